@@ -1,0 +1,26 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
+
+# Eigen's own threads would make its rounding depend on their number.
+set_property(TARGET Eigen3::Eigen APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS
+  EIGEN_DONT_PARALLELIZE)
+
+# Static, because the shared HDF5 loads a network stack of some thirty libraries at every start.
+find_path(HDF5_SERIAL_INCLUDE_DIR H5Cpp.h PATH_SUFFIXES hdf5/serial REQUIRED)
+find_library(HDF5_SERIAL_CXX NAMES libhdf5_serial_cpp.a hdf5_cpp REQUIRED)
+find_library(HDF5_SERIAL_C NAMES libhdf5_serial.a hdf5 REQUIRED)
+find_library(SZIP_LIBRARY sz REQUIRED)
+add_library(hdf5_serial INTERFACE)
+target_include_directories(hdf5_serial SYSTEM INTERFACE ${HDF5_SERIAL_INCLUDE_DIR})
+target_link_libraries(hdf5_serial INTERFACE
+  ${HDF5_SERIAL_CXX} ${HDF5_SERIAL_C} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
+
+find_package(ITK 5 REQUIRED COMPONENTS ITKIOMeta ITKIONIFTI ITKIONRRD ITKIOMRC)

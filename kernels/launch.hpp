@@ -1,0 +1,73 @@
+// The three launchers, and the kernels that each takes. A back end visits these variants, so
+// naming a kernel here compiles it for every device.
+#pragma once
+
+#include <variant>
+
+#include "kernels/device.hpp"
+#include "kernels/evolution.hpp"
+#include "kernels/reduced.hpp"
+#include "kernels/stiffness.hpp"
+#include "kernels/transfer.hpp"
+#include "kernels/vectors.hpp"
+
+namespace voxfit::kernels {
+
+struct EachKernel {
+  std::variant<Convert<double, float>, Convert<float, double>, Convert<float, float>,
+               SetEntries<float>, SetEntries<double>, SupportSprings, InvertDiagonal, SmoothFirst,
+               SmoothNext, RandomForces, CgDirection, DenseProduct, Prolong, TissueFromVoxels,
+               SpringsFromSupports, CoarsenElements, CombineBasis, DecodeMaterials, ReducedMisfit,
+               AddMisfit, Populate, Mutate, Tournament, CountScores, AccumulateScores, Survive>
+      kernel;
+};
+
+struct ScatterKernel {
+  std::variant<VoxelProduct<float>, VoxelProduct<double>, VoxelDiagonal, CoarseProduct,
+               CoarseDiagonal, Restrict>
+      kernel;
+};
+
+struct SumKernel {
+  std::variant<Dot<float>, Dot<double>, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
+               ProjectStiffness>
+      kernel;
+};
+
+template <class Kernel>
+void require_whole_blocks(Index count) {
+  if (Packed<Kernel> && count % block_size != 0) {
+    throw std::logic_error("a packed kernel needs a multiple of the block size");
+  }
+}
+
+/// Calls the kernel for indices 0 to count - 1, in any order.
+template <class Kernel>
+void for_each(Device& device, Index count, const Kernel& kernel) {
+  require_whole_blocks<Kernel>(count);
+  if (count > 0) device.run(count, EachKernel{kernel});
+}
+
+/// Calls the kernel for every element of the schedule.
+template <class Kernel>
+void scatter(Device& device, const Schedule& schedule, const Kernel& kernel) {
+  device.run(schedule, ScatterKernel{kernel});
+}
+
+/// Sums the kernel over its indices for each column, in an order that `count` alone fixes. The
+/// results go to sums[column * Kernel::sums + k] in device memory.
+template <class Kernel>
+void reduce(Device& device, Index count, const Kernel& kernel, double* sums, Index columns = 1) {
+  require_whole_blocks<Kernel>(count);
+  device.run(count, columns, SumKernel{kernel}, sums);
+}
+
+/// A single sum, brought to the host by way of `slot`.
+template <class Kernel>
+double total(Device& device, Index count, const Kernel& kernel, Buffer<double>& slot) {
+  static_assert(Kernel::sums == 1);
+  reduce(device, count, kernel, slot.data());
+  return slot.download(0, 1)[0];
+}
+
+}  // namespace voxfit::kernels

@@ -1,0 +1,101 @@
+// The vocabulary that lets one kernel source serve a CUDA thread and a CPU vector unit.
+//
+// A kernel is a trivially copyable struct with a call operator. A plain kernel takes an index. A
+// packed kernel names its `Real` type and takes lanes first: `Scalar` on a GPU, `Simd` on a CPU,
+// where one call covers `width` consecutive indices.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#if defined(__CUDA_ARCH__)
+#define VOXFIT_INLINE __host__ __device__ __forceinline__
+#define VOXFIT_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define VOXFIT_INLINE __host__ __device__ inline
+#define VOXFIT_UNROLL
+#else
+#define VOXFIT_INLINE [[gnu::always_inline]] inline
+#define VOXFIT_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+namespace voxfit::kernels {
+
+using Index = std::size_t;
+using Id = std::uint32_t;
+inline constexpr Id no_id = ~Id{0};
+
+/// The widest pack. Packed kernels run over multiples of it.
+inline constexpr Index block_size = 16;
+
+VOXFIT_INLINE constexpr Index padded(Index count) {
+  return (count + block_size - 1) / block_size * block_size;
+}
+
+/// Where `field` of `item` lies when 16 items store each of their fields side by side, so that
+/// both a pack and a warp read contiguous memory.
+VOXFIT_INLINE constexpr Index blocked(Index item, Index field, Index fields) {
+  return (item / block_size * fields + field) * block_size + item % block_size;
+}
+
+template <class V>
+using Triple = std::array<V, 3>;
+
+/// A vector at a node. The fourth value stays zero: it makes the node one aligned load.
+template <class T>
+struct alignas(4 * sizeof(T)) Node {
+  std::array<T, 4> values;
+
+  VOXFIT_INLINE T& operator[](Index c) { return values[c]; }
+  VOXFIT_INLINE const T& operator[](Index c) const { return values[c]; }
+
+  VOXFIT_INLINE friend Node operator+(const Node& a, const Node& b) {
+    return {{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]}};
+  }
+  VOXFIT_INLINE friend Node operator*(const Node& a, const Node& b) {
+    return {{a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]}};
+  }
+  VOXFIT_INLINE friend Node operator*(T a, const Node& b) {
+    return {{a * b[0], a * b[1], a * b[2], a * b[3]}};
+  }
+  VOXFIT_INLINE Node& operator+=(const Node& other) { return *this = *this + other; }
+};
+
+/// One lane. `Simd` in simd.hpp offers the same operations on packs.
+template <class T>
+struct Scalar {
+  using Value = T;
+  static constexpr Index width = 1;
+
+  template <class Stored>
+  VOXFIT_INLINE static T load(const Stored* from) {
+    return static_cast<T>(*from);
+  }
+  template <class Stored>
+  VOXFIT_INLINE static void store(Stored* to, T value) {
+    *to = static_cast<Stored>(value);
+  }
+  template <class Stored, class Key>
+  VOXFIT_INLINE static Triple<T> gather(const Node<Stored>* nodes, const Key* ids) {
+    const Node<Stored> node = nodes[*ids];
+    return {static_cast<T>(node[0]), static_cast<T>(node[1]), static_cast<T>(node[2])};
+  }
+  VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const Id* ids, const Triple<T>& value) {
+    const Node<T> node = nodes[*ids];
+    nodes[*ids] = node + Node<T>{{value[0], value[1], value[2], 0}};
+  }
+};
+
+template <class Kernel>
+concept Packed = requires {
+  typename Kernel::Real;
+};
+
+/// The start of a sum. Unlike x + 0, the compiler may simplify x + (-0) to x.
+template <class V>
+VOXFIT_INLINE V empty_sum() {
+  return -V{};
+}
+
+}  // namespace voxfit::kernels

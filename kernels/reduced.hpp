@@ -1,0 +1,222 @@
+// Projection on a reduced basis, and the misfit of a whole population on the reduced model.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/stiffness.hpp"
+
+namespace voxfit::kernels {
+
+/// Sums v'A b and v'B b over elements of one material, for basis vector b = `column`.
+struct ProjectStiffness {
+  using Real = double;
+  static constexpr Index sums = 2;
+  Voxels<double> voxels;
+  Index first;  ///< a multiple of the block size
+  Index count;  ///< elements past it are padding
+  const Node<float>* v;
+  const Node<float>* const* basis;
+
+  template <class Lanes>
+  VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index column) const {
+    auto energies = voxel_energies(voxels.gather<Lanes>(v, first + i),
+                                   voxels.gather<Lanes>(basis[column], first + i), voxels.shape);
+    if (i + Lanes::width > count) {
+      std::array<double, Lanes::width> real{};
+      for (Index lane = 0; i + lane < count; ++lane) real[lane] = 1;
+      energies = {energies[0] * Lanes::load(real.data()), energies[1] * Lanes::load(real.data())};
+    }
+    return energies;
+  }
+};
+
+/// result = keep * result + the combination of the basis with `coordinates`
+struct CombineBasis {
+  using Real = double;
+  const Node<float>* const* basis;
+  const double* coordinates;
+  Index count;
+  bool keep;
+  double* result;
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    typename Lanes::Value sum{};
+    if (keep) sum = Lanes::load(result + i);
+    for (Index j = 0; j < count; ++j) {
+      sum += coordinates[j] * Lanes::load(reinterpret_cast<const float*>(basis[j]) + i);
+    }
+    Lanes::store(result + i, sum);
+  }
+};
+
+/// How a gene in [0, 1] sets a constant. Without a gene the constant is `low`.
+struct GeneMap {
+  Id gene;
+  bool logarithmic;
+  double low;
+  double high;
+
+  /// `genes` holds gene j at genes[j * stride]. Rounding never takes the value out of its range.
+  VOXFIT_INLINE double value(const double* genes, Index stride) const {
+    if (gene == no_id) return low;
+    const double t = genes[gene * stride];
+    if (t >= 1) return high;
+    return std::fmin(high, logarithmic ? low * std::pow(high / low, t) : low + (high - low) * t);
+  }
+};
+
+struct MaterialMap {
+  GeneMap modulus;
+  GeneMap poisson;
+};
+
+VOXFIT_INLINE std::array<double, 2> lame_constants(double modulus, double poisson) {
+  const double mu = modulus / (2 * (1 + poisson));
+  return {2 * mu * poisson / (1 - 2 * poisson), mu};
+}
+
+/// From genes to each material's lambda and mu. Padding repeats the last individual.
+struct DecodeMaterials {
+  const MaterialMap* materials;
+  Index material_count;
+  const double* genes;
+  Index stride;
+  Index count;
+  double* constants;  ///< blocked, two fields a material
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    const double* own = genes + (i < count ? i : count - 1);
+    for (Index m = 0; m < material_count; ++m) {
+      const auto lame = lame_constants(materials[m].modulus.value(own, stride),
+                                       materials[m].poisson.value(own, stride));
+      constants[blocked(i, 2 * m, 2 * material_count)] = lame[0];
+      constants[blocked(i, 2 * m + 1, 2 * material_count)] = lame[1];
+    }
+  }
+};
+
+/// Solves the reduced model of one load for each individual, and compares it with the data.
+///
+/// Coordinate 0 belongs to the prescribed displacements and is always 1; coordinates 1 to `size`
+/// are the unknowns. A term is the A or B of one material.
+struct ReducedMisfit {
+  using Real = double;
+  Index size;
+  Index terms;
+  Index reaction_count;
+  const double* stiffness;   ///< [row][column <= row][term], for rows 1 to size
+  const double* forces;      ///< [coordinate]
+  const double* comparison;  ///< [row][coordinate]: its product's norm is the displacement misfit
+  const double* reactions;   ///< for each: an offset, then [coordinate][term]; in units of sigma
+  const double* constants;
+  double* scratch;  ///< blocked, scratch_fields(size) fields
+  double* squares;  ///< blocked: the sums of squares of the displacements and of the reactions
+
+  VOXFIT_INLINE static Index row_start(Index row) { return row * (row + 1) / 2 - 1; }
+  VOXFIT_INLINE static Index scratch_fields(Index size) { return row_start(size + 1) + size + 1; }
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    using V = typename Lanes::Value;
+    double* factor = scratch + blocked(i, 0, scratch_fields(size));
+    double* coordinates = factor + row_start(size + 1) * block_size;
+    const double* own = constants + blocked(i, 0, terms);
+    factorise<Lanes>(own, factor, coordinates);
+    substitute<Lanes>(factor, coordinates);
+
+    V displacement_squares{};
+    for (Index row = 0; row <= size; ++row) {
+      const V residual = combine<Lanes>(comparison + row * (size + 1), coordinates, size + 1);
+      displacement_squares += residual * residual;
+    }
+    V reaction_squares{};
+    for (Index r = 0; r < reaction_count; ++r) {
+      const double* reaction = reactions + r * (1 + (size + 1) * terms);
+      V residual = V{} + reaction[0];
+      for (Index j = 0; j <= size; ++j) {
+        residual +=
+            combine<Lanes>(reaction + 1 + j * terms, own, terms) * at<Lanes>(coordinates, j);
+      }
+      reaction_squares += residual * residual;
+    }
+    Lanes::store(squares + blocked(i, 0, 2), displacement_squares);
+    Lanes::store(squares + blocked(i, 1, 2), reaction_squares);
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE static auto at(const double* fields, Index j) {
+    return Lanes::load(fields + j * block_size);
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE static auto combine(const double* weights, const double* fields, Index count) {
+    typename Lanes::Value sum{};
+    for (Index j = 0; j < count; ++j) sum += weights[j] * at<Lanes>(fields, j);
+    return sum;
+  }
+
+  /// L D L' row by row, with the forward substitution. A row of `factor` holds the substituted
+  /// force, the row of L, and 1 / D.
+  template <class Lanes>
+  VOXFIT_INLINE void factorise(const double* own, double* factor, double* unscaled) const {
+    using V = typename Lanes::Value;
+    for (Index row = 1; row <= size; ++row) {
+      double* entries = factor + row_start(row) * block_size;
+      const double* by_term = stiffness + row_start(row) * terms;
+      V force = forces[row] - combine<Lanes>(by_term, own, terms);
+      V pivot = combine<Lanes>(by_term + row * terms, own, terms);
+      for (Index column = 1; column < row; ++column) {
+        const double* above = factor + row_start(column) * block_size;
+        V sum = combine<Lanes>(by_term + column * terms, own, terms);
+        for (Index k = 1; k < column; ++k) sum -= at<Lanes>(unscaled, k) * at<Lanes>(above, k);
+        const V multiplier = sum * at<Lanes>(above, column);
+        Lanes::store(unscaled + column * block_size, sum);
+        Lanes::store(entries + column * block_size, multiplier);
+        pivot -= sum * multiplier;
+        force -= multiplier * at<Lanes>(above, 0);
+      }
+      Lanes::store(entries, force);
+      Lanes::store(entries + row * block_size, 1.0 / pivot);
+    }
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE void substitute(const double* factor, double* coordinates) const {
+    for (Index row = size; row >= 1; --row) {
+      const double* entries = factor + row_start(row) * block_size;
+      auto value = at<Lanes>(entries, 0) * at<Lanes>(entries, row);
+      for (Index below = row + 1; below <= size; ++below) {
+        value -= at<Lanes>(factor, row_start(below) + row) * at<Lanes>(coordinates, below);
+      }
+      Lanes::store(coordinates + row * block_size, value);
+    }
+    Lanes::store(coordinates, typename Lanes::Value{} + 1.0);
+  }
+};
+
+/// Turns a sum of squares into -2 log likelihood, up to a constant. With a known sigma that is the
+/// sum itself. An unknown sigma takes its best value for each individual.
+struct NoiseModel {
+  double freedom;  ///< the residuals' degrees of freedom; 0 for a known sigma
+  double floor;    ///< the least sum of squares that the noise is believed to have
+
+  VOXFIT_INLINE double deviance(double squares) const {
+    return freedom > 0 ? freedom * std::log((squares + floor) / freedom) : squares;
+  }
+};
+
+/// Adds one load's misfit to the fitness, or starts it.
+struct AddMisfit {
+  NoiseModel noise;
+  const double* squares;
+  bool first;
+  double* fitness;
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    fitness[i] = (first ? 0 : fitness[i]) + noise.deviance(squares[blocked(i, 0, 2)]) +
+                 squares[blocked(i, 1, 2)];
+  }
+};
+
+}  // namespace voxfit::kernels
