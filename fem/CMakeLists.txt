@@ -1,0 +1,15 @@
+add_library(voxfit_fem STATIC
+  boundary.cpp
+  coarsening.cpp
+  free_motions.cpp
+  hierarchy.cpp
+  loading.cpp
+  mesh.cpp
+  multigrid.cpp
+  parts.cpp
+  reduced_model.cpp
+  sampling.cpp
+  schedule.cpp
+  small_matrices.cpp
+  solver.cpp)
+target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen)

@@ -1,0 +1,38 @@
+// The motions that strain nothing and that the supports allow.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "fem/mesh.hpp"
+
+namespace voxfit::fem {
+
+/// Rigid motions of the whole, and of parts that stand alone or hinge on edges and corners. They
+/// are orthonormal in the sum over all nodes.
+class FreeMotions {
+ public:
+  FreeMotions() = default;
+  /// `held` lists entries of a flat field: 4 * node + component.
+  FreeMotions(const Mesh& mesh, const std::vector<Id>& held);
+
+  Index count() const { return static_cast<Index>(motions_.cols()); }
+
+  /// A column for each motion.
+  Eigen::Matrix3Xd at(const Mesh& mesh, Index node) const;
+
+  /// Leaves the displacements that are nearest to zero.
+  void remove_from(const Mesh& mesh, Field& displacements) const;
+
+ private:
+  using Rigid = Eigen::Matrix<double, 3, 6>;
+
+  /// Three translations and three rotations.
+  Rigid rigid_at(const Mesh& mesh, Index node) const;
+
+  Eigen::Vector3d centre_ = Eigen::Vector3d::Zero();
+  double radius_ = 1;
+  std::vector<Id> body_of_node_;  ///< no_id in a part that its own supports fix
+  Eigen::MatrixXd motions_;       ///< six rows for each body
+};
+
+}  // namespace voxfit::fem

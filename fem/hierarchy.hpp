@@ -1,0 +1,100 @@
+// The stiffness of a mesh on a device, and its Galerkin restrictions to coarser and coarser levels.
+#pragma once
+
+#include "fem/coarsening.hpp"
+#include "fem/schedule.hpp"
+#include "kernels/transfer.hpp"
+
+namespace voxfit::fem {
+
+using kernels::Buffer;
+using kernels::Device;
+using Vector = kernels::NodeBuffer<float>;
+using ExactVector = kernels::NodeBuffer<double>;
+
+/// Level 0 is the mesh. Single-precision operators are divided by `stiffness_unit`, so that their
+/// entries are near 1 whatever the size of a voxel.
+class Hierarchy {
+ public:
+  Hierarchy(Device& device, const Mesh& mesh);
+
+  /// Computes every level's operator. `held` lists entries of a flat field; `scratch` is a vector
+  /// of level 0.
+  void update(const std::vector<Lame>& materials, const std::vector<Id>& held, Vector& scratch);
+
+  Index level_count() const { return coarse_.size() + 1; }
+  Index node_count(Index level) const;
+  double stiffness_unit() const { return stiffness_unit_; }
+  /// Zero at held components.
+  const Vector& inverse_diagonal(Index level) const { return inverse_diagonals_[level]; }
+
+  /// forces -= K u. On level 0 this ignores the supports.
+  void subtract_product(Index level, const Vector& u, Vector& forces) const;
+  /// The same for any materials, in double precision and in newtons and millimetres.
+  void subtract_product(const std::vector<Lame>& materials, const ExactVector& u,
+                        ExactVector& forces);
+
+  /// Zeroes the held components of a vector of level 0.
+  void clear_held(Vector& vector) const;
+  void clear_held(ExactVector& vector) const;
+
+  /// Between `level` and the next coarser one. Both overwrite their result.
+  void restrict(Index level, const Vector& fine, Vector& coarse) const;
+  void prolong(Index level, const Vector& coarse, Vector& fine) const;
+
+  /// The last level's stiffness as a dense matrix with three rows a node.
+  std::vector<double> coarsest_matrix() const;
+
+ private:
+  using Springs = kernels::Moments<kernels::Node<float>>;
+
+  struct MemberLists {
+    Buffer<Id> start;
+    Buffer<Id> id;
+    Buffer<std::uint8_t> place;
+
+    kernels::Members view() const { return {start.data(), id.data(), place.data()}; }
+  };
+
+  struct CoarseLevel {
+    Index nodes = 0;
+    Triple<float> inverse_size{};
+    kernels::Schedule schedule;
+    Buffer<Id> corners;
+    Buffer<float> tissue;
+    Buffer<Id> spring_of;
+    Buffer<Springs> springs;
+    MemberLists finer_nodes;
+    MemberLists children;     ///< not on the first coarse level
+    std::vector<Id> slot_of;  ///< of each voxel node's owner, or of each child's parent
+
+    Index slots() const { return spring_of.size(); }
+    kernels::CoarseElements view() const {
+      return {corners.data(), tissue.data(), spring_of.data(), springs.data(), inverse_size};
+    }
+  };
+
+  std::vector<Id> add_level(const Mesh& mesh, const CoarseMesh& coarse,
+                            const std::vector<Id>& finer_slots);
+  kernels::Interpolation interpolation(Index level) const;
+  std::vector<Id> place_springs(CoarseLevel& level, const std::vector<Id>& finer_items);
+  void update_diagonal(Index level);
+
+  Device* device_;
+  Index voxel_nodes_;
+  Point spacing_;
+  Point unit_spacing_{};
+  double stiffness_unit_ = 1;
+  kernels::Schedule schedule_;
+  Buffer<Id> corners_;
+  Buffer<MaterialId> materials_;
+  Buffer<MaterialId> child_materials_;
+  Buffer<kernels::Node<float>> lame_;
+  Buffer<kernels::Node<double>> exact_lame_;
+  Buffer<Id> held_;
+  Buffer<kernels::PointWeights> weights_;
+  std::vector<CoarseLevel> coarse_;
+  std::vector<Vector> inverse_diagonals_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,150 @@
+#include "fem/loading.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace voxfit::fem {
+namespace {
+
+Entries spread_forces(const std::vector<Boundary>& boundaries) {
+  std::map<Id, double> sums;
+  for (const auto& [name, region, displacement, force] : boundaries) {
+    const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
+    for (Id c = 0; c < 3; ++c) {
+      for (Index i = 0; i < region.nodes.size() && force[c] != 0; ++i) {
+        sums[4 * region.nodes[i] + c] += force[c] * region.areas[i] / area;
+      }
+    }
+  }
+  Entries forces;
+  for (const auto& [entry, value] : sums) {
+    forces.entries.push_back(entry);
+    forces.values.push_back(value);
+  }
+  return forces;
+}
+
+}  // namespace
+
+double Entries::dot(const Field& field) const {
+  double sum = 0;
+  for (Index i = 0; i < entries.size(); ++i)
+    sum += values[i] * field[entries[i] / 4][entries[i] % 4];
+  return sum;
+}
+
+Eigen::VectorXd term_constants(const std::vector<Lame>& materials) {
+  Eigen::VectorXd constants(2 * materials.size());
+  for (Index m = 0; m < materials.size(); ++m) {
+    constants.segment<2>(2 * m) << materials[m].lambda, materials[m].mu;
+  }
+  return constants;
+}
+
+Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries)
+    : forces_(spread_forces(boundaries)),
+      prescribed_(Eigen::VectorXd::Zero(3 * boundaries.size())),
+      reaction_offsets_(prescribed_) {
+  hold(boundaries);
+  find_supported(mesh);
+  free_motions_ = FreeMotions(mesh, held_.entries);
+  require_balance(mesh);
+  for (const Share& share : shares_) {
+    const auto found =
+        std::lower_bound(forces_.entries.begin(), forces_.entries.end(), share.entry);
+    if (found == forces_.entries.end() || *found != share.entry) continue;
+    reaction_offsets_(share.row) -=
+        share.fraction * forces_.values[found - forces_.entries.begin()];
+  }
+}
+
+void Loading::hold(const std::vector<Boundary>& boundaries) {
+  for (Id row = 0; row < 3 * boundaries.size(); ++row) {
+    if (!boundaries[row / 3].displacement[row % 3]) continue;
+    prescribed_(row) = *boundaries[row / 3].displacement[row % 3];
+    for (const Id node : boundaries[row / 3].region.nodes) {
+      shares_.push_back({4 * node + row % 3, row, 1});
+    }
+  }
+  std::stable_sort(shares_.begin(), shares_.end(),
+                   [](const Share& a, const Share& b) { return a.entry < b.entry; });
+
+  for (auto first = shares_.begin(); first != shares_.end();) {
+    const auto end = std::find_if(first, shares_.end(),
+                                  [&](const Share& share) { return share.entry != first->entry; });
+    const Id c = first->row % 3;
+    const Boundary& boundary = boundaries[first->row / 3];
+    for (auto share = first; share != end; ++share) {
+      const Boundary& other = boundaries[share->row / 3];
+      if (other.displacement[c] != boundary.displacement[c]) {
+        throw ModelError("boundaries '" + boundary.name + "' and '" + other.name +
+                         "' share nodes, and prescribe different displacements for them in " +
+                         "xyz"[c]);
+      }
+      share->fraction = 1.0 / static_cast<double>(end - first);
+    }
+    held_.entries.push_back(first->entry);
+    held_.values.push_back(*boundary.displacement[c]);
+    first = end;
+  }
+}
+
+void Loading::find_supported(const Mesh& mesh) {
+  std::vector<Id> first_share(mesh.node_count(), no_id);
+  for (Index s = shares_.size(); s-- > 0;) first_share[shares_[s].entry / 4] = static_cast<Id>(s);
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    Supported element{static_cast<Id>(e), {}};
+    Id all = no_id;
+    for (Index k = 0; k < 8; ++k) all &= element.first_share[k] = first_share[mesh.corner(e, k)];
+    if (all != no_id) supported_.push_back(element);
+  }
+}
+
+void Loading::require_balance(const Mesh& mesh) const {
+  if (free_motions_.count() == 0) return;
+  Eigen::RowVectorXd work = Eigen::RowVectorXd::Zero(free_motions_.count());
+  double scale = 0;
+  for (Index i = 0; i < forces_.entries.size(); ++i) {
+    const Eigen::Matrix3Xd motions = free_motions_.at(mesh, forces_.entries[i] / 4);
+    work += forces_.values[i] * motions.row(forces_.entries[i] % 4);
+    scale += std::abs(forces_.values[i]) * motions.norm();
+  }
+  if (work.norm() > 1e-9 * scale) {
+    throw ModelError(
+        "the forces drive a rigid motion that the supports leave free, so there is no "
+        "equilibrium: hold more components, or balance the forces and their moments");
+  }
+}
+
+Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const {
+  const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
+  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_offsets_.size(), 2 * mesh.material_count);
+  for (const auto& [element, first_share] : supported_) {
+    const auto values = corner_values(mesh, u, element);
+    const auto by_lambda = kernels::voxel_forces(values, 1.0, 0.0, shape);
+    const auto by_mu = kernels::voxel_forces(values, 0.0, 1.0, shape);
+    const Index term = 2 * Index{mesh.materials[element]};
+    for (Index k = 0; k < 8; ++k) {
+      for (Index s = first_share[k];
+           s < shares_.size() && shares_[s].entry / 4 == mesh.corner(element, k); ++s) {
+        const auto [entry, row, fraction] = shares_[s];
+        terms(row, term) += fraction * by_lambda[k][entry % 4];
+        terms(row, term + 1) += fraction * by_mu[k][entry % 4];
+      }
+    }
+  }
+  return terms;
+}
+
+std::vector<Point> Loading::reactions(const Mesh& mesh, const std::vector<Lame>& materials,
+                                      const Field& u) const {
+  const Eigen::VectorXd sums =
+      reaction_terms(mesh, u) * term_constants(materials) + reaction_offsets_;
+  std::vector<Point> forces(sums.size() / 3);
+  for (Index row = 0; row < 3 * forces.size(); ++row) forces[row / 3][row % 3] = sums(row);
+  return forces;
+}
+
+}  // namespace voxfit::fem

@@ -1,0 +1,69 @@
+// One load: the supports and forces that its boundaries add up to, and their reactions.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "fem/boundary.hpp"
+#include "fem/free_motions.hpp"
+
+namespace voxfit::fem {
+
+/// Values at some entries of a flat field, where entry = 4 * node + component. Sorted by entry.
+struct Entries {
+  std::vector<Id> entries;
+  std::vector<double> values;
+
+  double dot(const Field& field) const;
+};
+
+/// The stiffness is the sum of its terms times their constants. Term 2m is the A of material m,
+/// which goes with lambda, and term 2m + 1 is its B, which goes with mu.
+Eigen::VectorXd term_constants(const std::vector<Lame>& materials);
+
+class Loading {
+ public:
+  /// Throws ModelError where boundaries contradict each other or forces drive a free motion.
+  Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries);
+
+  const Entries& held() const { return held_; }
+  const Entries& forces() const { return forces_; }
+  const FreeMotions& free_motions() const { return free_motions_; }
+
+  /// What each term adds to the reactions per unit of its constant: a column for each term, and
+  /// row 3b + c for component c of boundary b.
+  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Field& u) const;
+  /// The displacement prescribed for each of those rows, or zero.
+  const Eigen::VectorXd& prescribed() const { return prescribed_; }
+  /// The part of the reactions that takes up forces applied to held components.
+  const Eigen::VectorXd& reaction_offsets() const { return reaction_offsets_; }
+  /// The force that each boundary's held components put on the specimen. Boundaries that hold the
+  /// same component of a node share its force equally.
+  std::vector<Point> reactions(const Mesh& mesh, const std::vector<Lame>& materials,
+                               const Field& u) const;
+
+ private:
+  struct Share {
+    Id entry;
+    Id row;
+    double fraction;
+  };
+  /// An element with a held corner. Corner k's shares start at first_share[k], if it has any.
+  struct Supported {
+    Id element;
+    std::array<Id, 8> first_share;
+  };
+
+  void hold(const std::vector<Boundary>& boundaries);
+  void find_supported(const Mesh& mesh);
+  void require_balance(const Mesh& mesh) const;
+
+  Entries held_;
+  Entries forces_;
+  FreeMotions free_motions_;
+  std::vector<Share> shares_;  ///< sorted by entry
+  std::vector<Supported> supported_;
+  Eigen::VectorXd prescribed_;
+  Eigen::VectorXd reaction_offsets_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,161 @@
+#include "fem/multigrid.hpp"
+
+#include <cmath>
+
+#include "fem/small_matrices.hpp"
+#include "kernels/launch.hpp"
+
+namespace voxfit::fem {
+namespace {
+
+using kernels::flat;
+using kernels::flat_size;
+
+constexpr Index lanczos_steps = 8;
+/// Lanczos approaches the highest eigenvalue from below.
+constexpr double eigenvalue_margin = 1.1;
+/// Only hundreds of separate parts make a last level this large.
+constexpr Index most_inverted_nodes = 400;
+
+struct Smoother {
+  Index degree;
+  double range;  ///< the highest eigenvalue over the lowest that it damps
+};
+
+Smoother smoother_of(Index level) {
+  static const Smoother s[3] = {{Index(2), 8}, {Index(2), 8}, {Index(2), 8}};
+  return s[std::min<Index>(level, 2)];
+}
+
+}  // namespace
+
+Multigrid::Multigrid(Device& device, const Mesh& mesh)
+    : device_(&device), hierarchy_(device, mesh), sum_(device, 1) {
+  for (Index level = 0; level < hierarchy_.level_count(); ++level) {
+    const auto vector = [&] {
+      return kernels::zero_nodes<float>(device, hierarchy_.node_count(level));
+    };
+    levels_.push_back({vector(), vector(), vector()});
+  }
+}
+
+void Multigrid::update(const std::vector<Lame>& materials, const std::vector<Id>& held) {
+  hierarchy_.update(materials, held, levels_[0].residual);
+  for (Index level = 0; level < levels_.size(); ++level) {
+    levels_[level].highest_eigenvalue = eigenvalue_margin * estimate_highest_eigenvalue(level);
+  }
+  if (hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes) invert_coarsest();
+}
+
+void Multigrid::widen_spectra() {
+  for (Level& level : levels_) level.highest_eigenvalue *= 1.25;
+}
+
+/// Lanczos on forces r and displacements D^-1 r. Neither is normalised: `norm` tracks their size.
+double Multigrid::estimate_highest_eigenvalue(Index level) {
+  Device& device = *device_;
+  const float* inverse_diagonal = flat(hierarchy_.inverse_diagonal(level));
+  Vector& scaled = levels_[level].step;
+  Vector* current = &levels_[level].residual;
+  Vector* next = &levels_[level].solution;
+  const Index size = flat_size(scaled);
+  const auto orthogonalise = [&](double shift) {
+    const double squares =
+        total(device, size,
+              kernels::LanczosOrthogonalise{inverse_diagonal, flat(*current),
+                                            static_cast<float>(shift), flat(*next), flat(scaled)},
+              sum_);
+    std::swap(current, next);
+    return squares;
+  };
+
+  current->clear();
+  for_each(device, size, kernels::RandomForces{inverse_diagonal, flat(*next)});
+  double squares = orthogonalise(0);
+  double growth = 0;
+  std::vector<double> diagonal;
+  std::vector<double> beside;
+  while (squares > 0 && diagonal.size() < lanczos_steps && (diagonal.empty() || growth > 1e-6)) {
+    // Products subtract, so this is Lanczos for -K.
+    for_each(device, size, kernels::Convert<float, float>{flat(*next), -growth, flat(*next)});
+    hierarchy_.subtract_product(level, scaled, *next);
+    diagonal.push_back(-total(device, size, kernels::Dot<float>{flat(scaled), flat(*next)}, sum_) /
+                       squares);
+    growth = orthogonalise(diagonal.back()) / squares;
+    squares *= growth;
+    beside.push_back(std::sqrt(growth));
+  }
+  // The eigenvalues average 1.
+  return diagonal.empty() ? 1 : std::max(1.0, extreme_eigenvalues(diagonal, beside)[1]);
+}
+
+void Multigrid::invert_coarsest() {
+  const Index size = 3 * hierarchy_.node_count(levels_.size() - 1);
+  const std::vector<double> inverse = invert_semidefinite(hierarchy_.coarsest_matrix(), size);
+  const Index columns = flat_size(levels_.back().solution);
+  const auto entry = [](Index unknown) { return unknown / 3 * 4 + unknown % 3; };
+  std::vector<double> laid_out(columns * columns);
+  for (Index row = 0; row < size; ++row) {
+    for (Index column = 0; column < size; ++column) {
+      laid_out[kernels::blocked(entry(row), entry(column), columns)] = inverse[row * size + column];
+    }
+  }
+  coarsest_inverse_ = {*device_, laid_out};
+}
+
+const Vector& Multigrid::apply(const Vector& forces) {
+  cycle(0, forces);
+  return levels_[0].solution;
+}
+
+void Multigrid::cycle(Index level, const Vector& forces) {  // NOLINT(misc-no-recursion)
+  auto& [residual, step, solution, highest_eigenvalue] = levels_[level];
+  const bool last = level + 1 == levels_.size();
+  if (last && coarsest_inverse_.size() > 0) {
+    const Index size = flat_size(solution);
+    for_each(*device_, size,
+             kernels::DenseProduct{coarsest_inverse_.data(), size, flat(forces), flat(solution)});
+    return;
+  }
+
+  smooth(level, &forces);
+  static const Index v0 = 1, v1 = 2, v2 = 2;
+  const Index visits = last ? 0 : level == 0 ? v0 : level == 1 ? v1 : v2;
+  for (Index visit = 0; visit < visits; ++visit) {
+    Level& coarse = levels_[level + 1];
+    hierarchy_.subtract_product(level, step, residual);
+    if (level == 0) hierarchy_.clear_held(residual);
+    hierarchy_.restrict(level, residual, coarse.residual);
+    cycle(level + 1, coarse.residual);
+    hierarchy_.prolong(level, coarse.solution, step);
+    if (level == 0) hierarchy_.clear_held(step);
+    hierarchy_.subtract_product(level, step, residual);
+    smooth(level, nullptr);
+  }
+}
+
+/// Starts from zero under `first_forces`, or else from the coarse correction in `step`. The last
+/// step is added to the solution, but not yet taken from the residual.
+void Multigrid::smooth(Index level, const Vector* first_forces) {
+  auto& [residual, step, solution, highest] = levels_[level];
+  const kernels::Smoothed vectors{flat(hierarchy_.inverse_diagonal(level)), flat(residual),
+                                  flat(step), flat(solution)};
+  const Index size = flat_size(step);
+  const auto [degree, range] = smoother_of(level);
+  const auto centre = static_cast<float>(highest * (1 + 1 / range) / 2);
+  const auto radius = static_cast<float>(highest * (1 - 1 / range) / 2);
+
+  if (first_forces != nullptr) {
+    for_each(*device_, size, kernels::SmoothFirst{vectors, flat(*first_forces), 1 / centre});
+  } else {
+    for_each(*device_, size, kernels::SmoothNext{vectors, 0, 1 / centre, 1});
+  }
+  float rho = radius / centre;
+  for (Index k = 1; k < degree; ++k) {
+    hierarchy_.subtract_product(level, step, residual);
+    const float last_rho = std::exchange(rho, 1 / (2 * centre / radius - rho));
+    for_each(*device_, size, kernels::SmoothNext{vectors, rho * last_rho, 2 * rho / radius, 0});
+  }
+}
+
+}  // namespace voxfit::fem
