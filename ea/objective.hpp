@@ -1,0 +1,28 @@
+// What a search minimises. Genes lie in [0, 1]; their meaning is the objective's business.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "kernels/device.hpp"
+
+namespace voxfit::ea {
+
+using kernels::Index;
+
+/// Individuals in device memory. Gene j of individual i is genes[j * stride + i].
+struct Batch {
+  Index count;
+  Index gene_count;
+  Index stride;
+  const double* genes;
+  double* fitness;
+};
+
+/// Writes the fitness of every individual. Lower is better.
+using Objective = std::function<void(const Batch&)>;
+
+/// Makes an objective of a host function of one individual's genes, at the price of two copies.
+Objective on_host(kernels::Device& device, std::function<double(std::span<const double>)> function);
+
+}  // namespace voxfit::ea
