@@ -1,0 +1,2 @@
+add_executable(voxfit main.cpp)
+target_link_libraries(voxfit PRIVATE voxfit_library CLI11::CLI11)

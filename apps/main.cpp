@@ -1,0 +1,156 @@
+// The command line. Every error becomes a message and an exit status here.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "src/commands.hpp"
+#include "src/errors.hpp"
+
+namespace {
+
+using voxfit::Options;
+using voxfit::Report;
+
+enum ExitStatus { done = 0, failed = 1, bad_input = 2, not_converged = 3 };
+
+/// Short work stays silent, and a log of long work stays readable.
+voxfit::Progress every_two_seconds() {
+  return [watch = std::make_shared<voxfit::Stopwatch>()](const std::string& line) {
+    if (watch->seconds() < 2) return;
+    watch->lap();
+    std::cerr << line << '\n';
+  };
+}
+
+CLI::Validator number_from(double least, const std::string& wanted) {
+  return {[=](const std::string& text) {
+            double value = 0;
+            const bool valid =
+                CLI::detail::lexical_cast(text, value) && value >= least && std::isfinite(value);
+            return valid ? std::string() : "must be " + wanted + ", not " + text;
+          },
+          ""};
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "voxfit " VOXFIT_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("The options above go with any command. Lengths are mm, forces N, moduli MPa.");
+    add_common_options();
+    for (CLI::App* command : {fit_, solve_, check_, example_, devices_}) command->fallthrough();
+
+    add_case_and_output(*fit_);
+    fit_->add_option("--truth", options_.values,
+                     "A result.json whose values are printed beside the fit")
+        ->type_name("FILE");
+
+    add_case_and_output(*solve_);
+    solve_->add_option("--from", options_.values, "A result.json with the values for the ranges")
+        ->type_name("FILE");
+    auto* probe = solve_
+                      ->add_option("--probe", options_.probe_file,
+                                   "Write the displacements at the x, y, z of a table")
+                      ->type_name("FILE");
+    solve_->add_option("--probe-grid", options_.probe_grid, "Write them on a grid of this spacing")
+        ->type_name("MM")
+        ->check(number_from(1e-300, "above 0"))
+        ->excludes(probe);
+    solve_->add_option("--noise", options_.noise, "Add normal noise of this size to them")
+        ->type_name("MM")
+        ->check(number_from(0, "0 or more"));
+
+    add_case(*check_);
+    example_->add_option("NAME", example_name_, "nailed-fracture or trabecular")->required();
+    example_->add_option("DIR", options_.output, "Where to write it")->required();
+  }
+
+  ExitStatus run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return done;
+    } catch (const CLI::ParseError& error) {
+      throw voxfit::InputError("{} (see voxfit --help)", error.what());
+    }
+    if (!quiet_) options_.progress = every_two_seconds();
+    if (*fit_) return print(run_fit(options_));
+    if (*solve_) return print(run_solve(options_));
+    if (*check_) return print(run_check(options_));
+    if (*example_) return print(run_example(example_name_, options_));
+    if (!*devices_)
+      throw voxfit::InputError("name a command: fit, solve, check, example or devices");
+    std::string listing;
+    const bool all_passed = list_devices(options_, listing);
+    std::cout << listing;
+    return all_passed ? done : failed;
+  }
+
+ private:
+  void add_common_options() {
+    app_.add_option("--set", options_.overrides,
+                    "Replace a key of the case, as in material.bone.E=12000")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+    app_.add_option("--device", options_.device, "auto (the default), cpu, cuda or cuda:N")
+        ->type_name("NAME");
+    app_.add_option("--threads", options_.threads, "CPU threads; all by default")
+        ->check(CLI::Range(1, 1024));
+    app_.add_option("--memory", options_.memory, "Refuse a model that needs more, as in 8G")
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->type_name("SIZE");
+    app_.add_option("--seed", options_.seed, "Of the search, or of synthetic noise")
+        ->check(number_from(0, "0 or more"));
+    app_.add_flag("--no-fields{false}", options_.fields, "Write no .vti files");
+    app_.add_flag("--no-report")->description("Write no report.html; this version never does");
+    app_.add_flag("--quiet", quiet_, "Print no progress");
+  }
+
+  void add_case(CLI::App& command) {
+    command.add_option("CASE", options_.case_file, "The case file")->required();
+  }
+
+  void add_case_and_output(CLI::App& command) {
+    add_case(command);
+    command.add_option("-o,--output", options_.output, "The folder for the results")
+        ->type_name("DIR")
+        ->required();
+  }
+
+  static ExitStatus print(const Report& report) {
+    for (const std::string& warning : report.warnings) std::cerr << "warning: " << warning << '\n';
+    std::cout << report.summary;
+    return report.converged ? done : not_converged;
+  }
+
+  Options options_;
+  std::string example_name_;
+  bool quiet_ = false;
+  CLI::App app_{"Finds elastic constants from a scan and measured displacements.", "voxfit"};
+  CLI::App* fit_ = app_.add_subcommand("fit", "Find the parameters that are given as ranges");
+  CLI::App* solve_ = app_.add_subcommand("solve", "Solve each load once");
+  CLI::App* check_ = app_.add_subcommand("check", "Read and describe a case; solve nothing");
+  CLI::App* example_ =
+      app_.add_subcommand("example", "Write a ready case with synthetic measurements");
+  CLI::App* devices_ = app_.add_subcommand("devices", "List the CPU and the GPUs, and check each");
+};
+
+ExitStatus complain(ExitStatus status, const char* message) {
+  std::cerr << "voxfit: " << message << '\n';
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return CommandLine().run(argc, argv);
+  } catch (const voxfit::InputError& error) {
+    return complain(bad_input, error.what());
+  } catch (const std::bad_alloc&) {
+    return complain(failed, "out of memory; use image.crop or image.coarsen");
+  } catch (const std::exception& error) {
+    return complain(failed, error.what());
+  }
+}

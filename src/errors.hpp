@@ -1,0 +1,17 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace voxfit {
+
+/// Something the user gave is wrong. The message names the file, key or line, and the cause.
+class InputError : public std::runtime_error {
+ public:
+  template <class... Arguments>
+  explicit InputError(fmt::format_string<Arguments...> format, Arguments&&... arguments)
+      : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
+};
+
+}  // namespace voxfit

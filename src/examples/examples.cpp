@@ -1,0 +1,159 @@
+#include "src/examples/examples.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "src/errors.hpp"
+#include "src/examples/specimens.hpp"
+#include "src/full_model.hpp"
+#include "src/io/result_json.hpp"
+#include "src/probes.hpp"
+
+namespace voxfit {
+namespace {
+
+constexpr const char* nailed_fracture_case =
+    R"(# A generated shaft fracture, bridged by a locked nail. The measurements are synthetic.
+[image]
+file = "specimen.mha"
+
+[material.cortical]
+label = 1
+E = { min = 5000, max = 40000 }
+nu = { min = 0.1, max = 0.45 }
+
+[material.cancellous]
+label = 2
+E = { min = 100, max = 5000 }
+nu = { min = 0.1, max = 0.45 }
+
+[material.callus]
+label = 3
+E = { min = 20, max = 2000 }
+nu = { min = 0.1, max = 0.45 }
+
+[material.titanium]
+label = 4
+E = { min = 50000, max = 250000 }
+nu = { min = 0.1, max = 0.45 }
+
+[load.stance.boundary.bottom]
+face = "z-"
+displacement = { x = 0, y = 0, z = 0 }
+
+[load.stance.boundary.top]
+face = "z+"
+force = [40, 25, -900]
+
+[load.stance.measured]
+file = "measured.csv"
+sigma = 0.00005
+)";
+
+constexpr const char* trabecular_case =
+    R"(# Generated trabecular bone, compressed by 1%. The measurements are synthetic.
+[image]
+file = "specimen.mha"
+
+[material.surface]
+label = 1
+E = { min = 1000, max = 30000 }
+nu = 0.3
+
+[material.core]
+label = 2
+E = { min = 1000, max = 30000 }
+nu = 0.3
+
+[load.compression.boundary.bottom]
+face = "z-"
+displacement = { x = 0, y = 0, z = 0 }
+
+[load.compression.boundary.top]
+face = "z+"
+displacement = { z = -0.0128 }
+reaction = { z = $reaction, sigma = 0.05 }
+
+[load.compression.measured]
+file = "measured.csv"
+sigma = 0.00005
+)";
+
+std::string with_reaction(const std::string& text, double reaction) {
+  return boost::replace_all_copy(text, "$reaction", fmt::format("{:.5g}", reaction));
+}
+
+}  // namespace
+
+const std::vector<Example>& examples() {
+  static const std::vector<Example> all{
+      {"nailed-fracture",
+       "a fractured shaft with a titanium nail: four materials, eight parameters",
+       [] { return nailed_fracture(1); },
+       nailed_fracture_case,
+       {{"cortical.E", 18000},
+        {"cortical.nu", 0.3},
+        {"cancellous.E", 590},
+        {"cancellous.nu", 0.3},
+        {"callus.E", 200},
+        {"callus.nu", 0.4},
+        {"titanium.E", 108000},
+        {"titanium.nu", 0.342}},
+       2},
+      {"trabecular",
+       "a cube of trabecular bone with a measured force: two moduli",
+       [] { return trabecular_bone(64); },
+       trabecular_case,
+       {{"surface.E", 6000}, {"core.E", 14000}},
+       0.08}};
+  return all;
+}
+
+const Example& find_example(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Example& example : examples()) {
+    if (example.name == name) return example;
+    names.push_back(example.name);
+  }
+  throw InputError("there is no example '{}'; the examples are {}", name,
+                   fmt::join(names, " and "));
+}
+
+VirtualExperiment run_experiment(const Example& example, kernels::Device& device,
+                                 std::uint64_t seed, const Progress& progress) {
+  Case unmeasured =
+      parse_case(with_reaction(example.text, 0), "case.toml", {"solver.tolerance=1e-8"});
+  LoadSpec& load = unmeasured.loads[0];
+  const double sigma = std::exchange(load.measured, std::nullopt).value().sigma.value()[0];
+  Inputs inputs{example.specimen(), {}, {Table{}}};
+  const Model model = build_model(unmeasured, inputs);
+  const Result truth = solve(model, given_materials(unmeasured, example.truth), device, progress);
+  if (!truth.converged) throw std::runtime_error(truth.warnings.back());
+
+  Noise noise(sigma, seed);
+  inputs.tables[0] =
+      probe(model, truth.loads[0].displacements, grid_probes(model, example.probe_spacing), noise);
+  // Boundaries are sorted by name, and "top" comes last.
+  const double reaction = truth.loads[0].reactions.back()[2] +
+                          noise.draw() / sigma * load.boundaries.back().reaction_sigma;
+  const std::string text = with_reaction(example.text, reaction);
+  return {text, parse_case(text, "case.toml"), std::move(inputs)};
+}
+
+void write_example(const Example& example, const Path& folder, kernels::Device& device,
+                   std::uint64_t seed, const Progress& progress) {
+  for (const char* name : {"case.toml", "specimen.mha", "measured.csv", "truth.json"}) {
+    std::error_code unreadable;
+    if (!exists(folder / name, unreadable)) continue;
+    throw InputError("{}: exists already, and an example replaces nothing",
+                     (folder / name).string());
+  }
+  OutputFolder output(folder);
+  const VirtualExperiment experiment = run_experiment(example, device, seed, progress);
+  write_image(output.stage("specimen.mha"), experiment.inputs.scan);
+  write_probes(output.stage("measured.csv"), experiment.inputs.tables[0]);
+  write_parameter_values(output.stage("truth.json"), example.truth);
+  write_file(output.stage("case.toml"), experiment.text);
+  output.publish();
+}
+
+}  // namespace voxfit

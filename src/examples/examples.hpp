@@ -1,0 +1,41 @@
+// Ready cases: a generated specimen, with synthetic measurements from known materials.
+#pragma once
+
+#include <map>
+
+#include "kernels/device.hpp"
+#include "src/model/model.hpp"
+#include "src/progress.hpp"
+
+namespace voxfit {
+
+struct Example {
+  std::string name;
+  std::string summary;
+  Image (*specimen)();
+  /// The case file. $reaction stands for the measured force in z on the boundary named "top".
+  std::string text;
+  std::map<std::string, double> truth;
+  double probe_spacing;
+};
+
+const std::vector<Example>& examples();
+
+/// Throws InputError for an unknown name.
+const Example& find_example(const std::string& name);
+
+struct VirtualExperiment {
+  std::string text;
+  Case spec;
+  Inputs inputs;
+};
+
+/// Solves the example's load at the truth, and measures it with the noise that its case states.
+VirtualExperiment run_experiment(const Example& example, kernels::Device& device,
+                                 std::uint64_t seed = 0, const Progress& progress = no_progress);
+
+/// Writes case.toml, specimen.mha, measured.csv and truth.json. Replaces no file.
+void write_example(const Example& example, const Path& folder, kernels::Device& device,
+                   std::uint64_t seed = 0, const Progress& progress = no_progress);
+
+}  // namespace voxfit

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "src/progress.hpp"
+#include "src/result.hpp"
+
+namespace voxfit {
+
+/// Throws InputError where a fit could not fix anything.
+void require_fittable(const Model& model);
+
+/// Finds the parameters that the case gives as ranges.
+Result fit(const Model& model, kernels::Device& device, const Progress& progress = no_progress);
+
+}  // namespace voxfit

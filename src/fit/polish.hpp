@@ -1,0 +1,12 @@
+// Gauss-Newton within bounds, damped as by Levenberg and Marquardt.
+#pragma once
+
+#include "src/fit/surrogate.hpp"
+
+namespace voxfit {
+
+/// The local minimum of the deviance within [0, 1], and within `reach` of the start in every gene.
+/// It does not move along directions that the data leave open.
+Genes polish(const Surrogate& surrogate, const Genes& start, double reach = 1);
+
+}  // namespace voxfit

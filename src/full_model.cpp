@@ -1,0 +1,96 @@
+#include "src/full_model.hpp"
+
+#include <fmt/format.h>
+
+namespace voxfit {
+
+FullModel::FullModel(const Model& model, kernels::Device& device, const Progress& progress)
+    : model_(&model), device_name_(device.name()), solver_(device, model.mesh) {
+  solver_.on_iteration = [this, progress](const fem::Convergence& state) {
+    progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
+                         model_->loads[load_].name, state.iterations, std::min(state.error, 1.0)));
+  };
+}
+
+void FullModel::prepare(Index load, const std::vector<Material>& materials) {
+  if (load == load_ && materials == materials_) return;
+  load_ = load;
+  materials_ = materials;
+  solver_.prepare(model_->loads[load].loading, lame_of(materials));
+}
+
+fem::Accuracy FullModel::accuracy() const {
+  return {.tolerance = model_->spec.solver.tolerance,
+          .max_iterations = model_->spec.solver.max_iterations};
+}
+
+LoadSolution FullModel::solve(fem::ExactVector& u, const fem::Accuracy& accuracy) {
+  const Load& load = model_->loads[load_];
+  LoadSolution solution;
+  solution.convergence = solver_.solve(u, accuracy);
+  ++solves_;
+  iterations_ += solution.convergence.iterations;
+  solution.displacements = u.download();
+  load.loading.free_motions().remove_from(model_->mesh, solution.displacements);
+  solution.reactions =
+      load.loading.reactions(model_->mesh, lame_of(materials_), solution.displacements);
+  solution.misfit =
+      load.comparison.misfit(model_->mesh, solution.displacements, solution.reactions);
+  return solution;
+}
+
+fem::Convergence FullModel::solve_derivative(fem::ExactVector& u,
+                                             const std::vector<fem::Lame>& rates,
+                                             fem::ExactVector& derivative,
+                                             const fem::Accuracy& accuracy) {
+  solver_.prescribe(u);
+  const fem::Convergence convergence = solver_.solve_derivative(u, rates, derivative, accuracy);
+  ++solves_;
+  iterations_ += convergence.iterations;
+  return convergence;
+}
+
+double FullModel::estimate_error(fem::ExactVector& u) {
+  return solver_.solve(u, {.max_iterations = 0}).error;
+}
+
+void FullModel::complete(std::vector<LoadSolution> solutions, Result& result) {
+  solutions.resize(model_->loads.size());
+  result.warnings.insert(result.warnings.begin(), model_->warnings.begin(), model_->warnings.end());
+  for (Index l = 0; l < solutions.size(); ++l) {
+    LoadSolution& solution = solutions[l];
+    const bool cold = solution.displacements.empty();
+    prepare(l, result.materials);
+    if (cold) {
+      fem::ExactVector u = zero_vector();
+      solution = solve(u, accuracy());
+    }
+    const fem::Convergence& convergence = solution.convergence;
+    const double load_norm = cold ? convergence.first_residual : solver_.load_norm();
+    solution.relative_residual = load_norm > 0 ? convergence.residual / load_norm : 0;
+    if (convergence.converged) continue;
+    result.converged = false;
+    result.warnings.push_back(
+        fmt::format("load '{}' did not converge: its estimated error is {:.1e} after {} iterations",
+                    model_->loads[l].name, convergence.error, convergence.iterations));
+  }
+  result.device = device_name_;
+  result.loads = std::move(solutions);
+  result.full_solves = solves_;
+  result.iterations = iterations_;
+}
+
+Result solve(const Model& model, const std::vector<Material>& materials, kernels::Device& device,
+             const Progress& progress) {
+  Stopwatch watch;
+  Result result;
+  result.command = "solve";
+  result.materials = materials;
+  FullModel full(model, device, progress);
+  result.seconds.setup = watch.lap();
+  full.complete({}, result);
+  result.seconds.solve = watch.lap();
+  return result;
+}
+
+}  // namespace voxfit

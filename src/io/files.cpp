@@ -1,0 +1,94 @@
+#include "src/io/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "src/errors.hpp"
+
+namespace voxfit {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+void require_file(const fs::path& file) {
+  if (access(file.c_str(), R_OK) != 0) {
+    throw InputError("{}: cannot be read: {}", file.string(), last_error());
+  }
+  if (!fs::is_regular_file(file)) throw InputError("{}: is not a file", file.string());
+}
+
+std::string read_file(const fs::path& file, std::size_t most_bytes) {
+  require_file(file);
+  const std::size_t size = fs::file_size(file);
+  if (size > most_bytes) {
+    throw InputError("{}: has {} MiB, and the limit for this kind of file is {}", file.string(),
+                     size >> 20, most_bytes >> 20);
+  }
+  std::string text(size, '\0');
+  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text))) {
+    throw InputError("{}: cannot be read: {}", file.string(), last_error());
+  }
+  return text;
+}
+
+OutputFile::OutputFile(fs::path file)
+    : std::ofstream(file, std::ios::binary), file_(std::move(file)) {}
+
+void OutputFile::finish() {
+  close();
+  if (fail())
+    throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
+}
+
+void write_file(const fs::path& file, const std::string& text) {
+  OutputFile stream(file);
+  stream << text;
+  stream.finish();
+}
+
+OutputFolder::OutputFolder(fs::path folder) : folder_(std::move(folder)) {
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  std::string pattern = (folder_ / ".voxfit-XXXXXX").string();
+  if (error || mkdtemp(pattern.data()) == nullptr) {
+    throw InputError("{}: cannot be used as the output folder: {}", folder_.string(),
+                     error ? error.message() : last_error());
+  }
+  staging_ = pattern;
+}
+
+OutputFolder::~OutputFolder() {
+  std::error_code ignored;
+  fs::remove_all(staging_, ignored);
+}
+
+fs::path OutputFolder::stage(const std::string& name) {
+  names_.push_back(name);
+  return staging_ / name;
+}
+
+void OutputFolder::publish() {
+  for (const std::string& name : names_) {
+    if (fs::is_directory(folder_ / name)) {
+      throw InputError("{}: is a folder, and a result needs its name", (folder_ / name).string());
+    }
+    // Otherwise a power cut could leave the new name without its contents.
+    const int descriptor = open((staging_ / name).c_str(), O_RDONLY | O_CLOEXEC);
+    const int failure = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+    if (descriptor >= 0) close(descriptor);
+    if (failure != 0)
+      throw std::system_error(failure, std::generic_category(), "cannot write " + name);
+  }
+  for (const std::string& name : names_) fs::rename(staging_ / name, folder_ / name);
+}
+
+}  // namespace voxfit

@@ -1,0 +1,51 @@
+// Reading a file whole, and writing results so that a failure leaves the old ones.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+namespace voxfit {
+
+/// Throws InputError unless this is a file that can be read.
+void require_file(const std::filesystem::path& file);
+
+std::string read_file(const std::filesystem::path& file, std::size_t most_bytes);
+
+class OutputFile : public std::ofstream {
+ public:
+  explicit OutputFile(std::filesystem::path file);
+
+  /// Throws if any write has failed.
+  void finish();
+
+ private:
+  std::filesystem::path file_;
+};
+
+void write_file(const std::filesystem::path& file, const std::string& text);
+
+/// Files are written to a hidden folder inside the output folder, and moved up when all are whole.
+class OutputFolder {
+ public:
+  /// Throws InputError at once where the folder cannot be written.
+  explicit OutputFolder(std::filesystem::path folder);
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+  ~OutputFolder();
+
+  /// Where to write the file of this name.
+  std::filesystem::path stage(const std::string& name);
+  const std::vector<std::string>& names() const { return names_; }
+
+  /// Moves the files in the order of their staging.
+  void publish();
+
+ private:
+  std::filesystem::path folder_;
+  std::filesystem::path staging_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace voxfit

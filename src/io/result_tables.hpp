@@ -1,0 +1,14 @@
+// The CSV files of a result.
+#pragma once
+
+#include "src/result.hpp"
+
+namespace voxfit {
+
+/// A row for each point used, in physical space and millimetres.
+void write_residuals(const Path& file, const Model& model, const Load& load, const Misfit& misfit);
+
+/// A row for each generation, with the parameters that its round ended on.
+void write_history(const Path& file, const Model& model, const Result& result);
+
+}  // namespace voxfit

@@ -1,0 +1,219 @@
+#include "src/io/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+#include <boost/tokenizer.hpp>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "src/errors.hpp"
+
+namespace voxfit {
+namespace {
+
+using Fields = std::vector<std::string>;
+
+constexpr std::size_t most_table_bytes = std::size_t{2} << 30;
+constexpr std::size_t most_lines_above_header = 200;
+constexpr std::size_t absent = ~std::size_t{0};
+
+/// Lines that end in LF, CRLF or CR.
+class Lines {
+ public:
+  explicit Lines(std::string_view text) : rest_(text) {
+    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
+  }
+
+  std::optional<std::string_view> next() {
+    if (rest_.empty()) return std::nullopt;
+    const std::string_view line(rest_.begin(), std::find_if(rest_.begin(), rest_.end(), [](char c) {
+                                  return c == '\n' || c == '\r';
+                                }));
+    rest_.remove_prefix(line.size());
+    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+    ++number_;
+    return line;
+  }
+
+  std::size_t number() const { return number_; }
+
+ private:
+  std::string_view rest_;
+  std::size_t number_ = 0;
+};
+
+Fields split(std::string_view line, char separator) {
+  using Separator = boost::escaped_list_separator<char>;
+  const Separator rule("", separator == ' ' ? " \t" : std::string(1, separator), "\"");
+  Fields fields;
+  for (std::string field : boost::tokenizer<Separator, std::string_view::iterator>(line, rule)) {
+    boost::trim_if(field, [](char c) { return c == ' ' || c == '\t'; });
+    if (separator != ' ' || !field.empty()) fields.push_back(std::move(field));
+  }
+  return fields;
+}
+
+std::vector<std::size_t> matches(const Fields& headings, const WantedColumn& column) {
+  std::vector<std::size_t> exact;
+  std::vector<std::size_t> loose;
+  for (std::size_t i = 0; i < headings.size(); ++i) {
+    if (headings[i] == column.heading) exact.push_back(i);
+    if (boost::iequals(headings[i], boost::trim_copy(column.heading))) loose.push_back(i);
+  }
+  return column.spelled && !exact.empty() ? exact : loose;
+}
+
+struct Header {
+  char separator = ',';
+  Fields headings;
+  std::size_t found = 0;  ///< of the wanted columns
+  std::vector<std::string> missing;
+};
+
+Header try_header(std::string_view line, char separator, const std::vector<WantedColumn>& wanted) {
+  if (line.starts_with('#')) line.remove_prefix(1);
+  Header header{separator, split(line, separator), 0, {}};
+  for (const WantedColumn& column : wanted) {
+    if (!matches(header.headings, column).empty()) {
+      ++header.found;
+    } else if (column.required) {
+      header.missing.push_back(column.heading);
+    }
+  }
+  return header;
+}
+
+Header find_header(Lines& lines, const std::vector<WantedColumn>& wanted, const std::string& file) {
+  Header best;
+  std::string_view best_line;
+  for (auto line = lines.next(); line && lines.number() <= most_lines_above_header;
+       line = lines.next()) {
+    for (const char separator : {',', ';', '\t', ' '}) {
+      Header header = try_header(*line, separator, wanted);
+      // A title may hold the words x, y and z too, but hardly more of the headings.
+      if (header.missing.empty() &&
+          (separator != ' ' || header.found == header.headings.size() || header.found >= 5)) {
+        return header;
+      }
+      if (!header.missing.empty() && (header.found > best.found || best_line.empty())) {
+        best = std::move(header);
+        best_line = *line;
+      }
+    }
+  }
+  if (best_line.empty()) throw InputError("{}: the file is empty", file);
+  throw InputError("{}: no header line has the column '{}'; the nearest is \"{}\"", file,
+                   fmt::join(best.missing, "', '"), best_line.substr(0, 200));
+}
+
+/// Reads numbers with one kind of decimal mark. With both, one of them may group thousands.
+class NumberReader {
+ public:
+  std::optional<double> read(std::string field) {
+    constexpr std::array blanks{"", "na", "n/a", "#n/a", "null", "none", "-"};
+    boost::replace_first(field, "\u2212", "-");
+    if (field.starts_with('+')) field.erase(0, 1);
+    saw_point_ |= field.find('.') != std::string::npos;
+    saw_comma_ |= field.find(',') != std::string::npos;
+    std::replace(field.begin(), field.end(), ',', '.');
+    double value = 0;
+    const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+    if (error == std::errc{} && end == field.data() + field.size()) return value;
+    const auto is_field = [&](const char* blank) { return boost::iequals(field, blank); };
+    if (std::any_of(blanks.begin(), blanks.end(), is_field)) return std::nan("");
+    return std::nullopt;
+  }
+
+  bool mixed() const { return saw_point_ && saw_comma_; }
+
+ private:
+  bool saw_point_ = false;
+  bool saw_comma_ = false;
+};
+
+std::vector<std::size_t> place_columns(const Header& header,
+                                       const std::vector<WantedColumn>& wanted,
+                                       const std::string& where) {
+  std::vector<std::size_t> places;
+  for (const WantedColumn& column : wanted) {
+    const auto found = matches(header.headings, column);
+    if (found.size() > 1) {
+      throw InputError("{}: {} columns are headed '{}'", where, found.size(), column.heading);
+    }
+    if (!found.empty() && std::count(places.begin(), places.end(), found[0]) > 0) {
+      throw InputError("{}: the column '{}' is asked for twice", where, column.heading);
+    }
+    places.push_back(found.empty() ? absent : found[0]);
+  }
+  return places;
+}
+
+std::size_t filled_count(const Fields& fields) {
+  std::size_t count = fields.size();
+  while (count > 0 && fields[count - 1].empty()) --count;
+  return count;
+}
+
+/// Quotes a heading, and keeps a spreadsheet from taking it for a formula.
+std::string as_text(std::string heading) {
+  if (heading.find_first_of("=+-@\t\r") == 0) heading.insert(0, "'");
+  if (heading.find_first_of(",\"\n\r") == std::string::npos) return heading;
+  return '"' + boost::replace_all_copy(heading, "\"", "\"\"") + '"';
+}
+
+}  // namespace
+
+Table read_table(const std::filesystem::path& file, const std::vector<WantedColumn>& wanted) {
+  const std::string text = read_file(file, most_table_bytes);
+  if (text.find('\0') != std::string::npos) {
+    throw InputError("{}: is not plain text; save it as CSV in UTF-8", file.string());
+  }
+  Lines lines(text);
+  const auto where = [&] { return fmt::format("{}:{}", file.string(), lines.number()); };
+  const Header header = find_header(lines, wanted, file.string());
+  const std::vector<std::size_t> places = place_columns(header, wanted, where());
+  const std::size_t width = filled_count(header.headings);
+
+  Table table{std::vector<std::vector<double>>(wanted.size()), {}};
+  NumberReader numbers;
+  while (const auto line = lines.next()) {
+    const Fields fields = split(*line, header.separator);
+    if (filled_count(fields) == 0 || (line->starts_with('#') && !line->starts_with("#N/A")))
+      continue;
+    if (fields.size() < width || filled_count(fields) > width) {
+      throw InputError("{}: the row has {} fields and the header {}; {}", where(), fields.size(),
+                       width,
+                       fields.size() < width ? "is the file cut off?"
+                                             : "are commas both separators and decimal marks?");
+    }
+    for (std::size_t c = 0; c < places.size(); ++c) {
+      if (places[c] == absent) continue;
+      const auto value = numbers.read(fields[places[c]]);
+      if (!value || numbers.mixed()) {
+        throw InputError("{}: '{}' in the column '{}' {}", where(), fields[places[c]].substr(0, 60),
+                         header.headings[places[c]],
+                         value ? "is ambiguous: the file has both decimal points and commas"
+                               : "is not a number");
+      }
+      table.columns[c].push_back(*value);
+    }
+    table.lines.push_back(lines.number());
+  }
+  if (table.lines.empty()) throw InputError("{}: has a header and no rows", file.string());
+  return table;
+}
+
+CsvWriter::CsvWriter(const std::filesystem::path& file, const std::vector<std::string>& headings)
+    : stream_(file) {
+  Fields cells(headings.size());
+  std::transform(headings.begin(), headings.end(), cells.begin(), as_text);
+  stream_ << fmt::format("{}\n", fmt::join(cells, ","));
+}
+
+void CsvWriter::add_row(const std::vector<double>& values) {
+  stream_ << fmt::format("{}\n", fmt::join(values, ","));
+}
+
+}  // namespace voxfit

@@ -1,0 +1,13 @@
+// A solution as compressed VTK image data, for ParaView.
+#pragma once
+
+#include "src/result.hpp"
+
+namespace voxfit {
+
+/// Covers the solid's bounding box, with zeros in the void. Vectors and tensors are in physical
+/// space. `threads` = 0 takes OpenMP's default.
+void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
+               const fem::Field& displacements, int threads = 0);
+
+}  // namespace voxfit

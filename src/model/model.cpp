@@ -1,0 +1,166 @@
+#include "src/model/model.hpp"
+
+#include <algorithm>
+
+#include "fem/parts.hpp"
+#include "src/errors.hpp"
+#include "src/model/segmentation.hpp"
+
+namespace voxfit {
+namespace {
+
+fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame) {
+  const double margin = fem::inside_tolerance * to_vector(mesh.spacing).minCoeff();
+  const auto in_box = [&](Index node) {
+    if (!spec.box) return true;
+    const Eigen::Array3d position = frame.to_physical(mesh.position(node));
+    return (position >= to_vector((*spec.box)[0]).array() - margin).all() &&
+           (position <= to_vector((*spec.box)[1]).array() + margin).all();
+  };
+  fem::Region region;
+  if (spec.face) region = face_region(mesh, *spec.face, spec.depth);
+  if (!spec.box) return region;
+
+  for (fem::Id node = 0; node < mesh.node_count() && !spec.face; ++node) {
+    if (in_box(node)) region.nodes.push_back(node);
+  }
+  std::erase_if(region.nodes, [&](fem::Id node) { return !in_box(node); });
+  if (region.nodes.empty()) {
+    throw InputError("{}: no node lies in its box; the specimen spans {}", spec.where,
+                     describe_extent(mesh, frame));
+  }
+  return node_region(mesh, std::move(region.nodes));
+}
+
+std::vector<bool> spanning_parts(const Case& spec, const fem::Solid& solid, const fem::Parts& parts,
+                                 const Frame& frame) {
+  const fem::Mesh mesh(solid);
+  std::vector<bool> spanning(parts.sizes.size(), true);
+  for (const LoadSpec& load : spec.loads) {
+    for (const BoundarySpec& boundary : load.boundaries) {
+      std::vector<bool> in_region(mesh.node_count());
+      for (const fem::Id node : select_region(boundary, mesh, frame).nodes) in_region[node] = true;
+      std::vector<bool> reaching(spanning.size());
+      for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
+        const fem::Id part = parts.of_element[i / 8];
+        if (in_region[mesh.corner(i / 8, i % 8)] && spanning[part]) reaching[part] = true;
+      }
+      spanning = reaching;
+      if (std::count(spanning.begin(), spanning.end(), true) == 0) {
+        throw InputError(
+            "{}: no connected part reaches both this boundary and the others, as parts = "
+            "\"spanning\" asks; a 'depth' gets past loose voxels",
+            boundary.where);
+      }
+    }
+  }
+  return spanning;
+}
+
+void remove_loose_parts(const Case& spec, const Frame& frame, fem::Solid& solid) {
+  const fem::Parts parts = find_parts(solid);
+  if (parts.sizes.size() == 1) return;
+  std::vector<bool> kept(parts.sizes.size());
+  if (spec.image.parts == KeptParts::spanning) {
+    kept = spanning_parts(spec, solid, parts, frame);
+  } else {
+    kept[std::max_element(parts.sizes.begin(), parts.sizes.end()) - parts.sizes.begin()] = true;
+  }
+  keep_parts(solid, parts, kept);
+}
+
+Load build_load(const LoadSpec& spec, const Table& table, const Model& model) {
+  std::vector<fem::Boundary> boundaries;
+  for (const BoundarySpec& boundary : spec.boundaries) {
+    boundaries.push_back({boundary.name, select_region(boundary, model.mesh, model.frame),
+                          boundary.displacement, boundary.force});
+  }
+  try {
+    fem::Loading loading(model.mesh, boundaries);
+    Comparison comparison(spec,
+                          spec.measured
+                              ? place_measurement(*spec.measured, table, model.mesh, model.frame)
+                              : Measurement{},
+                          model.mesh, loading, model.parameters.size());
+    return {spec.name, std::move(boundaries), std::move(loading), std::move(comparison)};
+  } catch (const fem::ModelError& error) {
+    throw InputError("{}: {}", spec.where, error.what());
+  }
+}
+
+void warn_of_losses(Model& model) {
+  if (20 * model.removed_voxels > model.mesh.element_count()) {
+    model.warnings.push_back(
+        fmt::format("{} of {} solid voxels lie in parts that were removed; check the thresholds, "
+                    "or image.parts",
+                    model.removed_voxels, model.removed_voxels + model.mesh.element_count()));
+  }
+  for (Index l = 0; l < model.loads.size(); ++l) {
+    const Measurement& measurement = model.loads[l].comparison.measurement();
+    const auto& measured = model.spec.loads[l].measured;
+    if (!measured) continue;
+    if (measurement.outside > measurement.locations.size()) {
+      model.warnings.push_back(
+          fmt::format("{} of the {} points of {} miss the specimen; check their unit and frame",
+                      measurement.outside, measurement.outside + measurement.locations.size(),
+                      measured->file.string()));
+    }
+    const auto& named = measured->columns;
+    if (measurement.components.size() < 3 && !measured->surface && !named[3] && !named[4] &&
+        !named[5]) {
+      model.warnings.push_back(fmt::format("{} has only {} of the columns ux, uy and uz",
+                                           measured->file.string(), measurement.components.size()));
+    }
+  }
+}
+
+}  // namespace
+
+Inputs read_inputs(const Case& spec) {
+  Inputs inputs{read_image(spec.image.file), {}, {}};
+  if (spec.image.labels) inputs.labels = read_image(*spec.image.labels);
+  for (const LoadSpec& load : spec.loads) {
+    inputs.tables.push_back(load.measured ? read_measured_table(*load.measured) : Table{});
+  }
+  return inputs;
+}
+
+bool Model::has_measured_force() const {
+  return std::any_of(loads.begin(), loads.end(), [](const Load& load) {
+    return !load.comparison.reactions().empty() ||
+           (!load.comparison.empty() && !load.loading.forces().entries.empty());
+  });
+}
+
+std::vector<Index> Model::element_counts() const {
+  std::vector<Index> counts(mesh.material_count);
+  for (const fem::MaterialId material : mesh.materials) ++counts[material];
+  return counts;
+}
+
+Model build_model(const Case& spec, const Inputs& inputs) {
+  const UprightImage scan(inputs.scan, spec.image);
+  fem::Solid solid = segment(
+      spec, scan, inputs.labels ? upright_labels(*inputs.labels, inputs.scan, spec.image) : scan);
+  const Index claimed = solid.element_count();
+  remove_loose_parts(spec, scan.frame(), solid);
+  const Index removed = claimed - solid.element_count();
+
+  Model model{spec,         Parameters(spec.materials),
+              scan.frame(), fem::Mesh(std::move(solid)),
+              removed,      {},
+              spec.warnings};
+  const std::vector<Index> counts = model.element_counts();
+  for (Index m = 0; m < counts.size(); ++m) {
+    if (counts[m] > 0) continue;
+    throw InputError("{}: claims no voxel of the specimen: all of its voxels lie in removed parts",
+                     spec.materials[m].where);
+  }
+  for (Index l = 0; l < spec.loads.size(); ++l) {
+    model.loads.push_back(build_load(spec.loads[l], inputs.tables.at(l), model));
+  }
+  warn_of_losses(model);
+  return model;
+}
+
+}  // namespace voxfit

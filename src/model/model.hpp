@@ -1,0 +1,45 @@
+// A case with its files read: everything that a solve or a fit works on.
+#pragma once
+
+#include "src/io/image.hpp"
+#include "src/model/comparison.hpp"
+#include "src/model/parameters.hpp"
+
+namespace voxfit {
+
+/// The data that a case names.
+struct Inputs {
+  Image scan;
+  std::optional<Image> labels;
+  std::vector<Table> tables;  ///< for each load; empty without measurements
+};
+
+Inputs read_inputs(const Case& spec);
+
+struct Load {
+  std::string name;
+  std::vector<fem::Boundary> boundaries;
+  fem::Loading loading;
+  Comparison comparison;
+};
+
+struct Model {
+  Case spec;
+  Parameters parameters;
+  Frame frame;
+  fem::Mesh mesh;
+  Index removed_voxels;
+  std::vector<Load> loads;
+  std::vector<std::string> warnings;
+
+  /// Whether any measurement comes with a force, which is what sets the scale of the moduli.
+  bool has_measured_force() const;
+  /// For each material.
+  std::vector<Index> element_counts() const;
+};
+
+Model build_model(const Case& spec, const Inputs& inputs);
+
+inline Model read_model(const Case& spec) { return build_model(spec, read_inputs(spec)); }
+
+}  // namespace voxfit

@@ -1,0 +1,36 @@
+// The cropped part of an image, seen along the mesh's axes.
+#pragma once
+
+#include <span>
+
+#include "src/case/case.hpp"
+#include "src/io/image.hpp"
+#include "src/model/frame.hpp"
+
+namespace voxfit {
+
+class UprightImage {
+ public:
+  /// Keeps a reference to the image.
+  UprightImage(const Image& image, const ImageSpec& spec);
+
+  const Triple<Index>& size() const { return size_; }
+  const Point& spacing() const { return spacing_; }
+  const Frame& frame() const { return frame_; }
+  bool has_integers() const;
+
+  void read_row(Index y, Index z, std::span<double> row) const;
+
+ private:
+  const Image* image_;
+  Triple<Index> size_{};
+  Point spacing_{};
+  Frame frame_;
+  std::ptrdiff_t first_ = 0;
+  Triple<std::ptrdiff_t> strides_{};
+};
+
+/// The labels seen like the scan. Throws InputError unless they are on its grid.
+UprightImage upright_labels(const Image& labels, const Image& scan, const ImageSpec& spec);
+
+}  // namespace voxfit

@@ -1,0 +1,76 @@
+#include "src/probes.hpp"
+
+#include <boost/random/normal_distribution.hpp>
+
+#include "src/errors.hpp"
+
+namespace voxfit {
+
+Probes read_probes(const Path& file) {
+  const Table table = read_table(file, {{"x"}, {"y"}, {"z"}});
+  Probes probes;
+  for (Index row = 0; row < table.lines.size(); ++row) {
+    probes.emplace_back(table.columns[0][row], table.columns[1][row], table.columns[2][row]);
+  }
+  return probes;
+}
+
+Probes grid_probes(const Model& model, double spacing) {
+  constexpr double most_points = 1e8;
+  const auto [low, high] = fem::extent(model.mesh.nodes);
+  Eigen::Array3d counts;
+  Eigen::Array3d first;
+  for (Index axis = 0; axis < 3; ++axis) {
+    const double voxel = model.mesh.spacing[axis];
+    counts(axis) = std::max(1.0, std::floor((high[axis] - low[axis]) * voxel / spacing + 1e-9));
+    first(axis) = ((high[axis] + low[axis]) * voxel - (counts(axis) - 1) * spacing) / 2;
+  }
+  if (!(counts.prod() <= most_points)) {
+    throw InputError("--probe-grid {}: makes {:.2g} points, and the limit is {:.0g}", spacing,
+                     counts.prod(), most_points);
+  }
+  const Eigen::Array3i size = counts.cast<int>();
+  Probes probes;
+  for (int i = 0; i < size.prod(); ++i) {
+    const Eigen::Array3i steps(i % size.x(), i / size.x() % size.y(), i / size.x() / size.y());
+    const Point point = to_point(first + spacing * steps.cast<double>());
+    if (locate(model.mesh, point)) probes.push_back(model.frame.to_physical(point));
+  }
+  if (probes.empty()) {
+    throw InputError("--probe-grid {}: no point lies in the specimen, which spans {}", spacing,
+                     describe_extent(model.mesh, model.frame));
+  }
+  return probes;
+}
+
+double Noise::draw() { return sigma_ * boost::random::normal_distribution<double>()(engine_); }
+
+Table probe(const Model& model, const fem::Field& displacements, const Probes& probes,
+            Noise& noise) {
+  Table table{std::vector<std::vector<double>>(column_keys.size()), {}};
+  for (const Eigen::Vector3d& point : probes) {
+    Eigen::Vector3d moved = Eigen::Vector3d::Constant(std::nan(""));
+    if (const auto location = locate(model.mesh, model.frame.to_mesh(point))) {
+      moved = model.frame.axes * to_vector(interpolate(model.mesh, displacements, *location));
+      for (double& component : moved) component += noise.draw();
+    }
+    for (Index c = 0; c < 3; ++c) {
+      table.columns[c].push_back(point(c));
+      table.columns[3 + c].push_back(moved(c));
+    }
+    table.lines.push_back(table.lines.size() + 2);
+  }
+  return table;
+}
+
+void write_probes(const Path& file, const Table& table) {
+  CsvWriter writer(file, {column_keys.begin(), column_keys.end()});
+  for (Index row = 0; row < table.lines.size(); ++row) {
+    std::vector<double> values;
+    for (const auto& column : table.columns) values.push_back(column[row]);
+    writer.add_row(values);
+  }
+  writer.finish();
+}
+
+}  // namespace voxfit

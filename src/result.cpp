@@ -1,0 +1,23 @@
+#include "src/result.hpp"
+
+namespace voxfit {
+
+MisfitTotals total_misfit(const Model& model, const Result& result) {
+  MisfitTotals totals;
+  double squares = 0;
+  Index components = 0;
+  for (Index l = 0; l < model.loads.size(); ++l) {
+    const Comparison& comparison = model.loads[l].comparison;
+    const Measurement& measurement = comparison.measurement();
+    totals.chi2 += result.loads[l].misfit.chi2;
+    totals.values += measurement.values.size() + comparison.reactions().size();
+    totals.points_used += measurement.locations.size();
+    totals.points_dropped += measurement.failed + measurement.outside;
+    squares += result.loads[l].misfit.residuals.squaredNorm();
+    components += measurement.values.size();
+  }
+  if (components > 0) totals.rms = std::sqrt(squares / static_cast<double>(components));
+  return totals;
+}
+
+}  // namespace voxfit
