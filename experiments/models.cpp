@@ -1,0 +1,49 @@
+#include "experiments/models.hpp"
+
+#include <fmt/format.h>
+
+#include "src/examples/specimens.hpp"
+
+namespace voxfit::experiments {
+namespace {
+
+constexpr const char* bone_case = R"(image.file = "specimen.mha"
+material.bone = { grey = [1, 2], E = 10000, nu = 0.3 }
+load.compression.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.compression.boundary.top = { face = "z+", displacement = { z = 0 } }
+)";
+
+// The knee's force is off the axis, so the shaft bends.
+constexpr const char* tibia_case = R"(image.file = "specimen.mha"
+material.cortical = { label = 1, E = 18000, nu = 0.3 }
+material.cancellous = { label = 2, E = 590, nu = 0.3 }
+material.callus = { label = 3, E = 5, nu = 0.4 }
+material.titanium = { label = 4, E = 108000, nu = 0.342 }
+load.bending.boundary.ankle = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.bending.boundary.knee = { face = "z+", force = [20, 10, -902] }
+)";
+
+}  // namespace
+
+Specimen specimen_named(const std::string& name) {
+  const auto generated = [&](const char* text, Image image,
+                             const std::vector<std::string>& overrides = {}) {
+    return Specimen{parse_case(text, name, overrides), {std::move(image), {}, {Table{}}}};
+  };
+  const auto number = [&] { return std::stod(name.substr(name.find(':') + 1)); };
+  if (name.starts_with("bone:")) {
+    return generated(
+        bone_case, trabecular_bone(static_cast<Index>(number())),
+        {fmt::format("load.compression.boundary.top.displacement.z={}", -0.0002 * number())});
+  }
+  if (name == "tibia" || name.starts_with("tibia:")) {
+    const auto count = [&](double full) {
+      return static_cast<Index>(full / (name == "tibia" ? 1 : number()));
+    };
+    return generated(tibia_case, nailed_tibia({count(169), count(281), count(1334)}));
+  }
+  const Case spec = read_case(name);
+  return {spec, read_inputs(spec)};
+}
+
+}  // namespace voxfit::experiments

@@ -1,0 +1,28 @@
+find_package(GTest REQUIRED)
+add_executable(voxfit-tests
+  apps/command_line_test.cpp
+  apps/specimens_test.cpp
+  ea/population_test.cpp
+  fem/hierarchy_test.cpp
+  fem/mesh_test.cpp
+  fem/solver_test.cpp
+  kernels/launch_test.cpp
+  src/case_test.cpp
+  src/fit_test.cpp
+  src/image_test.cpp
+  src/model_test.cpp
+  src/table_test.cpp
+  support/assembled.cpp
+  support/blocks.cpp
+  support/cases.cpp
+  support/checking_device.cpp
+  support/on_device.cpp
+  support/program.cpp)
+# The tests' own code is not hot, and compiles twice as fast this way.
+target_compile_options(voxfit-tests PRIVATE -O1)
+target_link_libraries(voxfit-tests PRIVATE
+  voxfit_library GTest::gmock GTest::gtest_main hdf5_serial nlohmann_json::nlohmann_json)
+add_dependencies(voxfit-tests voxfit)
+
+include(GoogleTest)
+gtest_discover_tests(voxfit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

@@ -1,0 +1,100 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "fem/coarsening.hpp"
+#include "fem/parts.hpp"
+#include "fem/sampling.hpp"
+#include "fem/schedule.hpp"
+#include "tests/support/blocks.hpp"
+#include "tests/support/on_device.hpp"
+
+namespace voxfit::test {
+namespace {
+
+using fem::Mesh;
+using testing::ElementsAre;
+
+/// A staircase along x: column x is 1 + x voxels high.
+Mesh staircase() {
+  return Mesh(
+      make_solid({3, 1, 3}, {1, 2, 4}, [](Index x, Index, Index z) { return z <= x ? 1 : 0; }));
+}
+
+TEST(Mesh, CornersLieWhereTheirVoxelIs) {
+  const Mesh mesh(random_solid({7, 5, 9}, {1, 1, 1}, 0.5, 1));
+  std::set<fem::Cell> corners;
+  for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
+    const auto [x, y, z] = mesh.cells[i / 8];
+    const fem::Cell corner = fem::cell_at(x + i % 2, y + i / 2 % 2, z + i / 4 % 2);
+    ASSERT_EQ(mesh.nodes[mesh.corner(i / 8, i % 8)], corner);
+    corners.insert(corner);
+  }
+  EXPECT_EQ(mesh.node_count(), corners.size());
+}
+
+TEST(Parts, OnlyFacesJoinVoxels) {
+  const auto checkerboard = [](Index x, Index y, Index z) { return (x + y + z) % 2 == 0 ? 1 : 0; };
+  EXPECT_EQ(find_parts(make_solid({4, 4, 4}, {1, 1, 1}, checkerboard)).sizes.size(), 32);
+  const auto u_and_dot = [](Index x, Index, Index z) {
+    return x == 0 || x == 4 || z == 3 || (x == 2 && z == 0) ? 1 : 0;
+  };
+  EXPECT_THAT(find_parts(make_solid({5, 1, 4}, {1, 1, 1}, u_and_dot)).sizes, ElementsAre(11, 1));
+}
+
+TEST(Boundary, DepthAddsTheSurfaceSeenFromThatSide) {
+  const Mesh mesh = staircase();
+  EXPECT_EQ(face_region(mesh, {2, true}, 0).nodes.size(), 4);
+  EXPECT_EQ(face_region(mesh, {2, true}, 1).nodes.size(), 8);
+  EXPECT_EQ(face_region(mesh, {2, true}, 9).nodes.size(), 12);
+  EXPECT_THAT(face_region(mesh, {2, false}, 9).areas, ElementsAre(1, 2, 2, 1, 1, 2, 2, 1));
+}
+
+TEST(Boundary, NodesWithoutAFaceShareEqually) {
+  EXPECT_THAT(node_region(staircase(), {0, 1, 2}).areas, ElementsAre(1, 1, 1));
+}
+
+TEST(Sampling, SurfacePointsAreInsideAndFartherOnesAreNot) {
+  const Mesh mesh = staircase();
+  EXPECT_TRUE(locate(mesh, {3, 2, 12}));
+  EXPECT_TRUE(locate(mesh, {-0.0009, 1, 4.003}));
+  EXPECT_FALSE(locate(mesh, {-0.0011, 1, 2}));
+  EXPECT_FALSE(locate(mesh, {0.5, 1, 4.005}));
+  EXPECT_FALSE(locate(mesh, {std::nan(""), 1, 1}));
+  EXPECT_FALSE(locate(mesh, {1e300, 1, 1}));
+  const fem::Surface top(mesh, {2, true});
+  EXPECT_THAT(position(mesh, top.locate({1.25, 0.5, -99}).value()), ElementsAre(1.25, 0.5, 8));
+  EXPECT_FALSE(top.locate({-0.5, 0.5, 0}));
+}
+
+TEST(Coarsening, StrutsThatDoNotMeetGetNodesOfTheirOwn) {
+  const Mesh apart(
+      make_solid({4, 1, 4}, {1, 1, 1}, [](Index x, Index, Index) { return x % 3 == 0 ? 1 : 0; }));
+  EXPECT_EQ(coarsen(apart).node_count(), 2 * 12);
+  EXPECT_EQ(coarsen(coarsen(apart)).element_count(), 2);
+  EXPECT_EQ(coarsen(Mesh(make_solid({4, 1, 4}, {1, 1, 1}))).node_count(), 18);
+}
+
+TEST_P(OnDevice, TasksOfARoundShareNoNode) {
+  const Mesh mesh(random_solid({40, 30, 35}, {1, 1, 1}, 0.6, 2));
+  const fem::ElementOrder order = fem::order_elements(device(), mesh.cells);
+  const auto starts = order.schedule.task_start.download();
+  const auto& rounds = order.schedule.round_start;
+  std::vector<int> visits(mesh.element_count());
+  for (Index round = 0; round + 1 < rounds.size(); ++round) {
+    std::vector<Index> user(mesh.node_count(), starts.size());
+    for (Index task = rounds[round]; task < rounds[round + 1]; ++task) {
+      for (Index i = 8 * Index{starts[task]}; i < 8 * Index{starts[task + 1]}; ++i) {
+        const fem::Id element = order.elements[i / 8];
+        if (element == fem::no_id) continue;
+        const Index last = std::exchange(user[mesh.corner(element, i % 8)], task);
+        ASSERT_TRUE(last == task || last == starts.size());
+        ++visits[element];
+      }
+    }
+  }
+  EXPECT_THAT(visits, testing::Each(8));
+}
+
+}  // namespace
+}  // namespace voxfit::test

@@ -1,0 +1,270 @@
+#include <Eigen/Geometry>
+
+#include "src/full_model.hpp"
+#include "src/probes.hpp"
+#include "tests/support/assembled.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/on_device.hpp"
+
+namespace voxfit::test {
+namespace {
+
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::Pointwise;
+
+constexpr const char* compression = R"(
+load.a.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.a.boundary.top = { face = "z+", displacement = { x = 0.01, z = -0.05 } }
+)";
+
+std::vector<std::string> two_labels() {
+  return {"material={a={label=1,E=9000,nu=0.25},b={label=2,E=500,nu=0.4}}",
+          "solver.tolerance=1e-9"};
+}
+
+Result solve_fixed(const Model& model, kernels::Device& device) {
+  return solve(model, given_materials(model.spec, {}), device);
+}
+
+Image row_of(const std::vector<int>& values) {
+  return make_image({values.size(), 2, 2}, {1, 1, 1},
+                    [&](Index x, Index, Index) { return values[x]; });
+}
+
+TEST_P(OnDevice, LooseVoxelsGoAndTheRestMatchesAnAssembledSolve) {
+  // A frame whose arms touch along an edge, with an island and a voxel that hangs on an edge.
+  const auto kept = [](Index x, Index y, Index z) {
+    const bool arms = z == 2 && y < 2 && x == 1 + y;
+    return x == 0 || x == 3 || z == 0 ? (x < 4 && y < 2 ? 1 + static_cast<int>(z % 2) : 0)
+           : arms                     ? 2
+                                      : 0;
+  };
+  const auto all = [&](Index x, Index y, Index z) {
+    return (x == 5 && y == 0 && z == 1) || (x == 4 && y == 2 && z == 3) ? 1 : kept(x, y, z);
+  };
+  const Model model =
+      plain_model(make_image({6, 3, 5}, {0.3, 0.5, 0.4}, all), compression, {two_labels()[0]});
+  EXPECT_EQ(model.removed_voxels, 2);
+  const fem::Mesh mesh(make_solid({6, 3, 5}, {0.3, 0.5, 0.4}, kept));
+  const AssembledSolution expected =
+      solve_assembled(mesh, {lame(9000, 0.25), lame(500, 0.4)},
+                      {face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {0.01, free, -0.05})});
+  EXPECT_LT(relative_difference(solve_fixed(model, device()).loads[0].displacements,
+                                expected.displacements),
+            1e-4);
+}
+
+TEST(Model, SpanningKeepsEveryPartThatReachesAllBoundaries) {
+  const Image pillars = make_image({7, 2, 4}, {1, 1, 1}, [](Index x, Index, Index z) {
+    return x < 2 || x == 3 || (x == 6 && z < 3) ? 1 : 0;
+  });
+  EXPECT_EQ(plain_model(pillars, compression).mesh.element_count(), 16);
+  const Model model =
+      plain_model(pillars, compression,
+                  {"image.parts='spanning'", "load.a.boundary.bottom.displacement={z=0}",
+                   "load.a.boundary.top.displacement={z=-0.04}"});
+  EXPECT_EQ(model.removed_voxels, 6);
+  EXPECT_EQ(model.loads[0].loading.free_motions().count(), 6);
+  EXPECT_NEAR(solve_fixed(model, *kernels::open_cpu()).loads[0].reactions[1][2], -60, 1e-3);
+}
+
+/// The same specimen, stored with its indices in another order and some of them reversed.
+Image stored_otherwise(const Image& upright, const Triple<Index>& order,
+                       const Triple<bool>& flipped) {
+  const auto& labels = std::get<std::vector<std::uint8_t>>(upright.voxels);
+  const auto& size = upright.size;
+  const Point spacing = *upright.spacing;
+  Image image = make_image({size[order[0]], size[order[1]], size[order[2]]},
+                           {spacing[order[0]], spacing[order[1]], spacing[order[2]]},
+                           [&](Index i, Index j, Index k) {
+                             Triple<Index> at{};
+                             for (Index a = 0; a < 3; ++a) {
+                               const Index index = Triple<Index>{i, j, k}[a];
+                               at[order[a]] = flipped[a] ? size[order[a]] - 1 - index : index;
+                             }
+                             return labels[(at[2] * size[1] + at[1]) * size[0] + at[0]];
+                           });
+  image.origin = upright.origin;
+  for (Index a = 0; a < 3; ++a) {
+    image.axes[a] = {};
+    image.axes[a][order[a]] = flipped[a] ? -1 : 1;
+    if (flipped[a])
+      image.origin[order[a]] += static_cast<double>(size[order[a]] - 1) * spacing[order[a]];
+  }
+  return image;
+}
+
+std::vector<double> displacement_at(const Model& model, const Eigen::Vector3d& point) {
+  Noise none(0, 0);
+  const Table table =
+      probe(model, solve_fixed(model, *kernels::open_cpu()).loads[0].displacements, {point}, none);
+  return {table.columns[3][0], table.columns[4][0], table.columns[5][0]};
+}
+
+TEST(Model, FlippedPermutedAndObliqueImagesGiveTheSameField) {
+  const Eigen::Vector3d point(4.1, 1.3, 8.2);
+  const auto expected =
+      displacement_at(plain_model(lopsided_block(), compression, two_labels()), point);
+  const Scratch folder;
+  for (const char* name : {"a.mha", "a.nii.gz", "a.nrrd"}) {
+    write_image(folder / name,
+                stored_otherwise(lopsided_block(), {2, 0, 1}, {true, false, name[2] == 'm'}));
+    EXPECT_THAT(
+        displacement_at(plain_model(read_image(folder / name), compression, two_labels()), point),
+        Pointwise(DoubleNear(1e-8), expected))
+        << name;
+  }
+
+  const Eigen::Matrix3d turn(Eigen::AngleAxisd(0.3, Eigen::Vector3d(1, 2, 3).normalized()));
+  Image oblique = lopsided_block();
+  oblique.origin = to_point(turn * to_vector(oblique.origin));
+  for (Index a = 0; a < 3; ++a) oblique.axes[a] = to_point(turn.col(a));
+  EXPECT_THAT(displacement_at(plain_model(oblique, compression, two_labels()), turn * point),
+              Pointwise(DoubleNear(1e-8), to_point(turn * Eigen::Vector3d(expected.data()))));
+}
+
+TEST(Model, CropSpacingAndOriginPlaceTheMesh) {
+  const Model model =
+      plain_model(lopsided_block(), compression,
+                  {"image.crop={start=[5,1,2],size=[4,6,8]}", "image.spacing=[1,2,3]",
+                   "image.origin=[10,20,30]", "image.coarsen=2"});
+  EXPECT_EQ(model.mesh.element_count(), 2 * 3 * 4);
+  EXPECT_EQ(describe_extent(model.mesh, model.frame),
+            "x 14.5 to 18.5, y 21 to 33, z 34.5 to 58.5 mm");
+}
+
+TEST(Model, CoarseningVotesOnLabels) {
+  const Model model =
+      plain_model(row_of({1, 1, 1, 2, 0, 1, 2}), compression,
+                  {"material={z={label=1,E=1,nu=0},a={label=2,E=1,nu=0}}", "image.coarsen=2"});
+  // Material 0 is "a", with the higher label. Half a cell is enough, at the image's edge too.
+  EXPECT_THAT(model.mesh.materials, ElementsAre(1, 0, 1, 0));
+}
+
+TEST(Model, CoarseningAveragesGreyValuesAndLeavesNoGapBetweenRanges) {
+  const Model model = plain_model(
+      row_of({0, 130, 119, 120, 200, 250, 63, 64}), compression,
+      {"material={a={grey=[64,119],E=1,nu=0},b={grey=[120,255],E=1,nu=0}}", "image.coarsen=2"});
+  EXPECT_THAT(model.mesh.materials, ElementsAre(0, 1, 1));
+}
+
+TEST(Model, LabelsComeFromTheirOwnImageAndGreyFromTheScan) {
+  const Case spec =
+      parse_case(std::string("image = { file = 'a', labels = 'b' }\n"
+                             "material.a = { label = 7, grey = [0, 99], E = 1, nu = 0 }\n"
+                             "material.b = { label = 7, grey = [100, 255], E = 1, nu = 0 }") +
+                     compression,
+                 "c");
+  EXPECT_THAT(build_model(spec, {row_of({50, 150, 150}), row_of({7, 7, 0}), {{}}}).element_counts(),
+              ElementsAre(4, 4));
+  EXPECT_THAT(
+      [&] {
+        build_model(spec, {row_of({1, 2}), row_of({7}), {{}}});
+      },
+      refused("on the scan's grid"));
+}
+
+TEST(Model, AForceOnABoxIsSpreadByArea) {
+  const Model model =
+      plain_model(row_of({1, 1}), compression,
+                  {"load.a.boundary.top={box=[[-9,-9,1.5],[9,9,1.5]],force=[0,0,16]}"});
+  EXPECT_THAT(model.loads[0].loading.forces().values, ElementsAre(1, 2, 1, 2, 4, 2, 1, 2, 1));
+}
+
+TEST(Model, FaultsNameTheirCause) {
+  const std::vector<std::pair<std::string, std::string>> faults{
+      {"material.n={label=9,E=1,nu=0}",
+       "material.n: claims no voxel; the image's values run from 0 to 2"},
+      {"material.n={label=2,E=1,nu=0}", "that 'm' claims too"},
+      {"image.crop={start=[5,0,0],size=[6,1,1]}", "outside the image's [10, 8, 12] voxels"},
+      {"load.a.boundary.top={box=[[50,0,0],[60,1,1]],force=[1,0,0]}",
+       "no node lies in its box; the specimen spans x 0.75 to 5.75"},
+      {"load.a.boundary.side={face='x-',displacement={x=1}}", "prescribe different displacements"},
+      {"load.a.boundary={top={face='z+',force=[0,0,1]}}", "drive a rigid motion"}};
+  for (const auto& fault : faults) {
+    EXPECT_THAT([&] { plain_model(lopsided_block(), compression, {fault.first}); },
+                refused(fault.second));
+  }
+}
+
+Model measured_model(const Image& image, const std::string& keys, const std::string& table) {
+  const Scratch folder;
+  const Case spec =
+      parse_case(fmt::format("image.file = 'a'\nmaterial.m = {{ grey = [1, 9], E = 1, nu = 0.3 }}{}"
+                             "load.a.measured = {{ file = '{}', sigma = [0.001, 0.002, 0.004]{} }}",
+                             compression, folder.write("m.csv", table).string(), keys),
+                 "case.toml");
+  return build_model(spec, {image, {}, {read_measured_table(*spec.loads[0].measured)}});
+}
+
+TEST(Measurement, UnitsAndColumnsLeadToTheSameValues) {
+  const Image image = stored_otherwise(lopsided_block(), {1, 0, 2}, {true, false, false});
+  const auto vector_at = [&](const std::string& keys, const std::string& table) {
+    const Model model = measured_model(image, keys, table);
+    const Measurement& measurement = model.loads[0].comparison.measurement();
+    Eigen::Vector<double, 6> numbers;
+    numbers << model.frame.to_physical(position(model.mesh, measurement.locations.at(0))),
+        measurement.directions * measurement.values;
+    return std::vector(numbers.begin(), numbers.end());
+  };
+  const auto expected = Pointwise(DoubleNear(1e-12), {2.0, 1.75, 5.5, 0.05, -0.15, 0.25});
+  EXPECT_THAT(vector_at(", unit = 'um'", "X,Y,Z,UX,UY,UZ\n2000,1750,5500,50,-150,250"), expected);
+  EXPECT_THAT(vector_at(", unit = 'voxel'", "x,y,z,ux,uy,uz\n2,2,4,0.2,0.1,0.4"), expected);
+  EXPECT_THAT(vector_at(", unit = 'm', columns = { ux = 'U [m]', uy = 'v', uz = 'w' }",
+                        "w,v,U [m],x,y,z,ux\n25e-5,-15e-5,5e-5,0.002,0.00175,0.0055,9"),
+              expected);
+}
+
+TEST(Measurement, PointsWithoutACoordinateLieOnTheSurface) {
+  const Model model = measured_model(lopsided_block(), ", surface = 'y-'",
+                                     "x,z,ux,uz\n2.5,6,1,1\n5,6,1,1\n9,6,1,1\n5,6,,1");
+  const Measurement& measurement = model.loads[0].comparison.measurement();
+  ASSERT_EQ(measurement.locations.size(), 2);
+  EXPECT_EQ(position(model.mesh, measurement.locations[0])[1], 3 * 0.75);
+  EXPECT_EQ(position(model.mesh, measurement.locations[1])[1], 0);
+  EXPECT_EQ(measurement.outside, 1);
+  EXPECT_EQ(measurement.failed, 1);
+}
+
+TEST(Measurement, PointsThatAllMissSayWhereBothLie) {
+  EXPECT_THAT(
+      [] {
+        measured_model(lopsided_block(), "",
+                       "x,y,z,ux,uy,uz\n2000,0,5000,1,1,1\n3000,1000,6000,1,1,1");
+      },
+      refused("The points span x 2000 to 3000, y 0 to 1000, z 5000 to 6000 mm, and the specimen x "
+              "0.75 to 5.75"));
+}
+
+TEST(Comparison, Chi2WeighsEachComponentByItsOwnSigma) {
+  const Model model = measured_model(lopsided_block(), ", rigid_motion = false",
+                                     "x,y,z,ux,uy,uz\n5,1,5,0.002,0.002,0.012");
+  const fem::Field still(model.mesh.node_count());
+  EXPECT_NEAR(model.loads[0].comparison.misfit(model.mesh, still, {}).chi2, 4 + 1 + 9, 1e-9);
+}
+
+TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
+  const auto chi2_of = [](const std::function<std::string(double, double, double)>& moved) {
+    std::string table = "x,y,z,ux,uy\n";
+    for (int i = 0; i < 8; ++i) {
+      const double x = 4 + i % 2;
+      const double y = 1 + i / 2 % 2;
+      const double z = i < 4 ? 4 : 8;
+      table += fmt::format("{},{},{},{}\n", x, y, z, moved(x, y, z));
+    }
+    const Model model = measured_model(lopsided_block(), "", table);
+    return model.loads[0]
+        .comparison.misfit(model.mesh, fem::Field(model.mesh.node_count()), {})
+        .chi2;
+  };
+  EXPECT_LT(chi2_of([](double x, double y, double) {
+              return fmt::format("{},{}", 0.3 - 0.01 * y, 0.01 * x - 1);
+            }),
+            1e-15);
+  EXPECT_NEAR(chi2_of([](double, double, double z) { return fmt::format("{},0", 0.001 * z); }),
+              8 * 4, 1e-9);
+}
+
+}  // namespace
+}  // namespace voxfit::test

@@ -1,0 +1,27 @@
+// The textbook method, which shares no code with the kernels: B'DB by Gauss quadrature, a sparse
+// matrix and a direct solve. Nodes are found by their coordinates, not by the mesh's connectivity.
+#pragma once
+
+#include <Eigen/SparseCore>
+
+#include "fem/boundary.hpp"
+
+namespace voxfit::test {
+
+/// Three rows a node.
+Eigen::SparseMatrix<double> assemble(const fem::Mesh& mesh,
+                                     const std::vector<fem::Lame>& materials);
+
+Eigen::VectorXd as_vector(const fem::Field& field, fem::Index node_count);
+fem::Field as_field(const Eigen::VectorXd& vector);
+
+struct AssembledSolution {
+  fem::Field displacements;
+  std::vector<fem::Point> reactions;
+};
+
+/// The supports must fix every motion, and no two may hold the same component of a node.
+AssembledSolution solve_assembled(const fem::Mesh& mesh, const std::vector<fem::Lame>& materials,
+                                  const std::vector<fem::Boundary>& boundaries);
+
+}  // namespace voxfit::test

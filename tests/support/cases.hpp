@@ -1,0 +1,50 @@
+// Small cases in memory and on disk.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "src/errors.hpp"
+#include "src/examples/examples.hpp"
+#include "src/io/files.hpp"
+#include "tests/support/blocks.hpp"
+
+namespace voxfit::test {
+
+/// A folder that is removed with the object.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  Path operator/(const std::string& name) const { return folder_ / name; }
+  Path write(const std::string& name, const std::string& text) const;
+  std::string read(const std::string& name) const;
+
+ private:
+  Path folder_;
+};
+
+Image make_image(const Triple<Index>& size, const Point& spacing, const Labeller& label_at);
+
+/// Materials "hard" (label 1) and "soft" (label 2), 10 x 8 x 12 voxels with a hole, and no
+/// symmetry.
+Image lopsided_block();
+
+/// That block in "specimen.mha", clamped at z- and pushed at z+ in the load "push". The truth is
+/// hard.E = 9000, hard.nu = 0.25, soft.E = 1500 and soft.nu = 0.35, and all four are ranges.
+Example block_example();
+
+/// The block's case with synthetic measurements, after the overrides.
+Model block_model(const std::vector<std::string>& overrides = {}, std::uint64_t noise_seed = 0);
+
+/// A model of one material "m", which claims labels 1 to 255, and of the given TOML.
+Model plain_model(const Image& image, const std::string& toml,
+                  const std::vector<std::string>& overrides = {}, const Table& table = {});
+
+inline auto refused(const std::string& part) {
+  return testing::ThrowsMessage<InputError>(testing::HasSubstr(part));
+}
+
+}  // namespace voxfit::test

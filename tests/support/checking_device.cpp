@@ -1,0 +1,153 @@
+#include "tests/support/checking_device.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <climits>
+#include <cstring>
+#include <map>
+#include <numeric>
+#include <random>
+#include <typeinfo>
+
+#include "kernels/grid_device.hpp"
+
+namespace voxfit::test {
+namespace {
+
+using kernels::Index;
+
+/// All bits set: NaN in both precisions, and no_id.
+constexpr unsigned char poison = 0xFF;
+constexpr unsigned char canary = 0xFE;
+constexpr std::size_t alignment = 256;
+
+class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
+ public:
+  explicit CheckingDevice(CheckingOptions options)
+      : options_(std::move(options)),
+        random_(options_.shuffle_seed),
+        arena_(static_cast<unsigned char*>(mmap(nullptr, options_.memory, PROT_NONE,
+                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+                                                0))) {}
+
+  ~CheckingDevice() override {
+    release_scratch();
+    EXPECT_TRUE(live_.empty()) << "a buffer outlives its device";
+    munmap(arena_, options_.memory);
+  }
+
+  std::string name() const override { return "checking"; }
+  std::string description() const override { return "GPU launch shapes on the CPU"; }
+  std::size_t memory() const override { return options_.memory - used_; }
+
+  void* allocate(std::size_t bytes) override {
+    unsigned char* data = arena_ + used_;
+    if (auto spare = spare_.extract(footprint(bytes))) {
+      data = spare.mapped();
+    } else if (footprint(bytes) > memory()) {
+      throw kernels::DeviceError("the checking back end is out of memory");
+    } else {
+      used_ += footprint(bytes);
+    }
+    const Access access(*this);
+    std::memset(data, poison, bytes);
+    std::memset(data + bytes, canary, footprint(bytes) - bytes);
+    live_[data] = bytes;
+    return data;
+  }
+
+  void release(void* pointer) noexcept override {
+    auto* data = static_cast<unsigned char*>(pointer);
+    const std::size_t bytes = live_.extract(data).mapped();
+    const Access access(*this);
+    EXPECT_TRUE(
+        std::all_of(data + bytes, data + footprint(bytes), [](auto c) { return c == canary; }))
+        << "a kernel wrote past a buffer of " << bytes << " bytes";
+    std::memset(data, poison, bytes);
+    spare_.emplace(footprint(bytes), data);
+  }
+
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    const Access access(*this, to, bytes);
+    std::memcpy(to, from, bytes);
+  }
+
+  void download(void* to, const void* from, std::size_t bytes) override {
+    const Access access(*this, from, bytes);
+    std::memcpy(to, from, bytes);
+  }
+
+  void clear(void* data, std::size_t bytes) override {
+    const Access access(*this, data, bytes);
+    std::memset(data, 0, bytes);
+  }
+
+  void wait() override {}
+
+  template <class Body>
+  void launch(Index blocks, const Body& body) {
+    static_assert(Body::shared_values * sizeof(double) <= std::size_t{48} << 10);
+    if (blocks == 0 || blocks > INT_MAX) throw kernels::DeviceError("invalid grid size");
+    if (!options_.broken_kernel.empty() &&
+        std::string_view(typeid(Body).name()).find(options_.broken_kernel) != std::string::npos) {
+      return;
+    }
+    const std::vector<Index> threads = shuffled(kernels::block_threads);
+    std::vector<double> shared(Body::shared_values);
+    const Access access(*this);
+    for (const Index block : shuffled(blocks)) {
+      std::memset(shared.data(), poison, shared.size() * sizeof(double));
+      for (Index phase = 0; phase < Body::phases; ++phase) {
+        for (const Index thread : threads) body(phase, {block, thread}, shared.data());
+      }
+    }
+  }
+
+ private:
+  /// Opens the device's memory for as long as it lives.
+  class Access {
+   public:
+    explicit Access(CheckingDevice& device) : device_(&device) {
+      mprotect(device.arena_, device.used_, PROT_READ | PROT_WRITE);
+    }
+    Access(CheckingDevice& device, const void* data, std::size_t bytes) : Access(device) {
+      const auto* first = static_cast<const unsigned char*>(data);
+      auto owner = device.live_.upper_bound(first);
+      if (owner == device.live_.begin() ||
+          (--owner, first + bytes > owner->first + owner->second)) {
+        throw kernels::DeviceError("a copy does not lie within one device buffer");
+      }
+    }
+    Access(const Access&) = delete;
+    Access& operator=(const Access&) = delete;
+    ~Access() { mprotect(device_->arena_, device_->used_, PROT_NONE); }
+
+   private:
+    CheckingDevice* device_;
+  };
+
+  static std::size_t footprint(std::size_t bytes) { return (bytes / alignment + 2) * alignment; }
+
+  std::vector<Index> shuffled(Index count) {
+    std::vector<Index> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), random_);
+    return order;
+  }
+
+  CheckingOptions options_;
+  std::minstd_rand random_;
+  unsigned char* arena_;
+  std::size_t used_ = 0;
+  std::map<const unsigned char*, std::size_t> live_;
+  std::multimap<std::size_t, unsigned char*> spare_;
+};
+
+}  // namespace
+
+std::unique_ptr<kernels::Device> open_checking(const CheckingOptions& options) {
+  return std::make_unique<CheckingDevice>(options);
+}
+
+}  // namespace voxfit::test

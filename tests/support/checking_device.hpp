@@ -1,0 +1,22 @@
+// A back end that runs the GPU's launch shapes on the CPU, and is hard on mistakes that a GPU
+// would punish: blocks and threads run in shuffled order, fresh memory is NaN, writes past a
+// buffer are caught, and the host cannot touch device memory between launches.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernels/device.hpp"
+
+namespace voxfit::test {
+
+struct CheckingOptions {
+  unsigned shuffle_seed = 1;
+  /// Launches whose type has this in its name are dropped, as by a faulty GPU.
+  std::string broken_kernel = {};
+  std::size_t memory = std::size_t{2} << 30;
+};
+
+std::unique_ptr<kernels::Device> open_checking(const CheckingOptions& options = {});
+
+}  // namespace voxfit::test
