@@ -1,6 +1,7 @@
 add_library(voxfit_fem STATIC
   boundary.cpp
   coarsening.cpp
+  conjugate_gradients.cpp
   free_motions.cpp
   hierarchy.cpp
   loading.cpp
@@ -8,8 +9,10 @@ add_library(voxfit_fem STATIC
   multigrid.cpp
   parts.cpp
   reduced_model.cpp
+  relaxation.cpp
   sampling.cpp
   schedule.cpp
   small_matrices.cpp
-  solver.cpp)
-target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen)
+  solver.cpp
+  stencil_grid.cpp)
+target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen OpenMP::OpenMP_CXX)

@@ -1,9 +1,16 @@
-// How exact a solve should be, and how exact it was.
+// How to solve, how exactly, and how exact a solve was.
 #pragma once
 
 #include "fem/mesh.hpp"
 
 namespace voxfit::fem {
+
+enum class Method { multigrid, relaxation };
+
+struct SolverOptions {
+  Method method = Method::multigrid;
+  bool stencil_cache = true;  ///< for relaxation
+};
 
 struct Accuracy {
   /// The estimated error of the displacements, relative, in the 2-norm.

@@ -123,7 +123,7 @@ void FreeMotions::remove_from(const Mesh& mesh, Field& displacements) const {
     for (Index node = 0; node < mesh.node_count(); ++node) {
       if (body_of_node_[node] == no_id) continue;
       visit(6 * Index{body_of_node_[node]}, rigid_at(mesh, node),
-            Eigen::Map<Eigen::Vector3d>(displacements[node].values.data()));
+            Eigen::Map<Eigen::Vector3d>(&displacements[node][0]));
     }
   };
   Eigen::VectorXd moments = Eigen::VectorXd::Zero(motions_.rows());

@@ -19,7 +19,7 @@ constexpr Index coarsest_nodes = 80;
 
 /// A support acts on the coarse levels as a spring of this many times its node's own stiffness.
 /// A softer one lets coarse corrections overshoot there, and a stiffer one slows their smoothing.
-constexpr float support_stiffening = 2;
+constexpr float support_stiffening = 4;
 
 kernels::PointWeights point_weights() {
   kernels::PointWeights weights{};
@@ -46,8 +46,8 @@ template <class T>
 std::vector<kernels::Node<T>> lame_table(const std::vector<Lame>& materials, double unit) {
   std::vector<kernels::Node<T>> table(materials.size() + 1);
   for (Index m = 0; m < materials.size(); ++m) {
-    table[m] = {
-        {static_cast<T>(materials[m].lambda / unit), static_cast<T>(materials[m].mu / unit)}};
+    table[m][0] = static_cast<T>(materials[m].lambda / unit);
+    table[m][1] = static_cast<T>(materials[m].mu / unit);
   }
   return table;
 }
@@ -66,17 +66,17 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
   const double length = std::cbrt(spacing_[0] * spacing_[1] * spacing_[2]);
   for (Index axis = 0; axis < 3; ++axis) unit_spacing_[axis] = spacing_[axis] / length;
 
-  ElementOrder order = order_elements(device, mesh.cells);
+  VoxelOrder order = order_voxels(device, mesh);
   schedule_ = std::move(order.schedule);
-  corners_ = upload_blocked<Id>(device, order.elements, 4, [&](Id element, Index edge) {
-    return mesh.x_edges[element][edge];
-  });
+  edges_ = {device, order.edges};
   std::vector<MaterialId> materials(order.elements.size());
+#pragma omp parallel for
   for (Index slot = 0; slot < materials.size(); ++slot) {
     const Id element = order.elements[slot];
     materials[slot] = element == no_id ? mesh.material_count : mesh.materials[element];
   }
   materials_ = {device, materials};
+  spread_lame_ = {device, 2 * materials.size()};
 
   CoarseMesh coarse = coarsen(mesh);
   std::vector<Id> slots = add_level(mesh, coarse, {});
@@ -93,13 +93,14 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
 std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
                                      const std::vector<Id>& finer_slots) {
   Device& device = *device_;
-  ElementOrder order = order_elements(device, coarse.cells);
+  ElementOrder order = order_coarse_elements(device, coarse.cells);
   const Index slot_count = order.elements.size();
   std::vector<Id> slots = slots_of_elements(order.elements);
   const auto upload_members = [&](const Groups& groups, const auto& id_of, const auto& places) {
-    std::vector<Id> ids(groups.items.size());
-    std::vector<std::uint8_t> place(ids.size());
-    for (Index i = 0; i < ids.size(); ++i) {
+    std::vector<Id> ids(groups.items.size() + kernels::Members::lookahead);
+    std::vector<std::uint8_t> place(groups.items.size());
+#pragma omp parallel for
+    for (Index i = 0; i < place.size(); ++i) {
       ids[i] = id_of(groups.items[i]);
       place[i] = places[groups.items[i]];
     }
@@ -113,8 +114,20 @@ std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
         static_cast<float>(std::ldexp(1 / unit_spacing_[axis], -static_cast<int>(coarse_.size())));
   }
   level.schedule = std::move(order.schedule);
-  level.corners = upload_blocked<Id>(
-      device, order.elements, 8, [&](Id element, Index k) { return coarse.corner(element, k); });
+  level.corners = {device, blocked_ids(order.elements, 8, [&](Id element, Index k) {
+                     return coarse.corner(element, k);
+                   })};
+  if (device.is_gpu()) {
+    const auto place_of = [&](Index element, Index k) {
+      return static_cast<Id>(kernels::blocked(slots[element], k, 8));
+    };
+    level.own_targets = {device, blocked_ids(order.elements, 8, place_of)};
+    level.corner_forces = kernels::zero_nodes<float>(device, 8 * slot_count);
+    Groups by_node =
+        group_by(coarse.corners.size(), coarse.nodes, [&](Index i) { return coarse.corners[i]; });
+    for (Id& corner : by_node.items) corner = place_of(corner / 8, corner % 8);
+    level.node_corners = {{device, by_node.start}, {device, by_node.items}, {}};
+  }
   level.tissue = {device, slot_count * 2 * moment_count};
   level.spring_of = {device, slot_count};
   level.finer_nodes = upload_members(
@@ -123,6 +136,7 @@ std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
 
   if (finer_slots.empty()) {
     std::vector<MaterialId> materials(8 * slot_count, static_cast<MaterialId>(mesh.material_count));
+#pragma omp parallel for
     for (Index e = 0; e < coarse.element_count(); ++e) {
       for (const Id child : coarse.children[e]) {
         materials[kernels::blocked(slots[e], coarse.octants[child], 8)] = mesh.materials[child];
@@ -148,6 +162,25 @@ std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
   return slots;
 }
 
+template <class T>
+kernels::Voxels<T> Hierarchy::voxels(const Buffer<kernels::Node<T>>& lame,
+                                     const Point& spacing) const {
+  return {edges_.data(), materials_.data(), lame.data(), spread_lame_.data(),
+          kernels::VoxelShape<T>::of(spacing)};
+}
+
+/// Runs kernel_for(where to add) on the level's elements.
+template <class KernelFor>
+void Hierarchy::add_to_nodes(const CoarseLevel& level, Vector& nodes,
+                             const KernelFor& kernel_for) const {
+  if (level.own_targets.size() == 0)
+    return scatter(*device_, level.schedule, kernel_for(nodes.data()));
+  scatter(*device_, level.schedule, kernel_for(level.corner_forces.data()));
+  for_each(*device_, level.nodes,
+           kernels::Collect{level.node_corners.start.data(), level.node_corners.id.data(),
+                            level.corner_forces.data(), nodes.data()});
+}
+
 Index Hierarchy::node_count(Index level) const {
   return level == 0 ? voxel_nodes_ : coarse_[level - 1].nodes;
 }
@@ -170,19 +203,13 @@ std::vector<Id> Hierarchy::place_springs(CoarseLevel& level, const std::vector<I
 void Hierarchy::update(const std::vector<Lame>& materials, const std::vector<Id>& held,
                        Vector& scratch) {
   Device& device = *device_;
-  double stiffest = 0;
-  for (const Lame& material : materials) stiffest = std::max(stiffest, material.mu);
-  stiffness_unit_ = stiffest * spacing_[0] / unit_spacing_[0];
-  lame_.upload(lame_table<float>(materials, stiffest));
+  updated_modulus_ = std::ranges::max(materials, {}, &Lame::mu).mu;
+  update_finest(materials, 1);
   held_ = {device, held};
 
   Vector& diagonal = inverse_diagonals_[0];
   diagonal.clear();
-  scatter(device, schedule_,
-          kernels::VoxelDiagonal{{corners_.data(), kernels::VoxelShape<float>::of(unit_spacing_)},
-                                 materials_.data(),
-                                 lame_.data(),
-                                 diagonal.data()});
+  scatter(device, schedule_, kernels::VoxelDiagonal{voxels(lame_, unit_spacing_), diagonal.data()});
   scratch.clear();
   for_each(
       device, held.size(),
@@ -213,40 +240,40 @@ void Hierarchy::update(const std::vector<Lame>& materials, const std::vector<Id>
   }
 }
 
+void Hierarchy::update_finest(const std::vector<Lame>& materials, double scale) {
+  stiffness_unit_ = scale * updated_modulus_ * spacing_[0] / unit_spacing_[0];
+  lame_.upload(lame_table<float>(materials, scale * updated_modulus_));
+  for_each(*device_, materials_.size(),
+           kernels::SpreadConstants{materials_.data(), lame_.data(), spread_lame_.data()});
+}
+
 void Hierarchy::update_diagonal(Index level) {
   Vector& diagonal = inverse_diagonals_[level];
   const CoarseLevel& coarse = coarse_[level - 1];
   diagonal.clear();
-  scatter(*device_, coarse.schedule, kernels::CoarseDiagonal{coarse.view(), diagonal.data()});
+  add_to_nodes(coarse, diagonal, [&](auto* sums) {
+    return kernels::CoarseDiagonal{coarse.view(), sums};
+  });
   for_each(*device_, flat_size(diagonal), kernels::InvertDiagonal{flat(diagonal)});
 }
 
 void Hierarchy::subtract_product(Index level, const Vector& u, Vector& forces) const {
-  if (level > 0) {
-    const CoarseLevel& coarse = coarse_[level - 1];
-    scatter(*device_, coarse.schedule,
-            kernels::CoarseProduct{coarse.view(), u.data(), forces.data()});
+  if (level == 0) {
+    scatter(*device_, schedule_,
+            kernels::VoxelProduct<float>{voxels(lame_, unit_spacing_), u.data(), forces.data()});
     return;
   }
-  scatter(
-      *device_, schedule_,
-      kernels::VoxelProduct<float>{{corners_.data(), kernels::VoxelShape<float>::of(unit_spacing_)},
-                                   materials_.data(),
-                                   lame_.data(),
-                                   u.data(),
-                                   forces.data()});
+  const CoarseLevel& coarse = coarse_[level - 1];
+  add_to_nodes(coarse, forces, [&](auto* sums) {
+    return kernels::CoarseProduct{coarse.view(), u.data(), sums};
+  });
 }
 
 void Hierarchy::subtract_product(const std::vector<Lame>& materials, const ExactVector& u,
                                  ExactVector& forces) {
   exact_lame_.upload(lame_table<double>(materials, 1));
-  scatter(
-      *device_, schedule_,
-      kernels::VoxelProduct<double>{{corners_.data(), kernels::VoxelShape<double>::of(spacing_)},
-                                    materials_.data(),
-                                    exact_lame_.data(),
-                                    u.data(),
-                                    forces.data()});
+  scatter(*device_, schedule_,
+          kernels::VoxelProduct<double>{voxels(exact_lame_, spacing_), u.data(), forces.data()});
 }
 
 void Hierarchy::clear_held(Vector& vector) const {
@@ -263,14 +290,17 @@ kernels::Interpolation Hierarchy::interpolation(Index level) const {
 }
 
 void Hierarchy::restrict(Index level, const Vector& fine, Vector& coarse) const {
+  kernels::Interpolation transposed = interpolation(level);
+  transposed.corners = coarse_[level].targets();
   coarse.clear();
-  scatter(*device_, coarse_[level].schedule,
-          kernels::Restrict{interpolation(level), fine.data(), coarse.data()});
+  add_to_nodes(coarse_[level], coarse, [&](auto* sums) {
+    return kernels::Restrict{transposed, fine.data(), sums};
+  });
 }
 
-void Hierarchy::prolong(Index level, const Vector& coarse, Vector& fine) const {
+void Hierarchy::prolong(Index level, const Vector& coarse, Vector& fine, float scale) const {
   for_each(*device_, coarse_[level].slots(),
-           kernels::Prolong{interpolation(level), coarse.data(), fine.data()});
+           kernels::Prolong{interpolation(level), coarse.data(), scale, fine.data()});
 }
 
 std::vector<double> Hierarchy::coarsest_matrix() const {
@@ -279,8 +309,8 @@ std::vector<double> Hierarchy::coarsest_matrix() const {
   const auto tissue = level.tissue.download();
   const auto spring_of = level.spring_of.download();
   const auto springs = level.springs.download();
-  const kernels::CoarseElements elements{corners.data(), tissue.data(), spring_of.data(),
-                                         springs.data(), level.inverse_size};
+  const kernels::CoarseElements elements{corners.data(),   corners.data(), tissue.data(),
+                                         spring_of.data(), springs.data(), level.inverse_size};
   const Index size = 3 * level.nodes;
   std::vector<double> matrix(size * size);
   for (Index e = 0; e < level.slots(); ++e) {

@@ -22,8 +22,12 @@ class Hierarchy {
   /// of level 0.
   void update(const std::vector<Lame>& materials, const std::vector<Id>& held, Vector& scratch);
 
+  /// Changes only the finest operator, to materials about `scale` times those of the last update.
+  void update_finest(const std::vector<Lame>& materials, double scale);
+
   Index level_count() const { return coarse_.size() + 1; }
   Index node_count(Index level) const;
+  Index coarse_element_count(Index level) const { return coarse_[level - 1].slots(); }
   double stiffness_unit() const { return stiffness_unit_; }
   /// Zero at held components.
   const Vector& inverse_diagonal(Index level) const { return inverse_diagonals_[level]; }
@@ -40,7 +44,7 @@ class Hierarchy {
 
   /// Between `level` and the next coarser one. Both overwrite their result.
   void restrict(Index level, const Vector& fine, Vector& coarse) const;
-  void prolong(Index level, const Vector& coarse, Vector& fine) const;
+  void prolong(Index level, const Vector& coarse, Vector& fine, float scale = 1) const;
 
   /// The last level's stiffness as a dense matrix with three rows a node.
   std::vector<double> coarsest_matrix() const;
@@ -68,9 +72,16 @@ class Hierarchy {
     MemberLists children;     ///< not on the first coarse level
     std::vector<Id> slot_of;  ///< of each voxel node's owner, or of each child's parent
 
+    // On a GPU only: a place for each corner's force, and the places of each node.
+    Buffer<Id> own_targets;
+    mutable Vector corner_forces;
+    MemberLists node_corners;
+
     Index slots() const { return spring_of.size(); }
+    const Id* targets() const { return (own_targets.size() > 0 ? own_targets : corners).data(); }
     kernels::CoarseElements view() const {
-      return {corners.data(), tissue.data(), spring_of.data(), springs.data(), inverse_size};
+      return {corners.data(),   targets(),      tissue.data(),
+              spring_of.data(), springs.data(), inverse_size};
     }
   };
 
@@ -79,15 +90,21 @@ class Hierarchy {
   kernels::Interpolation interpolation(Index level) const;
   std::vector<Id> place_springs(CoarseLevel& level, const std::vector<Id>& finer_items);
   void update_diagonal(Index level);
+  template <class T>
+  kernels::Voxels<T> voxels(const Buffer<kernels::Node<T>>& lame, const Point& spacing) const;
+  template <class KernelFor>
+  void add_to_nodes(const CoarseLevel& level, Vector& nodes, const KernelFor& kernel_for) const;
 
   Device* device_;
   Index voxel_nodes_;
   Point spacing_;
   Point unit_spacing_{};
+  double updated_modulus_ = 1;
   double stiffness_unit_ = 1;
   kernels::Schedule schedule_;
-  Buffer<Id> corners_;
+  Buffer<Id> edges_;
   Buffer<MaterialId> materials_;
+  Buffer<float> spread_lame_;
   Buffer<MaterialId> child_materials_;
   Buffer<kernels::Node<float>> lame_;
   Buffer<kernels::Node<double>> exact_lame_;

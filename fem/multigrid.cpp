@@ -1,5 +1,6 @@
 #include "fem/multigrid.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "fem/small_matrices.hpp"
@@ -14,6 +15,11 @@ using kernels::flat_size;
 constexpr Index lanczos_steps = 8;
 /// Lanczos approaches the highest eigenvalue from below.
 constexpr double eigenvalue_margin = 1.1;
+/// A coarse level is too stiff in bending and is solved only roughly, so its corrections fall
+/// short. Stretching them is nearly as good as a Krylov cycle, and needs no sums.
+constexpr float over_correction = 1.65F;
+/// Between the materials' factors, up to which the coarse levels are kept.
+constexpr double most_spread = 1.3;
 /// Only hundreds of separate parts make a last level this large.
 constexpr Index most_inverted_nodes = 400;
 
@@ -22,10 +28,8 @@ struct Smoother {
   double range;  ///< the highest eigenvalue over the lowest that it damps
 };
 
-Smoother smoother_of(Index level) {
-  static const Smoother s[3] = {{Index(2), 8}, {Index(2), 8}, {Index(2), 8}};
-  return s[std::min<Index>(level, 2)];
-}
+/// On deep levels most cells are partly void, which makes their basis poor, and smoothing is cheap.
+Smoother smoother_of(Index level) { return level < 2 ? Smoother{2, 12} : Smoother{4, 30}; }
 
 }  // namespace
 
@@ -40,14 +44,38 @@ Multigrid::Multigrid(Device& device, const Mesh& mesh)
 }
 
 void Multigrid::update(const std::vector<Lame>& materials, const std::vector<Id>& held) {
+  recorded_cycle_ = nullptr;
   hierarchy_.update(materials, held, levels_[0].residual);
-  for (Index level = 0; level < levels_.size(); ++level) {
+  const bool inverted = hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes;
+  for (Index level = 0; level < levels_.size() - (inverted ? 1 : 0); ++level) {
     levels_[level].highest_eigenvalue = eigenvalue_margin * estimate_highest_eigenvalue(level);
   }
-  if (hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes) invert_coarsest();
+  if (inverted) invert_coarsest();
+  updated_materials_ = materials;
+  updated_eigenvalue_ = levels_[0].highest_eigenvalue;
+  cautious_ = false;
 }
 
-void Multigrid::widen_spectra() {
+bool Multigrid::adapt(const std::vector<Lame>& materials) {
+  // Every energy changes by a factor between the extremes for the shear and the bulk moduli.
+  std::vector<double> ratios;
+  for (Index m = 0; m < materials.size(); ++m) {
+    const Lame& old = updated_materials_[m];
+    ratios.push_back(materials[m].mu / old.mu);
+    ratios.push_back((3 * materials[m].lambda + 2 * materials[m].mu) /
+                     (3 * old.lambda + 2 * old.mu));
+  }
+  const auto [low, high] = std::ranges::minmax(ratios);
+  if (cautious_ || high > most_spread * low) return false;
+  recorded_cycle_ = nullptr;
+  hierarchy_.update_finest(materials, std::sqrt(low * high));
+  levels_[0].highest_eigenvalue = updated_eigenvalue_ * std::sqrt(high / low);
+  return true;
+}
+
+void Multigrid::make_cautious() {
+  recorded_cycle_ = nullptr;
+  cautious_ = true;
   for (Level& level : levels_) level.highest_eigenvalue *= 1.25;
 }
 
@@ -104,7 +132,11 @@ void Multigrid::invert_coarsest() {
 }
 
 const Vector& Multigrid::apply(const Vector& forces) {
-  cycle(0, forces);
+  if (!recorded_cycle_ || recorded_forces_ != &forces) {
+    recorded_cycle_ = device_->record([this, &forces] { cycle(0, forces); });
+    recorded_forces_ = &forces;
+  }
+  recorded_cycle_();
   return levels_[0].solution;
 }
 
@@ -119,15 +151,16 @@ void Multigrid::cycle(Index level, const Vector& forces) {  // NOLINT(misc-no-re
   }
 
   smooth(level, &forces);
-  static const Index v0 = 1, v1 = 2, v2 = 2;
-  const Index visits = last ? 0 : level == 0 ? v0 : level == 1 ? v1 : v2;
+  const bool above_exact = level + 2 == levels_.size();
+  const Index visits = last ? 0 : level == 0 ? 1 : 2;
   for (Index visit = 0; visit < visits; ++visit) {
     Level& coarse = levels_[level + 1];
     hierarchy_.subtract_product(level, step, residual);
     if (level == 0) hierarchy_.clear_held(residual);
     hierarchy_.restrict(level, residual, coarse.residual);
     cycle(level + 1, coarse.residual);
-    hierarchy_.prolong(level, coarse.solution, step);
+    hierarchy_.prolong(level, coarse.solution, step,
+                       level == 0 || above_exact || cautious_ ? 1 : over_correction);
     if (level == 0) hierarchy_.clear_held(step);
     hierarchy_.subtract_product(level, step, residual);
     smooth(level, nullptr);

@@ -8,17 +8,24 @@ namespace voxfit::fem {
 class Multigrid {
  public:
   Multigrid(Device& device, const Mesh& mesh);
+  Multigrid(const Multigrid&) = delete;
+  Multigrid& operator=(const Multigrid&) = delete;
 
   void update(const std::vector<Lame>& materials, const std::vector<Id>& held);
+
+  /// Follows materials that are nearly a multiple of those of the last update, by changing only the
+  /// finest level. Returns false, and does nothing, where they are not.
+  bool adapt(const std::vector<Lame>& materials);
 
   /// Displacements that nearly balance `forces`, in the hierarchy's units. They last until the next
   /// call.
   const Vector& apply(const Vector& forces);
 
-  /// Makes the smoothers more cautious, after a sign that they amplify some mode.
-  void widen_spectra();
+  /// Takes smaller steps until the next update, after a sign that the cycle amplifies some mode.
+  void make_cautious();
 
   Hierarchy& hierarchy() { return hierarchy_; }
+  const Hierarchy& hierarchy() const { return hierarchy_; }
 
  private:
   struct Level {
@@ -38,6 +45,11 @@ class Multigrid {
   std::vector<Level> levels_;
   Buffer<double> coarsest_inverse_;  ///< empty where that level is too large, and is only smoothed
   Buffer<double> sum_;
+  std::vector<Lame> updated_materials_;
+  double updated_eigenvalue_ = 0;  ///< of the finest level
+  bool cautious_ = false;
+  std::function<void()> recorded_cycle_;
+  const void* recorded_forces_ = nullptr;
 };
 
 }  // namespace voxfit::fem

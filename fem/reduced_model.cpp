@@ -22,8 +22,9 @@ Projector::Projector(Device& device, const Mesh& mesh)
     elements.insert(elements.end(), groups[material].begin(), groups[material].end());
     elements.resize(kernels::padded(elements.size()), no_id);
   }
-  corners_ = upload_blocked<Id>(
-      device, elements, 4, [&](Id element, Index edge) { return mesh.x_edges[element][edge]; });
+  corners_ = {device, blocked_ids(elements, 4, [&](Id element, Index edge) {
+                return mesh.x_edges[element][edge];
+              })};
 }
 
 MatrixXd Projector::project(const Vector& v,
@@ -32,8 +33,8 @@ MatrixXd Projector::project(const Vector& v,
   Buffer<double> sums(*device_, 2 * size * first_.size());
   for (Index m = 0; m < first_.size(); ++m) {
     reduce(*device_, kernels::padded(count_[m]),
-           kernels::ProjectStiffness{
-               {corners_.data(), shape_}, first_[m], count_[m], v.data(), basis.data()},
+           kernels::ProjectStiffness{corners_.data(), shape_, first_[m], count_[m], v.data(),
+                                     basis.data()},
            sums.data() + 2 * size * m, size);
   }
   const std::vector<double> values = sums.download();

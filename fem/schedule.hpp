@@ -6,30 +6,39 @@
 
 namespace voxfit::fem {
 
+/// On a CPU the box is cut into bundles of rows, coloured by the parity of their indices: bundles
+/// of one colour do not touch. Nothing depends on the number of threads.
 struct ElementOrder {
   kernels::Schedule schedule;
   std::vector<Id> elements;  ///< for each slot on the device; no_id for padding
 };
 
-/// Cuts the box into patches, and colours them by the parity of their indices: patches of one
-/// colour do not touch. On a CPU a patch is a bundle of rows, and on a GPU it is one cell. The
-/// result does not depend on the number of threads. `cells` is sorted, and may repeat.
-ElementOrder order_elements(kernels::Device& device, const std::vector<Cell>& cells);
+struct VoxelOrder : ElementOrder {
+  std::vector<Id> edges;  ///< as kernels::Voxels takes them
+};
 
-/// Lays out value_of(element, field) for kernels::blocked. Padding repeats the last element before
-/// it, so that it adds its zeros to nodes of its own task.
-template <class T, class ValueOf>
-kernels::Buffer<T> upload_blocked(kernels::Device& device, const std::vector<Id>& elements,
-                                  Index fields, const ValueOf& value_of) {
-  std::vector<T> values(elements.size() * fields);
-  Id element = 0;
+/// A GPU takes voxels in eight colours.
+VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh);
+
+/// A GPU takes coarse elements all at once, so they must add to slots of their own. `cells` is
+/// sorted, and may repeat.
+ElementOrder order_coarse_elements(kernels::Device& device, const std::vector<Cell>& cells);
+
+/// Lays out value_of(element, field) for kernels::blocked, with room for the lookahead. Padding
+/// repeats the first element of its block, so that it adds its zeros to nodes of its own task.
+template <class ValueOf>
+std::vector<Id> blocked_ids(const std::vector<Id>& elements, Index fields,
+                            const ValueOf& value_of) {
+  using kernels::block_size;
+  std::vector<Id> values((elements.size() + kernels::lookahead * block_size) * fields);
+#pragma omp parallel for
   for (Index slot = 0; slot < elements.size(); ++slot) {
-    if (elements[slot] != no_id) element = elements[slot];
+    const Id element = elements[elements[slot] == no_id ? slot / block_size * block_size : slot];
     for (Index field = 0; field < fields; ++field) {
       values[kernels::blocked(slot, field, fields)] = value_of(element, field);
     }
   }
-  return {device, values};
+  return values;
 }
 
 }  // namespace voxfit::fem

@@ -1,20 +1,16 @@
-// Conjugate gradients in single precision, with the solution and its residual in double.
+// Solves K u = f on a mesh, for one loading and one set of materials at a time.
 #pragma once
 
-#include <functional>
-
-#include "fem/convergence.hpp"
-#include "fem/loading.hpp"
-#include "fem/multigrid.hpp"
-#include "kernels/vectors.hpp"
+#include "fem/conjugate_gradients.hpp"
+#include "fem/relaxation.hpp"
 
 namespace voxfit::fem {
 
 class Solver {
  public:
-  Solver(Device& device, const Mesh& mesh);
+  Solver(Device& device, const Mesh& mesh, const SolverOptions& options = {});
 
-  /// Sets what the following solves are for.
+  /// Sets what the following solves are for. Keeps a reference to the loading.
   void prepare(const Loading& loading, const std::vector<Lame>& materials);
 
   ExactVector zero_vector() const;
@@ -30,40 +26,42 @@ class Solver {
   Convergence solve_derivative(const ExactVector& u, const std::vector<Lame>& rates,
                                ExactVector& derivative, const Accuracy& accuracy);
 
+  /// The relative error of a guess, for the price of one multigrid cycle.
+  double estimate_error(ExactVector& u);
+
   /// The residual of zero displacements at all free components.
   double load_norm();
 
   /// Called after each iteration.
-  std::function<void(const Convergence&)> on_iteration;
+  std::function<void(const Convergence&)> on_iteration = [](const Convergence&) {};
 
  private:
   struct DeviceEntries {
     Buffer<Id> entries;
     Buffer<double> values;
   };
-  /// Adds the applied forces to a cleared vector.
-  using Forces = std::function<void(ExactVector&)>;
 
   void assign(const DeviceEntries& sparse, ExactVector& vector);
   double norm(const ExactVector& vector);
-  double exact_residual(const Forces& forces, const ExactVector& u);
-  Convergence iterate(const Forces& forces, ExactVector& u, const Accuracy& accuracy);
-  kernels::CgSums measure(const Vector& z);
-  void advance(const Vector& z, double beta, double unit, ExactVector& u);
+  /// `add_forces` gets a cleared vector.
+  Equations equations(std::function<void(ExactVector&)> add_forces);
+  Equations load_equations();
+  Convergence iterate(const Equations& equations, ExactVector& u, const Accuracy& accuracy);
+  Convergence relax(const Equations& equations, ExactVector& u, const Accuracy& accuracy);
+  double measure_error(Equations equations, const ExactVector& u);
 
   Device* device_;
   Multigrid multigrid_;
+  ConjugateGradients gradients_;
+  std::optional<Relaxation> relaxation_;
+  const Loading* loading_ = nullptr;
   std::vector<Lame> materials_;
   DeviceEntries held_;
   DeviceEntries forces_;
-  ExactVector exact_residual_;
-  Vector residual_;
-  Vector direction_;
-  Vector product_;
-  Buffer<kernels::CgSums> sums_;
+  ExactVector residual_;
+  double applied_force_ = 0;
+  Buffer<double> every_fourth_;
   Buffer<double> sum_;
-  /// Of the preconditioned stiffness, as the last long solve found it.
-  double lowest_eigenvalue_ = 0.01;
 };
 
 }  // namespace voxfit::fem

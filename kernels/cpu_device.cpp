@@ -34,6 +34,24 @@ struct EachLoop {
 };
 
 template <class Kernel>
+struct TileLoop {
+  Kernel kernel;
+  Index begin;
+  Index end;
+
+  template <Index Bytes>
+  VOXFIT_INLINE void run() const {
+    typename Kernel::Shared shared;
+    for (Index tile = begin; tile < end; ++tile) {
+      for (Index phase = 0; phase < Kernel::phases; ++phase) {
+        for (Index thread = 0; thread < Kernel::threads; ++thread)
+          kernel(phase, tile, thread, shared);
+      }
+    }
+  }
+};
+
+template <class Kernel>
 struct SumLoop {
   Kernel kernel;
   Index begin;
@@ -86,6 +104,8 @@ template <>
 constexpr Index grain<TissueFromVoxels> = 512;
 template <>
 constexpr Index grain<ReducedMisfit> = 16;
+template <>
+constexpr Index grain<Prolong> = 128;
 template <>
 constexpr Index grain<Mutate> = 32;
 template <>
@@ -149,6 +169,16 @@ class CpuDevice final : public Device {
         any.kernel);
   }
 
+  void run(Index tiles, const TileKernel& any) override {
+    std::visit(
+        [&]<class Kernel>(const Kernel& kernel) {
+          split(tiles, 1, [&](Index begin, Index end) {
+            dispatch(TileLoop<Kernel>{kernel, begin, end});
+          });
+        },
+        any.kernel);
+  }
+
   void run(const Schedule& schedule, const ScatterKernel& any) override {
     std::visit([&](const auto& kernel) { run_rounds(schedule, kernel); }, any.kernel);
   }
@@ -190,7 +220,7 @@ class CpuDevice final : public Device {
     const std::vector<Index>& rounds = schedule.round_start;
     // Tasks are stored in the order of their rounds, so one thread can take them as one range.
     const Index elements = start[rounds.back()];
-    if (threads_ == 1 || elements < 512) return dispatch(EachLoop<Kernel>{kernel, 0, elements});
+    if (threads_ == 1 || elements < 256) return dispatch(EachLoop<Kernel>{kernel, 0, elements});
 #pragma omp parallel num_threads(threads_)
     for (Index round = 0; round + 1 < rounds.size(); ++round) {
       // Equal shares of the round's elements, cut at the nearest tasks.

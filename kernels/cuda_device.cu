@@ -9,12 +9,11 @@ namespace voxfit::kernels {
 namespace {
 
 template <class Body>
-__global__ void __launch_bounds__(block_threads) run_body(const Body body) {
-  __shared__ std::array<double, Body::shared_values> shared;
-  VOXFIT_UNROLL
+__global__ void __launch_bounds__(Body::threads) run_body(const Body body) {
+  __shared__ typename Body::Shared shared;
   for (Index phase = 0; phase < Body::phases; ++phase) {
     if (phase > 0) __syncthreads();
-    body(phase, Thread{blockIdx.x, threadIdx.x}, shared.data());
+    body(phase, blockIdx.x, threadIdx.x, shared);
   }
 }
 
@@ -80,13 +79,35 @@ class CudaDevice final : public GridDevice<CudaDevice> {
 
   void wait() override { check(cudaStreamSynchronize(stream_), "running a kernel"); }
 
+  /// A graph costs the host one call, however many kernels it has.
+  std::function<void()> record(std::function<void()> work) override {
+    select();
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "recording a graph");
+    cudaGraph_t graph = nullptr;
+    try {
+      work();
+    } catch (...) {
+      if (cudaStreamEndCapture(stream_, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+      throw;
+    }
+    check(cudaStreamEndCapture(stream_, &graph), "recording a graph");
+    cudaGraphExec_t executable = nullptr;
+    const cudaError_t status = cudaGraphInstantiateWithFlags(&executable, graph, 0);
+    cudaGraphDestroy(graph);
+    check(status, "instantiating a graph");
+    return [this, owner = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
+      select();
+      check(cudaGraphLaunch(owner.get(), stream_), "launching a graph");
+    };
+  }
+
   template <class Body>
   void launch(Index blocks, Body body) {
     static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) <= 4096);
     if (blocks > INT_MAX) throw DeviceError("a kernel needs more blocks than a CUDA grid has");
     select();
     std::array<void*, 1> arguments{&body};
-    check(cudaLaunchKernel(run_body<Body>, dim3(static_cast<unsigned>(blocks)), dim3(block_threads),
+    check(cudaLaunchKernel(run_body<Body>, dim3(static_cast<unsigned>(blocks)), dim3(Body::threads),
                            arguments.data(), 0, stream_),
           "launching a kernel");
   }

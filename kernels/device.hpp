@@ -1,6 +1,7 @@
 // A place where kernels run, and its memory.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -15,6 +16,7 @@ namespace voxfit::kernels {
 struct EachKernel;
 struct ScatterKernel;
 struct SumKernel;
+struct TileKernel;
 struct Schedule;
 
 class DeviceError : public std::runtime_error {
@@ -45,7 +47,12 @@ class Device {
   virtual void clear(void* data, std::size_t bytes) = 0;
   virtual void wait() = 0;
 
+  /// A function that repeats the launches of `work`, at less cost where the device can. `work` may
+  /// only launch and clear, and must always make the same calls.
+  virtual std::function<void()> record(std::function<void()> work) { return work; }
+
   virtual void run(Index count, const EachKernel& kernel) = 0;
+  virtual void run(Index tiles, const TileKernel& kernel) = 0;
   virtual void run(const Schedule& schedule, const ScatterKernel& kernel) = 0;
   virtual void run(Index count, Index columns, const SumKernel& kernel, double* sums) = 0;
 };
@@ -95,13 +102,13 @@ class Buffer {
   Index size_ = 0;
 };
 
-/// A vector at every node, padded with zeros to a multiple of the block size.
+/// A vector at every node, padded with zeros.
 template <class T>
 using NodeBuffer = Buffer<Node<T>>;
 
 template <class T>
 NodeBuffer<T> zero_nodes(Device& device, Index node_count) {
-  NodeBuffer<T> buffer(device, padded(node_count));
+  NodeBuffer<T> buffer(device, node_capacity(node_count));
   buffer.clear();
   return buffer;
 }
@@ -121,10 +128,11 @@ Index flat_size(const NodeBuffer<T>& nodes) {
 }
 
 /// An order in which elements can add to their nodes without atomics. Rounds run one after the
-/// other. The tasks of a round share no node, and each is a run of elements for one thread.
+/// other. The tasks of a round write to no common node, and each is for one thread.
 struct Schedule {
   std::vector<Index> round_start;  ///< in tasks
-  Buffer<Id> task_start;           ///< in elements; multiples of the block size on a CPU
+  /// On a CPU, in elements, at multiples of the block size. On a GPU each element is a task.
+  Buffer<Id> task_start;
 };
 
 enum class InstructionSet { sse2, avx2, avx512 };

@@ -1,8 +1,8 @@
 // The launchers for a grid of thread blocks. CUDA and the tests' checking back end share them, and
 // differ only in their memory and in how they start a grid.
 //
-// A grid runs a body: `phases` calls for each thread, with a barrier in the block between them and
-// `shared_values` doubles of shared memory.
+// A grid runs a body, which has the form of a tile kernel: `phases` calls for each of a block's
+// `threads`, with a barrier between them and one `Shared` for the block.
 #pragma once
 
 #include <algorithm>
@@ -13,13 +13,6 @@ namespace voxfit::kernels {
 
 /// Small enough that a coarse level still spreads over many multiprocessors.
 inline constexpr Index block_threads = 128;
-
-struct Thread {
-  Index block;
-  Index index;
-
-  VOXFIT_INLINE Index global() const { return block * block_threads + index; }
-};
 
 template <class Kernel, class... Arguments>
 VOXFIT_INLINE auto call_scalar(const Kernel& kernel, Arguments... arguments) {
@@ -33,28 +26,16 @@ VOXFIT_INLINE auto call_scalar(const Kernel& kernel, Arguments... arguments) {
 template <class Kernel>
 struct EachBody {
   static constexpr Index phases = 1;
-  static constexpr Index shared_values = 1;
+  static constexpr Index threads = block_threads;
+  using Shared = char;
   Kernel kernel;
+  Index first;
   Index count;
 
-  VOXFIT_INLINE void operator()(Index /*phase*/, Thread thread, double* /*shared*/) const {
-    if (thread.global() < count) call_scalar(kernel, thread.global());
-  }
-};
-
-template <class Kernel>
-struct TaskBody {
-  static constexpr Index phases = 1;
-  static constexpr Index shared_values = 1;
-  Kernel kernel;
-  const Id* task_start;
-  Index tasks;
-
-  VOXFIT_INLINE void operator()(Index /*phase*/, Thread thread, double* /*shared*/) const {
-    const Index task = thread.global();
-    if (task >= tasks) return;
-    const Index end = task_start[task + 1];
-    for (Index i = task_start[task]; i < end; ++i) call_scalar(kernel, i);
+  VOXFIT_INLINE void operator()(Index /*phase*/, Index block, Index thread,
+                                Shared& /*shared*/) const {
+    const Index i = block * threads + thread;
+    if (i < count) call_scalar(kernel, first + i);
   }
 };
 
@@ -63,31 +44,32 @@ template <class Kernel>
 struct SumBody {
   static constexpr Index phases = 9;
   static_assert(block_threads == Index{1} << (phases - 2));
-  static constexpr Index shared_values = Kernel::sums * block_threads;
+  static constexpr Index threads = block_threads;
+  using Shared = std::array<double, Kernel::sums * threads>;
   Kernel kernel;
   Index count;
   Index blocks;
   double* block_sums;  ///< [column][k][block]
 
-  VOXFIT_INLINE void operator()(Index phase, Thread thread, double* shared) const {
-    const Index column = thread.block / blocks;
-    const Index block = thread.block % blocks;
+  VOXFIT_INLINE void operator()(Index phase, Index in_grid, Index thread, Shared& shared) const {
+    const Index column = in_grid / blocks;
+    const Index block = in_grid % blocks;
     if (phase == 0) {
       std::array<double, Kernel::sums> sums{};
-      for (Index i = block * block_threads + thread.index; i < count; i += blocks * block_threads) {
+      for (Index i = block * block_threads + thread; i < count; i += blocks * block_threads) {
         const auto terms = call_scalar(kernel, i, column);
         VOXFIT_UNROLL
         for (Index k = 0; k < Kernel::sums; ++k) sums[k] += terms[k];
       }
       VOXFIT_UNROLL
-      for (Index k = 0; k < Kernel::sums; ++k) shared[k * block_threads + thread.index] = sums[k];
-    } else if (const Index half = block_threads >> phase; thread.index < half) {
+      for (Index k = 0; k < Kernel::sums; ++k) shared[k * block_threads + thread] = sums[k];
+    } else if (const Index half = block_threads >> phase; thread < half) {
       for (Index k = 0; k < Kernel::sums; ++k) {
-        shared[k * block_threads + thread.index] += shared[k * block_threads + thread.index + half];
+        shared[k * block_threads + thread] += shared[k * block_threads + thread + half];
       }
-    } else if (half == 0 && thread.index < Kernel::sums) {
-      block_sums[(column * Kernel::sums + thread.index) * blocks + block] =
-          shared[thread.index * block_threads];
+    } else if (half == 0 && thread < Kernel::sums) {
+      block_sums[(column * Kernel::sums + thread) * blocks + block] =
+          shared[thread * block_threads];
     }
   }
 };
@@ -111,9 +93,13 @@ class GridDevice : public Device {
   void run(Index count, const EachKernel& any) final {
     std::visit(
         [&]<class Kernel>(const Kernel& kernel) {
-          grid().launch(blocks_for(count), EachBody<Kernel>{kernel, count});
+          grid().launch(blocks_for(count), EachBody<Kernel>{kernel, 0, count});
         },
         any.kernel);
+  }
+
+  void run(Index tiles, const TileKernel& any) final {
+    std::visit([&](const auto& kernel) { grid().launch(tiles, kernel); }, any.kernel);
   }
 
   void run(const Schedule& schedule, const ScatterKernel& any) final {
@@ -139,8 +125,7 @@ class GridDevice : public Device {
       const Index first = schedule.round_start[round];
       const Index tasks = schedule.round_start[round + 1] - first;
       if (tasks == 0) continue;
-      grid().launch(blocks_for(tasks),
-                    TaskBody<Kernel>{kernel, schedule.task_start.data() + first, tasks});
+      grid().launch(blocks_for(tasks), EachBody<Kernel>{kernel, first, tasks});
     }
   }
 

@@ -1,4 +1,4 @@
-// The three launchers, and the kernels that each takes. A back end visits these variants, so
+// The four launchers, and the kernels that each takes. A back end visits these variants, so
 // naming a kernel here compiles it for every device.
 #pragma once
 
@@ -6,7 +6,9 @@
 
 #include "kernels/device.hpp"
 #include "kernels/evolution.hpp"
+#include "kernels/peak.hpp"
 #include "kernels/reduced.hpp"
+#include "kernels/relaxation.hpp"
 #include "kernels/stiffness.hpp"
 #include "kernels/transfer.hpp"
 #include "kernels/vectors.hpp"
@@ -15,8 +17,9 @@ namespace voxfit::kernels {
 
 struct EachKernel {
   std::variant<Convert<double, float>, Convert<float, double>, Convert<float, float>,
-               SetEntries<float>, SetEntries<double>, SupportSprings, InvertDiagonal, SmoothFirst,
-               SmoothNext, RandomForces, CgDirection, DenseProduct, Prolong, TissueFromVoxels,
+               SetEntries<float>, SetEntries<double>, AddScaled, ToBox, FromBox, MultiplyAdds,
+               SupportSprings, InvertDiagonal, SmoothFirst, SmoothNext, RandomForces, CgDirection,
+               SpreadConstants, Collect, DenseProduct, Prolong, TissueFromVoxels,
                SpringsFromSupports, CoarsenElements, CombineBasis, DecodeMaterials, ReducedMisfit,
                AddMisfit, Populate, Mutate, Tournament, CountScores, AccumulateScores, Survive>
       kernel;
@@ -29,9 +32,13 @@ struct ScatterKernel {
 };
 
 struct SumKernel {
-  std::variant<Dot<float>, Dot<double>, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
-               ProjectStiffness>
+  std::variant<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature,
+               CgAdvance, ProjectStiffness>
       kernel;
+};
+
+struct TileKernel {
+  std::variant<RelaxTiles> kernel;
 };
 
 template <class Kernel>
@@ -52,6 +59,13 @@ void for_each(Device& device, Index count, const Kernel& kernel) {
 template <class Kernel>
 void scatter(Device& device, const Schedule& schedule, const Kernel& kernel) {
   device.run(schedule, ScatterKernel{kernel});
+}
+
+/// For each tile, runs the kernel's `phases` for its `threads`, with a barrier between the phases
+/// and one `Shared` for them all.
+template <class Kernel>
+void for_each_tile(Device& device, Index tiles, const Kernel& kernel) {
+  if (tiles > 0) device.run(tiles, TileKernel{kernel});
 }
 
 /// Sums the kernel over its indices for each column, in an order that `count` alone fixes. The

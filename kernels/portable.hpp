@@ -42,13 +42,24 @@ VOXFIT_INLINE constexpr Index blocked(Index item, Index field, Index fields) {
 template <class V>
 using Triple = std::array<V, 3>;
 
+#ifndef __CUDACC__
+template <class T, Index Width>
+struct PackOf {
+  // g++ 12 drops the attribute from an alias declaration in a template.
+  typedef T Type __attribute__((vector_size(sizeof(T) * Width)));  // NOLINT(modernize-use-using)
+};
+
+template <class T, Index Width>
+using Pack = typename PackOf<T, Width>::Type;
+template <class T>
+using Quad = Pack<T, 4>;
+#endif
+
 /// A vector at a node. The fourth value stays zero: it makes the node one aligned load.
 template <class T>
 struct alignas(4 * sizeof(T)) Node {
+#ifdef __CUDACC__
   std::array<T, 4> values;
-
-  VOXFIT_INLINE T& operator[](Index c) { return values[c]; }
-  VOXFIT_INLINE const T& operator[](Index c) const { return values[c]; }
 
   VOXFIT_INLINE friend Node operator+(const Node& a, const Node& b) {
     return {{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]}};
@@ -56,11 +67,26 @@ struct alignas(4 * sizeof(T)) Node {
   VOXFIT_INLINE friend Node operator*(const Node& a, const Node& b) {
     return {{a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]}};
   }
-  VOXFIT_INLINE friend Node operator*(T a, const Node& b) {
-    return {{a * b[0], a * b[1], a * b[2], a * b[3]}};
+#else
+  Quad<T> values;  ///< laid out like the array, which g++ vectorises only some of the time
+
+  VOXFIT_INLINE friend Node operator+(const Node& a, const Node& b) {
+    return {a.values + b.values};
   }
+  VOXFIT_INLINE friend Node operator*(const Node& a, const Node& b) {
+    return {a.values * b.values};
+  }
+#endif
+  VOXFIT_INLINE friend Node operator*(T a, const Node& b) { return Node{{a, a, a, a}} * b; }
   VOXFIT_INLINE Node& operator+=(const Node& other) { return *this = *this + other; }
+  VOXFIT_INLINE T& operator[](Index c) { return reinterpret_cast<T*>(&values)[c]; }
+  VOXFIT_INLINE const T& operator[](Index c) const {
+    return reinterpret_cast<const T*>(&values)[c];
+  }
 };
+
+/// How many nodes a vector stores. A pack may reach four past the last real one.
+VOXFIT_INLINE constexpr Index node_capacity(Index count) { return padded(count + 4); }
 
 /// One lane. `Simd` in simd.hpp offers the same operations on packs.
 template <class T>

@@ -11,16 +11,26 @@ namespace voxfit::kernels {
 struct ProjectStiffness {
   using Real = double;
   static constexpr Index sums = 2;
-  Voxels<double> voxels;
+  const Id* edges;  ///< blocked: the first node of each edge along x
+  VoxelShape<double> shape;
   Index first;  ///< a multiple of the block size
   Index count;  ///< elements past it are padding
   const Node<float>* v;
   const Node<float>* const* basis;
 
   template <class Lanes>
+  VOXFIT_INLINE auto gather(const Node<float>* nodes, Index element) const {
+    Corners<typename Lanes::Value> values;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k)
+      values[k] = Lanes::gather(nodes + k % 2, edges + blocked(element, k / 2, 4));
+    return values;
+  }
+
+  template <class Lanes>
   VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index column) const {
-    auto energies = voxel_energies(voxels.gather<Lanes>(v, first + i),
-                                   voxels.gather<Lanes>(basis[column], first + i), voxels.shape);
+    auto energies =
+        voxel_energies(gather<Lanes>(v, first + i), gather<Lanes>(basis[column], first + i), shape);
     if (i + Lanes::width > count) {
       std::array<double, Lanes::width> real{};
       for (Index lane = 0; i + lane < count; ++lane) real[lane] = 1;

@@ -11,15 +11,6 @@
 namespace voxfit::kernels {
 
 template <class T, Index Width>
-struct PackOf {
-  // g++ 12 drops the attribute from an alias declaration in a template.
-  typedef T Type __attribute__((vector_size(sizeof(T) * Width)));  // NOLINT(modernize-use-using)
-};
-
-template <class T, Index Width>
-using Pack = typename PackOf<T, Width>::Type;
-
-template <class T, Index Width>
 class Simd {
  public:
   using Value = Pack<T, Width>;
@@ -56,13 +47,52 @@ class Simd {
   /// Adds lane after lane, so lanes may name the same node.
   VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const Id* ids, const Triple<Value>& value) {
     const auto rows = transpose({value[0], value[1], value[2], Value{}});
-    add_lanes(nodes, ids, rows, lanes);
+    add_lanes<0>(nodes, ids, rows, std::make_index_sequence<(Width < 8 ? Width : 8)>{});
+  }
+
+  /// Four runs of consecutive nodes, one load each. Lane 4j + q gets node starts[q] + j.
+  VOXFIT_INLINE static Triple<Value> gather_runs(const Node<T>* nodes, const Id* starts) {
+    const auto columns = transpose({load_nodes(nodes + starts[0]), load_nodes(nodes + starts[1]),
+                                    load_nodes(nodes + starts[2]), load_nodes(nodes + starts[3])});
+    return {columns[0], columns[1], columns[2]};
+  }
+
+  /// Adds `low` to the nodes of `gather_runs`, and `high` to the nodes after them.
+  VOXFIT_INLINE static void scatter_runs(Node<T>* nodes, const Id* starts, const Triple<Value>& low,
+                                         const Triple<Value>& high) {
+    const std::array targets{nodes + starts[0], nodes + starts[1], nodes + starts[2],
+                             nodes + starts[3]};
+    const auto lows = transpose({low[0], low[1], low[2], Value{}});
+    const auto highs = transpose({high[0], high[1], high[2], Value{}});
+    VOXFIT_UNROLL
+    for (Index q = 0; q < 4; ++q) {
+      store(reinterpret_cast<T*>(targets[q]),
+            load_nodes(targets[q]) + (lows[q] + one_node_on(highs[q], lanes)));
+    }
+    // Afterwards, because a wide load that overlaps a narrow store must wait for it.
+    VOXFIT_UNROLL
+    for (Index q = 0; q < 4; ++q) add_quad<Width - 4>(targets[q] + Width / 4, highs[q]);
+  }
+
+  /// Asks for `count` values that a later pack will need.
+  template <class Stored>
+  VOXFIT_INLINE static void prefetch(const Stored* first, Index count) {
+    VOXFIT_UNROLL
+    for (Index i = 0; i < count; i += 64 / sizeof(Stored)) __builtin_prefetch(first + i);
   }
 
  private:
-  using Quad = Pack<T, 4>;
   using Square = std::array<Value, 4>;
   static constexpr auto lanes = std::make_index_sequence<Width>{};
+
+  VOXFIT_INLINE static Value load_nodes(const Node<T>* first) {
+    return load(reinterpret_cast<const T*>(first));
+  }
+
+  template <Index... I>
+  VOXFIT_INLINE static Value one_node_on(const Value& row, std::index_sequence<I...> /*lanes*/) {
+    return __builtin_shufflevector(Value{}, row, (Width - 4 + I)...);
+  }
 
   template <class Half, Index... I>
   VOXFIT_INLINE static auto concatenate(const Half& low, const Half& high,
@@ -74,7 +104,7 @@ class Simd {
   template <Index Count, class Key>
   VOXFIT_INLINE static auto join(const Node<T>* nodes, const Key* ids) {
     if constexpr (Count == 4) {
-      Quad quad;
+      Quad<T> quad;
       std::memcpy(&quad, nodes + *ids, sizeof quad);
       return quad;
     } else {
@@ -106,16 +136,21 @@ class Simd {
 
   template <Index First>
   VOXFIT_INLINE static void add_quad(Node<T>* node, const Value& row) {
-    Quad quad;
+    Quad<T> quad;
     std::memcpy(&quad, node, sizeof quad);
     quad += __builtin_shufflevector(row, row, First, First + 1, First + 2, First + 3);
     std::memcpy(node, &quad, sizeof quad);
   }
 
-  template <Index... I>
+  /// Reads a group's ids before its first store. A processor that does not speculate past stores,
+  /// as in many virtual machines, would otherwise take one lane at a time.
+  template <Index First, Index... I>
   VOXFIT_INLINE static void add_lanes(Node<T>* nodes, const Id* ids, const Square& rows,
-                                      std::index_sequence<I...> /*lanes*/) {
-    (add_quad<I / 4 * 4>(nodes + ids[I], rows[I % 4]), ...);
+                                      std::index_sequence<I...> group) {
+    const std::array targets{nodes + ids[First + I]...};
+    (add_quad<(First + I) / 4 * 4>(targets[I], rows[I % 4]), ...);
+    if constexpr (First + group.size() < Width)
+      add_lanes<First + group.size()>(nodes, ids, rows, group);
   }
 };
 

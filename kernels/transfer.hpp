@@ -7,9 +7,19 @@ namespace voxfit::kernels {
 
 /// For each coarse element, a list of finer items and where each lies in it.
 struct Members {
+  static constexpr Index lookahead = 64;  ///< `id` is this much longer
+
   const Id* start;
   const Id* id;
   const std::uint8_t* place;  ///< a child's octant, or one of the 27 points for a node
+
+  /// Members are scattered in memory, so a CPU asks for a later one while it works on this one.
+  VOXFIT_INLINE void prefetch([[maybe_unused]] const Node<float>* nodes,
+                              [[maybe_unused]] Index n) const {
+#ifndef __CUDACC__
+    __builtin_prefetch(nodes + id[n + lookahead]);
+#endif
+  }
 };
 
 /// The weight of each corner at each of the 27 points, in device memory.
@@ -17,28 +27,30 @@ using PointWeights = std::array<std::array<float, 8>, moment_count>;
 
 /// Every finer node is a member of exactly one coarse element.
 struct Interpolation {
-  const Id* corners;
+  const Id* corners;  ///< or the targets, for a restriction
   Members nodes;
   const PointWeights* weights;
 };
 
-/// fine = P coarse
+/// fine = scale * P coarse
 struct Prolong {
   Interpolation interpolation;
   const Node<float>* coarse;
+  float scale;
   Node<float>* fine;
 
   VOXFIT_INLINE void operator()(Index element) const {
     const auto& [corners, nodes, weights] = interpolation;
     std::array<Node<float>, 8> values;
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) values[k] = coarse[corners[blocked(element, k, 8)]];
+    for (Index k = 0; k < 8; ++k) values[k] = scale * coarse[corners[blocked(element, k, 8)]];
     for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
       const auto& weight = (*weights)[nodes.place[n]];
-      Node<float> sum = weight[0] * values[0];
-      VOXFIT_UNROLL
-      for (Index k = 1; k < 8; ++k) sum += weight[k] * values[k];
-      fine[nodes.id[n]] = sum;
+      nodes.prefetch(fine, n);
+      const auto pair = [&](Index k) {
+        return weight[k] * values[k] + weight[k + 1] * values[k + 1];
+      };
+      fine[nodes.id[n]] = (pair(0) + pair(2)) + (pair(4) + pair(6));
     }
   }
 };
@@ -54,12 +66,16 @@ struct Restrict {
     std::array<Node<float>, 8> sums{};
     for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
       const auto& weight = (*weights)[nodes.place[n]];
+      nodes.prefetch(fine, n);
       const Node<float> value = fine[nodes.id[n]];
       VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) sums[k] += weight[k] * value;
     }
+    std::array<Id, 8> targets;
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) coarse[corners[blocked(element, k, 8)]] += sums[k];
+    for (Index k = 0; k < 8; ++k) targets[k] = corners[blocked(element, k, 8)];
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) coarse[targets[k]] += sums[k];
   }
 };
 
@@ -160,7 +176,7 @@ struct CoarsenElements {
     const auto mu = finer.moments<Scalar<float>>(child, 1);
     Moments<Node<float>> moments;
     VOXFIT_UNROLL
-    for (Index m = 0; m < moment_count; ++m) moments[m] = {{lambda[m], mu[m], 0, 0}};
+    for (Index m = 0; m < moment_count; ++m) moments[m] = Node<float>{{lambda[m], mu[m], 0, 0}};
     return moments;
   }
 };

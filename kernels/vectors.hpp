@@ -21,6 +21,19 @@ struct Convert {
   }
 };
 
+/// to += scale * from
+struct AddScaled {
+  using Real = double;
+  const double* from;
+  double scale;
+  double* to;
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    Lanes::store(to + i, Lanes::load(to + i) + Lanes::load(from + i) * scale);
+  }
+};
+
 /// Sums a b. A packed sum returns `sums` values for index i of a column.
 template <class T>
 struct Dot {
@@ -32,6 +45,22 @@ struct Dot {
   template <class Lanes>
   VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index /*column*/) const {
     return std::array{Lanes::load(a + i) * Lanes::load(b + i)};
+  }
+};
+
+/// Sums each component over the nodes.
+struct NetForce {
+  using Real = double;
+  static constexpr Index sums = 3;
+  const double* forces;
+  const double* every_fourth;  ///< 1, 0, 0, 0, five times
+
+  template <class Lanes>
+  VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index /*column*/) const {
+    const auto value = Lanes::load(forces + i);
+    return std::array{value * Lanes::load(every_fourth + i % 4),
+                      value * Lanes::load(every_fourth + (i + 3) % 4),
+                      value * Lanes::load(every_fourth + (i + 2) % 4)};
   }
 };
 
@@ -153,9 +182,9 @@ struct LanczosOrthogonalise {
 /// The sums of one iteration of conjugate gradients, which stay on the device between kernels.
 /// r is the residual, z its preconditioned image, p the direction, q = -K p and x the solution.
 struct CgSums {
-  double rz, zz, zq;
-  double pr, pq;
-  double xx;
+  double rz = 0, zz = 0, zq = 0;
+  double pr = 0, pq = 0;
+  double xx = 0;
 };
 
 struct CgMeasure {

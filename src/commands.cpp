@@ -48,7 +48,7 @@ Report publish(const Model& model, Result& result, OutputFolder& output, const O
     if (!options.fields) continue;
     options.progress(fmt::format("writing {}.vti", load.name));
     write_vti(output.stage(load.name + ".vti"), model, result.materials,
-              result.loads[l].displacements, options.threads);
+              result.loads[l].displacements);
   }
   Seconds& seconds = result.seconds;
   seconds.total = since_start.seconds();
@@ -73,6 +73,7 @@ void forget_missing_measurements(Case& spec) {
 
 Report run_fit(const Options& options) {
   const Stopwatch since_start;
+  limit_host_threads(options.threads);
   std::vector<std::string> overrides = options.overrides;
   if (options.seed) overrides.push_back(fmt::format("search.seed={}", *options.seed));
   const auto known = read_values(options);
@@ -91,6 +92,7 @@ Report run_fit(const Options& options) {
 
 Report run_solve(const Options& options) {
   const Stopwatch since_start;
+  limit_host_threads(options.threads);
   const bool probing = options.probe_file || options.probe_grid;
   if (options.noise > 0 && !probing) throw InputError("--noise: needs --probe or --probe-grid");
   Case spec = read_case(options.case_file, options.overrides);
@@ -115,6 +117,7 @@ Report run_solve(const Options& options) {
 }
 
 Report run_check(const Options& options) {
+  limit_host_threads(options.threads);
   Model model = read_model(read_case(options.case_file, options.overrides));
   const auto is_measured = [](const Load& load) { return !load.comparison.empty(); };
   const bool fitting = model.parameters.size() > 0 && std::ranges::any_of(model.loads, is_measured);
@@ -125,6 +128,7 @@ Report run_check(const Options& options) {
 }
 
 Report run_example(const std::string& name, const Options& options) {
+  limit_host_threads(options.threads);
   const Example& example = find_example(name);
   Report report;
   const auto device = open_device(options.device, options.threads, 0, report.warnings);

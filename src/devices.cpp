@@ -1,5 +1,7 @@
 #include "src/devices.hpp"
 
+#include <omp.h>
+
 #include <charconv>
 
 #include "src/errors.hpp"
@@ -80,6 +82,10 @@ void self_check(Device& device) {
         fmt::format("{} failed its self-check: figure {} is {:.7g}, not {:.7g}", device.name(),
                     i + 1, found[i], expected[i]));
   }
+}
+
+void limit_host_threads(int threads) {
+  if (threads > 0) omp_set_num_threads(threads);
 }
 
 Gpus cuda_gpus() {

@@ -14,6 +14,9 @@ namespace voxfit {
 /// Throws kernels::DeviceError where they differ.
 void self_check(kernels::Device& device);
 
+/// For the work that the host does whatever the device. 0 leaves the default.
+void limit_host_threads(int threads);
+
 struct Gpus {
   int count = 0;
   std::string why_none;

@@ -5,7 +5,9 @@
 namespace voxfit {
 
 FullModel::FullModel(const Model& model, kernels::Device& device, const Progress& progress)
-    : model_(&model), device_name_(device.name()), solver_(device, model.mesh) {
+    : model_(&model),
+      device_name_(device.name()),
+      solver_(device, model.mesh, model.spec.solver.options) {
   solver_.on_iteration = [this, progress](const fem::Convergence& state) {
     progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
                          model_->loads[load_].name, state.iterations, std::min(state.error, 1.0)));
@@ -48,10 +50,6 @@ fem::Convergence FullModel::solve_derivative(fem::ExactVector& u,
   ++solves_;
   iterations_ += convergence.iterations;
   return convergence;
-}
-
-double FullModel::estimate_error(fem::ExactVector& u) {
-  return solver_.solve(u, {.max_iterations = 0}).error;
 }
 
 void FullModel::complete(std::vector<LoadSolution> solutions, Result& result) {

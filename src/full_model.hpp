@@ -26,8 +26,7 @@ class FullModel {
   /// As Solver::solve_derivative. The held components of `u` are set first.
   fem::Convergence solve_derivative(fem::ExactVector& u, const std::vector<fem::Lame>& rates,
                                     fem::ExactVector& derivative, const fem::Accuracy& accuracy);
-  /// The relative error of a guess, for the price of one iteration.
-  double estimate_error(fem::ExactVector& u);
+  double estimate_error(fem::ExactVector& u) { return solver_.estimate_error(u); }
 
   Index solves() const { return solves_; }
 

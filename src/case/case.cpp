@@ -239,11 +239,13 @@ SearchSpec read_search(const Entry& entry) {
 }
 
 SolverSpec read_solver(const Entry& entry) {
-  entry.allow({"method", "tolerance", "max_iterations"}, {"stencil_cache", "subdomains"});
+  entry.allow({"method", "tolerance", "max_iterations", "stencil_cache"}, {"subdomains"});
   SolverSpec solver;
   if (const auto method = entry.find("method")) {
-    method->choice({"multigrid"}, {"relaxation", "direct", "substructure"});
+    solver.options.method = static_cast<fem::Method>(
+        method->choice({"multigrid", "relaxation"}, {"direct", "substructure"}));
   }
+  if (const auto cache = entry.find("stencil_cache")) solver.options.stencil_cache = cache->flag();
   if (const auto tolerance = entry.find("tolerance")) {
     solver.tolerance = tolerance->positive();
     if (solver.tolerance >= 1) tolerance->fail("is a relative error, and must be below 1");

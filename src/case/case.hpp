@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fem/boundary.hpp"
+#include "fem/convergence.hpp"
 
 namespace voxfit {
 
@@ -92,6 +93,7 @@ struct SearchSpec {
 };
 
 struct SolverSpec {
+  fem::SolverOptions options;
   double tolerance = 1e-5;
   Index max_iterations = 1000;
 };

@@ -56,11 +56,12 @@ std::uint8_t nailed_bone(double x, double y, double z, const Section& section, d
   return within(-section.cortex) ? cancellous : cortical;
 }
 
-/// A sum of plane waves in random directions, with unit variance. The wavelength is in voxels.
-std::vector<float> random_field(std::size_t side, double wavelength, unsigned seed) {
+}  // namespace
+
+std::vector<float> random_field(const Size& size, double wavelength, unsigned seed) {
   constexpr int wave_count = 48;
   boost::random::mt19937_64 engine(seed);
-  std::vector<float> field(side * side * side);
+  std::vector<float> field(size[0] * size[1] * size[2]);
   for (int wave = 0; wave < wave_count; ++wave) {
     Vector direction{};
     for (double& component : direction) component = boost::random::normal_distribution<>()(engine);
@@ -71,21 +72,19 @@ std::vector<float> random_field(std::size_t side, double wavelength, unsigned se
     const auto angle = [&](std::size_t axis, std::size_t index) {
       return scale * direction[axis] * static_cast<double>(index);
     };
-    std::vector<std::complex<double>> along_x(side);
-    for (std::size_t x = 0; x < side; ++x) along_x[x] = std::polar(1.0, angle(0, x));
-    for (std::size_t row = 0; row < side * side; ++row) {
+    std::vector<std::complex<double>> along_x(size[0]);
+    for (std::size_t x = 0; x < size[0]; ++x) along_x[x] = std::polar(1.0, angle(0, x));
+    for (std::size_t row = 0; row < size[1] * size[2]; ++row) {
       const auto across = std::polar(std::sqrt(2.0 / wave_count),
-                                     phase + angle(1, row % side) + angle(2, row / side));
-      for (std::size_t x = 0; x < side; ++x) {
-        field[row * side + x] += static_cast<float>(across.real() * along_x[x].real() -
-                                                    across.imag() * along_x[x].imag());
+                                     phase + angle(1, row % size[1]) + angle(2, row / size[1]));
+      for (std::size_t x = 0; x < size[0]; ++x) {
+        field[row * size[0] + x] += static_cast<float>(across.real() * along_x[x].real() -
+                                                       across.imag() * along_x[x].imag());
       }
     }
   }
   return field;
 }
-
-}  // namespace
 
 Image nailed_fracture(double voxel) {
   const auto count = [&](double length) {
@@ -111,8 +110,8 @@ Image nailed_tibia(const Size& size) {
 }
 
 Image trabecular_bone(std::size_t side) {
-  const std::vector<float> plates = random_field(side, 52, 1);
-  const std::vector<float> holes = random_field(side, 36, 2);
+  const std::vector<float> plates = random_field({side, side, side}, 52, 1);
+  const std::vector<float> holes = random_field({side, side, side}, 36, 2);
   return draw({side, side, side}, {0.02, 0.02, 0.02},
               [&, next = std::size_t{0}](double /*x*/, double /*y*/, double /*z*/) mutable {
                 const double depth =

@@ -8,6 +8,10 @@ namespace voxfit {
 /// The labels of a nailed bone.
 enum BoneLabel : std::uint8_t { cortical = 1, cancellous = 2, callus = 3, titanium = 4 };
 
+/// A sum of plane waves in random directions, with unit variance. The wavelength is in voxels.
+std::vector<float> random_field(const std::array<std::size_t, 3>& size, double wavelength,
+                                unsigned seed);
+
 /// A piece of shaft, 36 x 36 x 80 mm: an oblique fracture with its callus, bridged by a locked
 /// nail.
 Image nailed_fracture(double voxel);

@@ -6,7 +6,7 @@ namespace voxfit {
 namespace {
 
 /// A rough solve only shrinks the reduced model's error by this factor.
-constexpr double rough_reduction = 1e-3;
+constexpr double rough_reduction = 1e-2;
 /// The optimum shifts by the derivatives' error times the conditioning, in standard errors.
 constexpr double sensitivity_tolerance = 1e-4;
 /// Near what double precision allows a slender or contrasting model.

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <libdeflate.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <functional>
@@ -56,11 +55,10 @@ std::string compress(libdeflate_compressor* compressor, const std::vector<float>
 }
 
 /// Fills and compresses one block of the dense arrays at a time, so memory follows the solid.
-void encode(const Sparse& sparse, const Values& values_of, std::vector<Array>& arrays,
-            int threads) {
+void encode(const Sparse& sparse, const Values& values_of, std::vector<Array>& arrays) {
   const Index blocks = (sparse.dense_count() + block_items - 1) / block_items;
   for (Array& array : arrays) array.blocks.resize(blocks);
-#pragma omp parallel num_threads(threads > 0 ? threads : omp_get_max_threads())
+#pragma omp parallel
   {
     const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
         libdeflate_alloc_compressor(1), libdeflate_free_compressor);
@@ -130,7 +128,7 @@ void put_tensor(const std::array<double, 6>& t, const Eigen::Matrix3d& axes, std
 }  // namespace
 
 void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
-               const fem::Field& displacements, int threads) {
+               const fem::Field& displacements) {
   const fem::Mesh& mesh = model.mesh;
   const Eigen::Matrix3d& axes = model.frame.axes;
   const std::vector<fem::Lame> lame = lame_of(materials);
@@ -144,7 +142,7 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
                                  {"strain_energy_density", 1}};
   const auto point_values = [&](Index node, std::span<float> values) {
     Eigen::Vector3f::Map(values.data()) =
-        (axes * Eigen::Vector3d::Map(displacements[node].values.data())).cast<float>();
+        (axes * Eigen::Vector3d::Map(&displacements[node][0])).cast<float>();
   };
   const auto cell_values = [&](Index element, std::span<float> values) {
     const auto state = element_state(mesh, displacements, lame[mesh.materials[element]], element);
@@ -154,8 +152,8 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
     values[13] = static_cast<float>(state.von_mises);
     values[14] = static_cast<float>(state.energy_density);
   };
-  encode(points, point_values, point_arrays, threads);
-  encode(cells, cell_values, cell_arrays, threads);
+  encode(points, point_values, point_arrays);
+  encode(cells, cell_values, cell_arrays);
 
   const Eigen::Vector3d origin =
       model.frame.to_physical({cells.low[0] * mesh.spacing[0], cells.low[1] * mesh.spacing[1],

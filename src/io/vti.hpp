@@ -6,8 +6,8 @@
 namespace voxfit {
 
 /// Covers the solid's bounding box, with zeros in the void. Vectors and tensors are in physical
-/// space. `threads` = 0 takes OpenMP's default.
+/// space.
 void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
-               const fem::Field& displacements, int threads = 0);
+               const fem::Field& displacements);
 
 }  // namespace voxfit

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <map>
 #include <set>
 
 #include "fem/coarsening.hpp"
@@ -75,25 +76,44 @@ TEST(Coarsening, StrutsThatDoNotMeetGetNodesOfTheirOwn) {
   EXPECT_EQ(coarsen(Mesh(make_solid({4, 1, 4}, {1, 1, 1}))).node_count(), 18);
 }
 
-TEST_P(OnDevice, TasksOfARoundShareNoNode) {
-  const Mesh mesh(random_solid({40, 30, 35}, {1, 1, 1}, 0.6, 2));
-  const fem::ElementOrder order = fem::order_elements(device(), mesh.cells);
+/// The nodes that each slot writes to, the zeros of a CPU's padding included.
+std::vector<fem::Id> written_nodes(const fem::VoxelOrder& order, Index slot, bool gpu) {
+  std::vector<fem::Id> nodes;
+  for (Index k = 0; k < 8; ++k) {
+    nodes.push_back(k % 2 +
+                    (gpu ? order.edges[kernels::blocked(slot, k / 2, 4)]
+                         : order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4] + slot % 16 / 4));
+  }
+  return nodes;
+}
+
+void expect_no_conflict(kernels::Device& device, const Mesh& mesh) {
+  const fem::VoxelOrder order = fem::order_voxels(device, mesh);
   const auto starts = order.schedule.task_start.download();
+  const auto start_of = [&](Index task) -> Index { return device.is_gpu() ? task : starts[task]; };
   const auto& rounds = order.schedule.round_start;
-  std::vector<int> visits(mesh.element_count());
   for (Index round = 0; round + 1 < rounds.size(); ++round) {
-    std::vector<Index> user(mesh.node_count(), starts.size());
+    std::map<fem::Id, Index> user;
     for (Index task = rounds[round]; task < rounds[round + 1]; ++task) {
-      for (Index i = 8 * Index{starts[task]}; i < 8 * Index{starts[task + 1]}; ++i) {
-        const fem::Id element = order.elements[i / 8];
-        if (element == fem::no_id) continue;
-        const Index last = std::exchange(user[mesh.corner(element, i % 8)], task);
-        ASSERT_TRUE(last == task || last == starts.size());
-        ++visits[element];
+      for (Index slot = start_of(task); slot < start_of(task + 1); ++slot) {
+        for (const fem::Id node : written_nodes(order, slot, device.is_gpu())) {
+          ASSERT_EQ(user.try_emplace(node, task).first->second, task);
+        }
       }
     }
   }
-  EXPECT_THAT(visits, testing::Each(8));
+  std::vector<fem::Id> elements(order.elements.begin(),
+                                order.elements.begin() + start_of(rounds.back()));
+  std::erase(elements, fem::no_id);
+  EXPECT_EQ(elements.size(), mesh.element_count());
+  EXPECT_EQ(std::set(elements.begin(), elements.end()).size(), mesh.element_count());
+}
+
+TEST_P(OnDevice, TasksOfARoundShareNoNode) {
+  expect_no_conflict(device(), Mesh(random_solid({40, 30, 35}, {1, 1, 1}, 0.6, 2)));
+  expect_no_conflict(device(), Mesh(random_solid({2000, 5, 3}, {1, 1, 1}, 0.8, 2)));
+  const auto sheets = [](Index, Index y, Index) { return y % 16 == 7 ? 1 : 0; };
+  expect_no_conflict(device(), Mesh(make_solid({5, 200, 200}, {1, 1, 1}, sheets)));
 }
 
 }  // namespace

@@ -23,9 +23,10 @@ struct Solved {
 };
 
 Solved solve(kernels::Device& device, const Mesh& mesh, const std::vector<fem::Lame>& materials,
-             const std::vector<Boundary>& boundaries, const fem::Accuracy& accuracy = {}) {
+             const std::vector<Boundary>& boundaries, const fem::Accuracy& accuracy = {},
+             const fem::SolverOptions& options = {}) {
   const fem::Loading loading(mesh, boundaries);
-  fem::Solver solver(device, mesh);
+  fem::Solver solver(device, mesh, options);
   solver.prepare(loading, materials);
   fem::ExactVector u = solver.zero_vector();
   const fem::Convergence convergence = solver.solve(u, accuracy);
@@ -182,6 +183,65 @@ TEST_P(OnDevice, AHingedPartSwingsFreelyAndTheRestIsSolved) {
   pinned.push_back({"pin", {{corner}, {1}}, {solved.u[corner][0], free, free}, {}});
   EXPECT_LT(
       relative_difference(solved.u, solve_assembled(mesh, {lame(100, 0.3)}, pinned).displacements),
+      1e-4);
+}
+
+TEST_P(OnDevice, RelaxationAgreesWithAnAssembledSolveWithAndWithoutItsCache) {
+  const Mesh mesh(make_solid({9, 7, 8}, {1, 1.2, 0.8}, [](Index x, Index y, Index z) {
+    return x > 6 && y > 4 && z > 2 ? 0 : x + y > z + 3 ? 2 : 1;
+  }));
+  const std::vector materials{lame(70000, 0.34), lame(107000, 0.27)};
+  const std::vector boundaries{face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {0.01, free, -0.05})};
+  const Field expected = solve_assembled(mesh, materials, boundaries).displacements;
+  for (const bool cache : {true, false}) {
+    const Solved solved =
+        solve(device(), mesh, materials, boundaries, {}, {fem::Method::relaxation, cache});
+    EXPECT_TRUE(solved.convergence.converged);
+    EXPECT_LT(relative_difference(solved.u, expected), 1e-5);
+  }
+}
+
+TEST(Relaxation, MoreConfigurationsThanTheIndexHoldsAreSolved) {
+  std::mt19937 random(1);
+  const Mesh mesh(make_solid({130, 130, 4}, {1, 1, 1}, [&](Index, Index, Index) {
+    return 1 + static_cast<int>(random() % 50);
+  }));
+  std::vector<fem::Lame> materials(50);
+  for (Index m = 0; m < 50; ++m) materials[m] = lame(1000 + 40 * static_cast<double>(m), 0.3);
+  const fem::VoxelBox box(mesh);
+  ASSERT_GT(take_census(box, std::vector<std::uint8_t>(box.node_count())).counts.size(), 65536);
+  const std::vector boundaries{face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {0, 0, -0.1})};
+  const auto cpu = kernels::open_cpu();
+  const Solved relaxed = solve(*cpu, mesh, materials, boundaries, {}, {fem::Method::relaxation});
+  EXPECT_LT(relative_difference(relaxed.u,
+                                solve(*cpu, mesh, materials, boundaries, {.tolerance = 1e-9}).u),
+            1e-5);
+}
+
+TEST(Relaxation, StoppedEarlyItStatesItsTrueError) {
+  const Mesh beam(make_solid({40, 3, 3}, {1, 1, 1}));
+  const std::vector boundaries{face(beam, "x-", {0, 0, 0}), face(beam, "x+", {}, {0, 0, -1})};
+  const Solved solved = solve(*kernels::open_cpu(), beam, {lame(100, 0.3)}, boundaries,
+                              {.max_iterations = 20}, {fem::Method::relaxation});
+  EXPECT_FALSE(solved.convergence.converged);
+  const double error = relative_difference(
+      solved.u, solve_assembled(beam, {lame(100, 0.3)}, boundaries).displacements);
+  EXPECT_NEAR(solved.convergence.error, error, 0.1 * error);
+}
+
+TEST_P(OnDevice, AKeptHierarchySolvesNearbyMaterialsAsWell) {
+  const Mesh mesh(random_solid({12, 11, 13}, {1, 1, 1}, 0.8, 9));
+  const std::vector boundaries{face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {}, {1, 0, -5})};
+  const fem::Loading loading(mesh, boundaries);
+  const std::vector nearby{lame(1100, 0.3), lame(1900, 0.21), lame(3000, 0.4)};
+  fem::Solver solver(device(), mesh);
+  solver.prepare(loading, {lame(1, 0.3), lame(2, 0.2), lame(3, 0.4)});
+  solver.prepare(loading, nearby);
+  fem::ExactVector u = solver.zero_vector();
+  EXPECT_LE(solver.solve(u, {}).iterations,
+            solve(device(), mesh, nearby, boundaries).convergence.iterations + 1);
+  EXPECT_LT(
+      relative_difference(u.download(), solve_assembled(mesh, nearby, boundaries).displacements),
       1e-4);
 }
 

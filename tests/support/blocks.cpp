@@ -45,7 +45,7 @@ fem::Boundary face(const fem::Mesh& mesh, const std::string& side,
 
 fem::Field random_field(Index node_count, unsigned seed) {
   std::mt19937 random(seed);
-  fem::Field field(kernels::padded(node_count));
+  fem::Field field(kernels::node_capacity(node_count));
   for (Index i = 0; i < 3 * node_count; ++i) {
     field[i / 3][i % 3] = std::uniform_real_distribution<float>(-1, 1)(random);
   }

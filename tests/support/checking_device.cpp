@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <typeinfo>
 
@@ -79,36 +80,58 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   }
 
   void clear(void* data, std::size_t bytes) override {
-    const Access access(*this, data, bytes);
-    std::memset(data, 0, bytes);
+    enqueue([this, data, bytes] {
+      const Access access(*this, data, bytes);
+      std::memset(data, 0, bytes);
+    });
   }
 
-  void wait() override {}
+  void wait() override { const Access access(*this); }
+
+  /// Like a CUDA graph: nothing runs while it is recorded, and the arguments are frozen.
+  std::function<void()> record(std::function<void()> work) override {
+    recording_.emplace();
+    work();
+    return [steps = *std::exchange(recording_, std::nullopt)] {
+      for (const auto& step : steps) step();
+    };
+  }
 
   template <class Body>
   void launch(Index blocks, const Body& body) {
-    static_assert(Body::shared_values * sizeof(double) <= std::size_t{48} << 10);
+    static_assert(sizeof(typename Body::Shared) <= std::size_t{48} << 10 && Body::threads <= 1024);
     if (blocks == 0 || blocks > INT_MAX) throw kernels::DeviceError("invalid grid size");
     if (!options_.broken_kernel.empty() &&
         std::string_view(typeid(Body).name()).find(options_.broken_kernel) != std::string::npos) {
       return;
     }
-    const std::vector<Index> threads = shuffled(kernels::block_threads);
-    std::vector<double> shared(Body::shared_values);
+    enqueue([this, blocks, body] { run_grid(blocks, body); });
+  }
+
+ private:
+  void enqueue(const std::function<void()>& step) {
+    if (recording_) return recording_->push_back(step);
+    step();
+  }
+
+  template <class Body>
+  void run_grid(Index blocks, const Body& body) {
+    const std::vector<Index> threads = shuffled(Body::threads);
+    typename Body::Shared shared{};
     const Access access(*this);
     for (const Index block : shuffled(blocks)) {
-      std::memset(shared.data(), poison, shared.size() * sizeof(double));
+      std::memset(&shared, poison, sizeof shared);
       for (Index phase = 0; phase < Body::phases; ++phase) {
-        for (const Index thread : threads) body(phase, {block, thread}, shared.data());
+        for (const Index thread : threads) body(phase, block, thread, shared);
       }
     }
   }
 
- private:
   /// Opens the device's memory for as long as it lives.
   class Access {
    public:
     explicit Access(CheckingDevice& device) : device_(&device) {
+      EXPECT_FALSE(device.recording_) << "a graph may only launch and clear";
       mprotect(device.arena_, device.used_, PROT_READ | PROT_WRITE);
     }
     Access(CheckingDevice& device, const void* data, std::size_t bytes) : Access(device) {
@@ -140,6 +163,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   std::minstd_rand random_;
   unsigned char* arena_;
   std::size_t used_ = 0;
+  std::optional<std::vector<std::function<void()>>> recording_;
   std::map<const unsigned char*, std::size_t> live_;
   std::multimap<std::size_t, unsigned char*> spare_;
 };
