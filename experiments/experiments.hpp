@@ -12,4 +12,23 @@ bool evolution(kernels::Device& device, Index runs);
 /// The main kernels and a whole solve.
 bool time_kernels(kernels::Device& device, const std::string& model_name);
 
+struct BenchmarkOptions {
+  std::vector<std::string> models{"bone:64", "bone:128", "bone:276", "tibia:4", "tibia"};
+  std::string device;
+  Index repeats = 3;
+  /// PETSc needs about 6 kB an element.
+  Index peer_limit = 1'000'000;
+};
+
+/// voxfit beside PETSc. A case with ranges is fitted, beside one cold solve.
+bool benchmark(const BenchmarkOptions& options);
+
+struct RelaxationOptions {
+  Path alsi;  ///< a case of the paper's Al-Si scan, which is not ours to distribute
+  Index iterations = 10;
+  double scale = 0.5;  ///< of the steel's 256 x 256 x 100 voxels
+};
+
+bool relaxation(kernels::Device& device, const RelaxationOptions& options);
+
 }  // namespace voxfit::experiments

@@ -22,11 +22,28 @@ int run(int argc, char** argv) {
   std::string model = "bone:200";
   app.add_subcommand("kernels", "Times of the main kernels")
       ->add_option("MODEL", model, "A case file, bone:N, tibia or tibia:K");
+  BenchmarkOptions timed;
+  CLI::App* bench = app.add_subcommand("benchmark", "Whole runs beside PETSc");
+  bench->add_option("MODEL", timed.models, "Case files, bone:N, tibia or tibia:K");
+  bench->add_option("--repeats", timed.repeats, "Runs of voxfit, of which the fastest counts")
+      ->check(CLI::PositiveNumber);
+  bench->add_option("--peer-limit", timed.peer_limit, "The most elements that PETSc is given");
+  RelaxationOptions relaxed;
+  CLI::App* paper = app.add_subcommand("relaxation", "The experiments of Schlinkmann et al.");
+  paper->add_option("--alsi", relaxed.alsi, "A case file of their Al-Si scan");
+  paper->add_option("--iterations", relaxed.iterations, "Of 30 sweeps each, for the timed runs");
+  paper->add_option("--scale", relaxed.scale, "1 for the steel's full size")
+      ->check(CLI::Range(0.05, 2.0));
   CLI11_PARSE(app, argc, argv);
 
+  timed.device = choice;
+  if (*bench) return benchmark(timed) ? 0 : 1;
+
+  limit_host_threads(threads);
   std::vector<std::string> warnings;
   const auto device = open_device(choice, threads, 0, warnings);
   for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
+  if (*paper) return relaxation(*device, relaxed) ? 0 : 1;
   return (*search ? evolution(*device, runs) : time_kernels(*device, model)) ? 0 : 1;
 }
 

@@ -36,7 +36,7 @@ Specimen specimen_named(const std::string& name) {
         bone_case, trabecular_bone(static_cast<Index>(number())),
         {fmt::format("load.compression.boundary.top.displacement.z={}", -0.0002 * number())});
   }
-  if (name == "tibia" || name.starts_with("tibia:")) {
+  if (is_generated(name)) {
     const auto count = [&](double full) {
       return static_cast<Index>(full / (name == "tibia" ? 1 : number()));
     };
@@ -44,6 +44,16 @@ Specimen specimen_named(const std::string& name) {
   }
   const Case spec = read_case(name);
   return {spec, read_inputs(spec)};
+}
+
+bool is_generated(const std::string& name) {
+  return name.starts_with("bone:") || name == "tibia" || name.starts_with("tibia:");
+}
+
+void write_specimen(const std::string& name, const Path& case_file) {
+  const Specimen specimen = specimen_named(name);
+  write_file(case_file, specimen.spec.text);
+  write_image(case_file.parent_path() / specimen.spec.image.file, specimen.inputs.scan);
 }
 
 }  // namespace voxfit::experiments

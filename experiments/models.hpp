@@ -15,4 +15,9 @@ struct Specimen {
 /// tibia in bending with voxels K times as large as the 0.44 x 0.44 x 0.3 mm of Schlinkmann et al.
 Specimen specimen_named(const std::string& name);
 
+bool is_generated(const std::string& name);
+
+/// Writes a generated model's case file, and its image beside it.
+void write_specimen(const std::string& name, const Path& case_file);
+
 }  // namespace voxfit::experiments

@@ -1,0 +1,192 @@
+// Whole processes, so that reading, set-up and peak memory count.
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "experiments/experiments.hpp"
+#include "experiments/models.hpp"
+#include "src/progress.hpp"
+
+namespace voxfit::experiments {
+namespace {
+
+using Json = nlohmann::json;
+
+struct Run {
+  double seconds = HUGE_VAL;
+  double mebibytes = 0;
+  Json result;
+};
+
+Path beside_this_program(const char* name) {
+  // In a bundle the running file is the loader, so the script that started it names voxfit.
+  const char* named = std::getenv("VOXFIT_PROGRAM");
+  return (named != nullptr ? Path(named) : std::filesystem::read_symlink("/proc/self/exe"))
+             .parent_path() /
+         name;
+}
+
+/// Returns the child's peak memory in MiB.
+double in_child(const std::function<void()>& work, const std::string& name) {
+  std::fflush(stdout);
+  const pid_t child = fork();
+  if (child == 0) {
+    work();
+    _exit(0);
+  }
+  int status = 0;
+  rusage usage{};
+  if (wait4(child, &status, 0, &usage) != child || status != 0)
+    throw std::runtime_error(name + " failed");
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+Run run_once(std::vector<std::string> command, const Path& result) {
+  std::vector<char*> arguments(command.size() + 1);
+  std::transform(command.begin(), command.end(), arguments.begin(),
+                 [](std::string& word) { return word.data(); });
+  const Stopwatch watch;
+  const double mebibytes = in_child(
+      [&] {
+        dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+        execv(arguments[0], arguments.data());
+        _exit(127);
+      },
+      command[0]);
+  return {watch.seconds(), mebibytes, Json::parse(read_file(result, std::size_t{1} << 26))};
+}
+
+void print_row(const std::string& name, const Run& run, double reference_seconds) {
+  const Json& work = run.result["work"];
+  fmt::print("  {:<26} {:>8.2f} {:>7.2f} {:>7.2f} {:>7.2f} {:>10} {:>7.0f} {:>8.2f}\n", name,
+             run.seconds, work["seconds"]["read"].get<double>(),
+             work["seconds"]["setup"].get<double>(), work["seconds"]["solve"].get<double>(),
+             work["iterations"].get<int>(), run.mebibytes, run.seconds / reference_seconds);
+}
+
+/// Of the first load, relative to its largest reaction.
+double force_difference(const Json& ours, const Json& theirs) {
+  double largest = 0;
+  double difference = 0;
+  for (const auto& [boundary, force] : theirs["loads"].front()["reactions"].items()) {
+    for (Index c = 0; c < 3; ++c) {
+      const double own = ours["loads"].front()["reactions"][boundary][c];
+      largest = std::max(largest, std::abs(own));
+      difference = std::max(difference, std::abs(own - force[c].get<double>()));
+    }
+  }
+  return difference / largest;
+}
+
+class Benchmark {
+ public:
+  explicit Benchmark(BenchmarkOptions options)
+      : options_(std::move(options)),
+        folder_(std::filesystem::temp_directory_path() /
+                fmt::format("voxfit-benchmark-{}", getpid())) {
+    create_directories(folder_);
+  }
+  Benchmark(const Benchmark&) = delete;
+  Benchmark& operator=(const Benchmark&) = delete;
+  ~Benchmark() {
+    std::error_code ignored;
+    remove_all(folder_, ignored);
+  }
+
+  bool measure(const std::string& model) {
+    const Path case_file = is_generated(model) ? folder_ / "case.toml" : Path(model);
+    // In a child, since every later child's peak memory starts from this process's.
+    if (is_generated(model)) in_child([&] { write_specimen(model, case_file); }, model);
+    const bool fitting = Parameters(read_case(case_file).materials).size() > 0;
+    const std::vector<std::string> command{beside_this_program("voxfit"),
+                                           fitting ? "fit" : "solve",
+                                           case_file,
+                                           "-o",
+                                           folder_,
+                                           "--quiet",
+                                           "--no-report",
+                                           "--device",
+                                           options_.device};
+    const Run alone = fastest(command, {"--threads", "1", "--no-fields"});
+    const double elements = alone.result["model"]["elements"];
+    fmt::print("{}: {} of {} elements\n  {:<26} {:>8} {:>7} {:>7} {:>7} {:>10} {:>7} {:>8}\n",
+               model, command[1], elements, "", "seconds", "read", "set-up", "solve", "iterations",
+               "MiB", "ratio");
+    print_row("voxfit, 1 thread", alone, alone.seconds);
+    for (unsigned threads = 2; threads <= std::thread::hardware_concurrency(); threads *= 2) {
+      print_row(fmt::format("voxfit, {} threads", threads),
+                fastest(command, {"--threads", std::to_string(threads), "--no-fields"}),
+                alone.seconds);
+    }
+    print_row("voxfit, 1 thread, fields", fastest(command, {"--threads", "1"}), alone.seconds);
+    growth_ +=
+        fmt::format("  {:>10} elements: {:.2f} us and {:.0f} bytes each ({})\n", elements,
+                    1e6 * alone.seconds / elements, alone.mebibytes * (1 << 20) / elements, model);
+    if (fitting) return compare_with_a_solve(command, alone);
+    return elements > static_cast<double>(options_.peer_limit) ||
+           compare_with_peer(case_file, alone);
+  }
+
+  const std::string& growth() const { return growth_; }
+
+ private:
+  Run fastest(std::vector<std::string> command, const std::vector<std::string>& flags) const {
+    command.insert(command.end(), flags.begin(), flags.end());
+    Run best;
+    for (Index repeat = 0; repeat < options_.repeats; ++repeat) {
+      Run run = run_once(command, folder_ / "result.json");
+      if (run.seconds < best.seconds) best = std::move(run);
+    }
+    return best;
+  }
+
+  bool compare_with_a_solve(std::vector<std::string> command, const Run& fit) const {
+    write_file(folder_ / "fitted.json", fit.result.dump());
+    command[1] = "solve";
+    const Run cold =
+        fastest(command, {"--threads", "1", "--no-fields", "--from", folder_ / "fitted.json"});
+    print_row("one cold solve, 1 thread", cold, fit.seconds);
+    fmt::print("  the fit's {} full solves cost {:.1f} cold ones\n",
+               fit.result["work"]["full_solves"].get<int>(), fit.seconds / cold.seconds);
+    return true;
+  }
+
+  bool compare_with_peer(const Path& case_file, const Run& ours) const {
+    const Path peer = beside_this_program("voxfit-petsc");
+    if (!exists(peer)) {
+      fmt::print("  no peer: voxfit-petsc is not built\n");
+      return true;
+    }
+    // The peer never has to go further than voxfit did.
+    const double residual = std::max(1e-6, ours.result["loads"].front()["residual"].get<double>());
+    const Run theirs =
+        run_once({peer, case_file, folder_ / "peer.json", fmt::format("{}", residual)},
+                 folder_ / "peer.json");
+    print_row("PETSc CG + GAMG, 1 thread", theirs, ours.seconds);
+    const double difference = force_difference(ours.result, theirs.result);
+    fmt::print("  at a residual of {:.0e}, its forces differ by {:.0e}\n", residual, difference);
+    return difference < 1e-4;
+  }
+
+  BenchmarkOptions options_;
+  Path folder_;
+  std::string growth_;
+};
+
+}  // namespace
+
+bool benchmark(const BenchmarkOptions& options) {
+  setenv("OPENBLAS_NUM_THREADS", "1", 1);
+  Benchmark bench(options);
+  bool agreed = true;
+  for (const std::string& model : options.models) agreed &= bench.measure(model);
+  fmt::print("Growth with size, on one thread\n{}", bench.growth());
+  return agreed;
+}
+
+}  // namespace voxfit::experiments
