@@ -17,7 +17,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-struct Run {
+struct Run {  // NOLINT(bugprone-exception-escape): the destructor of Json allocates
   double seconds = HUGE_VAL;
   double mebibytes = 0;
   Json result;

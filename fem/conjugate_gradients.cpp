@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
 #include "fem/small_matrices.hpp"
 #include "kernels/launch.hpp"
@@ -25,14 +24,14 @@ constexpr Index patience = 200;
 /// of conjugate gradients define. A preconditioned residual z means an error of up to z over it.
 class SpectrumEstimate {
  public:
-  explicit SpectrumEstimate(std::optional<double> earlier) : earlier_(earlier) {}
+  explicit SpectrumEstimate(KnownSpectrum earlier) : earlier_(earlier) {}
 
   /// `growth` is r z over its value before the step `alpha`.
   void add_step(double alpha, double growth) {
     diagonal_.push_back(1 / alpha + carried_);
     beside_.push_back(std::sqrt(growth) / alpha);
     carried_ = growth / alpha;
-    found_ = std::min(found_, extreme_eigenvalues(diagonal_, beside_)[0]);
+    found_ = std::min(found_, std::max(extreme_eigenvalues(diagonal_, beside_)[0], 1e-12));
     ++steps_;
     if (diagonal_.size() == 100) restart();
   }
@@ -45,22 +44,75 @@ class SpectrumEstimate {
 
   /// The first few steps have not seen the lower end of the spectrum.
   double lowest() const {
-    return std::max(std::min(found_, earlier_.value_or(steps_ < 5 ? 0.01 : 1)), 1e-12);
+    if (earlier_.current) return std::min(found_, earlier_.lowest);
+    return steps_ < 5 ? std::min({found_, earlier_.lowest, 0.05}) : found_;
   }
 
-  /// What the next solve should start from.
-  std::optional<double> lesson() const {
-    if (steps_ < 5) return earlier_;
-    return steps_ < 10 ? lowest() : found_;
-  }
+  KnownSpectrum lesson() const { return steps_ < 5 ? earlier_ : KnownSpectrum{lowest(), true}; }
 
  private:
-  std::optional<double> earlier_;
+  KnownSpectrum earlier_;
   double found_ = 1;
   double carried_ = 0;
   Index steps_ = 0;
   std::vector<double> diagonal_;
   std::vector<double> beside_;
+};
+
+/// Decides when a solve ends, and when its residual is recomputed.
+class Monitor {
+ public:
+  /// `unit` is the displacement that 1 in z stands for.
+  Monitor(const Accuracy& accuracy, double unit, KnownSpectrum earlier)
+      : accuracy_(accuracy), unit_(unit), spectrum_(earlier) {}
+
+  bool continues(const CgSums& sums) const { return last_rz_ > 0 && sums.pq < 0 && sums.rz > 0; }
+  bool residual_is_exact() const { return exact_; }
+  KnownSpectrum lesson() const { return spectrum_.lesson(); }
+
+  /// Updates the state, and returns whether to stop.
+  bool judge(const CgSums& sums, double imbalance, Convergence& state) {
+    if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
+    const double z_norm = unit_ * std::sqrt(sums.zz);
+    if (state.iterations == 0) first_z_ = z_norm;
+    state.error = z_norm / (spectrum_.lowest() * std::max(std::sqrt(sums.xx), 1e-200));
+    best_ = std::min(best_, {state.error, state.iterations});
+
+    // A solve that only has to shrink its error can believe the recurrence.
+    const bool met = state.error <= accuracy_.tolerance
+                         ? exact_ && imbalance <= std::max(accuracy_.tolerance, least_imbalance)
+                         : z_norm <= accuracy_.reduction * first_z_;
+    state.converged = met && (sums.rz > 0 || sums.zz == 0);
+    return state.converged || !std::isfinite(sums.rz) ||
+           state.iterations >= accuracy_.max_iterations ||
+           state.iterations > best_.second + patience;
+  }
+
+  /// After a step. Only a recomputed residual may meet the tolerance, so one is due when that is
+  /// near.
+  bool wants_exact_residual(const CgSums& sums, const Convergence& state) {
+    const double rate = continues(sums) ? std::sqrt(sums.rz / last_rz_) : 0.3;
+    last_rz_ = sums.rz;
+    if (exact_) exact_rz_ = sums.rz;
+    exact_ =
+        state.error * rate < 1.5 * accuracy_.tolerance || sums.rz < exact_rz_ * trusted_reduction;
+    return exact_;
+  }
+
+  void restart() {
+    spectrum_.restart();
+    last_rz_ = 0;
+  }
+
+ private:
+  Accuracy accuracy_;
+  double unit_;
+  SpectrumEstimate spectrum_;
+  bool exact_ = true;
+  double first_z_ = 0;
+  double last_rz_ = 0;  ///< 0 at a start
+  double exact_rz_ = 0;
+  std::pair<double, Index> best_{HUGE_VAL, 0};
 };
 
 }  // namespace
@@ -97,69 +149,41 @@ void ConjugateGradients::advance(const Hierarchy& hierarchy, const Vector& z, do
 
 Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& multigrid,
                                       ExactVector& u, const Accuracy& accuracy) {
-  Convergence state;
-  bool balanced = true;
-  const auto recompute_residual = [&] {
-    const Residual exact = equations.residual(u);
-    state.residual = exact.norm;
-    balanced = exact.imbalance <= std::max(accuracy.tolerance, least_imbalance);
-    if (state.first_residual == 0) state.first_residual = exact.norm;
+  Residual exact = equations.residual(u);
+  if (exact.norm == 0) return {.converged = true};
+  Convergence state{.first_residual = exact.norm};
+  const auto round_residual = [&] {
     for_each(*device_, flat_size(u),
              kernels::Convert<double, float>{flat(*exact.vector), 1 / state.first_residual,
                                              flat(residual_)});
   };
-  recompute_residual();
-  if (state.residual == 0) return {.converged = true};
-  const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
+  round_residual();
   direction_.clear();
   product_.clear();
   sums_.upload(std::array{CgSums{.xx = std::pow(equations.norm(u), 2)}});
 
-  SpectrumEstimate spectrum(lowest_eigenvalue_);
-  bool exact = true;  // whether the residual was just recomputed
-  double first_z = 0;
-  double last_rz = 0;  // 0 at a start
-  double exact_rz = 0;
-  std::pair<double, Index> best{HUGE_VAL, 0};
+  const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
+  Monitor monitor(accuracy, unit, earlier_);
   for (;; ++state.iterations) {
     const Vector& z = multigrid.apply(residual_);
     const CgSums sums = measure(z);
-    const bool definite = sums.rz > 0 || sums.zz == 0;
-    const bool continued = last_rz > 0 && sums.pq < 0 && sums.rz > 0;
-    if (continued) spectrum.add_step(-last_rz / sums.pq, sums.rz / last_rz);
-    const double z_norm = unit * std::sqrt(sums.zz);
-    if (state.iterations == 0) first_z = z_norm;
-    state.error = z_norm / (spectrum.lowest() * std::max(std::sqrt(sums.xx), 1e-200));
-    const double excess =
-        std::min(state.error / accuracy.tolerance, z_norm / (accuracy.reduction * first_z));
-    best = std::min(best, {state.error, state.iterations});
+    const bool finished = monitor.judge(sums, exact.imbalance, state);
     equations.report(state);
-
-    // A solve that only has to shrink its error can believe the recurrence.
-    state.converged =
-        definite && excess <= 1 && ((exact && balanced) || state.error > accuracy.tolerance);
-    if (state.converged || !std::isfinite(sums.rz) || state.iterations >= accuracy.max_iterations ||
-        state.iterations > best.second + patience) {
-      break;
-    }
-    if (!definite) {
+    if (finished) break;
+    if (!(sums.rz > 0)) {
       multigrid.make_cautious();
-      spectrum.restart();
-      last_rz = 0;
+      monitor.restart();
       continue;
     }
-
     // Flexible beta (Notay, 2000): it bears the rounding of the cycle and a replaced residual.
-    advance(multigrid.hierarchy(), z, continued ? -sums.zq / sums.pq : 0, unit, u);
-    const double rate = continued ? std::sqrt(sums.rz / last_rz) : 0.3;
-    last_rz = sums.rz;
-    if (exact) exact_rz = sums.rz;
-    // Only a recomputed residual may meet the tolerance, so recompute when that is near.
-    exact = state.error * rate < 1.5 * accuracy.tolerance || sums.rz < exact_rz * trusted_reduction;
-    if (exact) recompute_residual();
+    advance(multigrid.hierarchy(), z, monitor.continues(sums) ? -sums.zq / sums.pq : 0, unit, u);
+    if (monitor.wants_exact_residual(sums, state)) {
+      exact = equations.residual(u);
+      round_residual();
+    }
   }
-  if (!exact) state.residual = equations.residual(u).norm;
-  lowest_eigenvalue_ = spectrum.lesson();
+  state.residual = monitor.residual_is_exact() ? exact.norm : equations.residual(u).norm;
+  earlier_ = monitor.lesson();
   return state;
 }
 

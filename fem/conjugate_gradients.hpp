@@ -12,7 +12,7 @@ namespace voxfit::fem {
 struct Residual {
   const ExactVector* vector;  ///< zero at held components
   double norm;
-  /// Its sum over the applied forces' sum of magnitudes. The reactions are out of balance by that.
+  /// By how much the reactions fail to balance, relative to the forces.
   double imbalance = 0;
 };
 
@@ -24,12 +24,21 @@ struct Equations {
   std::function<void(const Convergence&)> report;
 };
 
+/// The lowest eigenvalue of the preconditioned stiffness, as an earlier solve found it.
+struct KnownSpectrum {
+  double lowest = 1;
+  bool current = false;
+};
+
 class ConjugateGradients {
  public:
   ConjugateGradients(Device& device, Index node_count);
 
   Convergence solve(const Equations& equations, Multigrid& multigrid, ExactVector& u,
                     const Accuracy& accuracy);
+
+  /// For a new operator, about which earlier solves say little.
+  void doubt_spectrum() { earlier_.current = false; }
 
  private:
   kernels::CgSums measure(const Vector& z);
@@ -41,8 +50,7 @@ class ConjugateGradients {
   Vector direction_;
   Vector product_;
   Buffer<kernels::CgSums> sums_;
-  /// Of the preconditioned stiffness, as earlier solves found it.
-  std::optional<double> lowest_eigenvalue_;
+  KnownSpectrum earlier_;
 };
 
 }  // namespace voxfit::fem

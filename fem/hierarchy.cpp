@@ -1,9 +1,12 @@
 #include "fem/hierarchy.hpp"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <future>
 
 #include "kernels/launch.hpp"
 
@@ -52,7 +55,16 @@ std::vector<kernels::Node<T>> lame_table(const std::vector<Lame>& materials, dou
   return table;
 }
 
-bool is_one_cell(const CoarseMesh& mesh) { return mesh.cells.back() == Cell{0, 0, 0}; }
+bool is_coarsest(const CoarseMesh& mesh) {
+  return mesh.node_count() <= coarsest_nodes || mesh.cells.back() == Cell{0, 0, 0};
+}
+
+/// Coarsening is serial, so a second thread does it while the finer level is laid out.
+template <class Finer>
+std::future<CoarseMesh> start_coarsening(const Finer& finer) {
+  return std::async(omp_get_max_threads() > 1 ? std::launch::async : std::launch::deferred,
+                    [&finer] { return coarsen(finer); });
+}
 
 }  // namespace
 
@@ -66,6 +78,7 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
   const double length = std::cbrt(spacing_[0] * spacing_[1] * spacing_[2]);
   for (Index axis = 0; axis < 3; ++axis) unit_spacing_[axis] = spacing_[axis] / length;
 
+  std::future<CoarseMesh> first = start_coarsening(mesh);
   VoxelOrder order = order_voxels(device, mesh);
   schedule_ = std::move(order.schedule);
   edges_ = {device, order.edges};
@@ -78,12 +91,14 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
   materials_ = {device, materials};
   spread_lame_ = {device, 2 * materials.size()};
 
-  CoarseMesh coarse = coarsen(mesh);
-  std::vector<Id> slots = add_level(mesh, coarse, {});
-  while (coarse.node_count() > coarsest_nodes && !is_one_cell(coarse)) {
-    coarse = coarsen(coarse);
+  CoarseMesh coarse = first.get();
+  std::vector<Id> slots;
+  while (!is_coarsest(coarse)) {
+    std::future<CoarseMesh> next = start_coarsening(coarse);
     slots = add_level(mesh, coarse, slots);
+    coarse = next.get();
   }
+  add_level(mesh, coarse, slots);
   for (Index level = 0; level < level_count(); ++level) {
     inverse_diagonals_.push_back(kernels::zero_nodes<float>(device, node_count(level)));
   }

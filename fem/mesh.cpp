@@ -4,6 +4,21 @@
 #include <utility>
 
 namespace voxfit::fem {
+namespace {
+
+/// Appends the nodes that are marked as `used`, and clears the marks.
+void number_plane(Index z, Index row, std::vector<std::uint8_t>& used, std::vector<Id>& number,
+                  std::vector<Cell>& nodes) {
+  for (Index y = 0; y < used.size() / row; ++y) {
+    for (Index x = 0; x < row; ++x) {
+      if (std::exchange(used[y * row + x], 0) == 0) continue;
+      number[y * row + x] = static_cast<Id>(nodes.size());
+      nodes.push_back(cell_at(x, y, z));
+    }
+  }
+}
+
+}  // namespace
 
 std::optional<Id> Solid::find(const Triple<long>& voxel) const {
   Cell cell{};
@@ -34,13 +49,7 @@ Mesh::Mesh(Solid solid) : Solid(std::move(solid)), x_edges(cells.size()) {
       const Index first = cells[e][1] * row + cells[e][0];
       used[first] = used[first + 1] = used[first + row] = used[first + row + 1] = 1;
     }
-    for (Index y = 0; y <= size[1] && below < end; ++y) {
-      for (Index x = 0; x < row; ++x) {
-        if (std::exchange(used[y * row + x], 0) == 0) continue;
-        number[y * row + x] = static_cast<Id>(nodes.size());
-        nodes.push_back(cell_at(x, y, z));
-      }
-    }
+    if (below < end) number_plane(z, row, used, number, nodes);
     if (nodes.size() >= most_nodes) throw ModelError("the model has more than 2^30 nodes");
     for (Index e = below; e < end; ++e) {
       const Index first = cells[e][1] * row + cells[e][0];

@@ -26,8 +26,7 @@ void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials)
   if (std::exchange(loading_, &loading) == &loading && multigrid_.adapt(materials)) return;
   held_ = {{*device_, loading.held().entries}, {*device_, loading.held().values}};
   forces_ = {{*device_, loading.forces().entries}, {*device_, loading.forces().values}};
-  applied_force_ = 0;
-  for (const double force : loading.forces().values) applied_force_ += std::abs(force);
+  gradients_.doubt_spectrum();
   multigrid_.update(materials, loading.held().entries);
 }
 
@@ -52,7 +51,7 @@ Convergence Solver::solve_derivative(const ExactVector& u, const std::vector<Lam
   Hierarchy& hierarchy = multigrid_.hierarchy();
   hierarchy.clear_held(derivative);
   return iterate(
-      equations([&](ExactVector& forces) { hierarchy.subtract_product(rates, u, forces); }),
+      equations([&](ExactVector& forces) { hierarchy.subtract_product(rates, u, forces); }, false),
       derivative, accuracy);
 }
 
@@ -77,30 +76,40 @@ double Solver::norm(const ExactVector& vector) {
       total(*device_, flat_size(vector), kernels::Dot<double>{flat(vector), flat(vector)}, sum_));
 }
 
-Equations Solver::equations(std::function<void(ExactVector&)> add_forces) {
-  const auto residual = [this, add_forces = std::move(add_forces)](const ExactVector& u) {
+Equations Solver::equations(std::function<void(ExactVector&)> add_forces, bool must_balance) {
+  const auto residual = [this, must_balance,
+                         add_forces = std::move(add_forces)](const ExactVector& u) {
     residual_.clear();
     add_forces(residual_);
     multigrid_.hierarchy().subtract_product(materials_, u, residual_);
+    const double with_reactions = must_balance ? norm(residual_) : 0;
     multigrid_.hierarchy().clear_held(residual_);
-    return Residual{&residual_, norm(residual_)};
+    return Residual{&residual_, norm(residual_), must_balance ? imbalance(with_reactions) : 0};
   };
   return {residual, [this](const ExactVector& vector) { return norm(vector); }, on_iteration};
 }
 
+/// Where much of the motion is rigid, a small error in it can hide a large one in the reactions.
 Equations Solver::load_equations() {
-  Equations load = equations([this](ExactVector& forces) { assign(forces_, forces); });
-  if (applied_force_ == 0) return load;
-  // Under forces, a small error in the displacements can hide a large one in the reactions.
-  load.residual = [this, plain = load.residual](const ExactVector& u) {
-    Residual residual = plain(u);
-    reduce(*device_, flat_size(u), kernels::NetForce{flat(residual_), every_fourth_.data()},
-           sum_.data());
-    const std::vector<double> net = sum_.download();
-    residual.imbalance = std::hypot(net[0], net[1], net[2]) / applied_force_;
-    return residual;
-  };
-  return load;
+  return equations([this](ExactVector& forces) { assign(forces_, forces); }, true);
+}
+
+/// The residual's sum, over the size of the forces on the specimen.
+double Solver::imbalance(double reaction_norm) {
+  reduce(*device_, flat_size(residual_), kernels::NetForce{flat(residual_), every_fourth_.data()},
+         sum_.data());
+  const std::vector<double> net = sum_.download();
+  double applied = 0;
+  for (const double force : loading_->forces().values) applied += std::abs(force);
+  double prescribed = 0;
+  for (const double value : loading_->held().values)
+    prescribed = std::max(prescribed, std::abs(value));
+  // A prescribed rigid motion takes no force, and leaves only rounding to compare with.
+  const double least = 1e-6 * multigrid_.hierarchy().stiffness_unit() * prescribed;
+  // About one side's total, since the norm covers two sides and three components.
+  const double reactions =
+      (reaction_norm / 4 + least) * std::sqrt(static_cast<double>(held_.entries.size()));
+  return std::hypot(net[0], net[1], net[2]) / std::max(applied, prescribed > 0 ? reactions : 0);
 }
 
 Convergence Solver::iterate(const Equations& equations, ExactVector& u, const Accuracy& accuracy) {
@@ -120,7 +129,7 @@ double Solver::measure_error(Equations equations, const ExactVector& u) {
       gradients_.solve(equations, multigrid_, better, {.tolerance = 1e-11, .reduction = 1e-3});
   const double size = norm(better);
   add(-1);
-  return size > 0 ? norm(better) / size + check.error : 0;
+  return size == 0 ? 0 : norm(better) / size + check.error;
 }
 
 Convergence Solver::relax(const Equations& equations, ExactVector& u, const Accuracy& accuracy) {

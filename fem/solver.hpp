@@ -44,7 +44,8 @@ class Solver {
   void assign(const DeviceEntries& sparse, ExactVector& vector);
   double norm(const ExactVector& vector);
   /// `add_forces` gets a cleared vector.
-  Equations equations(std::function<void(ExactVector&)> add_forces);
+  Equations equations(std::function<void(ExactVector&)> add_forces, bool must_balance);
+  double imbalance(double reaction_norm);
   Equations load_equations();
   Convergence iterate(const Equations& equations, ExactVector& u, const Accuracy& accuracy);
   Convergence relax(const Equations& equations, ExactVector& u, const Accuracy& accuracy);
@@ -59,7 +60,6 @@ class Solver {
   DeviceEntries held_;
   DeviceEntries forces_;
   ExactVector residual_;
-  double applied_force_ = 0;
   Buffer<double> every_fourth_;
   Buffer<double> sum_;
 };

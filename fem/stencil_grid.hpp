@@ -12,7 +12,7 @@ struct Configuration {
   std::array<MaterialId, 8> materials;
   std::uint8_t held;
 
-  auto operator<=>(const Configuration&) const = default;
+  auto operator<=>(const Configuration&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// A solid, dense over its bounding box.

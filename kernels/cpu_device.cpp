@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -188,6 +189,10 @@ class CpuDevice final : public Device {
   }
 
  private:
+  struct alignas(64) Cursor {
+    std::atomic<Index> tasks{0};
+  };
+
   static constexpr Index byte_grain = Index{1} << 16;
 
   template <class Loop>
@@ -221,20 +226,23 @@ class CpuDevice final : public Device {
     // Tasks are stored in the order of their rounds, so one thread can take them as one range.
     const Index elements = start[rounds.back()];
     if (threads_ == 1 || elements < 256) return dispatch(EachLoop<Kernel>{kernel, 0, elements});
+    // Each thread starts on the share that it has in its cache, and then helps the others.
+    const auto shares = static_cast<Index>(threads_);
+    std::vector<Cursor> taken((rounds.size() - 1) * shares);
 #pragma omp parallel num_threads(threads_)
     for (Index round = 0; round + 1 < rounds.size(); ++round) {
-      // Equal shares of the round's elements, cut at the nearest tasks.
-      const Id* first = start + rounds[round];
-      const Id* last = start + rounds[round + 1];
-      const auto cut = [&](int thread) {
-        const Index share = Index{*last - *first} * static_cast<Index>(thread) /
-                            static_cast<Index>(omp_get_num_threads());
-        const Id* above = std::lower_bound(first, last, *first + share);
-        const bool below = above != first && *above + Index{above[-1]} > 2 * (*first + share);
-        return below ? above[-1] : *above;
-      };
-      dispatch(EachLoop<Kernel>{kernel, cut(omp_get_thread_num()), cut(omp_get_thread_num() + 1)});
+      const Index tasks = rounds[round + 1] - rounds[round];
+      for (Index helped = 0; helped < shares; ++helped) {
+        const Index share = (omp_get_thread_num() + helped) % shares;
+        const Index first = rounds[round] + tasks * share / shares;
+        const Index end = rounds[round] + tasks * (share + 1) / shares;
+        for (Index task = 0; (task = first + taken[round * shares + share].tasks++) < end;) {
+          dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
+        }
+      }
+      if (round + 2 < rounds.size()) {
 #pragma omp barrier
+      }
     }
   }
 

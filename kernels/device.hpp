@@ -64,7 +64,7 @@ class Buffer {
   Buffer() = default;
   /// The contents are undefined.
   Buffer(Device& device, Index size)
-      : data_(size == 0 ? nullptr : static_cast<T*>(device.allocate(size * sizeof(T))),
+      : data_(size == 0 ? nullptr : static_cast<T*>(device.allocate(bytes(size))),
               Release{&device}),
         size_(size) {}
   Buffer(Device& device, const std::vector<T>& values) : Buffer(device, values.size()) {
@@ -76,7 +76,7 @@ class Buffer {
   const T* data() const { return data_.get(); }
 
   void clear() {
-    if (data_) device().clear(data(), size_ * sizeof(T));
+    if (data_) device().clear(data(), bytes(size_));
   }
   void upload(std::span<const T> values, Index first = 0) {
     if (first + values.size() > size()) throw std::logic_error("upload past a buffer's end");
@@ -86,7 +86,7 @@ class Buffer {
   std::vector<T> download(Index first, Index count) const {
     if (first + count > size()) throw std::logic_error("download past a buffer's end");
     std::vector<T> values(count);
-    if (count > 0) device().download(values.data(), data() + first, count * sizeof(T));
+    if (count > 0) device().download(values.data(), data() + first, bytes(count));
     return values;
   }
 
@@ -96,6 +96,8 @@ class Buffer {
     void operator()(T* data) const noexcept { device->release(data); }
   };
 
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+  static std::size_t bytes(Index count) { return count * sizeof(T); }
   Device& device() const { return *data_.get_deleter().device; }
 
   std::unique_ptr<T, Release> data_;

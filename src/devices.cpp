@@ -46,6 +46,12 @@ std::vector<double> exercise(const Model& model, Device& device) {
   numbers.push_back(0);
   for (const ea::Individual& individual : population.download())
     numbers.back() += individual.fitness;
+
+  Model relaxed = model;
+  relaxed.spec.solver = {.options = {.method = fem::Method::relaxation}, .max_iterations = 1};
+  const Result result =
+      solve(relaxed, model.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
+  numbers.push_back(result.loads[0].reactions[1][2]);
   return numbers;
 }
 

@@ -11,6 +11,10 @@ std::size_t memory_needed(const Model& model, bool fitting) {
   const std::size_t nodes = model.mesh.node_count();
   std::size_t bytes = program + per_element * model.mesh.element_count() +
                       (per_node + field * (model.loads.size() - 1)) * nodes;
+  if (model.spec.solver.options.method == fem::Method::relaxation) {
+    // It stores the void too, and builds its load and its start on the host.
+    bytes += 100 * (model.mesh.size[0] + 1) * (model.mesh.size[1] + 1) * (model.mesh.size[2] + 1);
+  }
   if (!fitting) return bytes;
 
   const std::size_t genes = model.parameters.size();

@@ -41,12 +41,13 @@ Trial Enrichment::solve_at(const Genes& genes, Effort effort) {
     const Eigen::VectorXd coordinates = guess(l, genes);
     fem::Accuracy accuracy = full_->accuracy();
     accuracy.tolerance = tolerances_[l];
-    accuracy.reduction = effort == Effort::rough ? rough_reduction : 0;
+    accuracy.reduction = effort == Effort::exact ? 0 : rough_reduction;
     const LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
     if (solution.convergence.iterations > 0) surrogate_->enrich(l, u_, coordinates, genes);
 
     const double needed = tolerance_for(solution.misfit);
-    tolerances_[l] = std::min(model_->spec.solver.tolerance, 0.9 * needed);
+    if (effort != Effort::scouting)
+      tolerances_[l] = std::min(model_->spec.solver.tolerance, 0.9 * needed);
     trial.deviance += solution.misfit.deviance;
     trial.converged &= solution.convergence.converged;
     trial.exact &= solution.convergence.error <= needed;

@@ -21,7 +21,8 @@ struct Trial {
 class Enrichment {
  public:
   enum class Effort {
-    rough,  ///< enough to steer the search
+    scouting,  ///< rough, and at a point that says nothing about the best
+    rough,     ///< enough to steer the search
     exact
   };
 

@@ -86,7 +86,7 @@ Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, 
     } else if (!enrichment.has_sensitivities(best)) {
       if (gain > exact_gain) trial = enrichment.solve_at(best, Effort::rough);
       trial.converged &= enrichment.add_sensitivities(gain > exact_gain ? trial.genes : best);
-    } else if (gain > exact_gain || !confirmed) {
+    } else if (gain > exact_gain || !confirmed || !enrichment.has_sensitivities(trial.genes)) {
       trial = enrichment.solve_at(best, Effort::exact);
     } else {
       return {std::move(trial), true};

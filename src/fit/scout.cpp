@@ -56,7 +56,7 @@ void scout(const Surrogate& surrogate, Enrichment& enrichment, const Trial& best
   for (const Genes& rival : distant_rivals(surrogate, enrichment.solved(), count)) {
     const double lead = surrogate.chi(rival, best.genes) - surrogate.chi(best.genes, best.genes);
     if (!(enrichment.doubt_at(rival, best) < lead))
-      enrichment.solve_at(rival, Enrichment::Effort::rough);
+      enrichment.solve_at(rival, Enrichment::Effort::scouting);
   }
 }
 

@@ -156,6 +156,12 @@ std::size_t filled_count(const Fields& fields) {
   return count;
 }
 
+[[noreturn]] void refuse_width(const std::string& where, std::size_t fields, std::size_t width) {
+  throw InputError(
+      "{}: the row has {} fields and the header {}; {}", where, fields, width,
+      fields < width ? "is the file cut off?" : "are commas both separators and decimal marks?");
+}
+
 /// Quotes a heading, and keeps a spreadsheet from taking it for a formula.
 std::string as_text(std::string heading) {
   if (heading.find_first_of("=+-@\t\r") == 0) heading.insert(0, "'");
@@ -182,12 +188,8 @@ Table read_table(const std::filesystem::path& file, const std::vector<WantedColu
     const Fields fields = split(*line, header.separator);
     if (filled_count(fields) == 0 || (line->starts_with('#') && !line->starts_with("#N/A")))
       continue;
-    if (fields.size() < width || filled_count(fields) > width) {
-      throw InputError("{}: the row has {} fields and the header {}; {}", where(), fields.size(),
-                       width,
-                       fields.size() < width ? "is the file cut off?"
-                                             : "are commas both separators and decimal marks?");
-    }
+    if (fields.size() < width || filled_count(fields) > width)
+      refuse_width(where(), fields.size(), width);
     for (std::size_t c = 0; c < places.size(); ++c) {
       if (places[c] == absent) continue;
       const auto value = numbers.read(fields[places[c]]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <limits>
 
 #include "src/errors.hpp"
@@ -161,6 +162,30 @@ class RowSegmenter {
   std::vector<std::vector<MaterialId>> ballots_;
 };
 
+struct Slice {
+  std::vector<fem::Cell> cells;
+  std::vector<MaterialId> materials;
+  std::exception_ptr failure;  ///< which must not leave a parallel loop
+};
+
+Slice segment_slice(RowSegmenter& segmenter, const Triple<Index>& size, Index z) {
+  Slice slice;
+  try {
+    std::vector<MaterialId> row(size[0]);
+    for (Index y = 0; y < size[1]; ++y) {
+      segmenter.segment(y, z, row);
+      for (Index x = 0; x < row.size(); ++x) {
+        if (row[x] == no_material) continue;
+        slice.cells.push_back(fem::cell_at(x, y, z));
+        slice.materials.push_back(row[x]);
+      }
+    }
+  } catch (...) {
+    slice.failure = std::current_exception();
+  }
+  return slice;
+}
+
 Range value_range(const UprightImage& image) {
   Range range{HUGE_VAL, -HUGE_VAL};
   std::vector<double> row(image.size()[0]);
@@ -183,25 +208,31 @@ fem::Solid segment(const Case& spec, const UprightImage& scan, const UprightImag
     solid.spacing[axis] = scan.spacing()[axis] * static_cast<double>(factor);
   }
 
-  RowSegmenter segmenter(spec, scan, labels);
-  std::vector<MaterialId> row(solid.size[0]);
-  std::vector<Index> claimed(spec.materials.size());
-  for (Index z = 0; z < solid.size[2]; ++z) {
-    for (Index y = 0; y < solid.size[1]; ++y) {
-      segmenter.segment(y, z, row);
-      for (Index x = 0; x < row.size(); ++x) {
-        if (row[x] == no_material) continue;
-        solid.cells.push_back(fem::cell_at(x, y, z));
-        solid.materials.push_back(row[x]);
-        ++claimed[row[x]];
-      }
-    }
-    if (solid.element_count() >= fem::most_nodes) {
-      throw InputError("{}: more than 2^30 voxels are solid; use crop or coarsen",
-                       spec.image.where);
-    }
+  std::vector<Slice> slices(solid.size[2]);
+#pragma omp parallel
+  {
+    RowSegmenter segmenter(spec, scan, labels);
+#pragma omp for schedule(dynamic)
+    for (Index z = 0; z < slices.size(); ++z) slices[z] = segment_slice(segmenter, solid.size, z);
+  }
+  Index count = 0;
+  for (const Slice& slice : slices) {
+    if (slice.failure) std::rethrow_exception(slice.failure);
+    count += slice.cells.size();
+  }
+  if (count >= fem::most_nodes) {
+    throw InputError("{}: more than 2^30 voxels are solid; use crop or coarsen", spec.image.where);
+  }
+  solid.cells.reserve(count);
+  solid.materials.reserve(count);
+  for (Slice& slice : slices) {
+    solid.cells.insert(solid.cells.end(), slice.cells.begin(), slice.cells.end());
+    solid.materials.insert(solid.materials.end(), slice.materials.begin(), slice.materials.end());
+    slice = {};
   }
 
+  std::vector<Index> claimed(spec.materials.size());
+  for (const MaterialId material : solid.materials) ++claimed[material];
   for (Index m = 0; m < claimed.size(); ++m) {
     if (claimed[m] > 0) continue;
     const MaterialSpec& material = spec.materials[m];

@@ -164,6 +164,19 @@ TEST_P(OnDevice, OneVoxelAndOneWithEveryNodeHeldAreSolved) {
   EXPECT_NEAR(held.reactions[1][2], 6, 1e-12);
 }
 
+TEST_P(OnDevice, ReactionsAreRightBeneathALargeRigidMotion) {
+  const Mesh mesh(make_solid({10, 9, 12}, {1, 1, 1}));
+  const auto reaction_after = [&](double squeeze) {
+    const Solved solved =
+        solve(device(), mesh, {lame(100, 0)},
+              {face(mesh, "z-", {5, 0, 5}), face(mesh, "z+", {5, 0, 5 - squeeze})});
+    EXPECT_TRUE(solved.convergence.converged);
+    return solved.reactions[0][2];
+  };
+  EXPECT_NEAR(reaction_after(1.2e-3), 0.9, 1e-4);
+  EXPECT_NEAR(reaction_after(0), 0, 1e-6);
+}
+
 /// A clamped column, and a voxel that hangs on one of its edges.
 Mesh hinged_mesh() {
   return Mesh(make_solid({3, 2, 4}, {1, 1, 1}, [](Index x, Index y, Index z) {
