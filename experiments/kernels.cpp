@@ -10,7 +10,7 @@ namespace voxfit::experiments {
 namespace {
 
 /// The least mean time of a call over several batches.
-double seconds_of(kernels::Device& device, const std::function<void()>& call) {
+double seconds_a_call(kernels::Device& device, const std::function<void()>& call) {
   double best = HUGE_VAL;
   for (int batch = 0; batch < 8; ++batch) {
     device.wait();
@@ -36,10 +36,10 @@ Peak measure_peak(kernels::Device& device) {
   kernels::Buffer<float> copy(device, count);
   values.clear();
   const Index lanes = Index{1} << (device.is_gpu() ? 22 : 16);
-  const double arithmetic =
-      seconds_of(device, [&] { for_each(device, lanes, kernels::MultiplyAdds{values.data()}); });
+  const double arithmetic = seconds_a_call(
+      device, [&] { for_each(device, lanes, kernels::MultiplyAdds{values.data()}); });
   copy.clear();
-  const double streaming = seconds_of(device, [&] {
+  const double streaming = seconds_a_call(device, [&] {
     for_each(device, count, kernels::CgDirection{values.data(), 0, copy.data(), values.data()});
   });
   return {static_cast<double>(lanes * kernels::MultiplyAdds::operations) / arithmetic,
@@ -64,7 +64,7 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
   // Operations are nominal, and bytes are the least that must move.
   const auto row = [&](const char* name, Index operations, Index bytes,
                        const std::function<void()>& call) {
-    const double seconds = seconds_of(device, call);
+    const double seconds = seconds_a_call(device, call);
     const auto share = [&](Index work, double most) {
       return work == 0 ? ""
                        : fmt::format("{:.0f}%", 100 * static_cast<double>(work) / seconds / most);

@@ -10,25 +10,15 @@ using kernels::moment_of;
 
 Cell parent_of(const Cell& cell) { return cell_at(cell[0] / 2, cell[1] / 2, cell[2] / 2); }
 
-/// The finer elements in each cell of the coarser box, empty cells included.
-Groups group_by_cell(const std::vector<Cell>& cells) {
-  const Cell last = parent_of(extent(cells)[1]);
-  const Index row = last[0] + Index{1};
-  const Index plane = row * (last[1] + Index{1});
-  return group_by(cells.size(), plane * (last[2] + Index{1}), [&](Index e) {
-    const Cell cell = parent_of(cells[e]);
-    return cell[2] * plane + cell[1] * row + cell[0];
-  });
-}
-
 /// Voxels of one cell all meet at its centre.
-void add_pieces(const Mesh& finer, std::span<const Id> in_cell, CoarseMesh& coarse) {
-  coarse.cells.push_back(parent_of(finer.cells[in_cell[0]]));
-  coarse.children.items.insert(coarse.children.items.end(), in_cell.begin(), in_cell.end());
-  coarse.children.close_group();
+void find_pieces(const Mesh& /*finer*/, const CoarseMesh& /*coarse*/, std::span<Id> in_cell,
+                 std::vector<Id>& sizes) {
+  sizes.push_back(static_cast<Id>(in_cell.size()));
 }
 
-void add_pieces(const CoarseMesh& finer, std::span<const Id> in_cell, CoarseMesh& coarse) {
+/// Sorts a cell's children into unconnected pieces, and appends each piece's size.
+void find_pieces(const CoarseMesh& finer, const CoarseMesh& coarse, std::span<Id> in_cell,
+                 std::vector<Id>& sizes) {
   // Two children can only share a node that lies at the same point of the cell.
   const auto meet = [&](Id a, Id b) {
     const Index apart = coarse.octants[a] ^ coarse.octants[b];
@@ -40,19 +30,41 @@ void add_pieces(const CoarseMesh& finer, std::span<const Id> in_cell, CoarseMesh
     }
     return false;
   };
-  auto& items = coarse.children.items;
-  Index placed = items.size();
-  items.insert(items.end(), in_cell.begin(), in_cell.end());
-  while (placed < items.size()) {
+  for (Index placed = 0; placed < in_cell.size();) {
     // Grows a piece from the first child left, moving those that meet it to the front.
-    for (Index member = placed++; member < placed; ++member) {
-      for (Index other = placed; other < items.size(); ++other) {
-        if (meet(items[member], items[other])) std::swap(items[placed++], items[other]);
+    const Index first = placed++;
+    for (Index member = first; member < placed; ++member) {
+      for (Index other = placed; other < in_cell.size(); ++other) {
+        if (meet(in_cell[member], in_cell[other])) std::swap(in_cell[placed++], in_cell[other]);
       }
     }
-    coarse.cells.push_back(parent_of(finer.cells[in_cell[0]]));
-    coarse.children.start.push_back(static_cast<Id>(placed));
+    sizes.push_back(static_cast<Id>(placed - first));
   }
+}
+
+/// Orders the children of one coarse plane, and returns how many each of its elements has.
+template <class Finer>
+std::vector<Id> gather_plane(const Finer& finer, Index z, CoarseMesh& coarse) {
+  const auto cells = std::ranges::equal_range(finer.cells, z, {},
+                                              [](const Cell& cell) { return Index{cell[2]} / 2; });
+  const Index first = cells.begin() - finer.cells.begin();
+  Index row = 0;
+  Index rows = 0;
+  for (Index i = 0; i < cells.size(); ++i) {
+    coarse.octants[first + i] = cells[i][0] % 2 + cells[i][1] % 2 * 2 + cells[i][2] % 2 * 4;
+    row = std::max<Index>(row, cells[i][0] / 2 + 1);
+    rows = std::max<Index>(rows, cells[i][1] / 2 + 1);
+  }
+  const Groups by_cell = group_by(cells.size(), row * rows,
+                                  [&](Index i) { return cells[i][1] / 2 * row + cells[i][0] / 2; });
+  const std::span<Id> children(coarse.children.items.data() + first, cells.size());
+  for (Index i = 0; i < children.size(); ++i) children[i] = first + by_cell.items[i];
+  std::vector<Id> sizes;
+  for (Index cell = 0; cell < by_cell.size(); ++cell) {
+    if (by_cell[cell].empty()) continue;
+    find_pieces(finer, coarse, children.subspan(by_cell.start[cell], by_cell[cell].size()), sizes);
+  }
+  return sizes;
 }
 
 /// Of each of the 27 points: the axes along which it lies midway, and those at whose upper end.
@@ -70,32 +82,45 @@ constexpr auto point_axes = [] {
 }();
 
 /// Two elements that share a finer node must interpolate it alike, so they share the corners that
-/// have weight there. No other corners are joined.
+/// have weight there. No other corners are joined. Only points `from` up to `to` are looked at.
 template <class Finer>
-void join_corners(const Finer& finer, CoarseMesh& coarse) {
+void join_corners(const Finer& finer, Index element, Index from, Index to, CoarseMesh& coarse,
+                  DisjointSets& sets) {
+  std::array<Id, kernels::moment_count> last_at_point{};
+  last_at_point.fill(no_id);
+  for (const Id child : coarse.children[element]) {
+    for (Index k = 0; k < 8; ++k) {
+      const Index point = moment_of(coarse.octants[child], k);
+      const Id node = finer.corner(child, k);
+      if (point < from || point >= to || std::exchange(last_at_point[point], node) == node)
+        continue;
+      if (coarse.owners[node] == no_id) {
+        coarse.owners[node] = static_cast<Id>(element);
+        coarse.points[node] = static_cast<std::uint8_t>(point);
+        continue;
+      }
+      const auto [midway, upper] = point_axes[point];
+      const Index there = 8 * Index{coarse.owners[node]} + point_axes[coarse.points[node]].upper;
+      for (Index free = midway;; free = (free - 1) & midway) {
+        sets.unite(8 * element + upper + free, there + free);
+        if (free == 0) break;
+      }
+    }
+  }
+}
+
+/// A plane's elements meet other planes only at their lowest nine points, where they join the top
+/// of the plane below. With those left for a second pass, no two threads touch one set.
+template <class Finer>
+void number_nodes(const Finer& finer, const std::vector<Index>& plane_start, CoarseMesh& coarse) {
   coarse.owners.assign(finer.node_count(), no_id);
   coarse.points.resize(finer.node_count());
   DisjointSets sets(8 * coarse.element_count());
-  for (Index e = 0; e < coarse.element_count(); ++e) {
-    std::array<Id, kernels::moment_count> last_at_point{};
-    last_at_point.fill(no_id);
-    for (const Id child : coarse.children[e]) {
-      for (Index k = 0; k < 8; ++k) {
-        const Index point = moment_of(coarse.octants[child], k);
-        const Id node = finer.corner(child, k);
-        if (std::exchange(last_at_point[point], node) == node) continue;
-        if (coarse.owners[node] == no_id) {
-          coarse.owners[node] = static_cast<Id>(e);
-          coarse.points[node] = static_cast<std::uint8_t>(point);
-          continue;
-        }
-        const auto [midway, upper] = point_axes[point];
-        const Index there = 8 * Index{coarse.owners[node]} + point_axes[coarse.points[node]].upper;
-        for (Index free = midway;; free = (free - 1) & midway) {
-          sets.unite(8 * e + upper + free, there + free);
-          if (free == 0) break;
-        }
-      }
+  for (const auto& points : {std::array<Index, 2>{9, 27}, std::array<Index, 2>{0, 9}}) {
+#pragma omp parallel for schedule(dynamic)
+    for (Index z = 1; z < plane_start.size(); ++z) {
+      for (Index e = plane_start[z - 1]; e < plane_start[z]; ++e)
+        join_corners(finer, e, points[0], points[1], coarse, sets);
     }
   }
   std::tie(coarse.corners, coarse.nodes) = std::move(sets).number();
@@ -104,16 +129,22 @@ void join_corners(const Finer& finer, CoarseMesh& coarse) {
 template <class Finer>
 CoarseMesh coarsen_level(const Finer& finer) {
   CoarseMesh coarse;
-  coarse.octants.reserve(finer.element_count());
-  for (const Cell& cell : finer.cells) {
-    coarse.octants.push_back(cell[0] % 2 + cell[1] % 2 * 2 + cell[2] % 2 * 4);
+  coarse.octants.resize(finer.element_count());
+  coarse.children.items.resize(finer.element_count());
+  std::vector<std::vector<Id>> sizes(finer.cells.back()[2] / 2 + 1);
+#pragma omp parallel for schedule(dynamic)
+  for (Index z = 0; z < sizes.size(); ++z) sizes[z] = gather_plane(finer, z, coarse);
+
+  std::vector<Index> plane_start{0};
+  auto& [start, items] = coarse.children;
+  for (const std::vector<Id>& plane : sizes) {
+    for (const Id size : plane) {
+      coarse.cells.push_back(parent_of(finer.cells[items[start.back()]]));
+      start.push_back(start.back() + size);
+    }
+    plane_start.push_back(coarse.element_count());
   }
-  const Groups by_cell = group_by_cell(finer.cells);
-  coarse.children.items.reserve(finer.element_count());
-  for (Index cell = 0; cell < by_cell.size(); ++cell) {
-    if (!by_cell[cell].empty()) add_pieces(finer, by_cell[cell], coarse);
-  }
-  join_corners(finer, coarse);
+  number_nodes(finer, plane_start, coarse);
   return coarse;
 }
 

@@ -1,12 +1,9 @@
 #include "fem/hierarchy.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <functional>
-#include <future>
 
 #include "kernels/launch.hpp"
 
@@ -59,13 +56,6 @@ bool is_coarsest(const CoarseMesh& mesh) {
   return mesh.node_count() <= coarsest_nodes || mesh.cells.back() == Cell{0, 0, 0};
 }
 
-/// Coarsening is serial, so a second thread does it while the finer level is laid out.
-template <class Finer>
-std::future<CoarseMesh> start_coarsening(const Finer& finer) {
-  return std::async(omp_get_max_threads() > 1 ? std::launch::async : std::launch::deferred,
-                    [&finer] { return coarsen(finer); });
-}
-
 }  // namespace
 
 Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
@@ -78,7 +68,6 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
   const double length = std::cbrt(spacing_[0] * spacing_[1] * spacing_[2]);
   for (Index axis = 0; axis < 3; ++axis) unit_spacing_[axis] = spacing_[axis] / length;
 
-  std::future<CoarseMesh> first = start_coarsening(mesh);
   VoxelOrder order = order_voxels(device, mesh);
   schedule_ = std::move(order.schedule);
   edges_ = {device, order.edges};
@@ -91,12 +80,11 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
   materials_ = {device, materials};
   spread_lame_ = {device, 2 * materials.size()};
 
-  CoarseMesh coarse = first.get();
+  CoarseMesh coarse = coarsen(mesh);
   std::vector<Id> slots;
   while (!is_coarsest(coarse)) {
-    std::future<CoarseMesh> next = start_coarsening(coarse);
     slots = add_level(mesh, coarse, slots);
-    coarse = next.get();
+    coarse = coarsen(coarse);
   }
   add_level(mesh, coarse, slots);
   for (Index level = 0; level < level_count(); ++level) {
@@ -331,7 +319,9 @@ std::vector<double> Hierarchy::coarsest_matrix() const {
   for (Index e = 0; e < level.slots(); ++e) {
     const auto lambda = elements.moments<kernels::Scalar<double>>(e, 0);
     const auto mu = elements.moments<kernels::Scalar<double>>(e, 1);
-    const auto row_of = [&](Index i) { return 3 * Index{*elements.corner(e, i / 3)} + i % 3; };
+    const auto row_of = [&](Index i) {
+      return Index{elements.corner(e, i / 3)->entry} / 4 * 3 + i % 3;
+    };
     for (Index j = 0; j < 24; ++j) {
       kernels::Corners<double> unit{};
       unit[j / 3][j % 3] = 1;

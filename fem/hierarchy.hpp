@@ -64,7 +64,7 @@ class Hierarchy {
     Index nodes = 0;
     Triple<float> inverse_size{};
     kernels::Schedule schedule;
-    Buffer<Id> corners;
+    Buffer<NodeRef> corners;
     Buffer<float> tissue;
     Buffer<Id> spring_of;
     Buffer<Springs> springs;
@@ -73,12 +73,14 @@ class Hierarchy {
     std::vector<Id> slot_of;  ///< of each voxel node's owner, or of each child's parent
 
     // On a GPU only: a place for each corner's force, and the places of each node.
-    Buffer<Id> own_targets;
+    Buffer<NodeRef> own_targets;
     mutable Vector corner_forces;
     MemberLists node_corners;
 
     Index slots() const { return spring_of.size(); }
-    const Id* targets() const { return (own_targets.size() > 0 ? own_targets : corners).data(); }
+    const NodeRef* targets() const {
+      return (own_targets.size() > 0 ? own_targets : corners).data();
+    }
     kernels::CoarseElements view() const {
       return {corners.data(),   targets(),      tissue.data(),
               spring_of.data(), springs.data(), inverse_size};
@@ -102,7 +104,7 @@ class Hierarchy {
   double updated_modulus_ = 1;
   double stiffness_unit_ = 1;
   kernels::Schedule schedule_;
-  Buffer<Id> edges_;
+  Buffer<NodeRef> edges_;
   Buffer<MaterialId> materials_;
   Buffer<float> spread_lame_;
   Buffer<MaterialId> child_materials_;

@@ -16,6 +16,7 @@ using kernels::Id;
 using kernels::Index;
 using kernels::MaterialId;
 using kernels::no_id;
+using kernels::NodeRef;
 using kernels::Triple;
 using Point = Triple<double>;
 

@@ -30,17 +30,19 @@ Projector::Projector(Device& device, const Mesh& mesh)
 MatrixXd Projector::project(const Vector& v,
                             const Buffer<const kernels::Node<float>*>& basis) const {
   const Index size = basis.size();
-  Buffer<double> sums(*device_, 2 * size * first_.size());
+  using Kernel = kernels::ProjectStiffness;
+  const Index groups = (size + Kernel::group - 1) / Kernel::group;
+  const Index width = groups * Kernel::sums;
+  Buffer<double> sums(*device_, width * first_.size());
   for (Index m = 0; m < first_.size(); ++m) {
     reduce(*device_, kernels::padded(count_[m]),
-           kernels::ProjectStiffness{corners_.data(), shape_, first_[m], count_[m], v.data(),
-                                     basis.data()},
-           sums.data() + 2 * size * m, size);
+           Kernel{corners_.data(), shape_, first_[m], count_[m], v.data(), basis.data(), size},
+           sums.data() + width * m, groups);
   }
   const std::vector<double> values = sums.download();
   MatrixXd projections(size, 2 * first_.size());
   for (Index m = 0; m < first_.size(); ++m) {
-    projections.middleCols<2>(2 * m) = MatrixXd::Map(&values[2 * size * m], 2, size).transpose();
+    projections.middleCols<2>(2 * m) = MatrixXd::Map(&values[width * m], 2, size).transpose();
   }
   return projections;
 }

@@ -25,7 +25,7 @@ class Projector {
   kernels::VoxelShape<double> shape_;
   std::vector<Index> first_;
   std::vector<Index> count_;
-  Buffer<Id> corners_;
+  Buffer<NodeRef> corners_;
 };
 
 class ReducedModel {

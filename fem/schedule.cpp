@@ -85,7 +85,7 @@ ElementOrder order_for_gpu(const Groups& groups) {
 }
 
 /// The first element of each run, and the end of the last.
-std::vector<Id> find_runs(const std::vector<Cell>& cells) {
+std::vector<Id> find_short_runs(const std::vector<Cell>& cells) {
   std::vector<Id> first{0};
   first.reserve(cells.size() / 3);
   for (Id e = 1; e < cells.size(); ++e) {
@@ -98,7 +98,7 @@ std::vector<Id> find_runs(const std::vector<Cell>& cells) {
 
 VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
   const Patches patches = cpu_patches(mesh.cells);
-  const std::vector<Id> first = find_runs(mesh.cells);
+  const std::vector<Id> first = find_short_runs(mesh.cells);
   // A short run adds zeros to the nodes that follow it. Where one of those may be another thread's,
   // the run goes to a last round of one task.
   const Index last_key = colours * patches.count();
@@ -120,14 +120,14 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
 
   const Index slots = runs.elements.size() * run_length;
   VoxelOrder order{{std::move(runs.schedule), std::vector<Id>(slots, no_id)},
-                   std::vector<Id>(slots + kernels::lookahead * block_size)};
+                   std::vector<NodeRef>(slots + kernels::lookahead * block_size)};
 #pragma omp parallel for
   for (Index place = 0; place < runs.elements.size(); ++place) {
     const Index slot = place / 4 * block_size + place % 4;
     const bool padding = runs.elements[place] == no_id;
     const Id run = runs.elements[padding ? place / 4 * 4 : place];
     for (Index j = 0; j < 4; ++j) {
-      order.edges[slot + 4 * j] = mesh.x_edges[first[run]][j];
+      order.edges[slot + 4 * j] = NodeRef(mesh.x_edges[first[run]][j]);
       if (!padding && first[run] + j < first[run + 1])
         order.elements[slot + 4 * j] = first[run] + j;
     }

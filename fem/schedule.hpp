@@ -14,7 +14,7 @@ struct ElementOrder {
 };
 
 struct VoxelOrder : ElementOrder {
-  std::vector<Id> edges;  ///< as kernels::Voxels takes them
+  std::vector<NodeRef> edges;  ///< as kernels::Voxels takes them
 };
 
 /// A GPU takes voxels in eight colours.
@@ -24,18 +24,19 @@ VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh);
 /// sorted, and may repeat.
 ElementOrder order_coarse_elements(kernels::Device& device, const std::vector<Cell>& cells);
 
-/// Lays out value_of(element, field) for kernels::blocked, with room for the lookahead. Padding
-/// repeats the first element of its block, so that it adds its zeros to nodes of its own task.
+/// Lays out the nodes value_of(element, field) for kernels::blocked, with room for the lookahead.
+/// Padding repeats the first element of its block, so that it adds its zeros to nodes of its own
+/// task.
 template <class ValueOf>
-std::vector<Id> blocked_ids(const std::vector<Id>& elements, Index fields,
-                            const ValueOf& value_of) {
+std::vector<NodeRef> blocked_ids(const std::vector<Id>& elements, Index fields,
+                                 const ValueOf& value_of) {
   using kernels::block_size;
-  std::vector<Id> values((elements.size() + kernels::lookahead * block_size) * fields);
+  std::vector<NodeRef> values((elements.size() + kernels::lookahead * block_size) * fields);
 #pragma omp parallel for
   for (Index slot = 0; slot < elements.size(); ++slot) {
     const Id element = elements[elements[slot] == no_id ? slot / block_size * block_size : slot];
     for (Index field = 0; field < fields; ++field) {
-      values[kernels::blocked(slot, field, fields)] = value_of(element, field);
+      values[kernels::blocked(slot, field, fields)] = NodeRef(value_of(element, field));
     }
   }
   return values;

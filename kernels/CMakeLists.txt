@@ -8,6 +8,7 @@ target_link_libraries(voxfit_kernels PRIVATE OpenMP::OpenMP_CXX)
 target_compile_options(voxfit_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
 set_source_files_properties(cpu_device.cpp PROPERTIES COMPILE_OPTIONS
   "-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
+set_target_properties(voxfit_kernels PROPERTIES UNITY_BUILD OFF)
 
 if(CMAKE_CUDA_COMPILER AND VOXFIT_CUDA)
   message(STATUS "voxfit: building with CUDA ${CMAKE_CUDA_COMPILER_VERSION}")

@@ -85,6 +85,28 @@ struct alignas(4 * sizeof(T)) Node {
   }
 };
 
+/// A node, by where it starts in a flat field. A processor can scale that in an address, which
+/// saves a shift at every corner.
+struct NodeRef {
+  Id entry = 0;
+
+  NodeRef() = default;
+  VOXFIT_INLINE explicit NodeRef(Index node) : entry(static_cast<Id>(4 * node)) {}
+};
+
+template <class T>
+VOXFIT_INLINE Node<T>& at(Node<T>* nodes, NodeRef node) {
+  return *reinterpret_cast<Node<T>*>(reinterpret_cast<T*>(nodes) + node.entry);
+}
+template <class T>
+VOXFIT_INLINE const Node<T>& at(const Node<T>* nodes, NodeRef node) {
+  return *reinterpret_cast<const Node<T>*>(reinterpret_cast<const T*>(nodes) + node.entry);
+}
+template <class T>
+VOXFIT_INLINE const Node<T>& at(const Node<T>* nodes, Index node) {
+  return nodes[node];
+}
+
 /// How many nodes a vector stores. A pack may reach four past the last real one.
 VOXFIT_INLINE constexpr Index node_capacity(Index count) { return padded(count + 4); }
 
@@ -104,12 +126,13 @@ struct Scalar {
   }
   template <class Stored, class Key>
   VOXFIT_INLINE static Triple<T> gather(const Node<Stored>* nodes, const Key* ids) {
-    const Node<Stored> node = nodes[*ids];
+    const Node<Stored> node = at(nodes, *ids);
     return {static_cast<T>(node[0]), static_cast<T>(node[1]), static_cast<T>(node[2])};
   }
-  VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const Id* ids, const Triple<T>& value) {
-    const Node<T> node = nodes[*ids];
-    nodes[*ids] = node + Node<T>{{value[0], value[1], value[2], 0}};
+  VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const NodeRef* ids,
+                                        const Triple<T>& value) {
+    const Node<T> node = at(nodes, *ids);
+    at(nodes, *ids) = node + Node<T>{{value[0], value[1], value[2], 0}};
   }
 };
 

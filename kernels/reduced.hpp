@@ -7,34 +7,50 @@
 
 namespace voxfit::kernels {
 
-/// Sums v'A b and v'B b over elements of one material, for basis vector b = `column`.
+/// Sums v'A b and v'B b over elements of one material. A column is a group of basis vectors b,
+/// which share the element's forces A v and B v.
 struct ProjectStiffness {
   using Real = double;
-  static constexpr Index sums = 2;
-  const Id* edges;  ///< blocked: the first node of each edge along x
+  static constexpr Index group = 8;
+  static constexpr Index sums = 2 * group;
+  const NodeRef* edges;  ///< blocked: the first node of each edge along x
   VoxelShape<double> shape;
   Index first;  ///< a multiple of the block size
   Index count;  ///< elements past it are padding
   const Node<float>* v;
   const Node<float>* const* basis;
+  Index basis_size;
 
   template <class Lanes>
-  VOXFIT_INLINE auto gather(const Node<float>* nodes, Index element) const {
-    Corners<typename Lanes::Value> values;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k)
-      values[k] = Lanes::gather(nodes + k % 2, edges + blocked(element, k / 2, 4));
-    return values;
+  VOXFIT_INLINE auto corner(const Node<float>* nodes, Index i, Index k) const {
+    return Lanes::gather(nodes + k % 2, edges + blocked(first + i, k / 2, 4));
   }
 
   template <class Lanes>
   VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index column) const {
-    auto energies =
-        voxel_energies(gather<Lanes>(v, first + i), gather<Lanes>(basis[column], first + i), shape);
-    if (i + Lanes::width > count) {
-      std::array<double, Lanes::width> real{};
-      for (Index lane = 0; i + lane < count; ++lane) real[lane] = 1;
-      energies = {energies[0] * Lanes::load(real.data()), energies[1] * Lanes::load(real.data())};
+    using V = typename Lanes::Value;
+    std::array<double, Lanes::width> real{};
+    for (Index lane = 0; lane < Lanes::width; ++lane) real[lane] = i + lane < count ? 1 : 0;
+    Corners<V> own;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) own[k] = corner<Lanes>(v, i, k);
+    const auto by_lambda = voxel_forces(own, Lanes::load(real.data()), V{}, shape);
+    const auto by_mu = voxel_forces(own, V{}, Lanes::load(real.data()), shape);
+
+    std::array<V, sums> energies{};
+    for (Index b = 0; b < group && column * group + b < basis_size; ++b) {
+      std::array<Triple<V>, 2> parts{};
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 8; ++k) {
+        const Triple<V> other = corner<Lanes>(basis[column * group + b], i, k);
+        VOXFIT_UNROLL
+        for (Index c = 0; c < 3; ++c) {
+          parts[0][c] += by_lambda[k][c] * other[c];
+          parts[1][c] += by_mu[k][c] * other[c];
+        }
+      }
+      energies[2 * b] = parts[0][0] + parts[0][1] + parts[0][2];
+      energies[2 * b + 1] = parts[1][0] + parts[1][1] + parts[1][2];
     }
     return energies;
   }

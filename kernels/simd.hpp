@@ -45,23 +45,25 @@ class Simd {
   }
 
   /// Adds lane after lane, so lanes may name the same node.
-  VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const Id* ids, const Triple<Value>& value) {
+  VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const NodeRef* ids,
+                                        const Triple<Value>& value) {
     const auto rows = transpose({value[0], value[1], value[2], Value{}});
     add_lanes<0>(nodes, ids, rows, std::make_index_sequence<(Width < 8 ? Width : 8)>{});
   }
 
   /// Four runs of consecutive nodes, one load each. Lane 4j + q gets node starts[q] + j.
-  VOXFIT_INLINE static Triple<Value> gather_runs(const Node<T>* nodes, const Id* starts) {
-    const auto columns = transpose({load_nodes(nodes + starts[0]), load_nodes(nodes + starts[1]),
-                                    load_nodes(nodes + starts[2]), load_nodes(nodes + starts[3])});
+  VOXFIT_INLINE static Triple<Value> gather_runs(const Node<T>* nodes, const NodeRef* starts) {
+    const auto columns =
+        transpose({load_nodes(&at(nodes, starts[0])), load_nodes(&at(nodes, starts[1])),
+                   load_nodes(&at(nodes, starts[2])), load_nodes(&at(nodes, starts[3]))});
     return {columns[0], columns[1], columns[2]};
   }
 
   /// Adds `low` to the nodes of `gather_runs`, and `high` to the nodes after them.
-  VOXFIT_INLINE static void scatter_runs(Node<T>* nodes, const Id* starts, const Triple<Value>& low,
-                                         const Triple<Value>& high) {
-    const std::array targets{nodes + starts[0], nodes + starts[1], nodes + starts[2],
-                             nodes + starts[3]};
+  VOXFIT_INLINE static void scatter_runs(Node<T>* nodes, const NodeRef* starts,
+                                         const Triple<Value>& low, const Triple<Value>& high) {
+    const std::array targets{&at(nodes, starts[0]), &at(nodes, starts[1]), &at(nodes, starts[2]),
+                             &at(nodes, starts[3])};
     const auto lows = transpose({low[0], low[1], low[2], Value{}});
     const auto highs = transpose({high[0], high[1], high[2], Value{}});
     VOXFIT_UNROLL
@@ -105,7 +107,7 @@ class Simd {
   VOXFIT_INLINE static auto join(const Node<T>* nodes, const Key* ids) {
     if constexpr (Count == 4) {
       Quad<T> quad;
-      std::memcpy(&quad, nodes + *ids, sizeof quad);
+      std::memcpy(&quad, &at(nodes, *ids), sizeof quad);
       return quad;
     } else {
       return concatenate(join<Count / 2>(nodes, ids), join<Count / 2>(nodes, ids + Count / 2),
@@ -145,9 +147,9 @@ class Simd {
   /// Reads a group's ids before its first store. A processor that does not speculate past stores,
   /// as in many virtual machines, would otherwise take one lane at a time.
   template <Index First, Index... I>
-  VOXFIT_INLINE static void add_lanes(Node<T>* nodes, const Id* ids, const Square& rows,
+  VOXFIT_INLINE static void add_lanes(Node<T>* nodes, const NodeRef* ids, const Square& rows,
                                       std::index_sequence<I...> group) {
-    const std::array targets{nodes + ids[First + I]...};
+    const std::array targets{&at(nodes, ids[First + I])...};
     (add_quad<(First + I) / 4 * 4>(targets[I], rows[I % 4]), ...);
     if constexpr (First + group.size() < Width)
       add_lanes<First + group.size()>(nodes, ids, rows, group);

@@ -16,7 +16,7 @@ inline constexpr Index lookahead = 8;
 /// slot 4j + q is voxel j of run q, and only each run's first ids are stored, edge after edge.
 template <class T>
 struct Voxels {
-  const Id* edges;
+  const NodeRef* edges;
   const MaterialId* material;
   const Node<T>* lame;  ///< lambda and mu of each material
   const float* spread;  ///< the same for each slot, blocked, which is faster to load
@@ -57,12 +57,12 @@ struct Voxels {
   VOXFIT_INLINE void prefetch(const Node<T>* nodes, Index slot) const {
     if constexpr (Lanes::width > 1) {
       if (slot % block_size != 0) return;
-      Lanes::prefetch(nodes + *runs(slot + lookahead * block_size, 1), 24);
-      Lanes::prefetch(nodes + *runs(slot + lookahead * block_size, 3), 24);
+      Lanes::prefetch(&at(nodes, *runs(slot + lookahead * block_size, 1)), 24);
+      Lanes::prefetch(&at(nodes, *runs(slot + lookahead * block_size, 3)), 24);
     }
   }
 
-  VOXFIT_INLINE const Id* runs(Index slot, Index edge) const {
+  VOXFIT_INLINE const NodeRef* runs(Index slot, Index edge) const {
     return edges + slot / block_size * block_size + 4 * edge;
   }
 };
@@ -126,18 +126,18 @@ struct VoxelDiagonal {
 /// Coarse elements. Supports reach the coarse levels as stiff springs, whose moments only the
 /// elements around them store.
 struct CoarseElements {
-  const Id* corners;    ///< blocked, 8 fields
-  const Id* targets;    ///< where each corner's force goes: `corners`, or a slot for `Collect`
-  const float* tissue;  ///< blocked: the moments of lambda, then those of mu
-  const Id* spring_of;  ///< an index into `springs`, or no_id
+  const NodeRef* corners;  ///< blocked, 8 fields
+  const NodeRef* targets;  ///< where each corner's force goes: `corners`, or a slot for `Collect`
+  const float* tissue;     ///< blocked: the moments of lambda, then those of mu
+  const Id* spring_of;     ///< an index into `springs`, or no_id
   const Moments<Node<float>>* springs;
   Triple<float> inverse_size;
 
-  VOXFIT_INLINE const Id* corner(Index element, Index k) const {
+  VOXFIT_INLINE const NodeRef* corner(Index element, Index k) const {
     return corners + blocked(element, k, 8);
   }
 
-  VOXFIT_INLINE const Id* target(Index element, Index k) const {
+  VOXFIT_INLINE const NodeRef* target(Index element, Index k) const {
     return targets + blocked(element, k, 8);
   }
 
@@ -149,8 +149,8 @@ struct CoarseElements {
       const Index ahead = element + 2 * block_size;
       Lanes::prefetch(tissue + blocked(ahead, 2 * moment_count * part / 16, 2 * moment_count),
                       4 * block_size);
-      Lanes::prefetch(nodes + corner(ahead, 7)[2 * (part % 8)], 1);
-      Lanes::prefetch(nodes + corner(ahead, 3)[2 * (part % 8)], 1);
+      Lanes::prefetch(&at(nodes, corner(ahead, 7)[2 * (part % 8)]), 1);
+      Lanes::prefetch(&at(nodes, corner(ahead, 3)[2 * (part % 8)]), 1);
       if (part < 8) Lanes::prefetch(corner(ahead + 2 * block_size, part), 1);
     }
   }
@@ -196,10 +196,10 @@ struct CoarseProduct {
   VOXFIT_INLINE void subtract_springs(Index element) const {
     std::array<Node<float>, 8> values;
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) values[k] = u[*elements.corner(element, k)];
+    for (Index k = 0; k < 8; ++k) values[k] = at(u, *elements.corner(element, k));
     values = weigh(elements.springs[elements.spring_of[element]], values);
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) forces[*elements.target(element, k)] += -1.0F * values[k];
+    for (Index k = 0; k < 8; ++k) at(forces, *elements.target(element, k)) += -1.0F * values[k];
   }
 };
 
@@ -220,7 +220,7 @@ struct CoarseDiagonal {
     for (Index e = element; e < element + Lanes::width; ++e) {
       if (elements.spring_of[e] == no_id) continue;
       for (Index k = 0; k < 8; ++k) {
-        diagonal[*elements.target(e, k)] +=
+        at(diagonal, *elements.target(e, k)) +=
             elements.springs[elements.spring_of[e]][moment_of(k, k)];
       }
     }

@@ -27,7 +27,7 @@ using PointWeights = std::array<std::array<float, 8>, moment_count>;
 
 /// Every finer node is a member of exactly one coarse element.
 struct Interpolation {
-  const Id* corners;  ///< or the targets, for a restriction
+  const NodeRef* corners;  ///< or the targets, for a restriction
   Members nodes;
   const PointWeights* weights;
 };
@@ -43,7 +43,7 @@ struct Prolong {
     const auto& [corners, nodes, weights] = interpolation;
     std::array<Node<float>, 8> values;
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) values[k] = scale * coarse[corners[blocked(element, k, 8)]];
+    for (Index k = 0; k < 8; ++k) values[k] = scale * at(coarse, corners[blocked(element, k, 8)]);
     for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
       const auto& weight = (*weights)[nodes.place[n]];
       nodes.prefetch(fine, n);
@@ -71,11 +71,11 @@ struct Restrict {
       VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) sums[k] += weight[k] * value;
     }
-    std::array<Id, 8> targets;
+    std::array<NodeRef, 8> targets;
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k) targets[k] = corners[blocked(element, k, 8)];
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) coarse[targets[k]] += sums[k];
+    for (Index k = 0; k < 8; ++k) at(coarse, targets[k]) += sums[k];
   }
 };
 

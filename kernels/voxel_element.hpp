@@ -92,38 +92,20 @@ VOXFIT_INLINE Corners<V> voxel_forces(Corners<V> u, const V& lambda, const V& mu
       if ((monomial & bit(d)) != 0) continue;
       VOXFIT_UNROLL
       for (Index c = 0; c < 3; ++c) {
-        const V stress =
-            shear * (gradient[c][d] + gradient[d][c]) + (c == d ? pressure : empty_sum<V>());
-        forces[monomial | bit(d)][c] += stress * shape.gradient[d];
+        V& force = forces[monomial | bit(d)][c];
+        if (c == d) {
+          force += ((shear + shear) * gradient[c][c] + pressure) * shape.gradient[d];
+        } else if ((monomial & bit(c)) == 0) {
+          force += shear * (gradient[c][d] + gradient[d][c]) * shape.gradient[d];
+        } else {
+          // du_d / dx_c has no such term, and this factor serves several.
+          force += shear * (shape.gradient[d] * shape.gradient[d]) * u[monomial | bit(d)][c];
+        }
       }
     }
   }
   walsh_hadamard<true>(forces);
   return forces;
-}
-
-/// u'Av and u'Bv, where the element's stiffness is lambda A + mu B.
-template <class V, class T>
-VOXFIT_INLINE std::array<V, 2> voxel_energies(Corners<V> u, Corners<V> v,
-                                              const VoxelShape<T>& shape) {
-  walsh_hadamard<false>(u);
-  walsh_hadamard<false>(v);
-  std::array<V, 2> energies{empty_sum<V>(), empty_sum<V>()};
-  VOXFIT_UNROLL
-  for (Index monomial = 0; monomial < 7; ++monomial) {
-    const Tensor<V> du = gradient_term(u, monomial, shape);
-    const Tensor<V> dv = gradient_term(v, monomial, shape);
-    V shear = empty_sum<V>();
-    VOXFIT_UNROLL
-    for (Index d = 0; d < 3; ++d) {
-      if ((monomial & bit(d)) != 0) continue;
-      VOXFIT_UNROLL
-      for (Index c = 0; c < 3; ++c) shear += (du[c][d] + du[d][c]) * dv[c][d];
-    }
-    energies[0] += trace(du) * trace(dv) * shape.weight_of(monomial);
-    energies[1] += shear * shape.weight_of(monomial);
-  }
-  return energies;
 }
 
 /// The stiffness's diagonal, which is the same at every corner.

@@ -35,3 +35,5 @@ target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} ${ITK_LIBRARIES}
           hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+# ITK's headers bring an Eigen of their own.
+set_source_files_properties(io/image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,7 +7,7 @@
 namespace voxfit {
 namespace {
 
-std::string describe(const Eigen::AlignedBox3d& box, std::optional<Index> skipped_axis = {}) {
+std::string describe_box(const Eigen::AlignedBox3d& box, std::optional<Index> skipped_axis = {}) {
   std::vector<std::string> spans;
   for (Index axis = 0; axis < 3; ++axis) {
     if (axis == skipped_axis) continue;
@@ -119,7 +119,7 @@ Measurement place_measurement(const MeasuredSpec& spec, const Table& table, cons
         "{}: none of its {} points lies in the specimen. The points span {}, and the specimen {}. "
         "Check 'unit', and the image's spacing and origin",
         spec.file.string(), measurement.outside,
-        describe(extent, side ? std::optional(side->axis) : std::nullopt),
+        describe_box(extent, side ? std::optional(side->axis) : std::nullopt),
         describe_extent(mesh, frame));
   }
   measurement.values = Eigen::VectorXd::Map(values.data(), std::ssize(values));
@@ -136,7 +136,7 @@ std::string describe_extent(const fem::Mesh& mesh, const Frame& frame) {
     // Rounding would print a corner at zero as 1e-17.
     box.extend(Eigen::Vector3d((frame.to_physical(corner) * 1e12).array().round() / 1e12 + 0.0));
   }
-  return describe(box);
+  return describe_box(box);
 }
 
 }  // namespace voxfit

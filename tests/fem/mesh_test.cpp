@@ -80,9 +80,9 @@ TEST(Coarsening, StrutsThatDoNotMeetGetNodesOfTheirOwn) {
 std::vector<fem::Id> written_nodes(const fem::VoxelOrder& order, Index slot, bool gpu) {
   std::vector<fem::Id> nodes;
   for (Index k = 0; k < 8; ++k) {
-    nodes.push_back(k % 2 +
-                    (gpu ? order.edges[kernels::blocked(slot, k / 2, 4)]
-                         : order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4] + slot % 16 / 4));
+    nodes.push_back(k % 2 + (gpu ? order.edges[kernels::blocked(slot, k / 2, 4)].entry / 4
+                                 : order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4].entry / 4 +
+                                       slot % 16 / 4));
   }
   return nodes;
 }

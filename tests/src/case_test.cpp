@@ -3,7 +3,7 @@
 namespace voxfit::test {
 namespace {
 
-constexpr const char* text = R"([image]
+constexpr const char* plain_case = R"([image]
 file = "scan.mha"
 
 [material.bone]
@@ -17,7 +17,7 @@ displacement = { x = 0, z = -0.1 }
 )";
 
 Case parse(const std::vector<std::string>& overrides) {
-  return parse_case(text, "lab/case.toml", overrides);
+  return parse_case(plain_case, "lab/case.toml", overrides);
 }
 
 TEST(Case, PathsAreRelativeToTheFile) { EXPECT_EQ(parse({}).image.file, "lab/scan.mha"); }
@@ -47,9 +47,9 @@ TEST(Case, AReactionWithoutSigmaIsWarnedOf) {
 
 TEST(Case, MessagesNameTheLineAndTheKey) {
   EXPECT_THAT(
-      [] { parse_case(std::string(text) + "dept = 2\n", "c.toml"); },
+      [] { parse_case(std::string(plain_case) + "dept = 2\n", "c.toml"); },
       refused("c.toml:12: load.push.boundary.top.dept: unknown key; did you mean 'depth'?"));
-  EXPECT_THAT([] { parse_case(std::string(text) + "force = [0, 1\n", "c.toml"); },
+  EXPECT_THAT([] { parse_case(std::string(plain_case) + "force = [0, 1\n", "c.toml"); },
               refused("c.toml:12: not valid TOML"));
   EXPECT_THAT([] { parse_case("", "c.toml"); }, refused("c.toml: 'image' is missing"));
 }
