@@ -23,4 +23,15 @@ target_include_directories(hdf5_serial SYSTEM INTERFACE ${HDF5_SERIAL_INCLUDE_DI
 target_link_libraries(hdf5_serial INTERFACE
   ${HDF5_SERIAL_CXX} ${HDF5_SERIAL_C} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
-find_package(ITK 5 REQUIRED COMPONENTS ITKIOMeta ITKIONIFTI ITKIONRRD ITKIOMRC)
+find_package(ITK 5 REQUIRED COMPONENTS
+  ITKIOBMP ITKIOMeta ITKIOMRC ITKIONIFTI ITKIONRRD ITKIOPNG ITKNIFTI)
+find_package(TIFF 4.5 REQUIRED)
+
+# By hand, because Debian's configuration of GDCM asks for VTK's and Python's too.
+find_path(GDCM_HEADERS gdcmImageReader.h PATH_SUFFIXES gdcm-3.0 REQUIRED)
+add_library(dicom INTERFACE)
+target_include_directories(dicom SYSTEM INTERFACE ${GDCM_HEADERS})
+foreach(part MSFF DSED Common)
+  find_library(GDCM_${part} gdcm${part} REQUIRED)
+  target_link_libraries(dicom INTERFACE ${GDCM_${part}})
+endforeach()

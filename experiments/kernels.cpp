@@ -52,7 +52,7 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
   const Specimen specimen = specimen_named(model_name);
   const Model model = build_model(specimen.spec, specimen.inputs);
   const auto materials = given_materials(model.spec, {});
-  const auto lame = lame_of(materials);
+  const auto lame = lame_of(materials, model.phases);
   const Index elements = model.mesh.element_count();
   const Index nodes = model.mesh.node_count();
   const Peak peak = measure_peak(device);

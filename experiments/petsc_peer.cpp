@@ -78,7 +78,7 @@ nlohmann::json solve(const Path& case_file, double relative_residual) {
   const Model model = read_model(read_case(case_file));
   const fem::Mesh& mesh = model.mesh;
   const Load& load = model.loads[0];
-  const auto materials = lame_of(given_materials(model.spec, {}));
+  const auto materials = lame_of(given_materials(model.spec, {}), model.phases);
   const double reading = watch.lap();
 
   // As in voxfit, the unknowns are what the free components add to the prescribed ones.

@@ -10,6 +10,7 @@ add_library(voxfit_fem STATIC
   parts.cpp
   reduced_model.cpp
   relaxation.cpp
+  sampler.cpp
   sampling.cpp
   schedule.cpp
   small_matrices.cpp

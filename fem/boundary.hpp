@@ -25,6 +25,11 @@ struct Boundary {
   Region region;
   Triple<std::optional<double>> displacement;
   Point force{};
+  /// Components whose displacement is only a placeholder, until Loading::prescribe gives each node
+  /// its own.
+  Triple<bool> varying{};
+
+  bool varies() const { return varying[0] || varying[1] || varying[2]; }
 };
 
 /// For each column of voxels along the side's axis, the element first seen from that side, or

@@ -45,9 +45,12 @@ void find_pieces(const CoarseMesh& finer, const CoarseMesh& coarse, std::span<Id
 /// Orders the children of one coarse plane, and returns how many each of its elements has.
 template <class Finer>
 std::vector<Id> gather_plane(const Finer& finer, Index z, CoarseMesh& coarse) {
-  const auto cells = std::ranges::equal_range(finer.cells, z, {},
-                                              [](const Cell& cell) { return Index{cell[2]} / 2; });
-  const Index first = cells.begin() - finer.cells.begin();
+  const auto start_of = [&](Index plane) -> Index {
+    const auto below = [&](const Cell& cell) { return Index{cell[2]} / 2 < plane; };
+    return std::ranges::partition_point(finer.cells, below) - finer.cells.begin();
+  };
+  const Index first = start_of(z);
+  const std::span<const Cell> cells(finer.cells.data() + first, start_of(z + 1) - first);
   Index row = 0;
   Index rows = 0;
   for (Index i = 0; i < cells.size(); ++i) {

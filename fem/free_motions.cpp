@@ -117,6 +117,16 @@ Eigen::Matrix3Xd FreeMotions::at(const Mesh& mesh, Index node) const {
   return rigid_at(mesh, node) * motions_.middleRows<6>(6 * Index{body_of_node_[node]});
 }
 
+Field FreeMotions::field(const Mesh& mesh, Index motion) const {
+  Field displacements(mesh.node_count());
+  for (Index node = 0; node < mesh.node_count(); ++node) {
+    if (body_of_node_[node] == no_id) continue;
+    Eigen::Vector3d::Map(&displacements[node][0]) =
+        rigid_at(mesh, node) * motions_.block<6, 1>(6 * Index{body_of_node_[node]}, motion);
+  }
+  return displacements;
+}
+
 void FreeMotions::remove_from(const Mesh& mesh, Field& displacements) const {
   if (count() == 0) return;
   const auto for_loose_nodes = [&](const auto& visit) {

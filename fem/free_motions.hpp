@@ -20,6 +20,9 @@ class FreeMotions {
   /// A column for each motion.
   Eigen::Matrix3Xd at(const Mesh& mesh, Index node) const;
 
+  /// One of them, at every node.
+  Field field(const Mesh& mesh, Index motion) const;
+
   /// Leaves the displacements that are nearest to zero.
   void remove_from(const Mesh& mesh, Field& displacements) const;
 

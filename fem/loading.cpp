@@ -10,7 +10,7 @@ namespace {
 
 Entries spread_forces(const std::vector<Boundary>& boundaries) {
   std::map<Id, double> sums;
-  for (const auto& [name, region, displacement, force] : boundaries) {
+  for (const auto& [name, region, displacement, force, varying] : boundaries) {
     const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
     for (Id c = 0; c < 3; ++c) {
       for (Index i = 0; i < region.nodes.size() && force[c] != 0; ++i) {
@@ -45,8 +45,7 @@ Eigen::VectorXd term_constants(const std::vector<Lame>& materials) {
 
 Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries)
     : forces_(spread_forces(boundaries)),
-      prescribed_(Eigen::VectorXd::Zero(3 * boundaries.size())),
-      reaction_offsets_(prescribed_) {
+      reaction_offsets_(Eigen::VectorXd::Zero(3 * boundaries.size())) {
   hold(boundaries);
   find_supported(mesh);
   free_motions_ = FreeMotions(mesh, held_.entries);
@@ -63,9 +62,9 @@ Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries)
 void Loading::hold(const std::vector<Boundary>& boundaries) {
   for (Id row = 0; row < 3 * boundaries.size(); ++row) {
     if (!boundaries[row / 3].displacement[row % 3]) continue;
-    prescribed_(row) = *boundaries[row / 3].displacement[row % 3];
+
     for (const Id node : boundaries[row / 3].region.nodes) {
-      shares_.push_back({4 * node + row % 3, row, 1});
+      shares_.push_back({4 * node + row % 3, row});
     }
   }
   std::stable_sort(shares_.begin(), shares_.end(),
@@ -75,15 +74,18 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
     const auto end = std::find_if(first, shares_.end(),
                                   [&](const Share& share) { return share.entry != first->entry; });
     const Id c = first->row % 3;
-    const Boundary& boundary = boundaries[first->row / 3];
+    const auto fixed = std::find_if(
+        first, end, [&](const Share& share) { return !boundaries[share.row / 3].varying[c]; });
+    const Boundary& boundary = boundaries[(fixed == end ? first : fixed)->row / 3];
     for (auto share = first; share != end; ++share) {
       const Boundary& other = boundaries[share->row / 3];
-      if (other.displacement[c] != boundary.displacement[c]) {
+      if (!other.varying[c] && other.displacement[c] != boundary.displacement[c]) {
         throw ModelError("boundaries '" + boundary.name + "' and '" + other.name +
                          "' share nodes, and prescribe different displacements for them in " +
                          "xyz"[c]);
       }
       share->fraction = 1.0 / static_cast<double>(end - first);
+      share->place = static_cast<Id>(held_.entries.size());
     }
     held_.entries.push_back(first->entry);
     held_.values.push_back(*boundary.displacement[c]);
@@ -118,30 +120,56 @@ void Loading::require_balance(const Mesh& mesh) const {
   }
 }
 
-Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const {
+/// Calls visit(share, material, force per lambda, force per mu) for each element at each share.
+template <class Visit>
+void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const {
   const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
-  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_offsets_.size(), 2 * mesh.material_count);
   for (const auto& [element, first_share] : supported_) {
     const auto values = corner_values(mesh, u, element);
     const auto by_lambda = kernels::voxel_forces(values, 1.0, 0.0, shape);
     const auto by_mu = kernels::voxel_forces(values, 0.0, 1.0, shape);
-    const Index term = 2 * Index{mesh.materials[element]};
     for (Index k = 0; k < 8; ++k) {
       for (Index s = first_share[k];
            s < shares_.size() && shares_[s].entry / 4 == mesh.corner(element, k); ++s) {
-        const auto [entry, row, fraction] = shares_[s];
-        terms(row, term) += fraction * by_lambda[k][entry % 4];
-        terms(row, term + 1) += fraction * by_mu[k][entry % 4];
+        const Share& share = shares_[s];
+        visit(share, mesh.materials[element], share.fraction * by_lambda[k][share.entry % 4],
+              share.fraction * by_mu[k][share.entry % 4]);
       }
     }
   }
+}
+
+Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const {
+  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_rows() + 1, 2 * mesh.material_count);
+  for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
+    const Eigen::RowVector2d forces(by_lambda, by_mu);
+    terms.block<1, 2>(share.row, 2 * material) += forces;
+    terms.block<1, 2>(reaction_rows(), 2 * material) += held_.values[share.place] * forces;
+  });
   return terms;
+}
+
+Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const std::vector<Lame>& materials,
+                                        const Field& u) const {
+  Eigen::VectorXd forces = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
+    forces(share.place) += materials[material].lambda * by_lambda + materials[material].mu * by_mu;
+  });
+  return forces;
+}
+
+Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) const {
+  Eigen::VectorXd weights = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for (const Share& share : shares_)
+    weights(share.place) += share.fraction * row_weights(share.row);
+  return weights;
 }
 
 std::vector<Point> Loading::reactions(const Mesh& mesh, const std::vector<Lame>& materials,
                                       const Field& u) const {
   const Eigen::VectorXd sums =
-      reaction_terms(mesh, u) * term_constants(materials) + reaction_offsets_;
+      reaction_terms(mesh, u).topRows(reaction_rows()) * term_constants(materials) +
+      reaction_offsets_;
   std::vector<Point> forces(sums.size() / 3);
   for (Index row = 0; row < 3 * forces.size(); ++row) forces[row / 3][row % 3] = sums(row);
   return forces;

@@ -29,11 +29,21 @@ class Loading {
   const Entries& forces() const { return forces_; }
   const FreeMotions& free_motions() const { return free_motions_; }
 
-  /// What each term adds to the reactions per unit of its constant: a column for each term, and
-  /// row 3b + c for component c of boundary b.
+  /// Replaces the values of `held`.
+  void prescribe(std::vector<double> values) { held_.values = std::move(values); }
+
+  /// Row 3b + c stands for component c of boundary b.
+  Index reaction_rows() const { return reaction_offsets_.size(); }
+
+  /// What each term adds to the reactions per unit of its constant: a column for each term. One
+  /// more row follows the reactions', with their work on the prescribed displacements.
   Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Field& u) const;
-  /// The displacement prescribed for each of those rows, or zero.
-  const Eigen::VectorXd& prescribed() const { return prescribed_; }
+  /// K u at each held entry.
+  Eigen::VectorXd support_forces(const Mesh& mesh, const std::vector<Lame>& materials,
+                                 const Field& u) const;
+
+  /// The weight of each held entry's force in a sum of the reactions with these weights.
+  Eigen::VectorXd support_weights(const Eigen::VectorXd& row_weights) const;
   /// The part of the reactions that takes up forces applied to held components.
   const Eigen::VectorXd& reaction_offsets() const { return reaction_offsets_; }
   /// The force that each boundary's held components put on the specimen. Boundaries that hold the
@@ -45,7 +55,8 @@ class Loading {
   struct Share {
     Id entry;
     Id row;
-    double fraction;
+    double fraction = 1;
+    Id place = 0;  ///< in `held_`
   };
   /// An element with a held corner. Corner k's shares start at first_share[k], if it has any.
   struct Supported {
@@ -55,6 +66,8 @@ class Loading {
 
   void hold(const std::vector<Boundary>& boundaries);
   void find_supported(const Mesh& mesh);
+  template <class Visit>
+  void for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const;
   void require_balance(const Mesh& mesh) const;
 
   Entries held_;
@@ -62,7 +75,7 @@ class Loading {
   FreeMotions free_motions_;
   std::vector<Share> shares_;  ///< sorted by entry
   std::vector<Supported> supported_;
-  Eigen::VectorXd prescribed_;
+
   Eigen::VectorXd reaction_offsets_;
 };
 

@@ -82,6 +82,8 @@ kernels::Corners<double> corner_values(const Mesh& mesh, const Field& field, Ind
 struct Lame {
   double lambda;
   double mu;
+
+  double modulus() const { return mu * (3 * lambda + 2 * mu) / (lambda + mu); }
 };
 
 }  // namespace voxfit::fem

@@ -55,7 +55,7 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
       loading_(&loading),
       observer_(std::move(observer)),
       terms_(2 * mesh.material_count),
-      reactions_(loading.prescribed().size()) {
+      reactions_(loading.reaction_rows()) {
   Field prescribed(mesh.node_count());
   const auto& [entries, values] = loading.held();
   for (Index i = 0; i < entries.size(); ++i) prescribed[entries[i] / 4][entries[i] % 4] = values[i];
@@ -68,7 +68,7 @@ void ReducedModel::append(const Field& field, const MatrixXd& projections) {
   for (Index t = 0; t < terms_.size(); ++t) {
     MatrixXd& term = terms_[t];
     term.conservativeResize(last + 1, last + 1);
-    term(0, last) = loading_->prescribed().dot(reactions.col(t));
+    term(0, last) = reactions(loading_->reaction_rows(), t);
     term.col(last).tail(last) = projections.col(t);
     term.row(last).head(last) = term.col(last).head(last).transpose();
   }

@@ -13,7 +13,7 @@ Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options)
     : device_(&device),
       multigrid_(device, mesh),
       gradients_(device, mesh.node_count()),
-      residual_(device, kernels::node_capacity(mesh.node_count())),
+
       every_fourth_(device, {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}),
       sum_(device, kernels::NetForce::sums) {
   if (options.method == Method::relaxation)
@@ -23,7 +23,9 @@ Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options)
 void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials) {
   materials_ = materials;
   if (relaxation_) relaxation_->prepare(loading, materials);
-  if (std::exchange(loading_, &loading) == &loading && multigrid_.adapt(materials)) return;
+  if (std::exchange(loading_, &loading) == &loading && multigrid_.adapt(materials)) {
+    return held_.values.upload(loading.held().values);
+  }
   held_ = {{*device_, loading.held().entries}, {*device_, loading.held().values}};
   forces_ = {{*device_, loading.forces().entries}, {*device_, loading.forces().values}};
   gradients_.doubt_spectrum();
@@ -55,6 +57,13 @@ Convergence Solver::solve_derivative(const ExactVector& u, const std::vector<Lam
       derivative, accuracy);
 }
 
+Convergence Solver::solve_for(const ExactVector& forces, ExactVector& u, const Accuracy& accuracy) {
+  const auto add_forces = [&](ExactVector& sum) {
+    for_each(*device_, flat_size(sum), kernels::AddScaled{flat(forces), 1, flat(sum)});
+  };
+  return iterate(equations(add_forces, false), u, accuracy);
+}
+
 double Solver::estimate_error(ExactVector& u) {
   prescribe(u);
   return gradients_.solve(load_equations(), multigrid_, u, {.max_iterations = 0}).error;
@@ -79,6 +88,7 @@ double Solver::norm(const ExactVector& vector) {
 Equations Solver::equations(std::function<void(ExactVector&)> add_forces, bool must_balance) {
   const auto residual = [this, must_balance,
                          add_forces = std::move(add_forces)](const ExactVector& u) {
+    if (residual_.size() == 0) residual_ = {*device_, u.size()};
     residual_.clear();
     add_forces(residual_);
     multigrid_.hierarchy().subtract_product(materials_, u, residual_);

@@ -10,7 +10,8 @@ class Solver {
  public:
   Solver(Device& device, const Mesh& mesh, const SolverOptions& options = {});
 
-  /// Sets what the following solves are for. Keeps a reference to the loading.
+  /// Sets what the following solves are for. Keeps a reference to the loading, and a copy of its
+  /// present values.
   void prepare(const Loading& loading, const std::vector<Lame>& materials);
 
   ExactVector zero_vector() const;
@@ -25,6 +26,12 @@ class Solver {
   /// Improves the guess `derivative` of the solution `u` as the materials change at `rates`.
   Convergence solve_derivative(const ExactVector& u, const std::vector<Lame>& rates,
                                ExactVector& derivative, const Accuracy& accuracy);
+
+  /// Solves under other `forces`, with the held components that `u` has.
+  Convergence solve_for(const ExactVector& forces, ExactVector& u, const Accuracy& accuracy);
+
+  /// Frees a field's worth of memory until the next solve.
+  void release_scratch() { residual_ = {}; }
 
   /// The relative error of a guess, for the price of one multigrid cycle.
   double estimate_error(ExactVector& u);

@@ -92,9 +92,35 @@ struct GeneMap {
   }
 };
 
+/// E = max(offset + modulus * density^exponent, floor), which is `modulus` for a plain material.
+struct Material {
+  double modulus;
+  double poisson;
+  double exponent = 0;
+  double offset = 0;
+  double floor = 0;
+
+  VOXFIT_INLINE double modulus_at(double density) const {
+    return std::fmax(offset + modulus * std::pow(density, exponent), floor);
+  }
+  bool operator==(const Material&) const = default;
+};
+
+/// A map for each of a material's constants, in their order.
 struct MaterialMap {
-  GeneMap modulus;
-  GeneMap poisson;
+  std::array<GeneMap, 5> constants;
+
+  VOXFIT_INLINE Material value(const double* genes, Index stride) const {
+    return {constants[0].value(genes, stride), constants[1].value(genes, stride),
+            constants[2].value(genes, stride), constants[3].value(genes, stride),
+            constants[4].value(genes, stride)};
+  }
+};
+
+/// The voxels of one material at one density. It is what a mesh calls a material.
+struct Phase {
+  Index material;
+  double density = 1;
 };
 
 VOXFIT_INLINE std::array<double, 2> lame_constants(double modulus, double poisson) {
@@ -102,22 +128,27 @@ VOXFIT_INLINE std::array<double, 2> lame_constants(double modulus, double poisso
   return {2 * mu * poisson / (1 - 2 * poisson), mu};
 }
 
-/// From genes to each material's lambda and mu. Padding repeats the last individual.
+/// From genes to each phase's lambda and mu. Padding repeats the last individual.
 struct DecodeMaterials {
   const MaterialMap* materials;
-  Index material_count;
+  const Phase* phases;  ///< sorted by material
+  Index phase_count;
   const double* genes;
   Index stride;
   Index count;
-  double* constants;  ///< blocked, two fields a material
+  double* constants;  ///< blocked, two fields a phase
 
   VOXFIT_INLINE void operator()(Index i) const {
     const double* own = genes + (i < count ? i : count - 1);
-    for (Index m = 0; m < material_count; ++m) {
-      const auto lame = lame_constants(materials[m].modulus.value(own, stride),
-                                       materials[m].poisson.value(own, stride));
-      constants[blocked(i, 2 * m, 2 * material_count)] = lame[0];
-      constants[blocked(i, 2 * m + 1, 2 * material_count)] = lame[1];
+    for (Index p = 0; p < phase_count;) {
+      const Index m = phases[p].material;
+      const Material material = materials[m].value(own, stride);
+      const auto unit = lame_constants(1, material.poisson);
+      for (; p < phase_count && phases[p].material == m; ++p) {
+        const double modulus = material.modulus_at(phases[p].density);
+        constants[blocked(i, 2 * p, 2 * phase_count)] = modulus * unit[0];
+        constants[blocked(i, 2 * p + 1, 2 * phase_count)] = modulus * unit[1];
+      }
     }
   }
 };
@@ -177,9 +208,15 @@ struct ReducedMisfit {
 
   template <class Lanes>
   VOXFIT_INLINE static auto combine(const double* weights, const double* fields, Index count) {
-    typename Lanes::Value sum{};
-    for (Index j = 0; j < count; ++j) sum += weights[j] * at<Lanes>(fields, j);
-    return sum;
+    // A density law has hundreds of terms, and a single sum would wait for itself.
+    std::array<typename Lanes::Value, 4> sums{};
+    Index j = 0;
+    for (; j + 4 <= count; j += 4) {
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 4; ++k) sums[k] += weights[j + k] * at<Lanes>(fields, j + k);
+    }
+    for (; j < count; ++j) sums[0] += weights[j] * at<Lanes>(fields, j);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
   /// L D L' row by row, with the forward substitution. A row of `factor` holds the substituted

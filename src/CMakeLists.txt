@@ -1,19 +1,35 @@
 add_library(voxfit_library STATIC
   case/case.cpp
   case/entry.cpp
+  case/image_section.cpp
+  case/load_section.cpp
+  case/material_section.cpp
+  case/measured_section.cpp
   commands.cpp
   devices.cpp
   examples/examples.cpp
   examples/specimens.cpp
+  fit/correlation.cpp
   fit/enrichment.cpp
+  fit/evidence.cpp
   fit/fit.cpp
+  fit/halves.cpp
   fit/polish.cpp
   fit/scout.cpp
+  fit/support_fit.cpp
   fit/surrogate.cpp
   fit/uncertainty.cpp
   full_model.cpp
   io/files.cpp
   io/image.cpp
+  io/images/dicom.cpp
+  io/images/folder.cpp
+  io/images/itk_image.cpp
+  io/images/parosol.cpp
+  io/images/pixels.cpp
+  io/images/tiff.cpp
+  io/measured.cpp
+  io/presets.cpp
   io/result_json.cpp
   io/result_tables.cpp
   io/run_file.cpp
@@ -21,19 +37,26 @@ add_library(voxfit_library STATIC
   io/vti.cpp
   memory.cpp
   model/comparison.cpp
+  model/measured_supports.cpp
   model/measurement.cpp
+  model/mix_ups.cpp
   model/model.cpp
   model/parameters.cpp
+  model/phases.cpp
+  model/placement.cpp
   model/segmentation.cpp
+  model/spline.cpp
   model/upright_image.cpp
   probes.cpp
   result.cpp
+  specimen_measures.cpp
+  statistics.cpp
   summary.cpp)
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} ${ITK_LIBRARIES}
-          hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+          TIFF::TIFF dicom hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # ITK's headers bring an Eigen of their own.
-set_source_files_properties(io/image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(io/images/itk_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

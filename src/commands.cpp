@@ -41,7 +41,7 @@ Report publish(const Model& model, Result& result, OutputFolder& output, const O
                const Stopwatch& since_start, const std::map<std::string, double>& known = {}) {
   for (Index l = 0; l < model.loads.size(); ++l) {
     const Load& load = model.loads[l];
-    if (!load.comparison.measurement().locations.empty()) {
+    if (load.comparison.value_count() > 0) {
       write_residuals(output.stage(load.name + ".residuals.csv"), model, load,
                       result.loads[l].misfit);
     }

@@ -15,7 +15,7 @@ using kernels::Device;
 
 /// Large enough for three multigrid levels, and lopsided so that no error cancels.
 Image holed_block() {
-  Image image{{11, 9, 13}, Point{1, 1.25, 0.75}, {}, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}, {}};
+  Image image{.size = {11, 9, 13}, .spacing = Point{1, 1.25, 0.75}};
   auto& labels = image.voxels.emplace<std::vector<std::uint8_t>>();
   for (int i = 0; i < 11 * 9 * 13; ++i) labels.push_back(i % 7 == 3 ? 0 : 1 + i / 40 % 2);
   return image;
@@ -37,7 +37,7 @@ std::vector<double> exercise(const Model& model, Device& device) {
   std::vector<double> numbers;
   for (const double gene : {0.2, 0.9}) {
     const Trial trial = enrichment.solve_at(Eigen::Vector2d(gene, 0.5), Enrichment::Effort::exact);
-    numbers.push_back(trial.converged ? trial.deviance : std::nan(""));
+    numbers.push_back(trial.converged ? trial.loads[0].misfit.chi2 : std::nan(""));
     // A faulty preconditioner still converges, only later.
     numbers.push_back(1 + 5e-4 * static_cast<double>(trial.loads[0].convergence.iterations));
   }

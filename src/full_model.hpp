@@ -17,6 +17,9 @@ class FullModel {
   /// Chooses what the following solves are for. Choosing the same again costs nothing.
   void prepare(Index load, const std::vector<Material>& materials);
 
+  /// Makes the next `prepare` count, as it must after a load's displacements have changed.
+  void forget() { materials_.clear(); }
+
   /// The case's own.
   fem::Accuracy accuracy() const;
   fem::ExactVector zero_vector() const { return solver_.zero_vector(); }
@@ -26,6 +29,10 @@ class FullModel {
   /// As Solver::solve_derivative. The held components of `u` are set first.
   fem::Convergence solve_derivative(fem::ExactVector& u, const std::vector<fem::Lame>& rates,
                                     fem::ExactVector& derivative, const fem::Accuracy& accuracy);
+  /// The field under other values at the held entries, and other forces, which may be empty. Clears
+  /// `converged` on a failure.
+  fem::Field respond(const Eigen::VectorXd& held, const fem::Field& forces, double tolerance,
+                     bool& converged);
   double estimate_error(fem::ExactVector& u) { return solver_.estimate_error(u); }
 
   Index solves() const { return solves_; }
@@ -34,6 +41,10 @@ class FullModel {
   void complete(std::vector<LoadSolution> solutions, Result& result);
 
  private:
+  LoadSolution solve_cold();
+  LoadSolution examine(const fem::ExactVector& u, const fem::Convergence& convergence);
+  fem::Convergence counted(const fem::Convergence& convergence);
+
   const Model* model_;
   std::string device_name_;
   fem::Solver solver_;

@@ -24,7 +24,7 @@ std::size_t memory_needed(const Model& model, bool fitting) {
   for (const Load& load : model.loads) {
     if (load.comparison.empty()) continue;
     bytes += basis * (sizeof(kernels::Node<float>) * nodes +
-                      3 * sizeof(double) * load.comparison.measurement().values.size());
+                      3 * sizeof(double) * load.comparison.value_count());
   }
   return bytes;
 }

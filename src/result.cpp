@@ -10,11 +10,11 @@ MisfitTotals total_misfit(const Model& model, const Result& result) {
     const Comparison& comparison = model.loads[l].comparison;
     const Measurement& measurement = comparison.measurement();
     totals.chi2 += result.loads[l].misfit.chi2;
-    totals.values += measurement.values.size() + comparison.reactions().size();
-    totals.points_used += measurement.locations.size();
-    totals.points_dropped += measurement.failed + measurement.outside;
+    totals.values += comparison.value_count() + comparison.reactions().size();
+    totals.points_used += measurement.size();
+    totals.points_dropped += measurement.dropped.total();
     squares += result.loads[l].misfit.residuals.squaredNorm();
-    components += measurement.values.size();
+    components += comparison.value_count();
   }
   if (components > 0) totals.rms = std::sqrt(squares / static_cast<double>(components));
   return totals;

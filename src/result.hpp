@@ -3,7 +3,7 @@
 
 #include "ea/population.hpp"
 #include "fem/convergence.hpp"
-#include "src/model/model.hpp"
+#include "src/specimen_measures.hpp"
 
 namespace voxfit {
 
@@ -13,6 +13,8 @@ struct LoadSolution {
   fem::Convergence convergence;
   double relative_residual = 0;
   Misfit misfit;
+  double neighbour_correlation = 0;  ///< of a fit's residuals
+  std::optional<SpecimenMeasures> measures;
 };
 
 struct Estimate {
@@ -21,6 +23,15 @@ struct Estimate {
   double std = 0;  ///< infinite where the data say nothing
   bool identifiable = true;
   bool at_bound = false;
+  /// The furthest that two halves of the specimen lie from their middle.
+  std::optional<double> spread = {};
+};
+
+/// On the points to one side of a plane.
+struct Refit {
+  std::string side;  ///< as in "x-"
+  double cut;
+  std::vector<Estimate> parameters;
 };
 
 struct Generation {
@@ -56,7 +67,9 @@ struct Result {
 
   // Only a fit has these.
   std::vector<Estimate> parameters;
+  Eigen::MatrixXd correlations;
   std::vector<Estimate> combinations;
+  std::vector<Refit> refits;
   std::vector<Generation> generations;
   std::vector<Round> rounds;
   std::vector<ea::Individual> population;

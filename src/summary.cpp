@@ -19,7 +19,11 @@ std::string describe(const BoundarySpec& spec, const fem::Boundary& boundary) {
       fmt::format("  boundary {}: {} nodes", spec.name, boundary.region.nodes.size());
   for (Index c = 0; c < 3; ++c) {
     const char* axis = column_keys[c];
-    if (spec.displacement[c]) text += fmt::format(", u{} = {:g} mm", axis, *spec.displacement[c]);
+    if (boundary.varying[c]) {
+      text += fmt::format(", u{} as measured", axis);
+    } else if (boundary.displacement[c]) {
+      text += fmt::format(", u{} = {:g} mm", axis, *boundary.displacement[c]);
+    }
     if (spec.force[c] != 0) text += fmt::format(", force in {} = {:g} N", axis, spec.force[c]);
     if (spec.reaction[c]) {
       text += fmt::format(", reaction in {} = {:g} +- {:g} N", axis, *spec.reaction[c],
@@ -29,25 +33,54 @@ std::string describe(const BoundarySpec& spec, const fem::Boundary& boundary) {
   return text + "\n";
 }
 
-std::string describe(const LoadSpec& spec, const Load& load) {
+std::string describe_law(const Model& model, Index material) {
+  const MaterialSpec& spec = model.spec.materials[material];
+  if (!spec.law) return fmt::format("E {} MPa", describe(spec[Constant::modulus]));
+  std::vector<double> densities;
+  for (const Phase& phase : model.phases) {
+    if (phase.material == material) densities.push_back(phase.density);
+  }
+  return fmt::format(
+      "{} densities from {:.4g} to {:.4g}, E = max(c + a rho^b, floor) with a {}, b {}, c {}, "
+      "floor {}",
+      densities.size(), densities.front(), densities.back(), describe(spec[Constant::modulus]),
+      describe(spec[Constant::exponent]), describe(spec[Constant::offset]),
+      describe(spec[Constant::floor]));
+}
+
+std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
+                     const fem::Mesh& mesh) {
+  std::vector<std::string> components;
+  for (const Index c : measurement.used.components) components.emplace_back(column_keys[3 + c]);
+  const auto [failed, zero, outside] = measurement.dropped;
+  const Eigen::AlignedBox3d specimen = box_of(mesh);
+  const Eigen::Vector3d covered = 100 * box_of(measurement.used.positions)
+                                            .intersection(specimen)
+                                            .sizes()
+                                            .cwiseMax(0)
+                                            .cwiseQuotient(specimen.sizes());
+  return fmt::format(
+      "  measured: {} at {} points, up to {:.3g} mm; sigma {}{}\n"
+      "  dropped: {} points, of which {} failed and {} outside the solid\n"
+      "  the points span {}\n"
+      "  overlap: those used cover {:.0f}% of the specimen along x, y and z\n",
+      fmt::join(components, ", "), measurement.size(),
+      measurement.used.values.lpNorm<Eigen::Infinity>(),
+      spec.sigma ? fmt::format("{:g} mm", fmt::join(*spec.sigma, ", ")) : "is estimated",
+      spec.window > 0 ? fmt::format("; windows of {:g} mm", spec.window) : "",
+      measurement.dropped.total(), failed + zero, outside, measurement.extent,
+      fmt::join(covered, "%, "));
+}
+
+std::string describe(const LoadSpec& spec, const Load& load, const fem::Mesh& mesh) {
   std::string text = fmt::format("load {}\n", load.name);
   for (Index b = 0; b < load.boundaries.size(); ++b)
     text += describe(spec.boundaries[b], load.boundaries[b]);
   if (const Index count = load.loading.free_motions().count(); count > 0) {
     text += fmt::format("  rigid motions left free: {}\n", count);
   }
-  if (!spec.measured) return text;
-  const Measurement& measurement = load.comparison.measurement();
-  std::vector<std::string> components;
-  for (const Index c : measurement.components) components.emplace_back(column_keys[3 + c]);
-  return text +
-         fmt::format(
-             "  measured: {} at {} points, up to {:.3g} mm; dropped {} outside the solid and {} "
-             "failed; sigma {}\n",
-             fmt::join(components, ", "), measurement.locations.size(),
-             measurement.values.lpNorm<Eigen::Infinity>(), measurement.outside, measurement.failed,
-             spec.measured->sigma ? fmt::format("{:g} mm", fmt::join(*spec.measured->sigma, ", "))
-                                  : "is estimated");
+  return spec.measured ? text + describe(*spec.measured, load.comparison.measurement(), mesh)
+                       : text;
 }
 
 std::string summarise(const Estimate& estimate, Index width,
@@ -58,12 +91,48 @@ std::string summarise(const Estimate& estimate, Index width,
       finite ? std::clamp(1 - static_cast<int>(std::floor(std::log10(estimate.std))), 0, 12) : 3;
   std::string line = fmt::format("{:<{}} {:>12.{}f} {:>10.{}f}", estimate.name, width,
                                  estimate.value, decimals, estimate.std, decimals);
+  line += estimate.spread ? fmt::format(" {:>10.{}f}", *estimate.spread, decimals)
+                          : std::string(11, ' ');
   if (const auto value = known.find(estimate.name); value != known.end()) {
     line += fmt::format(" {:>10g} {:>+11.1f}", value->second,
                         (estimate.value - value->second) / estimate.std);
   }
   return line + (estimate.identifiable ? "" : "  not fixed by the data") +
          (estimate.at_bound ? "  at a bound" : "") + "\n";
+}
+
+std::string strong_correlations(const Result& result) {
+  std::string text;
+  for (Index a = 0; a < result.parameters.size(); ++a) {
+    for (Index b = a + 1; b < result.parameters.size(); ++b) {
+      const double correlation = result.correlations(a, b);
+      if (std::abs(correlation) < 0.9) continue;
+      text += fmt::format("if {} is too high, {} is too {} (correlation {:.2f})\n",
+                          result.parameters[a].name, result.parameters[b].name,
+                          correlation > 0 ? "high" : "low", correlation);
+    }
+  }
+  return text;
+}
+
+std::string summarise(const Model& model, const std::string& load,
+                      const SpecimenMeasures& measures) {
+  std::vector<std::string> parts;
+  if (measures.stiffness)
+    parts.push_back(fmt::format("stiffness {:.5g} N/mm", *measures.stiffness));
+  if (measures.apparent_modulus)
+    parts.push_back(fmt::format("apparent modulus {:.5g} MPa", *measures.apparent_modulus));
+  if (measures.failure_load)
+    parts.push_back(fmt::format("Pistoia failure load {:.4g} N", *measures.failure_load));
+  parts.push_back(fmt::format("BV/TV {:.3g}", volume_fraction(model, model.mesh.element_count())));
+  std::string text = fmt::format("{}: {}\n", load, fmt::join(parts, ", "));
+  if (measures.shares.size() < 2 || measures.shares.size() > 10) return text;
+  parts.clear();
+  for (Index m = 0; m < measures.shares.size(); ++m) {
+    parts.push_back(
+        fmt::format("{} {:.1f}%", model.spec.materials[m].name, 100 * measures.shares[m].mean));
+  }
+  return text + fmt::format("{}: the load is carried by {}\n", load, fmt::join(parts, ", "));
 }
 
 }  // namespace
@@ -77,11 +146,11 @@ std::string describe(const Model& model) {
   const std::vector<Index> counts = model.element_counts();
   for (Index m = 0; m < counts.size(); ++m) {
     const MaterialSpec& material = model.spec.materials[m];
-    text += fmt::format("material {}: {} elements, E {} MPa, nu {}\n", material.name, counts[m],
-                        describe(material.modulus), describe(material.poisson));
+    text += fmt::format("material {}: {} elements, {}, nu {}\n", material.name, counts[m],
+                        describe_law(model, m), describe(material[Constant::poisson]));
   }
   for (Index l = 0; l < model.loads.size(); ++l)
-    text += describe(model.spec.loads[l], model.loads[l]);
+    text += describe(model.spec.loads[l], model.loads[l], mesh);
   text += fmt::format("memory: about {} MiB to solve", memory_needed(model, false) >> 20);
   if (model.parameters.size() > 0)
     text += fmt::format(", and {} MiB to fit", memory_needed(model, true) >> 20);
@@ -96,9 +165,10 @@ std::string summarise(const Model& model, const Result& result,
   if (!estimates.empty()) {
     Index width = 18;
     for (const Estimate& estimate : estimates) width = std::max(width, estimate.name.size());
-    text = fmt::format("{:<{}} {:>12} {:>10}{}\n", "parameter (E: MPa)", width, "value", "std",
-                       known.empty() ? "" : "      truth  off in std");
+    text = fmt::format("{:<{}} {:>12} {:>10} {:>10}{}\n", "parameter (E: MPa)", width, "value",
+                       "std", "spread", known.empty() ? "" : "      truth  off in std");
     for (const Estimate& estimate : estimates) text += summarise(estimate, width, known);
+    text += strong_correlations(result);
   }
   for (Index l = 0; l < model.loads.size(); ++l) {
     const Load& load = model.loads[l];
@@ -108,6 +178,8 @@ std::string summarise(const Model& model, const Result& result,
       text += fmt::format("{}: reaction of {} = [{:.7g}] N\n", load.name, load.boundaries[b].name,
                           fmt::join(result.loads[l].reactions[b], ", "));
     }
+    if (const auto& measures = result.loads[l].measures)
+      text += summarise(model, load.name, *measures);
   }
   if (const MisfitTotals misfit = total_misfit(model, result); misfit.values > 0) {
     text += fmt::format("chi2 {:.1f} for {} values; rms {:.3g} mm; {} points used, {} dropped\n",

@@ -7,21 +7,26 @@ add_executable(voxfit-tests
   fem/mesh_test.cpp
   fem/solver_test.cpp
   kernels/launch_test.cpp
+  src/bone_test.cpp
   src/case_test.cpp
   src/fit_test.cpp
+  src/honesty_test.cpp
   src/image_test.cpp
+  src/measurement_test.cpp
   src/model_test.cpp
+  src/scan_formats_test.cpp
   src/table_test.cpp
   support/assembled.cpp
   support/blocks.cpp
   support/cases.cpp
   support/checking_device.cpp
+  support/formats.cpp
   support/on_device.cpp
   support/program.cpp)
 # The tests' own code is not hot, and compiles twice as fast this way.
 target_compile_options(voxfit-tests PRIVATE -O1)
 target_link_libraries(voxfit-tests PRIVATE
-  voxfit_library GTest::gmock GTest::gtest_main hdf5_serial nlohmann_json::nlohmann_json)
+  voxfit_library GTest::gmock GTest::gtest_main Boost::headers hdf5_serial nlohmann_json::nlohmann_json)
 add_dependencies(voxfit-tests voxfit)
 
 include(GoogleTest)

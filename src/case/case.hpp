@@ -3,6 +3,7 @@
 // Each `where` starts a message about that part of the case, as in "case.toml:7: material.bone".
 #pragma once
 
+#include <Eigen/Geometry>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -10,6 +11,8 @@
 
 #include "fem/boundary.hpp"
 #include "fem/convergence.hpp"
+#include "src/io/image.hpp"
+#include "src/io/presets.hpp"
 
 namespace voxfit {
 
@@ -41,15 +44,36 @@ struct ImageSpec {
   std::optional<Crop> crop;
   Index coarsen = 1;
   KeptParts parts = KeptParts::largest;
+  std::optional<RawLayout> raw;
 };
+
+/// density = slope * grey + intercept
+struct Calibration {
+  double slope = 1;
+  double intercept = 0;
+};
+
+/// In the order of kernels::Material.
+enum class Constant { modulus, poisson, exponent, offset, floor };
+
+inline constexpr double least_modulus = 1e-12;
 
 struct MaterialSpec {
   std::string where;
   std::string name;
-  std::optional<double> label;
-  std::optional<Range> grey;
-  Range modulus;
-  Range poisson;
+  std::optional<double> label = {};
+  std::optional<Range> grey = {};
+  /// Where the modulus follows the density.
+  std::optional<Calibration> law = {};
+  std::array<Range, 5> constants = {};
+
+  Range& operator[](Constant constant) { return constants[static_cast<Index>(constant)]; }
+  const Range& operator[](Constant constant) const {
+    return constants[static_cast<Index>(constant)];
+  }
+  const char* key(Index constant) const {
+    return std::array{law ? "E.a" : "E", "nu", "E.b", "E.c", "E.floor"}[constant];
+  }
 };
 
 struct BoundarySpec {
@@ -58,7 +82,10 @@ struct BoundarySpec {
   std::optional<fem::Side> face;
   Index depth = 0;
   std::optional<std::array<Point, 2>> box;
-  Triple<std::optional<double>> displacement;
+  Triple<std::optional<double>> displacement;  ///< 0 where measured
+  Triple<bool> measured{};
+  /// Whether components that the measurement lacks are left free, and are no error.
+  bool whatever_is_measured = false;
   Point force{};
   Triple<std::optional<double>> reaction;
   double reaction_sigma = 0;
@@ -67,15 +94,35 @@ struct BoundarySpec {
 /// The keys of `columns`, which are also the default headings.
 inline constexpr std::array<const char*, 6> column_keys{"x", "y", "z", "ux", "uy", "uz"};
 
+enum class Loss { squared, huber, cauchy };
+
 struct MeasuredSpec {
   std::string where;
   Path file;
+  const Preset* format = nullptr;
   std::array<std::optional<std::string>, 6> columns;
-  /// Millimetres for one unit of the file; none for voxel indices.
-  std::optional<double> unit = 1.0;
+  Unit unit;
+  std::optional<Unit> displacement_unit;  ///< where it is not `unit`
+  double first_index = 0;
+  double binning = 1;
+  bool deformed = false;
+  std::optional<Eigen::Affine3d> transform;
+  bool keep_zeros = false;
   std::optional<fem::Side> surface;
   std::optional<Point> sigma;
+  double window = 0;
   bool rigid_motion = true;
+  Loss loss = Loss::squared;
+
+  bool is_field() const { return format != nullptr && format->name == "field"; }
+  bool names_components() const { return columns[3] || columns[4] || columns[5]; }
+};
+
+/// Pistoia's criterion.
+struct FailureSpec {
+  double strain = 0.007;
+  double fraction = 0.02;
+  std::vector<Index> materials;  ///< that count as tissue; empty for all
 };
 
 struct LoadSpec {
@@ -83,6 +130,7 @@ struct LoadSpec {
   std::string name;
   std::vector<BoundarySpec> boundaries;
   std::optional<MeasuredSpec> measured;
+  FailureSpec failure;
 };
 
 struct SearchSpec {

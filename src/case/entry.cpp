@@ -101,6 +101,10 @@ std::vector<Entry> Entry::items(std::size_t count, std::string_view example) con
   return entries;
 }
 
+std::vector<Entry> Entry::items(std::string_view example) const {
+  return items(is_array() ? std::max<std::size_t>(node_->as_array()->size(), 1) : 1, example);
+}
+
 double Entry::number() const {
   const auto value = node_->is_number() ? node_->value<double>() : std::nullopt;
   if (!value || !std::isfinite(*value)) fail("must be a finite number, not {}", spelling());

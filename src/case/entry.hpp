@@ -39,6 +39,9 @@ class Entry {
   /// Requires an array of `count` items, as `example` shows.
   std::vector<Entry> items(std::size_t count, std::string_view example) const;
 
+  /// Requires an array of at least one.
+  std::vector<Entry> items(std::string_view example) const;
+
   double number() const;
   double positive() const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;

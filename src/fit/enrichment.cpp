@@ -48,7 +48,7 @@ Trial Enrichment::solve_at(const Genes& genes, Effort effort) {
     const double needed = tolerance_for(solution.misfit);
     if (effort != Effort::scouting)
       tolerances_[l] = std::min(model_->spec.solver.tolerance, 0.9 * needed);
-    trial.deviance += solution.misfit.deviance;
+
     trial.converged &= solution.convergence.converged;
     trial.exact &= solution.convergence.error <= needed;
   }
@@ -70,8 +70,8 @@ bool Enrichment::add_sensitivities(const Genes& genes) {
       const Eigen::VectorXd start =
           reduced.derivatives(constants, reduced.solve(constants), rates.col(gene));
       reduced.expand(start, derivative);
-      const fem::Convergence convergence =
-          full_->solve_derivative(u_, model_->parameters.rates(genes, gene), derivative, accuracy);
+      const fem::Convergence convergence = full_->solve_derivative(
+          u_, model_->parameters.rates(genes, gene, model_->phases), derivative, accuracy);
       if (convergence.iterations > 0) surrogate_->enrich(l, derivative, start, genes);
       converged &= convergence.converged;
     }
@@ -83,7 +83,7 @@ bool Enrichment::add_sensitivities(const Genes& genes) {
 bool Enrichment::has_sensitivities(const Genes& genes) const {
   const auto near = [&](const Parameter& parameter) {
     const double moved = std::abs(genes(parameter.map.gene) - differentiated_(parameter.map.gene));
-    return moved * parameter.width() < (parameter.is_modulus() ? 0.1 : 0.03);
+    return moved * parameter.span() < 0.1;
   };
   return differentiated_.size() > 0 &&
          std::all_of(model_->parameters.begin(), model_->parameters.end(), near);

@@ -12,7 +12,7 @@ inline constexpr double chi2_tolerance = 0.1;
 struct Trial {
   Genes genes;
   std::vector<LoadSolution> loads;  ///< empty for those with nothing to compare
-  double deviance = 0;
+
   bool converged = true;
   /// Whether the solves were exact enough for `chi2_tolerance`.
   bool exact = true;

@@ -5,6 +5,7 @@
 #include "src/errors.hpp"
 #include "src/fit/polish.hpp"
 #include "src/fit/scout.hpp"
+#include "src/fit/support_fit.hpp"
 #include "src/fit/uncertainty.hpp"
 
 namespace voxfit {
@@ -39,8 +40,8 @@ class Search {
     const std::vector<double> fittest = population_.best().genes;
     const Genes evolved = finish(Genes::Map(fittest.data(), std::ssize(fittest)));
     const Genes kept = finish(incumbent);
-    const Genes& best =
-        surrogate_->deviance(evolved) < surrogate_->deviance(kept) - least_gain ? evolved : kept;
+    const Genes best = settle(
+        surrogate_->deviance(evolved) < surrogate_->deviance(kept) - least_gain ? evolved : kept);
     log_->rounds.push_back({best, surrogate_->deviance(best)});
     return best;
   }
@@ -52,7 +53,18 @@ class Search {
 
  private:
   Genes finish(const Genes& genes) const {
-    return spec_.polish ? polish(*surrogate_, genes) : genes;
+    return spec_.polish ? polish(surrogate_->least_squares(), genes) : genes;
+  }
+
+  /// The weights follow the residuals, and the optimum follows the weights.
+  Genes settle(Genes genes) {
+    for (int step = 0; step < 50; ++step) {
+      surrogate_->reweigh(genes);
+      const double before = surrogate_->deviance(genes);
+      genes = finish(genes);
+      if (before - surrogate_->deviance(genes) < least_gain) break;
+    }
+    return genes;
   }
 
   SearchSpec spec_;
@@ -67,16 +79,21 @@ struct Outcome {
 };
 
 /// Alternates searches on the reduced model with full solves at their best, until it stays put.
-Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, Search& search) {
+/// `near` is where the optimum is already known to be.
+Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, Search& search,
+                     const std::optional<Genes>& near = {}) {
   const Index gene_count = model.parameters.size();
   Enrichment enrichment(model, full, surrogate);
-  Trial trial = enrichment.solve_at(Genes::Constant(gene_count, 0.5), Effort::rough);
-  bool scouted = false;
+  Trial trial = near ? enrichment.solve_at(*near, Effort::exact)
+                     : enrichment.solve_at(Genes::Constant(gene_count, 0.5), Effort::rough);
+  if (near) trial.converged &= enrichment.add_sensitivities(*near);
+  bool scouted = near.has_value();
   for (Index round = 0; round < 50 + 10 * gene_count && trial.converged; ++round) {
     const Genes best = search.improve(trial.genes, full.solves());
     const double reduced = surrogate.deviance(trial.genes);
     const double gain = reduced - surrogate.deviance(best);
-    const bool confirmed = trial.exact && std::abs(reduced - trial.deviance) < chi2_tolerance;
+    const bool confirmed =
+        trial.exact && std::abs(reduced - surrogate.deviance(trial.loads)) < chi2_tolerance;
 
     if (gain > rough_gain) {
       trial = enrichment.solve_at(best, Effort::rough);
@@ -95,6 +112,20 @@ Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, 
   return {std::move(trial), false};
 }
 
+/// Moves the measured boundaries and refits, until they stay put too.
+void fit_boundaries(Model& model, FullModel& full, Surrogate& surrogate, Search& search,
+                    SupportFit& supports, Outcome& outcome) {
+  for (int pass = 0; pass < 12 && outcome.settled; ++pass) {
+    // The first modes are found at materials that a poor boundary has biased.
+    if (pass < 2) supports.explore(outcome.trial.genes);
+    const auto genes = supports.move_boundaries(outcome.trial.genes, model);
+    if (!genes) return;
+    surrogate.restart();
+    outcome = find_optimum(model, full, surrogate, search, genes);
+  }
+  outcome.settled = false;
+}
+
 }  // namespace
 
 void require_fittable(const Model& model) {
@@ -107,7 +138,8 @@ void require_fittable(const Model& model) {
     throw InputError("{}: nothing to fit to: no load has a 'measured' table or a 'reaction'", file);
   }
   const MaterialSpec& first = model.spec.materials[0];
-  if (model.spec.materials.size() == 1 && !first.poisson.fitted() && !model.has_measured_force()) {
+  if (model.spec.materials.size() == 1 && !first.law && !first[Constant::poisson].fitted() &&
+      !model.has_measured_force()) {
     throw InputError(
         "{}: E cannot be found, since prescribed displacements give the same field for any "
         "modulus; "
@@ -116,9 +148,13 @@ void require_fittable(const Model& model) {
   }
 }
 
-Result fit(const Model& model, kernels::Device& device, const Progress& progress) {
-  require_fittable(model);
+Result fit(const Model& given, kernels::Device& device, const Progress& progress) {
+  require_fittable(given);
   Stopwatch watch;
+  std::optional<Model> movable;
+  if (std::ranges::any_of(given.loads, [](const Load& load) { return !load.supports.empty(); }))
+    movable = given;
+  const Model& model = movable ? *movable : given;
   Result result;
   result.command = "fit";
   FullModel full(model, device, progress);
@@ -126,18 +162,25 @@ Result fit(const Model& model, kernels::Device& device, const Progress& progress
   Search search(model, device, surrogate, result);
   result.seconds.setup = watch.lap();
 
-  auto [trial, settled] = find_optimum(model, full, surrogate, search);
+  Outcome outcome = find_optimum(model, full, surrogate, search);
+  SupportFit supports(model, full, surrogate);
+  if (movable) fit_boundaries(*movable, full, surrogate, search, supports, outcome);
+  Trial& trial = outcome.trial;
+  const Eigen::MatrixXd leak = supports.leak(trial.genes);
+  trial.converged &= supports.converged();
   search.record();
-  result.converged = settled;
-  if (!settled) {
+  result.converged = outcome.settled && trial.converged;
+  if (!result.converged) {
     result.warnings.push_back(fmt::format(
         "the search did not converge: it stopped after {} rounds{}, and its values are no answer",
         result.rounds.size(), trial.converged ? "" : " at a solve that failed"));
   }
   result.materials = model.parameters.materials(trial.genes);
   full.complete(std::move(trial.loads), result);
-  estimate_parameters(model, trial.genes, surrogate.linearise(trial.genes).jacobian, result);
   judge_misfit(model, result);
+  estimate_parameters(
+      model, trial.genes, [&](const Genes& genes) { return supports.evidence(genes); }, leak,
+      result);
   result.seconds.solve = watch.lap();
   return result;
 }

@@ -9,6 +9,6 @@ namespace voxfit {
 void require_fittable(const Model& model);
 
 /// Finds the parameters that the case gives as ranges.
-Result fit(const Model& model, kernels::Device& device, const Progress& progress = no_progress);
+Result fit(const Model& given, kernels::Device& device, const Progress& progress = no_progress);
 
 }  // namespace voxfit

@@ -4,17 +4,17 @@
 
 namespace voxfit {
 
-Genes polish(const Surrogate& surrogate, const Genes& start, double reach) {
-  constexpr int most_steps = 300;
+Genes polish(const LeastSquares& misfit, const Genes& start, double reach) {
+  constexpr int most_moves = 300;
   // The curvature of a parameter whose whole range changes chi2 by 1e-4.
   constexpr double least_damping = 1e-4;
   const Genes low = (start.array() - reach).max(0);
   const Genes high = (start.array() + reach).min(1);
 
   Genes genes = start;
-  Linearisation here = surrogate.linearise(genes);
+  Linearisation here = misfit(genes, true);
   double damping = std::max(least_damping, 1e-6 * here.jacobian.squaredNorm());
-  for (int step = 0; step < most_steps; ++step) {
+  for (int step = 0; step < most_moves; ++step) {
     Eigen::VectorXd descent = -here.jacobian.transpose() * here.residuals;
     Eigen::MatrixXd curvature = here.jacobian.transpose() * here.jacobian;
     for (Eigen::Index j = 0; j < genes.size(); ++j) {
@@ -28,9 +28,9 @@ Genes polish(const Surrogate& surrogate, const Genes& start, double reach) {
     const Eigen::VectorXd move = curvature.ldlt().solve(descent);
     const bool promising = move.dot(descent) > 1e-8;
     const Genes trial = (genes + move).cwiseMax(low).cwiseMin(high);
-    if (surrogate.deviance(trial) < here.deviance) {
+    if (misfit(trial, false).deviance < here.deviance) {
       genes = trial;
-      here = surrogate.linearise(genes);
+      here = misfit(genes, true);
       if (!promising && damping == least_damping) break;
       damping = std::max(least_damping, damping / 10);
     } else {
@@ -39,6 +39,14 @@ Genes polish(const Surrogate& surrogate, const Genes& start, double reach) {
     }
   }
   return genes;
+}
+
+Genes polish(const Linearisation& at_start, const Genes& start) {
+  const auto misfit = [&](const Genes& genes, bool /*with_jacobian*/) {
+    const Eigen::VectorXd residuals = at_start.residuals + at_start.jacobian * (genes - start);
+    return Linearisation{residuals.squaredNorm(), residuals, at_start.jacobian};
+  };
+  return polish(misfit, start);
 }
 
 }  // namespace voxfit

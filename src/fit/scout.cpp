@@ -43,7 +43,7 @@ std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<
   std::vector<Genes> rivals;
   for (Index i = 0; i < samples.size() / 2 && rivals.size() < count; ++i) {
     if (!is_distant(samples[i].second, taken, far)) continue;
-    const Genes rival = polish(surrogate, samples[i].second, far / 2);
+    const Genes rival = polish(surrogate.least_squares(), samples[i].second, far / 2);
     if (!is_distant(rival, taken, far)) continue;
     taken.push_back(rival);
     rivals.push_back(rival);

@@ -1,8 +1,7 @@
 #include "src/fit/surrogate.hpp"
 
-#include <Eigen/QR>
-
 #include "kernels/launch.hpp"
+#include "src/statistics.hpp"
 
 namespace voxfit {
 namespace {
@@ -25,15 +24,34 @@ Surrogate::Surrogate(const Model& model, kernels::Device& device)
       device_(&device),
       projector_(device, model.mesh),
       parts_(model.loads.size()),
-      maps_(device, model.parameters.maps()) {
+      weighings_(model.loads.size()),
+      maps_(device, model.parameters.maps()),
+      phases_(device, model.phases) {
   for (Index l = 0; l < model.loads.size(); ++l) {
-    const Load& load = model.loads[l];
-    if (load.comparison.empty()) continue;
-    const auto observe = [&model, &load](const fem::Field& field) {
-      return load.comparison.whiten(load.comparison.measurement().sample(model.mesh, field));
-    };
+    const Comparison& comparison = model.loads[l].comparison;
+    if (comparison.empty()) continue;
     loads_.push_back(l);
-    parts_[l] = Part{{device, projector_, model.mesh, load.loading, observe}, {}, {}, {}, {}, {}};
+    weighings_[l] = comparison.weigh(VectorXd::Zero(comparison.value_count()));
+  }
+  restart();
+}
+
+void Surrogate::restart() {
+  for (const Index l : loads_) {
+    const Load& load = model_->loads[l];
+    const auto observe = [this, &load](const fem::Field& field) {
+      return load.comparison.sample(model_->mesh, field);
+    };
+    parts_[l] =
+        Part{{*device_, projector_, model_->mesh, load.loading, observe}, {}, {}, {}, {}, {}};
+    compress(l);
+  }
+}
+
+void Surrogate::reweigh(const Genes& genes) {
+  for (const Index l : loads_) {
+    const VectorXd samples = reduced(l).observations() * reduced(l).solve(constants(genes));
+    weighings_[l] = model_->loads[l].comparison.weigh(samples, std::move(weighings_[l]));
     compress(l);
   }
 }
@@ -46,14 +64,9 @@ void Surrogate::enrich(Index load, fem::ExactVector& u, const VectorXd& coordina
 
 void Surrogate::compress(Index load) {
   Part& part = *parts_[load];
-  const Comparison& comparison = model_->loads[load].comparison;
-  const MatrixXd& observed = part.reduced.observations();
-  const Eigen::Index size = observed.cols();
-  MatrixXd residuals = MatrixXd::Zero(std::max(observed.rows(), size), size);
-  residuals.topRows(observed.rows()) = observed;
-  residuals.col(0).head(observed.rows()) -= comparison.whiten(comparison.measurement().values);
-  const Eigen::HouseholderQR<Eigen::Ref<MatrixXd>> qr(residuals);
-  part.comparison = qr.matrixQR().topRows(size).triangularView<Eigen::Upper>();
+  MatrixXd residuals = weighings_[load].whiten(part.reduced.observations());
+  residuals.col(0) -= weighings_[load].target;
+  part.comparison = triangle_of(std::move(residuals));
   upload(load);
 }
 
@@ -82,15 +95,34 @@ void Surrogate::upload(Index load) {
 }
 
 VectorXd Surrogate::constants(const Genes& genes) const {
-  return fem::term_constants(lame_of(model_->parameters.materials(genes)));
+  return fem::term_constants(lame_of(model_->parameters.materials(genes), model_->phases));
 }
 
 MatrixXd Surrogate::rates(const Genes& genes) const {
   MatrixXd columns(2 * model_->mesh.material_count, genes.size());
   for (Eigen::Index gene = 0; gene < genes.size(); ++gene) {
-    columns.col(gene) = fem::term_constants(model_->parameters.rates(genes, gene));
+    columns.col(gene) = fem::term_constants(model_->parameters.rates(genes, gene, model_->phases));
   }
   return columns;
+}
+
+Linearisation Surrogate::reactions(Index load, const VectorXd& constants,
+                                   const VectorXd& coordinates, const MatrixXd& moves,
+                                   const MatrixXd& changes) const {
+  const Load& own = model_->loads[load];
+  const Index count = own.comparison.reactions().size();
+  Linearisation result{0, VectorXd(count), MatrixXd(count, moves.cols())};
+  for (Index r = 0; r < count; ++r) {
+    const auto& [row, value, sigma] = own.comparison.reactions()[r];
+    const MatrixXd& terms = reduced(load).reaction_terms(row);
+    const VectorXd by_coordinate = terms * constants;
+    result.residuals(r) =
+        (by_coordinate.dot(coordinates) + own.loading.reaction_offsets()(row) - value) / sigma;
+    result.jacobian.row(r) =
+        (by_coordinate.transpose() * moves + coordinates.transpose() * terms * changes) / sigma;
+  }
+  result.deviance = result.residuals.squaredNorm();
+  return result;
 }
 
 Linearisation Surrogate::evaluate(const Genes& genes, bool with_jacobian,
@@ -107,30 +139,55 @@ Linearisation Surrogate::evaluate(const Genes& genes, bool with_jacobian,
   };
   for (const Index l : loads_) {
     const Part& part = *parts_[l];
-    const Load& load = model_->loads[l];
     const VectorXd coordinates = part.reduced.solve(own);
     const MatrixXd moves = with_jacobian ? part.reduced.derivatives(own, coordinates, changes)
                                          : MatrixXd(coordinates.size(), 0);
     const VectorXd residuals = part.comparison * coordinates;
-    const double scale = load.comparison.noise_scale(
+    const double scale = weighings_[l].noise_scale(
         reference == genes
             ? residuals.squaredNorm()
             : (part.comparison * part.reduced.solve(constants(reference))).squaredNorm());
-    result.deviance += load.comparison.noise().deviance(residuals.squaredNorm());
+    result.deviance += weighings_[l].noise.deviance(residuals.squaredNorm());
     append(residuals / scale, part.comparison * moves / scale);
 
-    for (const auto& [row, value, sigma] : load.comparison.reactions()) {
-      const MatrixXd& terms = part.reduced.reaction_terms(row);
-      const VectorXd by_coordinate = terms * own;
-      const double residual =
-          (by_coordinate.dot(coordinates) + load.loading.reaction_offsets()(row) - value) / sigma;
-      result.deviance += residual * residual;
-      append(
-          VectorXd::Constant(1, residual),
-          (by_coordinate.transpose() * moves + coordinates.transpose() * terms * changes) / sigma);
-    }
+    const Linearisation forces = reactions(l, own, coordinates, moves, changes);
+    result.deviance += forces.deviance;
+    append(forces.residuals, forces.jacobian);
   }
   return result;
+}
+
+double Surrogate::deviance(const std::vector<LoadSolution>& solutions) const {
+  double sum = 0;
+  for (const Index l : loads_) {
+    sum += weighings_[l].noise.deviance(
+               weighings_[l].residuals(solutions[l].misfit.samples).squaredNorm()) +
+           model_->loads[l].comparison.reaction_residuals(solutions[l].reactions).squaredNorm();
+  }
+  return sum;
+}
+
+std::vector<Evidence> Surrogate::evidence(const Genes& genes) const {
+  const VectorXd own = constants(genes);
+  const MatrixXd changes = rates(genes);
+  std::vector<Evidence> all;
+  for (const Index l : loads_) {
+    const Weighing& weighing = weighings_[l];
+    const VectorXd coordinates = reduced(l).solve(own);
+    const MatrixXd moves = reduced(l).derivatives(own, coordinates, changes);
+    const VectorXd residuals = weighing.residuals(reduced(l).observations() * coordinates);
+    const double scale = weighing.noise_scale(residuals.squaredNorm());
+    const Linearisation forces = reactions(l, own, coordinates, moves, changes);
+
+    const Eigen::Index rows = residuals.size() + forces.residuals.size();
+    Evidence& load =
+        all.emplace_back(Evidence{l, VectorXd(rows), MatrixXd(rows, genes.size()),
+                                  MatrixXd::Zero(rows, weighing.motions.cols()), scale});
+    load.residuals << residuals / scale, forces.residuals;
+    load.jacobian << weighing.whiten(reduced(l).observations() * moves) / scale, forces.jacobian;
+    load.nuisance.topRows(residuals.size()) = weighing.motions;
+  }
+  return all;
 }
 
 ea::Objective Surrogate::objective() {
@@ -138,7 +195,7 @@ ea::Objective Surrogate::objective() {
     Index fields = 0;
     for (const Index l : loads_)
       fields = std::max(fields, ReducedMisfit::scratch_fields(reduced(l).size()));
-    const Index terms = 2 * maps_.size();
+    const Index terms = 2 * phases_.size();
     const Index slice = kernels::padded(std::min(batch.count, most_scratch / (fields + terms) + 1));
     if (scratch_.size() < slice * fields) scratch_ = {*device_, slice * fields};
     if (squares_.size() < 2 * slice) {
@@ -156,19 +213,19 @@ void Surrogate::evaluate_batch(const ea::Batch& batch) {
   kernels::Device& device = *device_;
   const Index lanes = kernels::padded(batch.count);
   for_each(device, lanes,
-           kernels::DecodeMaterials{maps_.data(), maps_.size(), batch.genes, batch.stride,
-                                    batch.count, constants_.data()});
+           kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(), batch.genes,
+                                    batch.stride, batch.count, constants_.data()});
   for (const Index l : loads_) {
     const Part& part = *parts_[l];
     const Comparison& comparison = model_->loads[l].comparison;
     for_each(
         device, lanes,
-        ReducedMisfit{part.reduced.size(), 2 * maps_.size(), comparison.reactions().size(),
+        ReducedMisfit{part.reduced.size(), 2 * phases_.size(), comparison.reactions().size(),
                       part.stiffness.data(), part.forces.data(), part.rows.data(),
                       part.reactions.data(), constants_.data(), scratch_.data(), squares_.data()});
     for_each(
         device, batch.count,
-        kernels::AddMisfit{comparison.noise(), squares_.data(), l == loads_[0], batch.fitness});
+        kernels::AddMisfit{weighings_[l].noise, squares_.data(), l == loads_[0], batch.fitness});
   }
 }
 

@@ -4,15 +4,10 @@
 
 #include "ea/objective.hpp"
 #include "fem/reduced_model.hpp"
-#include "src/model/model.hpp"
+#include "src/fit/evidence.hpp"
+#include "src/result.hpp"
 
 namespace voxfit {
-
-struct Linearisation {
-  double deviance = 0;
-  Eigen::VectorXd residuals;  ///< in units of sigma; their squares sum to chi2
-  Eigen::MatrixXd jacobian;   ///< by the genes
-};
 
 class Surrogate {
  public:
@@ -29,12 +24,27 @@ class Surrogate {
   void enrich(Index load, fem::ExactVector& u, const Eigen::VectorXd& coordinates,
               const Genes& genes);
 
+  /// Forgets all solves, and takes up the loads' present displacements.
+  void restart();
+
+  /// Renews the rigid motions and any robust weights, for the solution at these genes.
+  void reweigh(const Genes& genes);
+  const Weighing& weighing(Index load) const { return weighings_[load]; }
+
   Eigen::VectorXd constants(const Genes& genes) const;
   /// A column for each gene.
   Eigen::MatrixXd rates(const Genes& genes) const;
 
   double deviance(const Genes& genes) const { return evaluate(genes, false, genes).deviance; }
-  Linearisation linearise(const Genes& genes) const { return evaluate(genes, true, genes); }
+  /// That of full solutions, weighed in the same way.
+  double deviance(const std::vector<LoadSolution>& solutions) const;
+  LeastSquares least_squares() const {
+    return [this](const Genes& genes, bool with_jacobian) {
+      return evaluate(genes, with_jacobian, genes);
+    };
+  }
+  /// For each of `loads`.
+  std::vector<Evidence> evidence(const Genes& genes) const;
   /// The square root of chi2, with any unknown sigma as it is estimated at `reference`.
   double chi(const Genes& genes, const Genes& reference) const {
     return evaluate(genes, false, reference).residuals.norm();
@@ -52,6 +62,10 @@ class Surrogate {
   };
 
   Linearisation evaluate(const Genes& genes, bool with_jacobian, const Genes& reference) const;
+  /// In units of sigma, with the derivatives along `moves` and `changes`.
+  Linearisation reactions(Index load, const Eigen::VectorXd& constants,
+                          const Eigen::VectorXd& coordinates, const Eigen::MatrixXd& moves,
+                          const Eigen::MatrixXd& changes) const;
   void compress(Index load);
   void upload(Index load);
   void evaluate_batch(const ea::Batch& batch);
@@ -61,7 +75,9 @@ class Surrogate {
   fem::Projector projector_;
   std::vector<Index> loads_;
   std::vector<std::optional<Part>> parts_;
+  std::vector<Weighing> weighings_;
   kernels::Buffer<kernels::MaterialMap> maps_;
+  kernels::Buffer<Phase> phases_;
   kernels::Buffer<double> constants_;
   kernels::Buffer<double> scratch_;
   kernels::Buffer<double> squares_;

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <Eigen/SVD>
+#include <Eigen/Eigenvalues>
 #include <algorithm>
+
+#include "src/fit/correlation.hpp"
+#include "src/fit/halves.hpp"
 
 namespace voxfit {
 namespace {
@@ -11,81 +14,181 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-// Standard errors of log E and of nu, beyond which a value is no more than a guess.
-constexpr double loosest_modulus = 0.5;
-constexpr double loosest_poisson = 0.15;
-/// A prior this wide only keeps the covariance finite.
-constexpr double open_error = 1e3;
+/// A standard error, in the units of Parameter::span, beyond which a value is no more than a guess.
+constexpr double loosest_error = 0.5;
+/// A correlation between neighbours below this widens the error bars, and is not worth a warning.
+constexpr double least_structure = 0.05;
 
-/// A matrix whose row norms are the standard errors of log E and nu.
-MatrixXd covariance_root(const Parameters& parameters, const MatrixXd& jacobian) {
-  const Index count = parameters.size();
-  MatrixXd natural(jacobian.rows() + count, count);
-  natural << jacobian, MatrixXd::Identity(count, count) / open_error;
-  for (Index j = 0; j < count; ++j) natural.col(j).head(jacobian.rows()) /= parameters[j].width();
-  const Eigen::JacobiSVD<MatrixXd> svd(natural, Eigen::ComputeFullV);
-  return svd.matrixV() * svd.singularValues().cwiseInverse().asDiagonal();
+/// Roots of the genes' covariance.
+struct Roots {
+  MatrixXd independent;
+  MatrixXd expected;  ///< with what windows and measured boundaries explain
+  MatrixXd reported;  ///< with any correlation
+};
+
+/// Nothing that is estimated from the residuals may narrow an error bar.
+MatrixXd widened(const MatrixXd& root, const MatrixXd& added) {
+  const Eigen::SelfAdjointEigenSolver<MatrixXd> eigen(added);
+  const VectorXd factors = (1 + eigen.eigenvalues().array().max(0)).sqrt();
+  return root * eigen.eigenvectors() * factors.asDiagonal() * eigen.eigenvectors().transpose();
+}
+
+Roots find_roots(const Model& model, std::vector<Evidence> evidence, const MatrixXd& leak,
+                 Result& result) {
+  for (Evidence& load : evidence) load.eliminate_nuisance();
+  const MatrixXd root = covariance_root(model.parameters, condense(evidence));
+  MatrixXd expected = leak;
+  MatrixXd reported = leak;
+  for (const Evidence& load : evidence) {
+    const Cloud& used = model.loads[load.load].comparison.measurement().used;
+    if (used.size() == 0) continue;
+    LoadSolution& solution = result.loads[load.load];
+    const Eigen::Index values = used.values.size();
+    // A robust loss has already discounted a cluster of wild points.
+    const VectorXd pulls =
+        load.residuals.head(values).cwiseProduct(solution.misfit.trust.cwiseSqrt());
+    const Correlation correlation =
+        find_correlation(used.positions, pulls.reshaped(used.values.rows(), Eigen::AutoSize),
+                         load.jacobian.topRows(values) * root, load.nuisance.cols() + root.cols());
+    solution.neighbour_correlation = correlation.neighbours;
+    reported += correlation.covariance;
+    if (correlation.reach <= 1.8 * model.spec.loads[load.load].measured->window ||
+        correlation.neighbours < least_structure) {
+      expected += correlation.covariance;
+      continue;
+    }
+    result.warnings.push_back(fmt::format(
+        "the residuals of load '{}' have structure{}: neighbours correlate by {:.2f}, and less so "
+        "up to {:.3g} mm. "
+        "The model is wrong, or the subvolumes overlap more than 'window' says. The error bars are "
+        "widened for it, but cannot hold a bias",
+        model.loads[load.load].name,
+        correlation.neighbours > 0.5 ? ", and chi2 is far above the noise from point to point" : "",
+        correlation.neighbours, correlation.reach));
+  }
+  return {root, widened(root, expected), widened(root, reported)};
 }
 
 std::string remedy(const Model& model, const Parameter& parameter) {
-  const auto& materials = model.spec.materials;
-  const bool all_moduli_fitted = std::all_of(materials.begin(), materials.end(),
-                                             [](const auto& m) { return m.modulus.fitted(); });
-  if (parameter.is_modulus() && all_moduli_fitted && !model.has_measured_force()) {
+  if (parameter.is_modulus() && model.scale_is_open()) {
     return "prescribed displacements leave the scale of the moduli open; a measured 'reaction', an "
            "applied 'force' or one known modulus would fix it";
   }
   return fmt::format(
       "more or less noisy points in and around '{}', a load that strains it {}, or a known value "
-      "for "
-      "another parameter would fix it",
-      materials[parameter.material].name, parameter.is_modulus() ? "more" : "across the load too");
+      "for another parameter would fix it",
+      model.spec.materials[parameter.material].name,
+      parameter.constant == Constant::poisson ? "across the load too" : "more");
 }
 
-void find_combinations(const Parameters& parameters, const MatrixXd& root, Result& result) {
+Estimate estimate_at(const Parameter& parameter, const Genes& genes, double gene_error) {
+  const double error = gene_error * parameter.span();
+  return {.name = parameter.name,
+          .value = parameter.value(genes),
+          .std = error > open_error ? HUGE_VAL : gene_error * parameter.slope(genes),
+          .identifiable = error <= loosest_error};
+}
+
+void report_values(const Model& model, const Genes& genes, const MatrixXd& root, Result& result) {
+  // Evolution alone approaches a bound without landing on it.
+  const double margin = model.spec.search.polish ? 1e-9 : 1e-3;
+  for (Index j = 0; j < model.parameters.size(); ++j) {
+    const Parameter& parameter = model.parameters[j];
+    Estimate& estimate =
+        result.parameters.emplace_back(estimate_at(parameter, genes, root.row(j).norm()));
+    estimate.at_bound = genes(j) < margin || genes(j) > 1 - margin;
+    if (!estimate.identifiable) {
+      result.warnings.push_back(
+          fmt::format("the data do not fix {}: {}", parameter.name, remedy(model, parameter)));
+    } else if (estimate.at_bound) {
+      result.warnings.push_back(fmt::format(
+          "{} ended at the {} end of its range, so the data ask for a value beyond it and the "
+          "error bars do not hold; widen the range, or check the units and the loads",
+          parameter.name, genes(j) < 0.5 ? "lower" : "upper"));
+    }
+  }
+  result.correlations = root.rowwise().normalized() * root.rowwise().normalized().transpose();
+}
+
+/// `natural` is a root in the units of Parameter::span, where a modulus is its logarithm.
+void report_ratios(const Parameters& parameters, const MatrixXd& natural, Result& result) {
   for (Index a = 0; a < parameters.size(); ++a) {
     for (Index b = a + 1; b < parameters.size(); ++b) {
       const Estimate& first = result.parameters[a];
       const Estimate& second = result.parameters[b];
-      const double error = (root.row(a) - root.row(b)).norm();
+      const double error = (natural.row(a) - natural.row(b)).norm();
       if (!parameters[a].is_modulus() || !parameters[b].is_modulus() || first.identifiable ||
-          second.identifiable || error > loosest_modulus) {
+          second.identifiable || error > loosest_error)
         continue;
-      }
       const double ratio = first.value / second.value;
       result.combinations.push_back({first.name + "/" + second.name, ratio, ratio * error});
     }
   }
 }
 
+void report_open_combinations(const Parameters& parameters, const MatrixXd& natural,
+                              Result& result) {
+  for (const auto& combination : natural.colwise()) {
+    Index most = 0;
+    const double largest = combination.cwiseAbs().maxCoeff(&most);
+    if (largest <= loosest_error) continue;
+    std::array<std::vector<std::string>, 2> names;
+    for (Index j = 0; j < parameters.size(); ++j) {
+      if (std::abs(combination(j)) > 0.1 * largest)
+        names[combination(j) * combination(most) > 0 ? 0 : 1].push_back(parameters[j].name);
+    }
+    if (names[0].size() + names[1].size() < 2) continue;
+    result.warnings.push_back(fmt::format(
+        "the data leave a combination open: the misfit hardly changes when {} {}",
+        fmt::join(names[0], " and "),
+        names[1].empty() ? std::string("rise together")
+                         : fmt::format("go{} up and {} down", names[0].size() == 1 ? "es" : "",
+                                       fmt::join(names[1], " and "))));
+  }
+}
+
+void report_halves(const Model& model, const Halves& halves, const Roots& roots, Result& result) {
+  const std::string axis = column_keys[halves.axis];
+  Eigen::Vector3d middle = model.box.center();
+  middle(halves.axis) = halves.cut;
+  const double cut = model.frame.to_physical(to_point(middle))(halves.axis);
+  std::array<Refit, 2> refits{{{axis + "-", cut, {}}, {axis + "+", cut, {}}}};
+  std::vector<std::string> quarrels;
+  for (Index j = 0; j < model.parameters.size(); ++j) {
+    const auto& [lower, upper] = halves.sides;
+    const double own = roots.independent.row(j).norm();
+    const double widening = roots.expected.row(j).norm() / own;
+    const Estimate& a = refits[0].parameters.emplace_back(
+        estimate_at(model.parameters[j], lower.genes, widening * lower.errors(j)));
+    const Estimate& b = refits[1].parameters.emplace_back(
+        estimate_at(model.parameters[j], upper.genes, widening * upper.errors(j)));
+    // A half that hardly sees a material has no say in it.
+    if (!a.identifiable || !b.identifiable || std::max(lower.errors(j), upper.errors(j)) > 10 * own)
+      continue;
+    std::optional<double>& spread = result.parameters[j].spread;
+    spread = std::max(spread.value_or(0), std::abs(a.value - b.value) / 2);
+    if (std::abs(a.value - b.value) > 4.5 * std::hypot(a.std, b.std))
+      quarrels.push_back(fmt::format("{} is {:.6g} and {:.6g}", a.name, a.value, b.value));
+  }
+  result.refits.insert(result.refits.end(), refits.begin(), refits.end());
+  if (quarrels.empty()) return;
+  result.warnings.push_back(
+      fmt::format("the halves of the specimen below and above {} = {:.4g} mm disagree beyond their "
+                  "noise: {}. Trust 'spread' more than 'std'",
+                  axis, cut, fmt::join(quarrels, "; ")));
+}
+
 }  // namespace
 
-void estimate_parameters(const Model& model, const Genes& genes, const MatrixXd& jacobian,
-                         Result& result) {
-  const MatrixXd root = covariance_root(model.parameters, jacobian);
-  // Evolution alone approaches a bound without landing on it.
-  const double margin = model.spec.search.polish ? 1e-9 : 1e-3;
-  for (Index j = 0; j < model.parameters.size(); ++j) {
-    const Parameter& parameter = model.parameters[j];
-    const double value = parameter.value(genes);
-    const double error = root.row(j).norm();
-    const Estimate& estimate = result.parameters.emplace_back(
-        Estimate{parameter.name, value,
-                 error > open_error / 100 ? HUGE_VAL : error * (parameter.is_modulus() ? value : 1),
-                 error <= (parameter.is_modulus() ? loosest_modulus : loosest_poisson),
-                 genes(j) < margin || genes(j) > 1 - margin});
-    if (!estimate.identifiable) {
-      result.warnings.push_back(
-          fmt::format("the data do not fix {}: {}", parameter.name, remedy(model, parameter)));
-    } else if (estimate.at_bound) {
-      result.warnings.push_back(
-          fmt::format("{} ended at the {} end of its range, so the data ask for a value beyond it "
-                      "and the error "
-                      "bars do not hold; widen the range, or check the units and the loads",
-                      parameter.name, genes(j) < 0.5 ? "lower" : "upper"));
-    }
-  }
-  find_combinations(model.parameters, root, result);
+void estimate_parameters(const Model& model, const Genes& genes, const EvidenceAt& evidence_at,
+                         const MatrixXd& leak, Result& result) {
+  const Roots roots = find_roots(model, evidence_at(genes), leak, result);
+  const VectorXd spans = model.parameters.spans();
+  report_values(model, genes, roots.reported, result);
+  report_ratios(model.parameters, spans.asDiagonal() * roots.reported, result);
+  report_open_combinations(model.parameters, spans.asDiagonal() * roots.independent, result);
+  for (const Halves& halves : refit_halves(model, evidence_at, genes))
+    report_halves(model, halves, roots, result);
 }
 
 void judge_misfit(const Model& model, Result& result) {
@@ -99,14 +202,18 @@ void judge_misfit(const Model& model, Result& result) {
           load.boundaries[row / 3].name, load.name, modelled, column_keys[row % 3], value,
           modelled * value < 0 ? "; check the sign: a reaction is the force on the specimen" : ""));
     }
-  }
-  const MisfitTotals totals = total_misfit(model, result);
-  const auto expected = static_cast<double>(totals.values);
-  if (totals.chi2 > 1.2 * expected + 5 * std::sqrt(2 * expected)) {
+    const Misfit& misfit = result.loads[l].misfit;
+    const auto values = static_cast<double>(load.comparison.value_count());
+    // A median is noisier than a mean, and wild points raise it too.
+    const double tolerance =
+        values > 0 && model.spec.loads[l].measured->loss != Loss::squared ? 2 : 1;
+    if (values == 0 ||
+        misfit.level * misfit.level < 1 + tolerance * (0.2 + 5 * std::sqrt(2 / values)))
+      continue;
     result.warnings.push_back(fmt::format(
-        "the residuals are {:.3g} times the given sigma, so the error bars are too narrow: the "
-        "noise is larger than stated, or the model is wrong",
-        std::sqrt(totals.chi2 / expected)));
+        "chi2 is far above the noise in load '{}': the residuals are {:.3g} times the given sigma. "
+        "The model is wrong, or the noise is larger than stated, and the error bars are too narrow",
+        load.name, misfit.level));
   }
 }
 

@@ -3,20 +3,21 @@
 namespace voxfit {
 
 void write_residuals(const Path& file, const Model& model, const Load& load, const Misfit& misfit) {
-  const Measurement& measurement = load.comparison.measurement();
-  const Index components = measurement.components.size();
+  const Cloud& used = load.comparison.measurement().used;
+  const Index components = used.components.size();
   std::vector<std::string> headings{"x", "y", "z"};
   for (const char* kind : {"", "model_", "residual_"}) {
-    for (const Index c : measurement.components)
+    for (const Index c : used.components)
       headings.push_back(std::string(kind) + column_keys[3 + c]);
   }
+  headings.emplace_back("weight");
   CsvWriter table(file, headings);
-  for (Index p = 0; p < measurement.locations.size(); ++p) {
-    const auto measured = measurement.values.segment(p * components, components);
+  for (Index p = 0; p < used.size(); ++p) {
     const auto residual = misfit.residuals.segment(p * components, components);
     Eigen::VectorXd row(headings.size());
-    row << model.frame.to_physical(position(model.mesh, measurement.locations[p])), measured,
-        measured + residual, residual;
+    row << model.frame.to_physical(to_point(used.positions.col(p))), used.values.col(p),
+        used.values.col(p) + residual, residual,
+        misfit.trust.segment(p * components, components).minCoeff();
     table.add_row({row.begin(), row.end()});
   }
   table.finish();

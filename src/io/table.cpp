@@ -58,54 +58,45 @@ Fields split(std::string_view line, char separator) {
 std::vector<std::size_t> matches(const Fields& headings, const WantedColumn& column) {
   std::vector<std::size_t> exact;
   std::vector<std::size_t> loose;
+  const std::string heading = boost::trim_copy(column.heading);
   for (std::size_t i = 0; i < headings.size(); ++i) {
     if (headings[i] == column.heading) exact.push_back(i);
-    if (boost::iequals(headings[i], boost::trim_copy(column.heading))) loose.push_back(i);
+    if (boost::iequals(headings[i], heading) ||
+        (!column.alias.empty() && boost::iequals(headings[i], column.alias))) {
+      loose.push_back(i);
+    }
   }
   return column.spelled && !exact.empty() ? exact : loose;
 }
 
-struct Header {
-  char separator = ',';
-  Fields headings;
-  std::size_t found = 0;  ///< of the wanted columns
-  std::vector<std::string> missing;
+struct Tally {
+  std::size_t found = 0;
+  std::vector<std::string> missing;  ///< of the required columns
 };
 
-Header try_header(std::string_view line, char separator, const std::vector<WantedColumn>& wanted) {
-  if (line.starts_with('#')) line.remove_prefix(1);
-  Header header{separator, split(line, separator), 0, {}};
+Tally tally(const Fields& headings, const std::vector<WantedColumn>& wanted) {
+  Tally tally;
   for (const WantedColumn& column : wanted) {
-    if (!matches(header.headings, column).empty()) {
-      ++header.found;
+    if (!matches(headings, column).empty()) {
+      ++tally.found;
     } else if (column.required) {
-      header.missing.push_back(column.heading);
+      tally.missing.push_back(column.heading);
     }
   }
-  return header;
+  return tally;
 }
 
-Header find_header(Lines& lines, const std::vector<WantedColumn>& wanted, const std::string& file) {
-  Header best;
-  std::string_view best_line;
-  for (auto line = lines.next(); line && lines.number() <= most_lines_above_header;
-       line = lines.next()) {
-    for (const char separator : {',', ';', '\t', ' '}) {
-      Header header = try_header(*line, separator, wanted);
-      // A title may hold the words x, y and z too, but hardly more of the headings.
-      if (header.missing.empty() &&
-          (separator != ' ' || header.found == header.headings.size() || header.found >= 5)) {
-        return header;
-      }
-      if (!header.missing.empty() && (header.found > best.found || best_line.empty())) {
-        best = std::move(header);
-        best_line = *line;
-      }
-    }
-  }
-  if (best_line.empty()) throw InputError("{}: the file is empty", file);
-  throw InputError("{}: no header line has the column '{}'; the nearest is \"{}\"", file,
-                   fmt::join(best.missing, "', '"), best_line.substr(0, 200));
+/// Tecplot heads its columns with VARIABLES = "x", "y", and separates its numbers by spaces.
+std::optional<Fields> tecplot_headings(std::string_view line) {
+  if (!boost::istarts_with(line, "VARIABLES") || line.find('=') == std::string::npos)
+    return std::nullopt;
+  return split(boost::replace_all_copy(std::string(line.substr(line.find('=') + 1)), ",", " "),
+               ' ');
+}
+
+bool is_remark(std::string_view line) {
+  return (line.starts_with('#') && !line.starts_with("#N/A")) || line.starts_with("ZONE") ||
+         line.starts_with("STRANDID");
 }
 
 /// Reads numbers with one kind of decimal mark. With both, one of them may group thousands.
@@ -123,6 +114,7 @@ class NumberReader {
     if (error == std::errc{} && end == field.data() + field.size()) return value;
     const auto is_field = [&](const char* blank) { return boost::iequals(field, blank); };
     if (std::any_of(blanks.begin(), blanks.end(), is_field)) return std::nan("");
+    if (is_field("true") || is_field("false")) return is_field("true") ? 1 : 0;
     return std::nullopt;
   }
 
@@ -133,12 +125,12 @@ class NumberReader {
   bool saw_comma_ = false;
 };
 
-std::vector<std::size_t> place_columns(const Header& header,
+std::vector<std::size_t> place_columns(const Fields& headings,
                                        const std::vector<WantedColumn>& wanted,
                                        const std::string& where) {
   std::vector<std::size_t> places;
   for (const WantedColumn& column : wanted) {
-    const auto found = matches(header.headings, column);
+    const auto found = matches(headings, column);
     if (found.size() > 1) {
       throw InputError("{}: {} columns are headed '{}'", where, found.size(), column.heading);
     }
@@ -171,23 +163,77 @@ std::string as_text(std::string heading) {
 
 }  // namespace
 
-Table read_table(const std::filesystem::path& file, const std::vector<WantedColumn>& wanted) {
-  const std::string text = read_file(file, most_table_bytes);
-  if (text.find('\0') != std::string::npos) {
-    throw InputError("{}: is not plain text; save it as CSV in UTF-8", file.string());
+TableFile::TableFile(const std::filesystem::path& file)
+    : file_(file.string()), text_(read_file(file, most_table_bytes)) {
+  if (text_.find('\0') != std::string::npos) {
+    throw InputError("{}: is not plain text; save it as CSV in UTF-8", file_);
   }
-  Lines lines(text);
-  const auto where = [&] { return fmt::format("{}:{}", file.string(), lines.number()); };
-  const Header header = find_header(lines, wanted, file.string());
-  const std::vector<std::size_t> places = place_columns(header, wanted, where());
+  Lines lines(text_);
+  for (auto line = lines.next(); line && lines.number() <= most_lines_above_header;
+       line = lines.next()) {
+    const std::string text(line->substr(0, 200));
+    if (auto headings = tecplot_headings(*line)) {
+      candidates_.push_back({lines.number(), text, ' ', std::move(*headings)});
+      continue;
+    }
+    const bool numbers = line->find_first_not_of("0123456789.,;+-eE \t") == std::string::npos;
+    if (line->empty() || (numbers && !candidates_.empty())) continue;
+    if (line->starts_with('#')) line->remove_prefix(1);
+    for (const char separator : {',', ';', '\t', ' '}) {
+      candidates_.push_back({lines.number(), text, separator, split(*line, separator)});
+    }
+  }
+  if (candidates_.empty()) throw InputError("{}: the file is empty", file_);
+}
+
+bool TableFile::has(const std::vector<WantedColumn>& wanted) const {
+  return std::ranges::any_of(candidates_, [&](const Header& header) {
+    return tally(header.headings, wanted).missing.empty();
+  });
+}
+
+const TableFile::Header* TableFile::find_header(const std::vector<WantedColumn>& wanted) const {
+  const Header* best = nullptr;
+  std::size_t most_found = 0;
+  for (const Header& header : candidates_) {
+    const auto [found, missing] = tally(header.headings, wanted);
+    // A title may hold the words x, y and z too, but hardly more of the headings.
+    const bool like_title =
+        header.separator == ' ' && found < std::min<std::size_t>(header.headings.size(), 4);
+    if (!missing.empty() || like_title || found <= most_found) continue;
+    best = &header;
+    most_found = found;
+  }
+  return best;
+}
+
+void TableFile::refuse_header(const std::vector<WantedColumn>& wanted,
+                              const std::string& hint) const {
+  const auto nearest = std::ranges::max_element(candidates_, {}, [&](const Header& header) {
+    const Tally own = tally(header.headings, wanted);
+    return std::tuple(!own.missing.empty(), own.found,
+                      header.separator != ' ' && header.headings.size() > 3);
+  });
+  throw InputError("{}: no header line has the column '{}'; the nearest is \"{}\"{}", file_,
+                   fmt::join(tally(nearest->headings, wanted).missing, "', '"), nearest->text,
+                   hint);
+}
+
+Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string& hint) const {
+  const Header* found = find_header(wanted);
+  if (found == nullptr) refuse_header(wanted, hint);
+  const Header& header = *found;
+  Lines lines(text_);
+  while (lines.number() < header.line) lines.next();
+  const auto where = [&] { return fmt::format("{}:{}", file_, lines.number()); };
+  const std::vector<std::size_t> places = place_columns(header.headings, wanted, where());
   const std::size_t width = filled_count(header.headings);
 
   Table table{std::vector<std::vector<double>>(wanted.size()), {}};
   NumberReader numbers;
   while (const auto line = lines.next()) {
     const Fields fields = split(*line, header.separator);
-    if (filled_count(fields) == 0 || (line->starts_with('#') && !line->starts_with("#N/A")))
-      continue;
+    if (filled_count(fields) == 0 || is_remark(*line)) continue;
     if (fields.size() < width || filled_count(fields) > width)
       refuse_width(where(), fields.size(), width);
     for (std::size_t c = 0; c < places.size(); ++c) {
@@ -203,7 +249,7 @@ Table read_table(const std::filesystem::path& file, const std::vector<WantedColu
     }
     table.lines.push_back(lines.number());
   }
-  if (table.lines.empty()) throw InputError("{}: has a header and no rows", file.string());
+  if (table.lines.empty()) throw InputError("{}: has a header and no rows", file_);
   return table;
 }
 

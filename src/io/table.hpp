@@ -14,6 +14,7 @@ struct WantedColumn {
   bool required = true;
   /// Whether the user spelled the heading, so that its letter case may settle a tie.
   bool spelled = false;
+  std::string alias = {};  ///< another heading for the same column
 };
 
 struct Table {
@@ -21,11 +22,42 @@ struct Table {
   std::vector<std::vector<double>> columns;
   /// The line of the file for each row.
   std::vector<std::size_t> lines;
+  /// Whether the file said which of its rows are valid.
+  bool marks_failures = false;
 };
 
-/// The header is the first line that has the required headings, in any order and letter case. It
+/// The header is the line with most of the wanted headings, in any order and letter case. It
 /// fixes the separator: commas, semicolons, tabs or spaces. Empty rows and # comments are skipped.
-Table read_table(const std::filesystem::path& file, const std::vector<WantedColumn>& wanted);
+class TableFile {
+ public:
+  explicit TableFile(const std::filesystem::path& file);
+
+  bool has(const std::vector<WantedColumn>& wanted) const;
+  /// `hint` ends the message where there is no such header.
+  Table read(const std::vector<WantedColumn>& wanted, const std::string& hint = "") const;
+
+ private:
+  /// One way to split one of the first lines.
+  struct Header {
+    std::size_t line;
+    std::string text;
+    char separator;
+    std::vector<std::string> headings;
+  };
+
+  const Header* find_header(const std::vector<WantedColumn>& wanted) const;
+  [[noreturn]] void refuse_header(const std::vector<WantedColumn>& wanted,
+                                  const std::string& hint) const;
+
+  std::string file_;
+  std::string text_;
+  std::vector<Header> candidates_;
+};
+
+inline Table read_table(const std::filesystem::path& file,
+                        const std::vector<WantedColumn>& wanted) {
+  return TableFile(file).read(wanted);
+}
 
 class CsvWriter {
  public:

@@ -131,7 +131,7 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
                const fem::Field& displacements) {
   const fem::Mesh& mesh = model.mesh;
   const Eigen::Matrix3d& axes = model.frame.axes;
-  const std::vector<fem::Lame> lame = lame_of(materials);
+  const std::vector<fem::Lame> lame = lame_of(materials, model.phases);
   const Sparse points(mesh.nodes);
   const Sparse cells(mesh.cells);
   std::vector<Array> point_arrays{{"displacement", 3}};
@@ -140,17 +140,19 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
                                  {"stress", 6},
                                  {"von_mises", 1},
                                  {"strain_energy_density", 1}};
+  if (model.phases.size() > materials.size()) cell_arrays.push_back({"modulus", 1});
   const auto point_values = [&](Index node, std::span<float> values) {
     Eigen::Vector3f::Map(values.data()) =
         (axes * Eigen::Vector3d::Map(&displacements[node][0])).cast<float>();
   };
   const auto cell_values = [&](Index element, std::span<float> values) {
     const auto state = element_state(mesh, displacements, lame[mesh.materials[element]], element);
-    values[0] = static_cast<float>(mesh.materials[element] + 1);
+    values[0] = static_cast<float>(model.material_of(element) + 1);
     put_tensor(state.strain, axes, values.subspan(1));
     put_tensor(state.stress, axes, values.subspan(7));
     values[13] = static_cast<float>(state.von_mises);
     values[14] = static_cast<float>(state.energy_density);
+    values[15] = static_cast<float>(lame[mesh.materials[element]].modulus());
   };
   encode(points, point_values, point_arrays);
   encode(cells, cell_values, cell_arrays);

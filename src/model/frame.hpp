@@ -1,7 +1,7 @@
 // Where the mesh lies in the image's physical space.
 #pragma once
 
-#include <Eigen/Core>
+#include <Eigen/Geometry>
 
 #include "fem/mesh.hpp"
 
@@ -20,6 +20,9 @@ struct Frame {
   /// From the indices of the image file to physical space.
   Eigen::Matrix3d voxel_steps;
   Eigen::Vector3d first_voxel;
+  /// The whole image and the part that the crop leaves, in the mesh's frame.
+  Eigen::AlignedBox3d image_box;
+  Eigen::AlignedBox3d crop_box;
 
   fem::Point to_mesh(const Eigen::Vector3d& physical) const {
     return to_point(axes.transpose() * (physical - corner));

@@ -1,142 +1,155 @@
 #include "src/model/measurement.hpp"
 
-#include <Eigen/Geometry>
+#include <algorithm>
 
 #include "src/errors.hpp"
+#include "src/model/mix_ups.hpp"
 
 namespace voxfit {
 namespace {
 
-std::string describe_box(const Eigen::AlignedBox3d& box, std::optional<Index> skipped_axis = {}) {
-  std::vector<std::string> spans;
-  for (Index axis = 0; axis < 3; ++axis) {
-    if (axis == skipped_axis) continue;
-    spans.push_back(
-        fmt::format("{} {:.5g} to {:.5g}", column_keys[axis], box.min()(axis), box.max()(axis)));
+/// Whether the supports hold a point still in every measured direction.
+bool is_held_still(const fem::Location& location, const Cloud& cloud,
+                   const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh) {
+  for (Index i = 0; i < Index{8} * 3; ++i) {
+    const Index corner = i / 3;
+    const Index axis = i % 3;
+    if (location.weight(corner) < 1e-9 || cloud.directions.row(axis).norm() < 1e-9) continue;
+    const auto holds = [&](const fem::Boundary& boundary) {
+      return boundary.displacement[axis] == 0.0 && !boundary.varying[axis] &&
+             std::ranges::binary_search(boundary.region.nodes,
+                                        mesh.corner(location.element, corner));
+    };
+    if (std::ranges::none_of(boundaries, holds)) return false;
   }
-  return fmt::format("{} mm", fmt::join(spans, ", "));
+  return true;
 }
 
-/// The side on whose surface the points lie, where the table lacks one coordinate.
-std::optional<fem::Side> surface_of(const MeasuredSpec& spec, const Table& table,
-                                    const Eigen::Matrix3d& steps_in_mesh) {
-  std::vector<Index> missing;
-  for (Index axis = 0; axis < 3; ++axis) {
-    if (table.columns[axis].empty()) missing.push_back(axis);
+/// Many programs store a failed point as zero. Only noise-free data have true zeros, on supports.
+Cloud without_zeros(const Cloud& cloud, const std::vector<fem::Boundary>& boundaries,
+                    const fem::Mesh& mesh) {
+  const Eigen::Array<bool, 1, Eigen::Dynamic> zero = (cloud.values.array() == 0).colwise().all();
+  if (!zero.any()) return cloud;
+  const Locator locator(mesh, cloud.surface);
+  std::vector<bool> held(cloud.size());
+  bool noise_free = true;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    const auto location = locator(cloud.positions.col(p));
+    held[p] = location && is_held_still(*location, cloud, boundaries, mesh);
+    noise_free &= !held[p] || zero(p);
   }
-  if (missing.empty()) return std::nullopt;
-  if (!spec.surface || missing.size() > 1) {
-    throw InputError("{}: {} has no column '{}'; name it in 'columns'{}", spec.where,
-                     spec.file.string(), column_keys[missing[0]],
-                     missing.size() > 1 ? "" : ", or give the 'surface' that the points lie on");
+  std::vector<Index> kept;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    if (!zero(p) || (held[p] && noise_free)) kept.push_back(p);
   }
-  if (std::abs(steps_in_mesh.col(missing[0]).normalized()(spec.surface->axis)) < 1 - 1e-9) {
-    throw InputError("{}: the missing coordinate {} does not run along the normal of 'surface'",
-                     spec.where, column_keys[missing[0]]);
+  return cloud.subset(kept);
+}
+
+/// Moves the points that lie on a surface there, and returns those in the solid.
+std::vector<Index> sample_points(Cloud& cloud, const fem::Mesh& mesh, fem::Sampler& sampler) {
+  const Locator locator(mesh, cloud.surface);
+  std::vector<Index> inside;
+  std::vector<fem::Location> locations;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    const auto location = locator(cloud.positions.col(p));
+    if (!location) continue;
+    if (cloud.surface) cloud.positions.col(p) = to_vector(position(mesh, *location));
+    inside.push_back(p);
+    locations.push_back(*location);
   }
-  return spec.surface;
+  sampler = {mesh, std::move(locations)};
+  return inside;
+}
+
+/// Where the specimen goes on beyond the crop, a window there held solid that the model lacks.
+std::vector<Index> sample_windows(const Cloud& cloud, double edge, bool crop_cuts,
+                                  const fem::Mesh& mesh, const Frame& frame,
+                                  fem::Sampler& sampler) {
+  const Eigen::Vector3d reach = (edge - to_vector(mesh.spacing).array()).max(0) / 2;
+  const Eigen::Vector3d margin = fem::inside_tolerance * to_vector(mesh.spacing);
+  const Eigen::AlignedBox3d crop(frame.crop_box.min() - margin, frame.crop_box.max() + margin);
+  std::vector<fem::Window> windows;
+  for (const auto& point : cloud.positions.colwise()) {
+    const Eigen::AlignedBox3d seen = frame.image_box.intersection({point - reach, point + reach});
+    windows.push_back(crop_cuts && !crop.contains(seen)
+                          ? fem::Window{}
+                          : window_around(mesh, to_point(point), edge));
+  }
+  const Eigen::Matrix4Xd moments = window_moments(mesh, windows);
+  std::vector<Index> inside;
+  std::vector<fem::Window> filled;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    if (moments(3, p) == 0) continue;
+    inside.push_back(p);
+    filled.push_back(windows[p]);
+  }
+  sampler = {mesh, std::move(filled)};
+  return inside;
+}
+
+Cloud beyond_crop(const Cloud& cloud, const std::vector<Index>& used, const Frame& frame) {
+  std::vector<Index> beyond;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    Eigen::Vector3d point = cloud.positions.col(p);
+    if (cloud.surface) point(cloud.surface->axis) = frame.crop_box.center()(cloud.surface->axis);
+    if (frame.image_box.contains(point) && !frame.crop_box.contains(point) &&
+        !std::ranges::binary_search(used, p))
+      beyond.push_back(p);
+  }
+  return cloud.subset(beyond);
 }
 
 }  // namespace
 
-Eigen::VectorXd Measurement::sample(const fem::Mesh& mesh, const fem::Field& field) const {
-  Eigen::Matrix3Xd vectors(3, locations.size());
-  for (Index p = 0; p < locations.size(); ++p) {
-    vectors.col(p) = to_vector(interpolate(mesh, field, locations[p]));
-  }
-  return directions.transpose().lazyProduct(vectors).reshaped();
-}
-
-Table read_measured_table(const MeasuredSpec& spec) {
-  const bool names_components = spec.columns[3] || spec.columns[4] || spec.columns[5];
-  const bool names_coordinates = spec.columns[0] || spec.columns[1] || spec.columns[2];
-  std::vector<WantedColumn> wanted;
-  std::vector<Index> keys;
-  for (Index key = 0; key < column_keys.size(); ++key) {
-    const bool on_surface = spec.surface && spec.surface->axis == key;
-    if (spec.columns[key]) {
-      wanted.push_back({*spec.columns[key], true, true});
-    } else if (key < 3 ? on_surface && names_coordinates : names_components) {
-      continue;
-    } else {
-      // Voxel indices need not run along the surface's axis, so any coordinate may be the absent
-      // one.
-      const bool optional = key >= 3 || on_surface || (spec.surface && !spec.unit);
-      wanted.push_back({column_keys[key], !optional, false});
-    }
-    keys.push_back(key);
-  }
-  Table found = read_table(spec.file, wanted);
-  Table table{std::vector<std::vector<double>>(column_keys.size()), std::move(found.lines)};
-  for (Index i = 0; i < keys.size(); ++i) table.columns[keys[i]] = std::move(found.columns[i]);
-  return table;
-}
-
-Measurement place_measurement(const MeasuredSpec& spec, const Table& table, const fem::Mesh& mesh,
-                              const Frame& frame) {
-  const Eigen::Matrix3d steps =
-      spec.unit ? Eigen::Matrix3d(*spec.unit * Eigen::Matrix3d::Identity()) : frame.voxel_steps;
-  const Eigen::Vector3d zero = spec.unit ? Eigen::Vector3d::Zero() : frame.first_voxel;
-  const Eigen::Matrix3d steps_in_mesh = frame.axes.transpose() * steps;
-  const auto side = surface_of(spec, table, steps_in_mesh);
-  const auto surface = side ? std::optional(fem::Surface(mesh, *side)) : std::nullopt;
-
+Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
+                              const Table& table, const fem::Mesh& mesh, const Frame& frame,
+                              std::vector<std::string>& warnings) {
+  const MeasuredSpec& spec = load.measured.value();
+  const std::string file = spec.file.string();
   Measurement measurement;
-  for (Index c = 0; c < 3; ++c) {
-    if (!table.columns[3 + c].empty()) measurement.components.push_back(c);
+  Cloud cloud = place_points(spec, table, frame);
+  measurement.dropped.failed = table.lines.size() - cloud.size();
+  if (!spec.keep_zeros && !table.marks_failures) cloud = without_zeros(cloud, boundaries, mesh);
+  measurement.dropped.zero = table.lines.size() - cloud.size() - measurement.dropped.failed;
+  if (cloud.size() == 0)
+    throw InputError("{}: every row is a failed point, or has a blank, NaN or only zeros", file);
+  if (measurement.dropped.zero > 0) {
+    warnings.push_back(
+        fmt::format("{} rows of {} have a displacement of exactly zero, and were dropped as failed "
+                    "points; keep_zeros = true keeps them",
+                    measurement.dropped.zero, file));
   }
-  if (measurement.components.empty()) {
-    throw InputError("{}: {} has no column ux, uy or uz; name the displacements in 'columns'",
-                     spec.where, spec.file.string());
-  }
-  measurement.directions = steps_in_mesh(Eigen::all, measurement.components).colwise().normalized();
+  measurement.extent = describe_extent(cloud, frame);
 
-  std::vector<double> values;
-  Eigen::AlignedBox3d extent;
-  for (Index row = 0; row < table.lines.size(); ++row) {
-    Eigen::Vector<double, 6> numbers;
-    for (Index key = 0; key < 6; ++key)
-      numbers(key) = table.columns[key].empty() ? 0 : table.columns[key][row];
-    if (!numbers.allFinite()) {
-      ++measurement.failed;
-      continue;
-    }
-    const Eigen::Vector3d position = zero + steps * numbers.head<3>();
-    extent.extend(position);
-    const auto location =
-        surface ? surface->locate(frame.to_mesh(position)) : locate(mesh, frame.to_mesh(position));
-    if (!location) {
-      ++measurement.outside;
-      continue;
-    }
-    measurement.locations.push_back(*location);
-    for (const Index c : measurement.components)
-      values.push_back(numbers(3 + c) * steps.col(c).norm());
+  const bool windowed = spec.window > to_vector(mesh.spacing).minCoeff();
+  std::vector<Index> inside;
+  if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, measurement.sampler);
+  Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;
+  if (windowed) {
+    const bool crop_cuts = std::ranges::any_of(boundaries, &fem::Boundary::varies);
+    inside = sample_windows(candidates, spec.window, crop_cuts, mesh, frame, measurement.sampler);
   }
-  if (extent.isEmpty()) throw InputError("{}: every row has a blank or NaN", spec.file.string());
-  if (values.empty()) {
+  measurement.used = candidates.subset(inside);
+  measurement.beyond_crop =
+      beyond_crop(cloud, windowed && cloud.surface ? std::vector<Index>() : inside, frame);
+  measurement.dropped.outside = cloud.size() - inside.size();
+
+  const MixUp mix_up = find_misplacement(spec, table, mesh, frame);
+  const std::string spans = fmt::format("The points span {}, and the specimen {}",
+                                        measurement.extent, describe_extent(mesh, frame));
+  if (inside.empty()) {
     throw InputError(
-        "{}: none of its {} points lies in the specimen. The points span {}, and the specimen {}. "
-        "Check 'unit', and the image's spacing and origin",
-        spec.file.string(), measurement.outside,
-        describe_box(extent, side ? std::optional(side->axis) : std::nullopt),
-        describe_extent(mesh, frame));
+        "{}: none of its {} points lies in the specimen. {}. {}", file, cloud.size(), spans,
+        mix_up.text.empty() ? "Check 'unit', and the image's spacing and origin" : mix_up.text);
   }
-  measurement.values = Eigen::VectorXd::Map(values.data(), std::ssize(values));
+  if (mix_up.certain)
+    throw InputError("{}: most points miss the specimen. {}. {}", file, spans, mix_up.text);
+  if (!mix_up.text.empty()) warnings.push_back(fmt::format("{}: {}. {}", file, mix_up.text, spans));
+  if (const std::string doubt = doubt_strain(load, boundaries, measurement.used, mesh);
+      !doubt.empty()) {
+    warnings.push_back(fmt::format("{}: {}", file, doubt));
+  }
   return measurement;
-}
-
-std::string describe_extent(const fem::Mesh& mesh, const Frame& frame) {
-  const auto ends = fem::extent(mesh.nodes);
-  Eigen::AlignedBox3d box;
-  for (Index k = 0; k < 8; ++k) {
-    Point corner{};
-    for (Index axis = 0; axis < 3; ++axis)
-      corner[axis] = ends[k >> axis & 1][axis] * mesh.spacing[axis];
-    // Rounding would print a corner at zero as 1e-17.
-    box.extend(Eigen::Vector3d((frame.to_physical(corner) * 1e12).array().round() / 1e12 + 0.0));
-  }
-  return describe_box(box);
 }
 
 }  // namespace voxfit

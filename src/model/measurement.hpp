@@ -1,33 +1,38 @@
-// Measured displacements, placed on the mesh.
+// The measured displacements that a load is compared with, and how a field gives their like.
 #pragma once
 
-#include "fem/sampling.hpp"
-#include "src/case/case.hpp"
-#include "src/io/table.hpp"
-#include "src/model/frame.hpp"
+#include "fem/sampler.hpp"
+#include "src/model/placement.hpp"
 
 namespace voxfit {
 
-struct Measurement {
-  std::vector<fem::Location> locations;
-  std::vector<Index> components;  ///< those of ux, uy and uz that the table has
-  Eigen::Matrix3Xd directions;    ///< of those components, in the mesh's frame
-  Eigen::VectorXd values;         ///< in mm; the components of a point follow each other
-  Index failed = 0;               ///< rows with a blank or NaN
-  Index outside = 0;              ///< rows with no solid at them
+struct Dropped {
+  Index failed = 0;   ///< by the file's own mark, a blank or NaN
+  Index zero = 0;     ///< as failed, for a displacement of exactly zero
+  Index outside = 0;  ///< with no solid at them or in their window, or a window that the crop cuts
 
-  /// What a field would give for `values`.
-  Eigen::VectorXd sample(const fem::Mesh& mesh, const fem::Field& field) const;
+  Index total() const { return failed + zero + outside; }
 };
 
-/// The columns come in the order of `column_keys`.
-Table read_measured_table(const MeasuredSpec& spec);
+struct Measurement {
+  Cloud used;
+  fem::Sampler sampler;
+  Dropped dropped;
+  /// Valid points in the part of the image that the crop leaves out.
+  Cloud beyond_crop;
+  std::string extent;  ///< of all valid points, in words
 
-/// Throws InputError where no point is left.
-Measurement place_measurement(const MeasuredSpec& spec, const Table& table, const fem::Mesh& mesh,
-                              const Frame& frame);
+  Index size() const { return used.size(); }
+  /// What a field would give for `used.values`.
+  Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const {
+    return used.directions.transpose() * sampler.sample(mesh, field);
+  }
+};
 
-/// As in "x 0 to 3.9, y 0 to 3.9, z 0 to 2 mm".
-std::string describe_extent(const fem::Mesh& mesh, const Frame& frame);
+/// Throws InputError where no point is left, or where the points clearly have another unit or
+/// other axes. Adds a warning where they may have.
+Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
+                              const Table& table, const fem::Mesh& mesh, const Frame& frame,
+                              std::vector<std::string>& warnings);
 
 }  // namespace voxfit

@@ -4,6 +4,8 @@
 
 #include "fem/parts.hpp"
 #include "src/errors.hpp"
+#include "src/io/measured.hpp"
+#include "src/model/phases.hpp"
 #include "src/model/segmentation.hpp"
 
 namespace voxfit {
@@ -69,20 +71,44 @@ void remove_loose_parts(const Case& spec, const Frame& frame, fem::Solid& solid)
   keep_parts(solid, parts, kept);
 }
 
-Load build_load(const LoadSpec& spec, const Table& table, const Model& model) {
+/// `displacement = "measured"` drives the components that the measurement has.
+void follow_measurement(const BoundarySpec& spec, const Cloud& cloud, fem::Boundary& boundary) {
+  if (spec.measured == Triple<bool>{}) return;
+  if (cloud.components.empty())
+    throw InputError("{}: its displacement is \"measured\", and the load has no measurements",
+                     spec.where);
+  for (Index axis = 0; axis < 3; ++axis) {
+    boundary.varying[axis] = spec.measured[axis] && cloud.covers(axis);
+    if (!spec.measured[axis] || boundary.varying[axis]) continue;
+    if (!spec.whatever_is_measured || spec.reaction[axis]) {
+      throw InputError("{}: the measurement has no displacement along {}", spec.where,
+                       column_keys[axis]);
+    }
+    boundary.displacement[axis].reset();
+  }
+  if (!boundary.varies())
+    throw InputError("{}: the measured components run along none of the image's axes", spec.where);
+}
+
+Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
+  const fem::Mesh& mesh = model.mesh;
+  const Cloud cloud = spec.measured ? place_points(*spec.measured, table, model.frame) : Cloud{};
   std::vector<fem::Boundary> boundaries;
   for (const BoundarySpec& boundary : spec.boundaries) {
-    boundaries.push_back({boundary.name, select_region(boundary, model.mesh, model.frame),
+    boundaries.push_back({boundary.name, select_region(boundary, mesh, model.frame),
                           boundary.displacement, boundary.force});
+    follow_measurement(boundary, cloud, boundaries.back());
   }
   try {
-    fem::Loading loading(model.mesh, boundaries);
+    fem::Loading loading(mesh, boundaries);
     Comparison comparison(spec,
-                          spec.measured
-                              ? place_measurement(*spec.measured, table, model.mesh, model.frame)
-                              : Measurement{},
-                          model.mesh, loading, model.parameters.size());
-    return {spec.name, std::move(boundaries), std::move(loading), std::move(comparison)};
+                          spec.measured ? place_measurement(spec, boundaries, table, mesh,
+                                                            model.frame, model.warnings)
+                                        : Measurement{},
+                          mesh, loading, model.parameters.size());
+    MeasuredSupports supports(spec, boundaries, mesh, comparison, loading, model.warnings);
+    return {spec.name, std::move(boundaries), std::move(loading), std::move(comparison),
+            std::move(supports)};
   } catch (const fem::ModelError& error) {
     throw InputError("{}: {}", spec.where, error.what());
   }
@@ -99,17 +125,18 @@ void warn_of_losses(Model& model) {
     const Measurement& measurement = model.loads[l].comparison.measurement();
     const auto& measured = model.spec.loads[l].measured;
     if (!measured) continue;
-    if (measurement.outside > measurement.locations.size()) {
+    const Index astray = measurement.dropped.outside - measurement.beyond_crop.size();
+    if (astray > measurement.size()) {
       model.warnings.push_back(
-          fmt::format("{} of the {} points of {} miss the specimen; check their unit and frame",
-                      measurement.outside, measurement.outside + measurement.locations.size(),
+          fmt::format("{} of the {} points of {} miss the specimen; check their unit and frame, "
+                      "and give a 'window' if they are subvolumes",
+                      measurement.dropped.outside, measurement.dropped.outside + measurement.size(),
                       measured->file.string()));
     }
-    const auto& named = measured->columns;
-    if (measurement.components.size() < 3 && !measured->surface && !named[3] && !named[4] &&
-        !named[5]) {
+    const Index components = measurement.used.components.size();
+    if (components < 3 && !measured->surface && !measured->names_components()) {
       model.warnings.push_back(fmt::format("{} has only {} of the columns ux, uy and uz",
-                                           measured->file.string(), measurement.components.size()));
+                                           measured->file.string(), components));
     }
   }
 }
@@ -117,10 +144,11 @@ void warn_of_losses(Model& model) {
 }  // namespace
 
 Inputs read_inputs(const Case& spec) {
-  Inputs inputs{read_image(spec.image.file), {}, {}};
-  if (spec.image.labels) inputs.labels = read_image(*spec.image.labels);
+  Inputs inputs{read_image(spec.image.file, spec.image.raw), {}, {}};
+  if (spec.image.labels) inputs.labels = read_image(*spec.image.labels, spec.image.raw);
   for (const LoadSpec& load : spec.loads) {
-    inputs.tables.push_back(load.measured ? read_measured_table(*load.measured) : Table{});
+    inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings)
+                                          : Table{});
   }
   return inputs;
 }
@@ -132,9 +160,16 @@ bool Model::has_measured_force() const {
   });
 }
 
+bool Model::scale_is_open() const {
+  const auto fitted = [](const MaterialSpec& material) {
+    return material[Constant::modulus].fitted();
+  };
+  return std::ranges::all_of(spec.materials, fitted) && !has_measured_force();
+}
+
 std::vector<Index> Model::element_counts() const {
-  std::vector<Index> counts(mesh.material_count);
-  for (const fem::MaterialId material : mesh.materials) ++counts[material];
+  std::vector<Index> counts(spec.materials.size());
+  for (Index e = 0; e < mesh.element_count(); ++e) ++counts[material_of(e)];
   return counts;
 }
 
@@ -146,10 +181,16 @@ Model build_model(const Case& spec, const Inputs& inputs) {
   remove_loose_parts(spec, scan.frame(), solid);
   const Index removed = claimed - solid.element_count();
 
-  Model model{spec,         Parameters(spec.materials),
-              scan.frame(), fem::Mesh(std::move(solid)),
-              removed,      {},
+  std::vector<Phase> phases = split_into_phases(spec, scan, solid);
+  Model model{spec,
+              Parameters(spec.materials),
+              scan.frame(),
+              fem::Mesh(std::move(solid)),
+              std::move(phases),
+              removed,
+              {},
               spec.warnings};
+  model.warnings.insert(model.warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
   const std::vector<Index> counts = model.element_counts();
   for (Index m = 0; m < counts.size(); ++m) {
     if (counts[m] > 0) continue;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/io/image.hpp"
-#include "src/model/comparison.hpp"
+#include "src/model/measured_supports.hpp"
 #include "src/model/parameters.hpp"
 
 namespace voxfit {
@@ -12,6 +12,7 @@ struct Inputs {
   Image scan;
   std::optional<Image> labels;
   std::vector<Table> tables;  ///< for each load; empty without measurements
+  std::vector<std::string> warnings = {};
 };
 
 Inputs read_inputs(const Case& spec);
@@ -21,19 +22,25 @@ struct Load {
   std::vector<fem::Boundary> boundaries;
   fem::Loading loading;
   Comparison comparison;
+  MeasuredSupports supports;
 };
 
 struct Model {
   Case spec;
   Parameters parameters;
   Frame frame;
-  fem::Mesh mesh;
+  fem::Mesh mesh;  ///< whose materials are the phases
+  std::vector<Phase> phases;
   Index removed_voxels;
   std::vector<Load> loads;
   std::vector<std::string> warnings;
+  Eigen::AlignedBox3d box = box_of(mesh);
 
   /// Whether any measurement comes with a force, which is what sets the scale of the moduli.
   bool has_measured_force() const;
+  /// Whether only ratios of the moduli can be found.
+  bool scale_is_open() const;
+  Index material_of(Index element) const { return phases[mesh.materials[element]].material; }
   /// For each material.
   std::vector<Index> element_counts() const;
 };

@@ -3,13 +3,58 @@
 #include "src/errors.hpp"
 
 namespace voxfit {
+namespace {
 
-std::vector<fem::Lame> lame_of(const std::vector<Material>& materials) {
-  std::vector<fem::Lame> constants;
-  for (const auto& [modulus, poisson] : materials) {
-    const auto [lambda, mu] = kernels::lame_constants(modulus, poisson);
-    constants.push_back({lambda, mu});
+/// In the order of Constant.
+constexpr std::array material_members{&Material::modulus, &Material::poisson, &Material::exponent,
+                                      &Material::offset, &Material::floor};
+
+fem::Lame lame_for(double modulus, double poisson) {
+  const auto [lambda, mu] = kernels::lame_constants(modulus, poisson);
+  return {lambda, mu};
+}
+
+/// The derivative of a phase's constants by one of its material's.
+fem::Lame lame_rate(const Material& material, double density, Constant constant) {
+  const double nu = material.poisson;
+  const double modulus = material.modulus_at(density);
+  const double power = std::pow(density, material.exponent);
+  const bool floored = material.offset + material.modulus * power < material.floor;
+  switch (constant) {
+    case Constant::modulus:
+      return lame_for(floored ? 0 : power, nu);
+    case Constant::exponent:
+      return lame_for(floored || density == 0 ? 0 : material.modulus * power * std::log(density),
+                      nu);
+    case Constant::offset:
+      return lame_for(floored ? 0 : 1, nu);
+    case Constant::floor:
+      return lame_for(floored ? 1 : 0, nu);
+    case Constant::poisson:
+      break;
   }
+  return {modulus * (1 + 2 * nu * nu) / std::pow((1 + nu) * (1 - 2 * nu), 2),
+          -modulus / (2 * (1 + nu) * (1 + nu))};
+}
+
+}  // namespace
+
+double Parameter::slope(const Genes& genes) const {
+  return is_modulus() ? value(genes) * span() : map.high - map.low;
+}
+
+double Parameter::span() const {
+  if (is_modulus()) return std::log(map.high / map.low);
+  if (constant == Constant::poisson) return (map.high - map.low) / 0.3;
+  return constant == Constant::exponent ? map.high - map.low : 2;
+}
+
+std::vector<fem::Lame> lame_of(const std::vector<Material>& materials,
+                               const std::vector<Phase>& phases) {
+  std::vector<fem::Lame> constants;
+  constants.reserve(phases.size());
+  for (const auto& [m, density] : phases)
+    constants.push_back(lame_for(materials[m].modulus_at(density), materials[m].poisson));
   return constants;
 }
 
@@ -32,50 +77,58 @@ std::vector<Material> given_materials(const Case& spec,
       }
       return found->second;
     };
-    materials.push_back({value_of("E", material.modulus), value_of("nu", material.poisson)});
+    Material& given = materials.emplace_back();
+    for (Index c = 0; c < material_members.size(); ++c)
+      given.*material_members[c] = value_of(material.key(c), material.constants[c]);
   }
   return materials;
 }
 
 Case with_materials(Case spec, const std::vector<Material>& materials) {
   for (Index m = 0; m < materials.size(); ++m) {
-    spec.materials[m].modulus = {materials[m].modulus, materials[m].modulus};
-    spec.materials[m].poisson = {materials[m].poisson, materials[m].poisson};
+    for (Index c = 0; c < material_members.size(); ++c) {
+      const double value = materials[m].*material_members[c];
+      spec.materials[m].constants[c] = {value, value};
+    }
   }
   return spec;
 }
 
-Parameters::Parameters(const std::vector<MaterialSpec>& materials) {
-  for (const MaterialSpec& material : materials) {
-    const auto map_of = [&](const char* suffix, const Range& range, bool logarithmic) {
+Parameters::Parameters(const std::vector<MaterialSpec>& materials) : maps_(materials.size()) {
+  for (Index m = 0; m < materials.size(); ++m) {
+    for (Index c = 0; c < material_members.size(); ++c) {
+      const Range& range = materials[m].constants[c];
+      const auto constant = static_cast<Constant>(c);
       const fem::Id gene = range.fitted() ? static_cast<fem::Id>(size()) : fem::no_id;
-      const kernels::GeneMap map{gene, logarithmic, range.low, range.high};
-      if (range.fitted()) fitted_.push_back({material.name + suffix, maps_.size(), map});
-      return map;
-    };
-    maps_.push_back({map_of(".E", material.modulus, true), map_of(".nu", material.poisson, false)});
+      const kernels::GeneMap& map =
+          maps_[m].constants[c] = {gene, constant == Constant::modulus, range.low, range.high};
+      if (range.fitted())
+        fitted_.push_back({materials[m].name + "." + materials[m].key(c), m, constant, map});
+    }
   }
+}
+
+Eigen::VectorXd Parameters::spans() const {
+  return Eigen::VectorXd::NullaryExpr(size(), [&](Index gene) { return fitted_[gene].span(); });
 }
 
 std::vector<Material> Parameters::materials(const Genes& genes) const {
   std::vector<Material> result;
-  for (const auto& [modulus, poisson] : maps_) {
-    result.push_back({modulus.value(genes.data(), 1), poisson.value(genes.data(), 1)});
-  }
+  for (const kernels::MaterialMap& map : maps_) result.push_back(map.value(genes.data(), 1));
   return result;
 }
 
-std::vector<fem::Lame> Parameters::rates(const Genes& genes, Index gene) const {
+std::vector<fem::Lame> Parameters::rates(const Genes& genes, Index gene,
+                                         const std::vector<Phase>& phases) const {
   const Parameter& parameter = fitted_[gene];
-  const double modulus = maps_[parameter.material].modulus.value(genes.data(), 1);
-  const double nu = maps_[parameter.material].poisson.value(genes.data(), 1);
-  auto [lambda, mu] = kernels::lame_constants(modulus, nu);
-  if (!parameter.is_modulus()) {
-    lambda = modulus * (1 + 2 * nu * nu) / std::pow((1 + nu) * (1 - 2 * nu), 2);
-    mu = -mu / (1 + nu);
+  const Material material = maps_[parameter.material].value(genes.data(), 1);
+  const double slope = parameter.slope(genes);
+  std::vector<fem::Lame> result(phases.size());
+  for (Index p = 0; p < phases.size(); ++p) {
+    if (phases[p].material != parameter.material) continue;
+    const auto [lambda, mu] = lame_rate(material, phases[p].density, parameter.constant);
+    result[p] = {lambda * slope, mu * slope};
   }
-  std::vector<fem::Lame> result(maps_.size());
-  result[parameter.material] = {lambda * parameter.width(), mu * parameter.width()};
   return result;
 }
 

@@ -10,26 +10,27 @@
 namespace voxfit {
 
 using Genes = Eigen::VectorXd;
+using kernels::Material;
+using kernels::Phase;
 
 struct Parameter {
   std::string name;  ///< as in "bone.E"
   Index material;
+  Constant constant;
   kernels::GeneMap map;
 
-  bool is_modulus() const { return map.logarithmic; }
-  /// The range's width in its natural measure: log E, or nu itself.
-  double width() const { return is_modulus() ? std::log(map.high / map.low) : map.high - map.low; }
+  bool is_modulus() const { return constant == Constant::modulus; }
   double value(const Genes& genes) const { return map.value(genes.data(), 1); }
+  /// The derivative of the value by the gene.
+  double slope(const Genes& genes) const;
+  /// The range's width, in changes that are large for this kind of constant: a factor of e in a
+  /// modulus, 0.3 in a Poisson ratio, 1 in an exponent, and half of the range in the others.
+  double span() const;
 };
 
-struct Material {
-  double modulus;
-  double poisson;
-
-  bool operator==(const Material&) const = default;
-};
-
-std::vector<fem::Lame> lame_of(const std::vector<Material>& materials);
+/// For each phase.
+std::vector<fem::Lame> lame_of(const std::vector<Material>& materials,
+                               const std::vector<Phase>& phases);
 
 /// The case's materials, with `values` by parameter name for its ranges. Throws InputError where
 /// one is missing or outside its range.
@@ -48,10 +49,12 @@ class Parameters {
   auto begin() const { return fitted_.begin(); }
   auto end() const { return fitted_.end(); }
   const std::vector<kernels::MaterialMap>& maps() const { return maps_; }
+  Eigen::VectorXd spans() const;
 
   std::vector<Material> materials(const Genes& genes) const;
-  /// The derivative of every material's constants by one gene.
-  std::vector<fem::Lame> rates(const Genes& genes, Index gene) const;
+  /// The derivative of every phase's constants by one gene.
+  std::vector<fem::Lame> rates(const Genes& genes, Index gene,
+                               const std::vector<Phase>& phases) const;
 
  private:
   std::vector<kernels::MaterialMap> maps_;

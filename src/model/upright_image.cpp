@@ -40,8 +40,8 @@ Triple<Index> nearest_indices(const Eigen::Matrix3d& directions) {
 
 UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&image) {
   if (!spec.spacing && !image.spacing) {
-    throw InputError("{}: {} gives no voxel size: add spacing = [x, y, z] in mm", spec.where,
-                     spec.file.string());
+    throw InputError("{}: {} {}: add spacing = [x, y, z] in mm", spec.where, spec.file.string(),
+                     image.why_no_spacing);
   }
   const Point spacing = spec.spacing ? *spec.spacing : *image.spacing;
   const Crop crop = spec.crop.value_or(Crop{{}, image.size});
@@ -70,6 +70,12 @@ UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&
     spacing_[axis] = spacing[index];
     strides_[axis] = sign * static_cast<std::ptrdiff_t>(file_strides[index]);
     first_ += static_cast<std::ptrdiff_t>(start * file_strides[index]);
+    const auto before = static_cast<double>(flipped ? image.size[index] - 1 - start : start);
+    frame_.image_box.min()(axis) = -before * spacing[index];
+    frame_.image_box.max()(axis) =
+        (static_cast<double>(image.size[index]) - before) * spacing[index];
+    frame_.crop_box.min()(axis) = 0;
+    frame_.crop_box.max()(axis) = static_cast<double>(crop.size[index]) * spacing[index];
     frame_.axes.col(axis) = sign * directions.col(index);
     frame_.corner += (static_cast<double>(start) - 0.5 * sign) * frame_.voxel_steps.col(index);
   }

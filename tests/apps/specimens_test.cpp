@@ -1,7 +1,9 @@
 // Real specimens with known answers. They are not ours to distribute: VOXFIT_CASES names their
 // folder, and without it these tests are skipped.
 #include <cstdlib>
+#include <regex>
 
+#include "src/io/measured.hpp"
 #include "tests/support/program.hpp"
 
 namespace voxfit::test {
@@ -67,6 +69,91 @@ TEST_F(Specimens, TheSteelPlateIsSteel) {
   EXPECT_NEAR(result["parameters"]["steel.E"]["value"], 222300, 2000);
   EXPECT_NEAR(result["parameters"]["steel.nu"]["value"], 0.31, 0.02);
   EXPECT_NEAR(result["misfit"]["points_used"], 5300, 50);
+  EXPECT_NEAR(result["halves"]["x-"]["parameters"]["steel.E"]["value"], 208000, 5000);
+  EXPECT_NEAR(result["halves"]["x+"]["parameters"]["steel.E"]["value"], 231000, 5000);
+  EXPECT_GT(result["parameters"]["steel.E"]["spread"], 8000);
+  EXPECT_THAT(result["warnings"].dump(),
+              testing::HasSubstr("disagree beyond their noise: steel.E"));
+}
+
+TEST_F(Specimens, TheVertebraGivesItsDensityLaw) {
+  const auto result = run("fit", "vertebra/case.toml");
+  for (const auto& [name, value, std] :
+       {std::tuple("body.E.a", 4730.0, 200.0), {"body.E.b", 1.56, 0.025}}) {
+    EXPECT_NEAR(result["parameters"][name]["value"], value, 3 * std);
+    EXPECT_NEAR(result["parameters"][name]["std"], std, std / 4);
+  }
+  EXPECT_EQ(result["misfit"]["points_dropped"], 33);
+  EXPECT_EQ(result["warnings"].dump(), "[]");
+}
+
+TEST_F(Specimens, TheTibiasFailureLoadIsThatOfFaim) {
+  EXPECT_NEAR(run("solve", "hrpqct/case.toml")["loads"]["compression"]["failure_load"], 420.2, 4.2);
+}
+
+TEST_F(Specimens, TheSmallBoneIsFoundFromItsMeasuredFieldAlone) {
+  const auto parameters =
+      run("fit", "bone-100/case.toml",
+          "--set 'image.crop={start=[0,0,10],size=[100,100,80]}' --set "
+          "load.compression.boundary.top.displacement=measured --set "
+          "load.compression.boundary.bottom.displacement=measured")["parameters"];
+  for (const auto& [name, truth] : {std::pair("surface.E", 5200.0),
+                                    {"surface.nu", 0.36},
+                                    {"core.E", 13500},
+                                    {"core.nu", 0.27}}) {
+    EXPECT_NEAR(parameters[name]["value"], truth, 3 * parameters[name]["std"].get<double>())
+        << name;
+    EXPECT_NEAR(parameters[name]["value"], truth, 0.1 * truth) << name;
+  }
+}
+
+TEST_F(Specimens, EveryProgramsSampleIsRead) {
+  // A valid row, as a pattern that knows the place of its status.
+  const std::vector<std::array<std::string, 3>> samples{
+      {"formats/idvc/completed_central_grid.disp", "format='idvc'", R"(^(\d+\t){4}0\t)"},
+      {"formats/opencorr/al_foam4_1_fftcc_icgn1_r30.csv", "format='opencorr'", R"(^([^,]*,){9}\d)"},
+      {"formats/vic3d/17_A-4B_pull-sys1-0000_0.csv", "format='vic3d'", R"(^([^,]*,){12}\d)"},
+      {"formats/dice/DICe_stereo.txt", "format='dice'", R"(^([^,]*,){11}\d)"},
+      {"formats/dice/DICe_2d_with_banner.txt",
+       "format='dice',columns={x='COORDINATE_X',y='COORDINATE_Y',ux='DISPLACEMENT_X',uy='"
+       "DISPLACEMENT_Y'}",
+       R"(^([^,]*,){7}\d)"},
+      {"formats/matchid/matchid_first200.csv", "format='matchid'", R"(^([-+.\dE]+;){4})"},
+      {"cases/vertebra/measured-ldic.tsv", "format='spam'", R"(^([^\t]*\t){18}2\.0)"}};
+  for (const auto& [file, keys, valid_row] : samples) {
+    const Path path = cases / ".." / file;
+    const std::regex pattern(valid_row);
+    std::ifstream stream(path);
+    int expected = 0;
+    for (std::string line; std::getline(stream, line);)
+      expected += std::regex_search(line, pattern) ? 1 : 0;
+    const Case spec =
+        read_case(cases / "vertebra/case.toml",
+                  {fmt::format("load.compression.measured={{file='{}',{}}}", path.string(), keys)});
+    std::vector<std::string> warnings;
+    const Table table = read_measured(*spec.loads[0].measured, warnings);
+    EXPECT_GT(expected, 0) << file;
+    EXPECT_EQ(std::ranges::count_if(table.columns[3], [](double u) { return std::isfinite(u); }),
+              expected)
+        << file;
+    std::cout << file << ": " << expected << " of " << table.lines.size() << '\n';
+  }
+}
+
+TEST_F(Specimens, EverySampleImageIsRead) {
+  const Path images = cases / "../formats/images";
+  const Image ball =
+      read_image(images / "ball/BallBinary30x30x30.raw", RawLayout{{30, 30, 30}, PixelType::int16});
+  for (const std::string ending : {".nhdr", ".nii.gz", ".nrrd", "_gz.nrrd"}) {
+    EXPECT_TRUE(read_image(images / ("ball/BallBinary30x30x30" + ending)).voxels == ball.voxels)
+        << ending;
+  }
+  const Image slices = read_image(images / "slices");
+  EXPECT_EQ(slices.size, (Image::Size{200, 200, 20}));
+  EXPECT_FALSE(slices.spacing);
+  const Image series = read_image(images / "dicom");
+  EXPECT_EQ(series.size, (Image::Size{16, 16, 5}));
+  EXPECT_NEAR(series.spacing.value()[2], 2.5, 1e-6);
 }
 
 TEST_F(Specimens, TheSmallBoneGivesItsLeastSquaresOptimum) {

@@ -27,16 +27,18 @@ TEST(Case, AnOverrideReplacesTheWholeValueAndCreatesTables) {
       parse({"material.bone.E=12000", "load.push.boundary.top.displacement={ y = 2 }",
              "search.seed = 5", "image.parts=Spanning", "material.'a.b'={label=1,E=2,nu=0}"});
   EXPECT_EQ(spec.materials[0].name, "a.b");
-  EXPECT_EQ(spec.materials[1].modulus.high, 12000);
+  EXPECT_EQ(spec.materials[1][Constant::modulus].high, 12000);
   EXPECT_THAT(spec.loads[0].boundaries[0].displacement, testing::ElementsAre(free, 2, free));
   EXPECT_EQ(spec.search.seed, 5);
   EXPECT_EQ(spec.image.parts, KeptParts::spanning);
-  EXPECT_EQ(parse_case(spec.text, "x").materials[1].modulus.low, 12000);
-  EXPECT_EQ(parse({"material.bone.E.max=2000"}).materials[0].modulus.low, 1000);
+  EXPECT_EQ(parse_case(spec.text, "x").materials[1][Constant::modulus].low, 12000);
+  EXPECT_EQ(parse({"material.bone.E.max=2000"}).materials[0][Constant::modulus].low, 1000);
 }
 
 TEST(Case, EqualEndsMeanFixed) {
-  EXPECT_EQ(Parameters(parse({"material.bone.E={min=5,max=5}"}).materials).size(), 0);
+  const Case spec = parse({"material.bone.E={min=5,max=5}", "material.bone.nu={min=0.3,max=0.3}"});
+  EXPECT_EQ(Parameters(spec.materials).size(), 0);
+  EXPECT_EQ(given_materials(spec, {}), given_materials(parse({"material.bone.E=5"}), {}));
 }
 
 TEST(Case, AReactionWithoutSigmaIsWarnedOf) {
@@ -67,7 +69,20 @@ TEST(Case, BadValuesAreRefusedWithTheirCause) {
       {"material.bone.e=5", "did you mean 'E'"},
       {"material.bone.grey=[9,1]", "upside down"},
       {"material.bone={E=1,nu=0}", "needs a 'label' or a 'grey'"},
-      {"material.bone.density={slope=1}", "does not support"},
+      {"material.bone.mass_density=1", "does not support"},
+      {"material.bone.E={b=2}", "'a' is missing"},
+      {"material.bone.E={a=1,b=-1}", "must be from 0 to 20"},
+      {"material.bone.E={a=1,flor=1}", "did you mean 'floor'"},
+      {"image.type=uint8", "'shape' is missing"},
+      {"load.push.measured={file='a',format='spamm'}", "must be \"table\" or \"spam\""},
+      {"load.push.measured={file='a',binning=2}", "is for tables with unit"},
+      {"load.push.measured={file='a',window=-1}", "above 0"},
+      {"load.push.measured={file='a',transform=[[1,0,0,0],[0,1,0,0],[0,0,1,0],[5,0,0,1]]}",
+       "the shift goes in the last column"},
+      {"load.push.measured={file='a',transform=[[1,0,0,0],[0,1,0,0],[0,0,0,0],[0,0,0,1]]}",
+       "flattens space"},
+      {"load.push.failure={fraction=2}", "write 2% as 0.02"},
+      {"load.push.failure={materials=['steel']}", "there is no material 'steel'"},
       {"material={}", "needs 1 to 4096 materials"},
       {"image.spacing=[1,1]", "a list of 3"},
       {"image.spacing=[1,0,1]", "above 0"},

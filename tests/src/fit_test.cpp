@@ -49,7 +49,7 @@ TEST_P(OnDevice, TheReducedModelIsExactWhereItWasSolved) {
     trials.push_back(enrichment.solve_at(Eigen::Vector4d(gene, 0.3, 0.6, 1 - gene), Effort::exact));
   }
   for (const Trial& trial : trials)
-    EXPECT_NEAR(surrogate.deviance(trial.genes), trial.deviance, chi2_tolerance);
+    EXPECT_NEAR(surrogate.deviance(trial.genes), surrogate.deviance(trial.loads), chi2_tolerance);
 
   ea::Population population(device(), 4, {.size = 37});
   population.evolve(surrogate.objective(), 1);
@@ -92,6 +92,7 @@ TEST(Fit, ErrorBarsAreThoseOfFiniteDifferencesOfFullSolves) {
   }
   const Eigen::Matrix4d covariance = Eigen::Matrix4d(jacobian.transpose() * jacobian).inverse();
   EXPECT_LT((covariance.diagonal().array().sqrt() - 1).abs().maxCoeff(), 0.01);
+  EXPECT_LT((covariance - result.correlations).cwiseAbs().maxCoeff(), 0.02);
   EXPECT_LT((covariance * jacobian.transpose() * residuals).cwiseAbs().maxCoeff(), 0.15)
       << "not the optimum";
 }
@@ -153,6 +154,9 @@ TEST(Fit, WithoutAForceOnlyTheRatioIsFixed) {
   EXPECT_EQ(result.combinations[0].name, "hard.E/soft.E");
   EXPECT_NEAR(result.combinations[0].value, 6, 4 * result.combinations[0].std);
   EXPECT_THAT(result.warnings, Contains(HasSubstr("scale of the moduli open")));
+  EXPECT_THAT(result.warnings, Contains(HasSubstr("hard.E and soft.E rise together")));
+  EXPECT_GT(result.correlations(0, 2), 0.999);
+  EXPECT_FALSE(result.loads[0].measures.value().stiffness);
 }
 
 TEST(Fit, AReactionAloneFixesOneModulusAndNotTwo) {

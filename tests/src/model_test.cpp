@@ -69,32 +69,6 @@ TEST(Model, SpanningKeepsEveryPartThatReachesAllBoundaries) {
   EXPECT_NEAR(solve_fixed(model, *kernels::open_cpu()).loads[0].reactions[1][2], -60, 1e-3);
 }
 
-/// The same specimen, stored with its indices in another order and some of them reversed.
-Image stored_otherwise(const Image& upright, const Triple<Index>& order,
-                       const Triple<bool>& flipped) {
-  const auto& labels = std::get<std::vector<std::uint8_t>>(upright.voxels);
-  const auto& size = upright.size;
-  const Point spacing = *upright.spacing;
-  Image image = make_image({size[order[0]], size[order[1]], size[order[2]]},
-                           {spacing[order[0]], spacing[order[1]], spacing[order[2]]},
-                           [&](Index i, Index j, Index k) {
-                             Triple<Index> at{};
-                             for (Index a = 0; a < 3; ++a) {
-                               const Index index = Triple<Index>{i, j, k}[a];
-                               at[order[a]] = flipped[a] ? size[order[a]] - 1 - index : index;
-                             }
-                             return labels[(at[2] * size[1] + at[1]) * size[0] + at[0]];
-                           });
-  image.origin = upright.origin;
-  for (Index a = 0; a < 3; ++a) {
-    image.axes[a] = {};
-    image.axes[a][order[a]] = flipped[a] ? -1 : 1;
-    if (flipped[a])
-      image.origin[order[a]] += static_cast<double>(size[order[a]] - 1) * spacing[order[a]];
-  }
-  return image;
-}
-
 std::vector<double> displacement_at(const Model& model, const Eigen::Vector3d& point) {
   Noise none(0, 0);
   const Table table =
@@ -186,84 +160,6 @@ TEST(Model, FaultsNameTheirCause) {
     EXPECT_THAT([&] { plain_model(lopsided_block(), compression, {fault.first}); },
                 refused(fault.second));
   }
-}
-
-Model measured_model(const Image& image, const std::string& keys, const std::string& table) {
-  const Scratch folder;
-  const Case spec =
-      parse_case(fmt::format("image.file = 'a'\nmaterial.m = {{ grey = [1, 9], E = 1, nu = 0.3 }}{}"
-                             "load.a.measured = {{ file = '{}', sigma = [0.001, 0.002, 0.004]{} }}",
-                             compression, folder.write("m.csv", table).string(), keys),
-                 "case.toml");
-  return build_model(spec, {image, {}, {read_measured_table(*spec.loads[0].measured)}});
-}
-
-TEST(Measurement, UnitsAndColumnsLeadToTheSameValues) {
-  const Image image = stored_otherwise(lopsided_block(), {1, 0, 2}, {true, false, false});
-  const auto vector_at = [&](const std::string& keys, const std::string& table) {
-    const Model model = measured_model(image, keys, table);
-    const Measurement& measurement = model.loads[0].comparison.measurement();
-    Eigen::Vector<double, 6> numbers;
-    numbers << model.frame.to_physical(position(model.mesh, measurement.locations.at(0))),
-        measurement.directions * measurement.values;
-    return std::vector(numbers.begin(), numbers.end());
-  };
-  const auto expected = Pointwise(DoubleNear(1e-12), {2.0, 1.75, 5.5, 0.05, -0.15, 0.25});
-  EXPECT_THAT(vector_at(", unit = 'um'", "X,Y,Z,UX,UY,UZ\n2000,1750,5500,50,-150,250"), expected);
-  EXPECT_THAT(vector_at(", unit = 'voxel'", "x,y,z,ux,uy,uz\n2,2,4,0.2,0.1,0.4"), expected);
-  EXPECT_THAT(vector_at(", unit = 'm', columns = { ux = 'U [m]', uy = 'v', uz = 'w' }",
-                        "w,v,U [m],x,y,z,ux\n25e-5,-15e-5,5e-5,0.002,0.00175,0.0055,9"),
-              expected);
-}
-
-TEST(Measurement, PointsWithoutACoordinateLieOnTheSurface) {
-  const Model model = measured_model(lopsided_block(), ", surface = 'y-'",
-                                     "x,z,ux,uz\n2.5,6,1,1\n5,6,1,1\n9,6,1,1\n5,6,,1");
-  const Measurement& measurement = model.loads[0].comparison.measurement();
-  ASSERT_EQ(measurement.locations.size(), 2);
-  EXPECT_EQ(position(model.mesh, measurement.locations[0])[1], 3 * 0.75);
-  EXPECT_EQ(position(model.mesh, measurement.locations[1])[1], 0);
-  EXPECT_EQ(measurement.outside, 1);
-  EXPECT_EQ(measurement.failed, 1);
-}
-
-TEST(Measurement, PointsThatAllMissSayWhereBothLie) {
-  EXPECT_THAT(
-      [] {
-        measured_model(lopsided_block(), "",
-                       "x,y,z,ux,uy,uz\n2000,0,5000,1,1,1\n3000,1000,6000,1,1,1");
-      },
-      refused("The points span x 2000 to 3000, y 0 to 1000, z 5000 to 6000 mm, and the specimen x "
-              "0.75 to 5.75"));
-}
-
-TEST(Comparison, Chi2WeighsEachComponentByItsOwnSigma) {
-  const Model model = measured_model(lopsided_block(), ", rigid_motion = false",
-                                     "x,y,z,ux,uy,uz\n5,1,5,0.002,0.002,0.012");
-  const fem::Field still(model.mesh.node_count());
-  EXPECT_NEAR(model.loads[0].comparison.misfit(model.mesh, still, {}).chi2, 4 + 1 + 9, 1e-9);
-}
-
-TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
-  const auto chi2_of = [](const std::function<std::string(double, double, double)>& moved) {
-    std::string table = "x,y,z,ux,uy\n";
-    for (int i = 0; i < 8; ++i) {
-      const double x = 4 + i % 2;
-      const double y = 1 + i / 2 % 2;
-      const double z = i < 4 ? 4 : 8;
-      table += fmt::format("{},{},{},{}\n", x, y, z, moved(x, y, z));
-    }
-    const Model model = measured_model(lopsided_block(), "", table);
-    return model.loads[0]
-        .comparison.misfit(model.mesh, fem::Field(model.mesh.node_count()), {})
-        .chi2;
-  };
-  EXPECT_LT(chi2_of([](double x, double y, double) {
-              return fmt::format("{},{}", 0.3 - 0.01 * y, 0.01 * x - 1);
-            }),
-            1e-15);
-  EXPECT_NEAR(chi2_of([](double, double, double z) { return fmt::format("{},0", 0.001 * z); }),
-              8 * 4, 1e-9);
 }
 
 }  // namespace

@@ -2,6 +2,9 @@
 
 #include <cstdlib>
 
+#include "src/full_model.hpp"
+#include "src/probes.hpp"
+
 namespace voxfit::test {
 
 Scratch::Scratch() {
@@ -37,6 +40,31 @@ Image lopsided_block() {
     return x + 2 * y + z > 17 ? 2 : 1;
   });
   image.origin = {1, -2, 3};
+  return image;
+}
+
+Image stored_otherwise(const Image& upright, const Triple<Index>& order,
+                       const Triple<bool>& flipped) {
+  const auto& labels = std::get<std::vector<std::uint8_t>>(upright.voxels);
+  const auto& size = upright.size;
+  const Point spacing = *upright.spacing;
+  Image image = make_image({size[order[0]], size[order[1]], size[order[2]]},
+                           {spacing[order[0]], spacing[order[1]], spacing[order[2]]},
+                           [&](Index i, Index j, Index k) {
+                             Triple<Index> at{};
+                             for (Index a = 0; a < 3; ++a) {
+                               const Index index = Triple<Index>{i, j, k}[a];
+                               at[order[a]] = flipped[a] ? size[order[a]] - 1 - index : index;
+                             }
+                             return labels[(at[2] * size[1] + at[1]) * size[0] + at[0]];
+                           });
+  image.origin = upright.origin;
+  for (Index a = 0; a < 3; ++a) {
+    image.axes[a] = {};
+    image.axes[a][order[a]] = flipped[a] ? -1 : 1;
+    if (flipped[a])
+      image.origin[order[a]] += static_cast<double>(size[order[a]] - 1) * spacing[order[a]];
+  }
   return image;
 }
 
@@ -79,6 +107,41 @@ Model block_model(const std::vector<std::string>& overrides, std::uint64_t noise
   const Case spec = parse_case(experiment.text, "case.toml", overrides);
   experiment.inputs.tables.resize(spec.loads.size(), Table(experiment.inputs.tables[0]));
   return build_model(spec, experiment.inputs);
+}
+
+const BlockTruth& block_truth() {
+  static const BlockTruth truth = [] {
+    const Model model = block_model({"solver.tolerance=1e-10"});
+    const Result result =
+        solve(model, given_materials(model.spec, block_example().truth), *kernels::open_cpu(1));
+    Noise none(0, 0);
+    return BlockTruth{probe(model, result.loads[0].displacements, grid_probes(model, 0.8), none),
+                      result.loads[0].reactions[1][2]};
+  }();
+  return truth;
+}
+
+Model block_with(const Table& table, const std::vector<std::string>& overrides) {
+  std::string text = block_example().text;
+  text.replace(text.find("$reaction"), 9, fmt::format("{}", block_truth().reaction));
+  return build_model(parse_case(text, "case.toml", overrides), {lopsided_block(), {}, {table}});
+}
+
+Table with_noise(Table table, double sigma, std::uint64_t seed) {
+  Noise noise(sigma, seed);
+  for (Index c = 3; c < 6; ++c) {
+    for (double& value : table.columns[c]) value += noise.draw();
+  }
+  return table;
+}
+
+Eigen::Vector3d triple_at(const Table& table, Index row, Index first_column) {
+  return Eigen::Vector3d::NullaryExpr(
+      [&](Index c) { return table.columns[first_column + c][row]; });
+}
+
+void set_triple(Table& table, Index row, Index first_column, const Eigen::Vector3d& values) {
+  for (Index c = 0; c < 3; ++c) table.columns[first_column + c][row] = values(c);
 }
 
 Model plain_model(const Image& image, const std::string& toml,

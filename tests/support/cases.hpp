@@ -32,12 +32,30 @@ Image make_image(const Triple<Index>& size, const Point& spacing, const Labeller
 /// symmetry.
 Image lopsided_block();
 
+/// The same specimen, stored with its indices in another order and some of them reversed.
+Image stored_otherwise(const Image& upright, const Triple<Index>& order,
+                       const Triple<bool>& flipped);
+
 /// That block in "specimen.mha", clamped at z- and pushed at z+ in the load "push". The truth is
 /// hard.E = 9000, hard.nu = 0.25, soft.E = 1500 and soft.nu = 0.35, and all four are ranges.
 Example block_example();
 
 /// The block's case with synthetic measurements, after the overrides.
 Model block_model(const std::vector<std::string>& overrides = {}, std::uint64_t noise_seed = 0);
+
+/// The block's synthetic measurements without noise, and the force that goes with them.
+struct BlockTruth {
+  Table table;
+  double reaction;
+};
+const BlockTruth& block_truth();
+
+/// The block's case with the true force and these measurements.
+Model block_with(const Table& table, const std::vector<std::string>& overrides = {});
+
+Table with_noise(Table table, double sigma, std::uint64_t seed);
+Eigen::Vector3d triple_at(const Table& table, Index row, Index first_column);
+void set_triple(Table& table, Index row, Index first_column, const Eigen::Vector3d& values);
 
 /// A model of one material "m", which claims labels 1 to 255, and of the given TOML.
 Model plain_model(const Image& image, const std::string& toml,

@@ -1,0 +1,46 @@
+// What an instrument reads of a field: values at points, or means over windows.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "fem/sampling.hpp"
+
+namespace voxfit::fem {
+
+/// The voxels from `low` up to, and without, `high`.
+struct Window {
+  Triple<Index> low;
+  Triple<Index> high;
+};
+
+/// The voxels of the box whose centres lie in a cube of this edge.
+Window window_around(const Solid& solid, const Point& centre, double edge);
+
+/// For each window: the sum of its solid voxels' centres, and in row 3 their number.
+Eigen::Matrix4Xd window_moments(const Solid& solid, const std::vector<Window>& windows);
+
+class Sampler {
+ public:
+  Sampler() = default;
+  Sampler(const Solid& solid, std::vector<Location> locations);
+  /// Each window must hold some solid.
+  Sampler(const Solid& solid, std::vector<Window> windows);
+
+  Index size() const { return centroids_.cols(); }
+
+  /// Where a linear field has the value that is read.
+  const Eigen::Matrix3Xd& centroids() const { return centroids_; }
+
+  Eigen::Matrix3Xd sample(const Mesh& mesh, const Field& field) const;
+
+  /// The transpose of `sample`: the nodal forces that do the same work as these do on the samples.
+  Field spread(const Mesh& mesh, const Eigen::Matrix3Xd& forces) const;
+
+ private:
+  std::vector<Location> locations_;
+  std::vector<Window> windows_;
+  Eigen::RowVectorXd voxel_counts_;
+  Eigen::Matrix3Xd centroids_;
+};
+
+}  // namespace voxfit::fem

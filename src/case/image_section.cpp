@@ -1,0 +1,50 @@
+#include "src/case/sections.hpp"
+
+namespace voxfit {
+namespace {
+
+Triple<Index> read_indices(const Entry& entry, std::int64_t least) {
+  const auto items = entry.items(3, "[x, y, z]");
+  Triple<Index> indices{};
+  for (Index axis = 0; axis < 3; ++axis) indices[axis] = items[axis].integer(least, longest_side);
+  return indices;
+}
+
+RawLayout read_raw_layout(const Entry& entry) {
+  RawLayout raw{read_indices(entry["shape"], 1)};
+  raw.type = static_cast<PixelType>(
+      entry["type"].choice({"uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64",
+                            "int64", "float32", "float64"}));
+  if (const auto order = entry.find("byte_order"))
+    raw.big_endian = order->choice({"little", "big"}) == 1;
+  if (const auto bytes = entry.find("header_bytes"))
+    raw.header_bytes = bytes->integer(0, 1LL << 40);
+  return raw;
+}
+
+}  // namespace
+
+ImageSpec read_image_spec(const Entry& entry, const Path& case_file) {
+  entry.allow({"file", "labels", "spacing", "origin", "crop", "coarsen", "parts", "shape", "type",
+               "byte_order", "header_bytes"});
+  ImageSpec image;
+  image.where = entry.where();
+  image.file = read_path(entry["file"], case_file);
+  if (const auto labels = entry.find("labels")) image.labels = read_path(*labels, case_file);
+  if (const auto spacing = entry.find("spacing")) image.spacing = read_one_or_three(*spacing);
+  if (const auto origin = entry.find("origin")) image.origin = read_point(*origin);
+  if (const auto crop = entry.find("crop")) {
+    crop->allow({"start", "size"});
+    image.crop = Crop{read_indices((*crop)["start"], 0), read_indices((*crop)["size"], 1)};
+  }
+  if (const auto coarsen = entry.find("coarsen")) image.coarsen = coarsen->integer(1, 64);
+  if (const auto parts = entry.find("parts")) {
+    image.parts = static_cast<KeptParts>(parts->choice({"largest", "spanning"}));
+  }
+  for (const char* key : {"shape", "type", "byte_order", "header_bytes"}) {
+    if (entry.find(key)) image.raw = read_raw_layout(entry);
+  }
+  return image;
+}
+
+}  // namespace voxfit

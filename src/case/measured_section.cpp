@@ -1,0 +1,94 @@
+#include <Eigen/LU>
+
+#include "src/case/sections.hpp"
+
+namespace voxfit {
+namespace {
+
+Unit read_unit(const Entry& entry) {
+  Entry::Names names;
+  for (const NamedUnit& unit : units) names.push_back(unit.name);
+  return units[entry.choice(names)].unit;
+}
+
+const Preset& read_preset(const Entry& entry) {
+  Entry::Names names;
+  for (const Preset& preset : presets()) names.push_back(preset.name);
+  return presets()[entry.choice(names)];
+}
+
+Eigen::Affine3d read_transform(const Entry& entry) {
+  Eigen::Matrix4d matrix;
+  const auto rows = entry.items(4, "[[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]");
+  for (Index row = 0; row < 4; ++row) {
+    const auto numbers = rows[row].items(4, "[1, 0, 0, 0]");
+    for (Index column = 0; column < 4; ++column) matrix(row, column) = numbers[column].number();
+  }
+  if (matrix.row(3) != Eigen::RowVector4d(0, 0, 0, 1)) {
+    entry.fail("its last row must be [0, 0, 0, 1]; the shift goes in the last column");
+  }
+  if (!(std::abs(matrix.topLeftCorner<3, 3>().colwise().normalized().determinant()) > 0.1)) {
+    entry.fail("flattens space: its first three columns must be independent");
+  }
+  return Eigen::Affine3d(matrix);
+}
+
+void read_units(const Entry& entry, MeasuredSpec& measured, Case& spec) {
+  if (measured.format != nullptr) measured.unit = measured.format->unit;
+  if (const auto unit = entry.find("unit")) {
+    measured.unit = read_unit(*unit);
+  } else if (measured.format != nullptr && !measured.format->states_unit) {
+    spec.warnings.push_back(
+        fmt::format("{}: a {} file states no unit, and mm is assumed; give 'unit'", entry.where(),
+                    measured.format->name));
+  }
+  if (const auto unit = entry.find("displacement_unit"))
+    measured.displacement_unit = read_unit(*unit);
+  if (measured.is_field()) {
+    // Its grid is in mm, like any image's.
+    measured.displacement_unit = measured.displacement_unit.value_or(measured.unit);
+    measured.unit = {};
+  }
+
+  const bool in_voxels = measured.unit.voxels || measured.displacement_unit.value_or(Unit{}).voxels;
+  for (const char* key : {"first_index", "binning"}) {
+    if (entry.find(key) && !in_voxels) entry[key].fail("is for tables with unit = \"voxel\"");
+  }
+  if (const auto first = entry.find("first_index"))
+    measured.first_index = static_cast<double>(first->integer(0, 1));
+  if (const auto binning = entry.find("binning")) measured.binning = binning->positive();
+}
+
+}  // namespace
+
+MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
+  entry.allow({"file", "format", "columns", "unit", "displacement_unit", "first_index", "binning",
+               "deformed", "transform", "keep_zeros", "surface", "sigma", "window", "rigid_motion",
+               "loss"});
+  MeasuredSpec measured;
+  measured.where = entry.where();
+  measured.file = read_path(entry["file"], spec.file);
+  if (const auto format = entry.find("format")) measured.format = &read_preset(*format);
+  if (const auto columns = entry.find("columns")) {
+    if (measured.is_field()) columns->fail("a field has no columns");
+    columns->allow({column_keys.begin(), column_keys.end()});
+    for (Index i = 0; i < column_keys.size(); ++i) {
+      if (const auto heading = columns->find(column_keys[i])) measured.columns[i] = heading->text();
+    }
+  }
+  read_units(entry, measured, spec);
+  if (const auto deformed = entry.find("deformed")) measured.deformed = deformed->flag();
+  if (const auto transform = entry.find("transform"))
+    measured.transform = read_transform(*transform);
+  if (const auto keep = entry.find("keep_zeros")) measured.keep_zeros = keep->flag();
+  if (const auto surface = entry.find("surface")) measured.surface = read_side(*surface);
+  if (const auto sigma = entry.find("sigma")) measured.sigma = read_one_or_three(*sigma);
+  if (const auto window = entry.find("window"))
+    measured.window = window->number() == 0 ? 0 : window->positive();
+  if (const auto rigid = entry.find("rigid_motion")) measured.rigid_motion = rigid->flag();
+  if (const auto loss = entry.find("loss"))
+    measured.loss = static_cast<Loss>(loss->choice({"squared", "huber", "cauchy"}));
+  return measured;
+}
+
+}  // namespace voxfit

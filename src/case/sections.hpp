@@ -1,0 +1,36 @@
+// The readers of a case's larger tables, and the values that they share.
+#pragma once
+
+#include "src/case/case.hpp"
+#include "src/case/entry.hpp"
+
+namespace voxfit {
+
+ImageSpec read_image_spec(const Entry& entry, const Path& case_file);
+std::vector<MaterialSpec> read_materials(const Entry& entry);
+MeasuredSpec read_measured_spec(const Entry& entry, Case& spec);
+/// Needs the case's materials, and adds to its warnings.
+LoadSpec read_load(const Entry& entry, Case& spec);
+
+inline constexpr std::int64_t longest_side = fem::most_voxels_a_side;
+
+inline Point read_point(const Entry& entry, double (Entry::*read)() const = &Entry::number) {
+  const auto items = entry.items(3, "[x, y, z]");
+  return {(items[0].*read)(), (items[1].*read)(), (items[2].*read)()};
+}
+
+inline Point read_one_or_three(const Entry& entry) {
+  if (entry.is_array()) return read_point(entry, &Entry::positive);
+  return {entry.positive(), entry.positive(), entry.positive()};
+}
+
+inline fem::Side read_side(const Entry& entry) {
+  const Index side = entry.choice({"x-", "x+", "y-", "y+", "z-", "z+"});
+  return {side / 2, side % 2 == 1};
+}
+
+inline Path read_path(const Entry& entry, const Path& case_file) {
+  return case_file.parent_path() / entry.text();
+}
+
+}  // namespace voxfit

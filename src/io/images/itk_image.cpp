@@ -1,0 +1,302 @@
+// The only file that includes ITK.
+#include <itkBMPImageIO.h>
+#include <itkMRCImageIO.h>
+#include <itkMetaDataObject.h>
+#include <itkMetaImageIO.h>
+#include <itkNiftiImageIO.h>
+#include <itkNrrdImageIO.h>
+#include <itkPNGImageIO.h>
+#include <nifti1_io.h>
+#include <zlib.h>
+
+#include <boost/algorithm/string.hpp>
+#include <cstring>
+#include <iostream>
+#include <sstream>
+
+#include "src/errors.hpp"
+#include "src/io/images/readers.hpp"
+
+namespace voxfit::images {
+namespace {
+
+bool is_nifti(const Path& file) { return ends_in(file, {".nii", ".nii.gz"}); }
+bool is_picture(const Path& file) { return ends_in(file, {".png", ".bmp"}); }
+
+/// Null for any other format.
+itk::ImageIOBase::Pointer io_for(const Path& file) {
+  itk::ImageIOBase::Pointer io;
+  if (ends_in(file, {".mha", ".mhd"})) io = itk::MetaImageIO::New();
+  if (is_nifti(file)) io = itk::NiftiImageIO::New();
+  if (ends_in(file, {".nrrd", ".nhdr"})) io = itk::NrrdImageIO::New();
+  if (ends_in(file, {".mrc", ".rec"})) io = itk::MRCImageIO::New();
+  if (ends_in(file, {".png"})) io = itk::PNGImageIO::New();
+  if (ends_in(file, {".bmp"})) io = itk::BMPImageIO::New();
+  if (io) io->SetFileName(file.string());
+  return io;
+}
+
+/// MetaIO reports a short or damaged file on std::cerr, and then returns success.
+class Complaints {
+ public:
+  Complaints() : out_(std::cout.rdbuf(text_.rdbuf())), error_(std::cerr.rdbuf(text_.rdbuf())) {}
+  Complaints(const Complaints&) = delete;
+  Complaints& operator=(const Complaints&) = delete;
+  ~Complaints() {
+    std::cout.rdbuf(out_);
+    std::cerr.rdbuf(error_);
+  }
+
+  std::string text() const { return text_.str(); }
+
+ private:
+  std::ostringstream text_;
+  std::streambuf* out_;
+  std::streambuf* error_;
+};
+
+std::string one_line(std::string text) {
+  std::replace(text.begin(), text.end(), '\n', ' ');
+  return boost::trim_copy(text).substr(0, 300);
+}
+
+/// A file's first bytes and its length, both after any gzip.
+struct Contents {
+  std::string head;
+  std::size_t bytes = 0;
+};
+
+Contents inspect(const Path& file, bool to_the_end) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzopen(file.c_str(), "rb"), gzclose);
+  Contents contents;
+  std::string block(std::size_t{1} << 16, '\0');
+  int count = 0;
+  while ((count = gzread(stream.get(), block.data(), block.size())) > 0) {
+    if (contents.bytes == 0) contents.head = block.substr(0, count);
+    contents.bytes += count;
+    if (gzdirect(stream.get()) != 0) return {contents.head, file_size(file)};
+    if (!to_the_end) break;
+  }
+  if (count < 0) throw InputError("{}: its compressed data are damaged", file.string());
+  return contents;
+}
+
+/// What ITK passes over in a header.
+struct HeaderFacts {
+  bool has_spacing = false;  ///< ITK takes a missing voxel size for 1
+  std::string contradiction = {};
+  bool ras_vectors = false;
+};
+
+/// ITK reads half a file of some formats without a word.
+void require_bytes(const Path& file, const Contents& contents, std::size_t promised) {
+  if (contents.bytes >= promised) return;
+  throw InputError("{}: the file is cut off: its header promises {} bytes, and it has {}",
+                   file.string(), promised, contents.bytes);
+}
+
+HeaderFacts examine_nifti(const Path& file) {
+  const Contents contents = inspect(file, true);
+  nifti_1_header header{};
+  require_bytes(file, contents, sizeof header);
+  std::memcpy(&header, contents.head.data(), sizeof header);
+  if (header.sizeof_hdr != sizeof header) swap_nifti_header(&header, 1);
+  double bytes = header.bitpix / 8.0;
+  for (int axis = 1; axis <= std::min<int>(header.dim[0], 7); ++axis) bytes *= header.dim[axis];
+  require_bytes(file, contents,
+                static_cast<std::size_t>(std::clamp(header.vox_offset + bytes, 0.0, 1e18)));
+
+  HeaderFacts facts{.has_spacing = true,
+                    .ras_vectors = header.intent_code == NIFTI_INTENT_DISPVECT};
+  Image::Vector pixdim{};
+  Image::Vector sform{};
+  bool differ = false;
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    pixdim[axis] = std::abs(header.pixdim[axis + 1]);
+    sform[axis] = std::hypot(header.srow_x[axis], header.srow_y[axis], header.srow_z[axis]);
+    facts.has_spacing &= pixdim[axis] > 0;
+    differ |= std::abs(sform[axis] - pixdim[axis]) > 1e-3 * pixdim[axis];
+  }
+  if (header.sform_code > 0 && differ) {
+    facts.has_spacing = false;
+    facts.contradiction =
+        fmt::format("has two voxel sizes, {:g} by its sform and {:g} by its pixdim",
+                    fmt::join(sform, " x "), fmt::join(pixdim, " x "));
+  }
+  return facts;
+}
+
+HeaderFacts examine_header(itk::ImageIOBase& io, const Path& file) {
+  if (is_nifti(file)) return examine_nifti(file);
+  const Contents contents = inspect(file, false);
+  if (ends_in(file, {".bmp"})) {
+    std::uint32_t file_bytes = 0;
+    std::memcpy(&file_bytes, &contents.head.at(2), sizeof file_bytes);
+    require_bytes(file, contents, file_bytes);
+  }
+  if (is_picture(file)) return {};
+  if (dynamic_cast<itk::MRCImageIO*>(&io) != nullptr) {
+    itk::MRCHeaderObject::ConstPointer header;
+    itk::ExposeMetaData(io.GetMetaDataDictionary(), itk::MRCImageIO::m_MetaDataHeaderName, header);
+    require_bytes(
+        file, contents,
+        header->GetHeaderSize() + header->GetExtendedHeaderSize() + io.GetImageSizeInBytes());
+    const auto& cell = header->GetHeader();
+    return {cell.xlen != 0 && cell.ylen != 0 && cell.zlen != 0};
+  }
+  const auto has = [&](const char* key) { return boost::icontains(contents.head, key); };
+  return {.has_spacing = has("ElementSpacing") || has("ElementSize") || has("\nspacings:") ||
+                         has("\nspace directions:"),
+          .ras_vectors = has("\nspace: right-anterior-superior") || has("\nspace: RAS")};
+}
+
+PixelType pixel_type(const itk::ImageIOBase& io) {
+  using Type = itk::IOComponentEnum;
+  constexpr std::array types{Type::UCHAR, Type::CHAR,  Type::USHORT, Type::SHORT, Type::UINT,
+                             Type::INT,   Type::ULONG, Type::LONG,   Type::FLOAT, Type::DOUBLE};
+  // ITK has two names for each 64-bit integer.
+  Type type = io.GetComponentType();
+  if (type == Type::LONGLONG) type = Type::LONG;
+  if (type == Type::ULONGLONG) type = Type::ULONG;
+  const auto* found = std::ranges::find(types, type);
+  if (found == types.end())
+    throw InputError("{}: its pixel type is not supported", io.GetFileName());
+  return static_cast<PixelType>(found - types.begin());
+}
+
+/// ITK 5.2 takes a NIfTI displacement field for a scalar image with its channels in dimension 5.
+bool has_channel_planes(const itk::ImageIOBase& io) {
+  return io.GetNumberOfDimensions() == 5 && io.GetNumberOfComponents() == 1 &&
+         is_nifti(io.GetFileName());
+}
+
+Image read_geometry(itk::ImageIOBase& io, const Path& file, const HeaderFacts& facts) {
+  const unsigned dimensions = io.GetNumberOfDimensions();
+  Image::Size size{1, 1, 1};
+  std::size_t channels = io.GetNumberOfComponents();
+  for (unsigned axis = 0; axis < dimensions; ++axis) {
+    if (axis < 3) {
+      size[axis] = io.GetDimensions(axis);
+    } else if (axis == 4 && has_channel_planes(io)) {
+      channels = io.GetDimensions(axis);
+    } else if (io.GetDimensions(axis) != 1) {
+      throw InputError("{}: has more than three dimensions", file.string());
+    }
+  }
+  Image image = blank_image(file, size, pixel_type(io), channels);
+  Image::Vector spacing{};
+  for (unsigned axis = 0; axis < std::min(dimensions, 3U); ++axis) {
+    spacing[axis] = std::abs(io.GetSpacing(axis));
+    image.origin[axis] = io.GetOrigin(axis);
+    for (unsigned c = 0; c < std::min(dimensions, 3U); ++c) {
+      image.axes[axis][c] = std::copysign(1.0, io.GetSpacing(axis)) * io.GetDirection(axis)[c];
+    }
+  }
+  const auto is_size = [](double value) { return value > 0 && std::isfinite(value); };
+  if (facts.has_spacing && std::ranges::all_of(spacing, is_size)) image.spacing = spacing;
+  if (!facts.contradiction.empty()) image.why_no_spacing = facts.contradiction;
+  return image;
+}
+
+void select_everything(itk::ImageIOBase& io) {
+  itk::ImageIORegion region(io.GetNumberOfDimensions());
+  for (unsigned axis = 0; axis < io.GetNumberOfDimensions(); ++axis) {
+    region.SetSize(axis, io.GetDimensions(axis));
+  }
+  io.SetIORegion(region);
+}
+
+/// Compressed MetaImage data may end early without a complaint, and leave the rest as it was. A
+/// last voxel that keeps two different marks was never written.
+template <class Pixel>
+bool read_voxels(itk::ImageIOBase& io, std::vector<Pixel>& voxels) {
+  for (const int byte : {0x3B, 0x4D}) {
+    Pixel mark{};
+    std::memset(&mark, byte, sizeof mark);
+    voxels.back() = mark;
+    io.Read(voxels.data());
+    if (voxels.back() != mark) return true;
+  }
+  return false;
+}
+
+template <class Pixel>
+void interleave(std::vector<Pixel>& planes, std::size_t channels) {
+  std::vector<Pixel> mixed(planes.size());
+  for (std::size_t i = 0; i < mixed.size(); ++i) {
+    mixed[i] = planes[i % channels * (planes.size() / channels) + i / channels];
+  }
+  planes = std::move(mixed);
+}
+
+template <class Pixel>
+void turn_ras_to_lps(std::vector<Pixel>& vectors) {
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    if (i % 3 != 2) vectors[i] = static_cast<Pixel>(-vectors[i]);
+  }
+}
+
+Image read_as_stored(const Path& file, bool apply_palette) {
+  const auto io = io_for(file);
+  io->SetExpandRGBPalette(apply_palette);
+  const Complaints complaints;
+  std::string failure = "its data end before its last voxel";
+  try {
+    io->ReadImageInformation();
+    const HeaderFacts facts = examine_header(*io, file);
+    Image image = read_geometry(*io, file, facts);
+    select_everything(*io);
+    const std::size_t header_remarks = complaints.text().size();
+    // An ITK that knows NIfTI's displacement fields for what they are turns them itself.
+    const bool ras = facts.ras_vectors && (has_channel_planes(*io) || !is_nifti(file));
+    const auto read = [&](auto& voxels) {
+      if (!read_voxels(*io, voxels)) return false;
+      if (has_channel_planes(*io)) interleave(voxels, image.channels);
+      if (ras && image.channels == 3) turn_ras_to_lps(voxels);
+      return true;
+    };
+    if (std::visit(read, image.voxels) && complaints.text().size() == header_remarks) return image;
+  } catch (const itk::ExceptionObject& error) {
+    failure = error.GetDescription();
+  }
+  throw InputError("{}: the image is cut off or damaged ({})", file.string(),
+                   one_line(complaints.text().empty() ? failure : complaints.text()));
+}
+
+}  // namespace
+
+bool is_for_itk(const Path& file) { return io_for(file).IsNotNull(); }
+
+Image read_with_itk(const Path& file) {
+  Image image = read_as_stored(file, true);
+  // A palette of real colours marks labels, and its indices are their numbers.
+  return is_picture(file) && !merge_grey_channels(image) ? read_as_stored(file, false) : image;
+}
+
+}  // namespace voxfit::images
+
+namespace voxfit {
+
+void write_image(const std::filesystem::path& file, const Image& image) {
+  const auto io = images::io_for(file);
+  if (!io) throw InputError("{}: no format that can be written has this extension", file.string());
+  io->SetNumberOfDimensions(3);
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    io->SetDimensions(axis, image.size[axis]);
+    io->SetSpacing(axis, image.spacing.value()[axis]);
+    io->SetOrigin(axis, image.origin[axis]);
+    io->SetDirection(axis, std::vector(image.axes[axis].begin(), image.axes[axis].end()));
+  }
+  io->SetUseCompression(true);
+  images::select_everything(*io);
+  std::visit(
+      [&](const auto& voxels) {
+        io->SetPixelTypeInfo(voxels.data());
+        io->SetNumberOfComponents(image.channels);
+        if (image.channels > 1) io->SetPixelType(itk::IOPixelEnum::VECTOR);
+        io->Write(voxels.data());
+      },
+      image.voxels);
+}
+
+}  // namespace voxfit

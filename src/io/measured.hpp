@@ -1,0 +1,12 @@
+// A load's measured displacements, from a table or from a vector image.
+#pragma once
+
+#include "src/case/case.hpp"
+
+namespace voxfit {
+
+/// The columns come in the order of `column_keys`, in the file's own units. A point that the file
+/// marks as failed is all NaN.
+Table read_measured(const MeasuredSpec& spec, std::vector<std::string>& warnings);
+
+}  // namespace voxfit

@@ -1,0 +1,139 @@
+#include "src/specimen_measures.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "fem/sampling.hpp"
+
+namespace voxfit {
+namespace {
+
+/// A boundary, with means over its area.
+struct End {
+  Eigen::Vector3d force = Eigen::Vector3d::Zero();
+  Eigen::Vector3d position = Eigen::Vector3d::Zero();
+  Eigen::Vector3d displacement = Eigen::Vector3d::Zero();
+  Eigen::AlignedBox3i nodes;
+};
+
+End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
+                 const fem::Field& u) {
+  const auto& [nodes, areas] = boundary.region;
+  const double area = std::accumulate(areas.begin(), areas.end(), 0.0);
+  End end;
+  end.force = to_vector(reaction) + to_vector(boundary.force);
+  for (Index i = 0; i < nodes.size(); ++i) {
+    const fem::Cell& node = mesh.nodes[nodes[i]];
+    end.position += areas[i] / area * to_vector(mesh.position(nodes[i]));
+    end.displacement += areas[i] / area * Eigen::Vector3d::Map(&u[nodes[i]][0]);
+    end.nodes.extend(Eigen::Vector3i(node[0], node[1], node[2]));
+  }
+  return end;
+}
+
+struct ElementLoads {
+  std::vector<float> strains;
+  std::vector<float> stresses;  ///< along the force, across the layers
+};
+
+ElementLoads element_loads(const Model& model, const std::vector<Material>& materials,
+                           const fem::Field& u, Index along, Index across) {
+  const fem::Mesh& mesh = model.mesh;
+  const std::vector<fem::Lame> lame = lame_of(materials, model.phases);
+  const Index component =
+      along == across ? along : 3 + ((along + 1) % 3 == across ? along : across);
+  ElementLoads loads{std::vector<float>(mesh.element_count()),
+                     std::vector<float>(mesh.element_count())};
+#pragma omp parallel for
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    const fem::Lame& own = lame[mesh.materials[e]];
+    const fem::ElementState state = element_state(mesh, u, own, e);
+
+    loads.strains[e] =
+        static_cast<float>(std::sqrt(std::max(2 * state.energy_density / own.modulus(), 0.0)));
+    loads.stresses[e] = static_cast<float>(state.stress[component]);
+  }
+  return loads;
+}
+
+/// The stresses at the centres of a layer of elements sum to the force across it.
+std::vector<LoadShare> load_shares(const Model& model, const std::vector<float>& stresses,
+                                   Index across, int first, int last) {
+  Eigen::Matrix3Xd sums = Eigen::Matrix3Xd::Zero(3, std::ssize(model.spec.materials));
+  for (Index e = 0; e < stresses.size(); ++e) {
+    const int layer = model.mesh.cells[e][across];
+    if (layer < first || layer > last) continue;
+    sums.col(model.material_of(e)) +=
+        stresses[e] * Eigen::Vector3d(1, layer == first ? 1 : 0, layer == last ? 1 : 0);
+  }
+  sums.array().colwise() /= Eigen::Array3d(sums.rowwise().sum());
+  std::vector<LoadShare> shares;
+  for (const auto& sum : sums.colwise()) shares.push_back({sum(0), sum(1), sum(2)});
+  return shares;
+}
+
+/// The strain that the given fraction of the tissue exceeds.
+double critical_strain(const Model& model, const FailureSpec& failure, std::vector<float> strains) {
+  const std::vector<Index>& tissue = failure.materials;
+  Index count = 0;
+  for (Index e = 0; e < strains.size(); ++e) {
+    if (tissue.empty() || std::ranges::count(tissue, model.material_of(e)) > 0)
+      strains[count++] = strains[e];
+  }
+  strains.resize(count);
+  const auto place =
+      strains.begin() + static_cast<std::ptrdiff_t>(failure.fraction * static_cast<double>(count));
+  std::nth_element(strains.begin(), place, strains.end(), std::greater());
+  return *place;
+}
+
+}  // namespace
+
+std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
+                                                 const std::vector<Material>& materials,
+                                                 const fem::Field& displacements,
+                                                 const std::vector<Point>& reactions) {
+  const fem::Mesh& mesh = model.mesh;
+  std::vector<End> ends;
+  for (Index b = 0; b < reactions.size(); ++b)
+    ends.push_back(
+        describe_end(mesh, model.loads[load].boundaries[b], reactions[b], displacements));
+  std::stable_sort(ends.begin(), ends.end(),
+                   [](const End& a, const End& b) { return a.force.norm() > b.force.norm(); });
+  if (ends.size() < 2) return std::nullopt;
+  Index along = 0;
+  Index across = 0;
+  const double force = ends[0].force.cwiseAbs().maxCoeff(&along);
+  const double length = (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
+  const double travel =
+      (ends[0].displacement - ends[1].displacement)(along)*std::copysign(1.0, ends[0].force(along));
+  // Torsion and bending move the ends' middles by rounding only.
+  double largest = 0;
+  for (const fem::Id node : model.loads[load].boundaries[0].region.nodes)
+    largest = std::max(largest, std::abs(displacements[node][along]));
+  const double rounding = std::max(1e-6 * largest, 1e-12 * length);
+  if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force && travel > rounding))
+    return std::nullopt;
+
+  SpecimenMeasures measures{along};
+  ElementLoads loads = element_loads(model, materials, displacements, along, across);
+  const int first = std::min(ends[0].nodes.max()(across), ends[1].nodes.max()(across));
+  const int last = std::max(ends[0].nodes.min()(across), ends[1].nodes.min()(across)) - 1;
+  if (first <= last) measures.shares = load_shares(model, loads.stresses, across, first, last);
+  if (model.parameters.size() > 0 && model.scale_is_open()) return measures;
+
+  const FailureSpec& failure = model.spec.loads[load].failure;
+  const Eigen::Vector3d box = model.box.sizes();
+  measures.stiffness = force / travel;
+  if (along == across)
+    measures.apparent_modulus = force / travel * length * box(along) / box.prod();
+  measures.failure_load =
+      force * failure.strain / critical_strain(model, failure, std::move(loads.strains));
+  return measures;
+}
+
+double volume_fraction(const Model& model, Index elements) {
+  return static_cast<double>(elements) * to_vector(model.mesh.spacing).prod() / model.box.volume();
+}
+
+}  // namespace voxfit

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+
+namespace voxfit {
+
+/// The upper one of an even number.
+inline double median(Eigen::VectorXd values) {
+  double* middle = values.data() + values.size() / 2;
+  std::nth_element(values.data(), middle, values.data() + values.size());
+  return *middle;
+}
+
+/// The standard deviation of normal noise, whatever outliers there are among it.
+inline double robust_sigma(const Eigen::VectorXd& residuals) {
+  return median(residuals.cwiseAbs()) / 0.6745;
+}
+
+/// An orthonormal basis of the columns, without directions that are shorter than `least`.
+Eigen::MatrixXd orthonormal_basis(const Eigen::MatrixXd& columns, double least);
+
+/// The square triangle R of a QR factorisation: |R x| = |matrix x|.
+Eigen::MatrixXd triangle_of(Eigen::MatrixXd matrix);
+
+}  // namespace voxfit

@@ -1,0 +1,236 @@
+// Fits of data that are as laboratories deliver them, and whether their error bars hold.
+#include <Eigen/Geometry>
+#include <numbers>
+
+#include "src/fit/fit.hpp"
+#include "src/full_model.hpp"
+#include "src/probes.hpp"
+#include "tests/support/cases.hpp"
+
+namespace voxfit::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+constexpr const char* quick_search = "search={population=16,generations=5}";
+
+Result fitted(const Model& model) {
+  Result result = fit(model, *kernels::open_cpu(1));
+  EXPECT_TRUE(result.converged);
+  return result;
+}
+
+/// In reported standard errors.
+Eigen::ArrayXd misses(const Result& result) {
+  return Eigen::ArrayXd::NullaryExpr(result.parameters.size(), [&](Index j) {
+    const Estimate& estimate = result.parameters[j];
+    return (estimate.value - block_example().truth.at(estimate.name)) / estimate.std;
+  });
+}
+
+Table moved_rigidly(Table table, double degrees) {
+  const Eigen::Affine3d motion =
+      Eigen::Translation3d(0.7, -0.4, 1.1) *
+      Eigen::AngleAxisd(degrees * std::numbers::pi / 180, Eigen::Vector3d(1, -2, 2) / 3);
+  for (Index row = 0; row < table.lines.size(); ++row) {
+    const Eigen::Vector3d x = triple_at(table, row, 0);
+    set_triple(table, row, 3, motion * (x + triple_at(table, row, 3)) - x);
+  }
+  return table;
+}
+
+struct Coverage {
+  Eigen::Array4d covered = Eigen::Array4d::Zero();  ///< by the 95% intervals
+  double warned = 0;
+};
+
+/// The force gets noise too.
+Coverage coverage_of(int draws, const std::function<Table(std::uint64_t)>& table,
+                     const std::vector<std::string>& overrides) {
+  Coverage coverage;
+  Noise force(2, 12345);
+  for (int draw = 0; draw < draws; ++draw) {
+    std::vector<std::string> keys{quick_search, fmt::format("load.push.boundary.top.reaction.z={}",
+                                                            block_truth().reaction + force.draw())};
+    keys.insert(keys.end(), overrides.begin(), overrides.end());
+    const Result result = fitted(block_with(table(draw), keys));
+    coverage.covered += (misses(result).abs() < 1.96).cast<double>() / draws;
+    coverage.warned += result.warnings.empty() ? 0 : 1.0 / draws;
+  }
+  std::cout << "covered: " << coverage.covered.transpose() << "; warned: " << coverage.warned
+            << '\n';
+  return coverage;
+}
+
+TEST(Honesty, IntervalsHoldTheTruthWhereTheNoiseIsWithheld) {
+  const Coverage coverage = coverage_of(
+      200, [](std::uint64_t seed) { return with_noise(block_truth().table, 1e-4, seed); },
+      {"load.push.measured={file='a'}"});
+  EXPECT_GE(coverage.covered.minCoeff(), 0.9);
+  EXPECT_LE(coverage.covered.maxCoeff(), 0.99);
+  EXPECT_LE(coverage.warned, 0.02);
+}
+
+TEST(Honesty, OverlappingWindowsWidenTheIntervalsToMatch) {
+  const std::vector<std::string> windows{"load.push.measured={file='a',window=2}"};
+  const Model model = block_with(block_truth().table, windows);
+  const Measurement& measurement = model.loads[0].comparison.measurement();
+  const fem::Field truth =
+      solve(model, given_materials(model.spec, block_example().truth), *kernels::open_cpu(1))
+          .loads[0]
+          .displacements;
+  // Noise in the image is averaged over each window, as the displacements are.
+  const auto table = [&](std::uint64_t seed) {
+    Noise noise(5e-4, seed);
+    fem::Field noisy = truth;
+    for (Index i = 0; i < 3 * model.mesh.node_count(); ++i) noisy[i / 3][i % 3] += noise.draw();
+    const Eigen::MatrixXd values = measurement.sample(model.mesh, noisy);
+    Table windowed = block_truth().table;
+    for (Index row = 0; row < measurement.size(); ++row)
+      set_triple(windowed, row, 3, values.col(row));
+    return windowed;
+  };
+  const Coverage coverage = coverage_of(100, table, windows);
+  EXPECT_GE(coverage.covered.minCoeff(), 0.85);
+  EXPECT_LE(coverage.covered.mean(), 0.99);
+  EXPECT_LE(coverage.warned, 0.15);
+}
+
+TEST(Honesty, ARobustLossShrugsOffAClusterOfWildPoints) {
+  Table table = with_noise(block_truth().table, 1e-4, 5);
+  std::vector<Index> rows(table.lines.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::sort(rows, {}, [&](Index row) {
+    return (triple_at(table, row, 0) - Eigen::Vector3d(5, 2, 8)).norm();
+  });
+  Noise scatter(0.01, 6);
+  for (Index i = 0; i < rows.size() * 7 / 100; ++i) {
+    set_triple(table, rows[i], 3,
+               triple_at(table, rows[i], 3) +
+                   Eigen::Vector3d(0.03 + scatter.draw(), -0.02, 0.05 + scatter.draw()));
+  }
+  const auto worst_error = [&](const std::string& keys) {
+    const Result result =
+        fitted(block_with(moved_rigidly(table, 2), {"load.push.measured={file='a'," + keys + "}"}));
+    double worst = 0;
+    for (const Estimate& estimate : result.parameters)
+      worst =
+          std::max(worst, std::abs(estimate.value / block_example().truth.at(estimate.name) - 1));
+    std::cout << keys << ": off by " << 100 * worst << "%\n";
+    return worst;
+  };
+  EXPECT_LT(worst_error("loss='cauchy'"), 0.01);
+  EXPECT_LT(worst_error("loss='cauchy',sigma=0.0001"), 0.01);
+  EXPECT_LT(worst_error("loss='huber'"), 0.03);
+  EXPECT_GT(worst_error("loss='squared'"), 0.2);
+}
+
+TEST(Honesty, ARobustLossCostsLittleOnCleanData) {
+  const Table table = with_noise(block_truth().table, 1e-4, 7);
+  const Result squared = fitted(block_with(table, {"load.push.measured={file='a'}"}));
+  for (const std::string loss : {"huber", "cauchy"}) {
+    const Result robust =
+        fitted(block_with(table, {"load.push.measured={file='a',loss='" + loss + "'}"}));
+    EXPECT_LT((misses(robust) - misses(squared)).abs().maxCoeff(), 0.7) << loss;
+    EXPECT_NEAR(robust.parameters[1].std / squared.parameters[1].std, 1.05, 0.1) << loss;
+    EXPECT_THAT(robust.warnings, testing::IsEmpty());
+  }
+}
+
+TEST(Honesty, ARotationOfSomeDegreesChangesNothing) {
+  const Table table = with_noise(block_truth().table, 1e-4, 8);
+  const Result still = fitted(block_with(table));
+  for (const double degrees : {3, 15}) {
+    const Result turned = fitted(block_with(moved_rigidly(table, degrees)));
+    EXPECT_LT((misses(turned) - misses(still)).abs().maxCoeff(), 0.15) << degrees;
+    EXPECT_NEAR(turned.loads[0].misfit.chi2, still.loads[0].misfit.chi2, 0.2) << degrees;
+  }
+}
+
+TEST(Honesty, OneMaterialForTwoIsWarnedOf) {
+  const std::string one = "material={m={grey=[1,2],E={min=100,max=30000},nu=0.3}}";
+  const Table table = with_noise(block_truth().table, 1e-4, 9);
+  for (const char* measured :
+       {"load.push.measured={file='a',sigma=0.0001}", "load.push.measured={file='a'}"}) {
+    const Result result = fitted(block_with(table, {one, measured}));
+    EXPECT_THAT(result.warnings, Contains(HasSubstr("chi2 is far above the noise")));
+    EXPECT_THAT(result.warnings, Contains(HasSubstr("have structure")));
+  }
+}
+
+TEST(Honesty, AHalfIsTheFitOfItsOwnPoints) {
+  const Table table = with_noise(block_truth().table, 1e-4, 10);
+  const Result whole = fitted(block_with(table));
+  ASSERT_EQ(whole.refits.size(), 6);
+  const Refit& half = whole.refits[3];
+  ASSERT_EQ(half.side, "y+");
+  Table part = table;
+  for (double& y : part.columns[1]) y = y < half.cut ? std::nan("") : y;
+  const Result alone = fitted(block_with(part));
+  for (Index j = 0; j < 4; ++j) {
+    EXPECT_NEAR(half.parameters[j].value, alone.parameters[j].value,
+                0.15 * alone.parameters[j].std);
+    EXPECT_NEAR(half.parameters[j].std, alone.parameters[j].std, 0.03 * alone.parameters[j].std);
+    EXPECT_GE(whole.parameters[j].spread,
+              std::abs(half.parameters[j].value - whole.refits[2].parameters[j].value) / 2);
+  }
+}
+
+/// The middle of the block, driven by its measurements alone.
+std::vector<std::string> cropped_and_driven() {
+  return {"image.crop={start=[0,0,2],size=[10,8,8]}",
+          "load.push.boundary.bottom.displacement=measured",
+          "load.push.boundary.top.displacement=measured"};
+}
+
+TEST(MeasuredBoundaries, IntervalsKnowOfTheNoiseInThem) {
+  const auto table = [](std::uint64_t seed) {
+    return moved_rigidly(with_noise(block_truth().table, 1e-4, seed), seed % 2 == 0 ? 0 : 3);
+  };
+  const Coverage coverage = coverage_of(40, table, cropped_and_driven());
+  EXPECT_GE(coverage.covered.minCoeff(), 0.85);
+  EXPECT_LE(coverage.warned, 0.2);
+  const Result result = fitted(block_with(table(1), cropped_and_driven()));
+  for (const Estimate& estimate : result.parameters)
+    EXPECT_LT(estimate.std, 0.1 * estimate.value) << estimate.name;
+}
+
+TEST(MeasuredBoundaries, OneOfThemMayStandBesideAClampAfterARigidMotion) {
+  const Table table = moved_rigidly(with_noise(block_truth().table, 1e-4, 11), 2);
+  const Result result = fitted(block_with(table, {"image.crop={start=[0,0,0],size=[10,8,10]}",
+                                                  "load.push.boundary.top.displacement=measured"}));
+  EXPECT_LT(misses(result).abs().maxCoeff(), 3);
+  EXPECT_LT(result.parameters[0].std, 0.03 * 9000);
+}
+
+TEST(MeasuredBoundaries, ASurfaceFieldDrivesAPlateInItsPlane) {
+  const Image plate = make_image({20, 10, 2}, {1, 1, 1}, [](Index, Index, Index) { return 1; });
+  Table table{std::vector<std::vector<double>>(6), std::vector<std::size_t>(200)};
+  for (int i = 0; i < 200; ++i) {
+    const std::div_t at = std::div(i, 20);
+    table.columns[0].push_back(at.rem);
+    table.columns[1].push_back(at.quot);
+    table.columns[3].push_back(0.01 + 1e-3 * at.rem);
+    table.columns[4].push_back(-0.3e-3 * at.quot);
+  }
+  const std::string load = R"(load.a.boundary.left = { face = "x-", displacement = "measured" }
+load.a.boundary.right = { face = "x+", displacement = "measured", reaction = { x = 40, sigma = 0.01 } }
+load.a.measured = { file = "a", surface = "z+", sigma = 1e-6 })";
+  const Model model = plain_model(
+      plate, load, {"material.m.E={min=100,max=1e4}", "material.m.nu={min=0,max=0.45}"}, table);
+  EXPECT_FALSE(model.loads[0].boundaries[0].displacement[2]);
+  const Result result = fitted(model);
+  EXPECT_NEAR(result.parameters[0].value, 40 / (20 * 1e-3), 1);
+  EXPECT_NEAR(result.parameters[1].value, 0.3, 1e-3);
+  EXPECT_THAT(
+      [&] {
+        plain_model(plate, load, {"load.a.boundary.left.displacement={z='measured'}"}, table);
+      },
+      refused("no displacement along z"));
+  EXPECT_THAT([&] { plain_model(plate, load.substr(0, load.rfind('\n'))); },
+              refused("the load has no measurements"));
+}
+
+}  // namespace
+}  // namespace voxfit::test
