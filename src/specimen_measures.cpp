@@ -34,6 +34,7 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
 struct ElementLoads {
   std::vector<float> strains;
   std::vector<float> stresses;  ///< along the force, across the layers
+  double energy = 0;
 };
 
 ElementLoads element_loads(const Model& model, const std::vector<Material>& materials,
@@ -44,15 +45,17 @@ ElementLoads element_loads(const Model& model, const std::vector<Material>& mate
       along == across ? along : 3 + ((along + 1) % 3 == across ? along : across);
   ElementLoads loads{std::vector<float>(mesh.element_count()),
                      std::vector<float>(mesh.element_count())};
-#pragma omp parallel for
+  double densities = 0;
+#pragma omp parallel for reduction(+ : densities)
   for (Index e = 0; e < mesh.element_count(); ++e) {
     const fem::Lame& own = lame[mesh.materials[e]];
     const fem::ElementState state = element_state(mesh, u, own, e);
-
+    densities += state.energy_density;
     loads.strains[e] =
         static_cast<float>(std::sqrt(std::max(2 * state.energy_density / own.modulus(), 0.0)));
     loads.stresses[e] = static_cast<float>(state.stress[component]);
   }
+  loads.energy = densities * to_vector(mesh.spacing).prod();
   return loads;
 }
 
@@ -107,16 +110,12 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
   const double length = (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
   const double travel =
       (ends[0].displacement - ends[1].displacement)(along)*std::copysign(1.0, ends[0].force(along));
-  // Torsion and bending move the ends' middles by rounding only.
-  double largest = 0;
-  for (const fem::Id node : model.loads[load].boundaries[0].region.nodes)
-    largest = std::max(largest, std::abs(displacements[node][along]));
-  const double rounding = std::max(1e-6 * largest, 1e-12 * length);
-  if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force && travel > rounding))
-    return std::nullopt;
+  if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force)) return std::nullopt;
 
   SpecimenMeasures measures{along};
   ElementLoads loads = element_loads(model, materials, displacements, along, across);
+  // In torsion and pure bending the force and the travel are only the solver's error.
+  if (!(force * travel / 2 > 0.1 * loads.energy)) return std::nullopt;
   const int first = std::min(ends[0].nodes.max()(across), ends[1].nodes.max()(across));
   const int last = std::max(ends[0].nodes.min()(across), ends[1].nodes.min()(across)) - 1;
   if (first <= last) measures.shares = load_shares(model, loads.stresses, across, first, last);

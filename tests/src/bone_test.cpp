@@ -111,6 +111,23 @@ TEST(SpecimenMeasures, ColumnsSideBySideHaveTheirClosedForms) {
   EXPECT_EQ(volume_fraction(model, model.mesh.element_count()), 5.0 / 6);
 }
 
+TEST(SpecimenMeasures, ATwistHasNoStiffness) {
+  const Image bar = make_image({4, 4, 10}, {1, 1, 1}, [](Index, Index, Index) { return 1; });
+  Table twist{std::vector<std::vector<double>>(6, std::vector<double>(160)),
+              std::vector<std::size_t>(160)};
+  for (Index row = 0; row < 160; ++row) {
+    const Eigen::Vector3d x = Eigen::Vector3<Index>(row % 4, row / 4 % 4, row / 16).cast<double>();
+    set_triple(twist, row, 0, x);
+    set_triple(twist, row, 3, 1e-3 * (x.z() + 1) * Eigen::Vector3d(1.5 - x.y(), x.x() - 1.5, 0));
+  }
+  const Model model = plain_model(bar, R"(
+load.a.boundary.bottom = { face = "z-", displacement = "measured" }
+load.a.boundary.top = { face = "z+", displacement = "measured" }
+load.a.measured.file = "a")",
+                                  {}, twist);
+  EXPECT_FALSE(solved(model).measures);
+}
+
 TEST(SpecimenMeasures, TheFailureLoadFollowsItsSettingsUnderAForceToo) {
   const Image layers =
       make_image({2, 2, 10}, {1, 1, 1}, [](Index, Index, Index z) { return z == 4 ? 2 : 1; });
