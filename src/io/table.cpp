@@ -90,8 +90,9 @@ Tally tally(const Fields& headings, const std::vector<WantedColumn>& wanted) {
 std::optional<Fields> tecplot_headings(std::string_view line) {
   if (!boost::istarts_with(line, "VARIABLES") || line.find('=') == std::string::npos)
     return std::nullopt;
-  return split(boost::replace_all_copy(std::string(line.substr(line.find('=') + 1)), ",", " "),
-               ' ');
+  std::string headings(line.substr(line.find('=') + 1));
+  std::ranges::replace(headings, ',', ' ');
+  return split(headings, ' ');
 }
 
 bool is_remark(std::string_view line) {
