@@ -179,9 +179,11 @@ TEST(ScanFormats, ANiftiWithTwoVoxelSizesNamesBoth) {
                     .pixdim = {0.8, 0.8, 0.8},
                     .sform = {1, 1, 1},
                     .planes = {1, 1, 1, 1, 2, 2, 2, 2}};
-  folder.write("a.nii", nifti.file());
-  EXPECT_THAT([&] { solve_scan(folder, "a.nii"); },
-              refused("1 x 1 x 1 by its sform and 0.8 x 0.8 x 0.8 by its pixdim"));
+  for (const char qform_code : {'\0', '\1'}) {
+    folder.write("a.nii", nifti.file().replace(252, 1, 1, qform_code));
+    EXPECT_THAT([&] { solve_scan(folder, "a.nii"); },
+                refused("1 x 1 x 1 by its sform and 0.8 x 0.8 x 0.8 by its pixdim"));
+  }
   EXPECT_LT(solve_scan(folder, "a.nii", ", spacing = 0.8").reactions[1][2], 0);
 }
 

@@ -2,6 +2,9 @@
 // and ITK stacks whatever it is given.
 #include <gdcmImageReader.h>
 #include <gdcmSequenceOfItems.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <Eigen/Geometry>
 #include <algorithm>
@@ -125,6 +128,35 @@ void read_slices(const Path& file, std::vector<DicomSlice>& slices) {
   }
 }
 
+/// Debian's GDCM aborts on some damaged files, so a child process reads them first.
+void require_no_crash(const std::vector<Path>& files) {
+  std::array<int, 2> pipe_ends{};
+  const pid_t child = pipe(pipe_ends.data()) == 0 ? fork() : -1;
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  if (child == 0) {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    close(STDERR_FILENO);
+    for (const Path& file : files) {
+      try {
+        std::vector<DicomSlice> slices;
+        read_slices(file, slices);
+      } catch (...) {
+        // The parent will meet the same error, and report it.
+      }
+      if (write(pipe_ends[1], ".", 1) != 1) break;
+    }
+    _exit(0);
+  }
+  close(pipe_ends[1]);
+  std::size_t survived = 0;
+  for (char mark = 0; TEMP_FAILURE_RETRY(read(pipe_ends[0], &mark, 1)) == 1;) ++survived;
+  close(pipe_ends[0]);
+  waitpid(child, nullptr, 0);
+  if (survived < files.size())
+    throw InputError("{}: is cut off or damaged", files[survived].string());
+}
+
 void require_one_stack(const std::vector<DicomSlice>& slices) {
   const auto same = [](const Eigen::VectorXd& a, const Eigen::VectorXd& b) {
     return a.size() == b.size() && (a - b).norm() <= 1e-3 * a.norm();
@@ -203,6 +235,7 @@ bool is_dicom(const Path& file) {
 Image read_dicom(const std::vector<Path>& files) {
   gdcm::Trace::WarningOff();
   gdcm::Trace::ErrorOff();
+  require_no_crash(files);
   std::vector<DicomSlice> slices;
   for (const Path& file : files) read_slices(file, slices);
   require_one_stack(slices);

@@ -101,6 +101,7 @@ HeaderFacts examine_nifti(const Path& file) {
   require_bytes(file, contents, sizeof header);
   std::memcpy(&header, contents.head.data(), sizeof header);
   if (header.sizeof_hdr != sizeof header) swap_nifti_header(&header, 1);
+  if (header.sizeof_hdr != sizeof header) throw InputError("{}: is no NIfTI-1 file", file.string());
   double bytes = header.bitpix / 8.0;
   for (int axis = 1; axis <= std::min<int>(header.dim[0], 7); ++axis) bytes *= header.dim[axis];
   require_bytes(file, contents,
@@ -122,12 +123,20 @@ HeaderFacts examine_nifti(const Path& file) {
     facts.contradiction =
         fmt::format("has two voxel sizes, {:g} by its sform and {:g} by its pixdim",
                     fmt::join(sform, " x "), fmt::join(pixdim, " x "));
+    // ITK then takes its axes from the qform, and cannot do without one.
+    if (header.qform_code <= 0)
+      throw InputError("{}: {}; correct its header", file.string(), facts.contradiction);
   }
   return facts;
 }
 
-HeaderFacts examine_header(itk::ImageIOBase& io, const Path& file) {
-  if (is_nifti(file)) return examine_nifti(file);
+HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
+  if (is_nifti(file)) {
+    HeaderFacts facts = examine_nifti(file);
+    io.ReadImageInformation();
+    return facts;
+  }
+  io.ReadImageInformation();
   const Contents contents = inspect(file, false);
   if (ends_in(file, {".bmp"})) {
     std::uint32_t file_bytes = 0;
@@ -242,8 +251,7 @@ Image read_as_stored(const Path& file, bool apply_palette) {
   const Complaints complaints;
   std::string failure = "its data end before its last voxel";
   try {
-    io->ReadImageInformation();
-    const HeaderFacts facts = examine_header(*io, file);
+    const HeaderFacts facts = read_header(*io, file);
     Image image = read_geometry(*io, file, facts);
     select_everything(*io);
     const std::size_t header_remarks = complaints.text().size();
