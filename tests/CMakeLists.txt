@@ -30,4 +30,4 @@ target_link_libraries(voxfit-tests PRIVATE
 add_dependencies(voxfit-tests voxfit)
 
 include(GoogleTest)
-gtest_discover_tests(voxfit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+gtest_discover_tests(voxfit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)

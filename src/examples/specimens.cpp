@@ -17,7 +17,7 @@ using Vector = Image::Vector;
 /// Calls label_at(x, y, z) at the voxel centres of a box that is centred on the origin.
 template <class LabelAt>
 Image draw(const Size& size, const Vector& spacing, LabelAt label_at) {
-  Image image{size, spacing, {}, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}, {}};
+  Image image{.size = size, .spacing = spacing};
   const auto centre = [&](std::size_t axis, std::size_t index) {
     return (static_cast<double>(index) - static_cast<double>(size[axis] - 1) / 2) * spacing[axis];
   };
