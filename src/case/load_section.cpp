@@ -107,7 +107,7 @@ FailureSpec read_failure(const Entry& entry, const std::vector<MaterialSpec>& ma
   read_share("strain", failure.strain);
   read_share("fraction", failure.fraction);
   if (!entry.find("materials")) return failure;
-  for (const Entry& name : entry["materials"].items("[\"cortical\", \"trabecular\"]")) {
+  for (const Entry& name : entry["materials"].items(R"(["cortical", "trabecular"])")) {
     const auto found = std::ranges::find(materials, name.text(), &MaterialSpec::name);
     if (found == materials.end()) name.fail("there is no material '{}'", name.text());
     failure.materials.push_back(found - materials.begin());

@@ -40,7 +40,7 @@ class Search {
     const std::vector<double> fittest = population_.best().genes;
     const Genes evolved = finish(Genes::Map(fittest.data(), std::ssize(fittest)));
     const Genes kept = finish(incumbent);
-    const Genes best = settle(
+    Genes best = settle(
         surrogate_->deviance(evolved) < surrogate_->deviance(kept) - least_gain ? evolved : kept);
     log_->rounds.push_back({best, surrogate_->deviance(best)});
     return best;

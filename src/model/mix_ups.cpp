@@ -43,6 +43,12 @@ struct Reading {
   double likeness = 0;
 };
 
+std::string describe_order(const Triple<Index>& order) {
+  if (std::ranges::is_sorted(order)) return {};
+  return fmt::format("on swapped axes, with x, y, z in the columns {}, {}, {}",
+                     column_keys[order[0]], column_keys[order[1]], column_keys[order[2]]);
+}
+
 std::string describe_reading(const Reading& reading, const Reading& declared, Index rows) {
   const auto percent = [&](const Reading& of) { return 100 * of.hits / static_cast<double>(rows); };
   return fmt::format(
@@ -51,6 +57,20 @@ std::string describe_reading(const Reading& reading, const Reading& declared, In
       reading.unit, reading.unit.empty() || reading.order.empty() ? "" : ", and ", reading.order,
       reading.likeness > declared.likeness ? "match its extent better" : "span it",
       percent(reading), percent(declared));
+}
+
+MixUp weigh_readings(const Reading& best, const Reading& declared, Index rows,
+                     const MeasuredSpec& spec) {
+  if (best.unit.empty() && best.order.empty()) return {};
+  const bool far_more_hits = best.hits >= 2 * declared.hits &&
+                             best.hits - declared.hits > 3 * std::sqrt(best.hits) &&
+                             best.likeness > std::max(0.5, 0.95 * declared.likeness);
+  const bool far_better_extent =
+      best.hits >= 0.7 * declared.hits && best.likeness > std::max(0.7, 1.3 * declared.likeness);
+  // Points that all fall into one corner may still all hit.
+  const bool shrunk = best.likeness > std::max(0.5, 20 * declared.likeness);
+  if (!far_more_hits && !far_better_extent && !shrunk && declared.hits > 0) return {};
+  return {describe_reading(best, declared, rows), (far_more_hits || shrunk) && !spec.transform};
 }
 
 /// The displacements' gradient in the mesh's frame, and the standard error of each column.
@@ -123,38 +143,25 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
   do {
     Table reordered = few;
     for (Index axis = 0; axis < 3; ++axis) reordered.columns[axis] = few.columns[order[axis]];
-    const bool same_order = std::ranges::is_sorted(order);
+    // One mistake is likelier than two.
+    const double handicap = std::ranges::is_sorted(order) ? 1.01 : 1.2;
     for (const auto& [name, words, unit] : units) {
       MeasuredSpec other = spec;
       other.unit = unit;
       other.deformed = false;
       try {
-        const Reading reading = rate(
-            place_points(other, reordered, frame),
-            {unit == spec.unit ? "" : fmt::format("in {} (unit = \"{}\")", words, name),
-             same_order ? ""
-                        : fmt::format("on swapped axes, with x, y, z in the columns {}, {}, {}",
-                                      column_keys[order[0]], column_keys[order[1]],
-                                      column_keys[order[2]])});
-        // One mistake is likelier than two.
-        if (merit(reading) > (same_order ? 1.01 : 1.2) * merit(best)) best = reading;
+        const Reading reading =
+            rate(place_points(other, reordered, frame),
+                 {unit == spec.unit ? "" : fmt::format("in {} (unit = \"{}\")", words, name),
+                  describe_order(order)});
+        if (merit(reading) > handicap * merit(best)) best = reading;
       } catch (const InputError&) {
         // This order takes the missing coordinate off the surface's normal.
       }
     }
   } while (std::next_permutation(order.begin(), order.end()));
 
-  if (best.unit.empty() && best.order.empty()) return {};
-  const bool far_more_hits = best.hits >= 2 * declared.hits &&
-                             best.hits - declared.hits > 3 * std::sqrt(best.hits) &&
-                             best.likeness > std::max(0.5, 0.95 * declared.likeness);
-  const bool far_better_extent =
-      best.hits >= 0.7 * declared.hits && best.likeness > std::max(0.7, 1.3 * declared.likeness);
-  // Points that all fall into one corner may still all hit.
-  const bool shrunk = best.likeness > std::max(0.5, 20 * declared.likeness);
-  if (!far_more_hits && !far_better_extent && !shrunk && declared.hits > 0) return {};
-  return {describe_reading(best, declared, as_declared.size()),
-          (far_more_hits || shrunk) && !spec.transform};
+  return weigh_readings(best, declared, as_declared.size(), spec);
 }
 
 std::string doubt_strain(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,

@@ -13,6 +13,10 @@ load.a.boundary.bottom = { face = "z-", displacement = { z = 0 } }
 load.a.boundary.top = { face = "z+", displacement = { z = -0.04 } }
 )";
 
+constexpr const char* open_law =
+    "material.m.E={a={min=500,max=30000},b={min=1,max=3},"
+    "c={min=-200,max=500},floor={min=50,max=1500}}";
+
 LoadSolution solved(const Model& model) {
   return solve(model, given_materials(model.spec, {}), *kernels::open_cpu(1)).loads[0];
 }
@@ -56,10 +60,7 @@ TEST_P(OnDevice, EveryCoefficientOfADensityLawIsFitted) {
   Noise noise(2e-5, 1);
   const Model model = plain_model(
       graded_block(), sliding_platens,
-      {density,
-       "material.m.E={a={min=500,max=30000},b={min=1,max=3},c={min=-200,max=500},floor={min=50,max="
-       "1500}}",
-       "search={population=32,generations=10}",
+      {density, open_law, "search={population=32,generations=10}",
        fmt::format("load.a.boundary.top.reaction={{z={},sigma=0.5}}", solution.reactions[1][2]),
        "load.a.measured={file='a',sigma=2e-5}"},
       probe(truth, solution.displacements, grid_probes(truth, 1), noise));
@@ -78,9 +79,7 @@ TEST_P(OnDevice, EveryCoefficientOfADensityLawIsFitted) {
 TEST(DensityLaw, RatesAreThoseOfFiniteDifferences) {
   const Model model =
       plain_model(graded_block(), sliding_platens,
-                  {"material.m.density={slope=0.005}", "material.m.nu={min=0,max=0.4}",
-                   "material.m.E={a={min=500,max=30000},b={min=1,max=3},c={min=-200,max=500},floor="
-                   "{min=50,max=1500}}"});
+                  {"material.m.density={slope=0.005}", "material.m.nu={min=0,max=0.4}", open_law});
   const Genes genes = Genes::Constant(5, 0.45);
   const auto constants = [&](const Genes& at) {
     return fem::term_constants(lame_of(model.parameters.materials(at), model.phases));

@@ -74,7 +74,7 @@ TEST(Case, BadValuesAreRefusedWithTheirCause) {
       {"material.bone.E={a=1,b=-1}", "must be from 0 to 20"},
       {"material.bone.E={a=1,flor=1}", "did you mean 'floor'"},
       {"image.type=uint8", "'shape' is missing"},
-      {"load.push.measured={file='a',format='spamm'}", "must be \"table\" or \"spam\""},
+      {"load.push.measured={file='a',format='spamm'}", R"(must be "table" or "spam")"},
       {"load.push.measured={file='a',binning=2}", "is for tables with unit"},
       {"load.push.measured={file='a',window=-1}", "above 0"},
       {"load.push.measured={file='a',transform=[[1,0,0,0],[0,1,0,0],[0,0,1,0],[5,0,0,1]]}",
