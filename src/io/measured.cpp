@@ -80,7 +80,16 @@ Table read_measured(const MeasuredSpec& spec, std::vector<std::string>& warnings
   Table found = file.read(wanted, preset.hint);
 
   Table table{std::vector<std::vector<double>>(column_keys.size()), std::move(found.lines)};
-  for (Index i = 0; i < keys.size(); ++i) table.columns[keys[i]] = std::move(found.columns[i]);
+  for (Index i = 0; i < keys.size(); ++i) {
+    std::vector<double>& column = found.columns[i];
+    if (!column.empty() &&
+        std::ranges::none_of(column, [](double value) { return std::isfinite(value); })) {
+      throw InputError(
+          "{}: the column '{}' holds no number; remove it, or name the others in 'columns'",
+          spec.file.string(), wanted[i].heading);
+    }
+    table.columns[keys[i]] = std::move(column);
+  }
   table.marks_failures = preset.is_valid != nullptr && !found.columns.back().empty();
   for (Index row = 0; table.marks_failures && row < table.lines.size(); ++row) {
     if (preset.is_valid(found.columns.back()[row])) continue;

@@ -57,6 +57,11 @@ TEST(Measurement, PointsWithoutACoordinateLieOnTheSurface) {
   EXPECT_EQ(measurement.dropped.failed, 1);
 }
 
+TEST(Measurement, ABlankColumnIsNamed) {
+  EXPECT_THAT([] { measured_model(lopsided_block(), "", "x,y,z,ux,uy,uz\n5,1,5,1,1,\n"); },
+              refused("the column 'uz' holds no number"));
+}
+
 TEST(Measurement, PointsThatAllMissSayWhereBothLie) {
   EXPECT_THAT(
       [] {
