@@ -1,6 +1,9 @@
 // The command line. Every error becomes a message and an exit status here.
 #include <CLI/CLI.hpp>
+#include <atomic>
+#include <csignal>
 #include <iostream>
+#include <mutex>
 
 #include "src/commands.hpp"
 #include "src/errors.hpp"
@@ -12,14 +15,38 @@ using voxfit::Report;
 
 enum ExitStatus { done = 0, failed = 1, bad_input = 2, not_converged = 3 };
 
-/// Short work stays silent, and a log of long work stays readable.
-voxfit::Progress every_two_seconds() {
-  return [watch = std::make_shared<voxfit::Stopwatch>()](const std::string& line) {
-    if (watch->seconds() < 2) return;
-    watch->lap();
-    std::cerr << line << '\n';
-  };
+std::atomic<int> stop_signal = 0;
+
+/// The first signal stops the run at its next step, and a second one at once.
+void catch_stop_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { stop_signal = signal; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
+
+/// Short work stays silent, and a log of long work stays readable.
+class ProgressLines {
+ public:
+  void operator()(const std::string& line, bool quiet) {
+    if (stop_signal != 0) {
+      throw std::runtime_error(
+          fmt::format("stopped by {}; the checkpoint is written, and --resume goes on from it",
+                      stop_signal == SIGINT ? "SIGINT" : "SIGTERM"));
+    }
+    const std::scoped_lock lock(mutex_);
+    // A run of days prints a line a minute.
+    const double now = watch_.seconds();
+    if (quiet || now < last_ + std::clamp(now / 30, 2.0, 60.0)) return;
+    last_ = now;
+    std::cerr << fmt::format("[{:.0f} s] {}\n", now, line);
+  }
+
+ private:
+  std::mutex mutex_;
+  voxfit::Stopwatch watch_;
+  double last_ = 0;
+};
 
 CLI::Validator number_from(double least, const std::string& wanted) {
   return {[=](const std::string& text) {
@@ -38,7 +65,8 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("The options above go with any command. Lengths are mm, forces N, moduli MPa.");
     add_common_options();
-    for (CLI::App* command : {fit_, solve_, check_, example_, devices_}) command->fallthrough();
+    for (CLI::App* command : {fit_, solve_, sweep_, check_, example_, devices_})
+      command->fallthrough();
 
     add_case_and_output(*fit_);
     fit_->add_option("--truth", options_.values,
@@ -60,6 +88,25 @@ class CommandLine {
         ->type_name("MM")
         ->check(number_from(0, "0 or more"));
 
+    add_case_and_output(*sweep_);
+    const auto add_count = [&](const char* name, auto& count, const char* description) {
+      sweep_->add_option(name, count, description)
+          ->type_name("N")
+          ->check(number_from(1, "1 or more"));
+    };
+    add_count("--grid", options_.grid, "N values of each parameter, with the ends of its range");
+    add_count("--sobol", options_.sobol, "N sets, spread evenly over the ranges");
+    sweep_
+        ->add_option("--table", options_.table,
+                     "The sets in a table, with a column for each parameter")
+        ->type_name("FILE");
+    sweep_->add_option("--accuracy", options_.accuracy, "Of the forces, relative; 0.001 by default")
+        ->type_name("ERROR")
+        ->check(CLI::Range(1e-5, 0.1).description(""));
+    for (CLI::App* command : {fit_, sweep_})
+      command->add_flag("--resume", options_.resume,
+                        "Go on from the folder's checkpoint, if it has one");
+
     add_case(*check_);
     example_->add_option("NAME", example_name_, "nailed-fracture or trabecular")->required();
     example_->add_option("DIR", options_.output, "Where to write it")->required();
@@ -74,13 +121,15 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw voxfit::InputError("{} (see voxfit --help)", error.what());
     }
-    if (!quiet_) options_.progress = every_two_seconds();
+    options_.progress = [this](const std::string& line) { lines_(line, quiet_); };
+    if (*fit_ || *sweep_) catch_stop_signals();
     if (*fit_) return print(run_fit(options_));
     if (*solve_) return print(run_solve(options_));
+    if (*sweep_) return print(run_sweep(options_));
     if (*check_) return print(run_check(options_));
     if (*example_) return print(run_example(example_name_, options_));
     if (!*devices_)
-      throw voxfit::InputError("name a command: fit, solve, check, example or devices");
+      throw voxfit::InputError("name a command: fit, solve, sweep, check, example or devices");
     std::string listing;
     const bool all_passed = list_devices(options_, listing);
     std::cout << listing;
@@ -97,9 +146,17 @@ class CommandLine {
         ->type_name("NAME");
     app_.add_option("--threads", options_.threads, "CPU threads; all by default")
         ->check(CLI::Range(1, 1024));
-    app_.add_option("--memory", options_.memory, "Refuse a model that needs more, as in 8G")
+    app_.add_option("--memory", options_.memory,
+                    "Keep batches within this, and refuse a model that needs more, as in 8G")
         ->transform(CLI::AsSizeValue(false).description(""))
         ->type_name("SIZE");
+    const std::map<std::string, double> seconds_in{
+        {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+    app_.add_option("--time-limit", options_.time_limit,
+                    "Stop with the best answer so far, as in 90s, 20m or 2h")
+        ->check(number_from(0, "0 or more"))
+        ->transform(CLI::AsNumberWithUnit(seconds_in).description(""))
+        ->type_name("TIME");
     app_.add_option("--seed", options_.seed, "Of the search, or of synthetic noise")
         ->check(number_from(0, "0 or more"));
     app_.add_flag("--no-fields{false}", options_.fields, "Write no .vti files");
@@ -127,9 +184,11 @@ class CommandLine {
   Options options_;
   std::string example_name_;
   bool quiet_ = false;
+  ProgressLines lines_;
   CLI::App app_{"Finds elastic constants from a scan and measured displacements.", "voxfit"};
   CLI::App* fit_ = app_.add_subcommand("fit", "Find the parameters that are given as ranges");
   CLI::App* solve_ = app_.add_subcommand("solve", "Solve each load once");
+  CLI::App* sweep_ = app_.add_subcommand("sweep", "Evaluate many parameter sets within the ranges");
   CLI::App* check_ = app_.add_subcommand("check", "Read and describe a case; solve nothing");
   CLI::App* example_ =
       app_.add_subcommand("example", "Write a ready case with synthetic measurements");

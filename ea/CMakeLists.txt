@@ -1,2 +1,2 @@
-add_library(voxfit_ea STATIC objective.cpp population.cpp)
-target_link_libraries(voxfit_ea PUBLIC voxfit_kernels)
+add_library(voxfit_ea STATIC chains.cpp objective.cpp population.cpp survival.cpp)
+target_link_libraries(voxfit_ea PUBLIC voxfit_kernels PRIVATE Boost::headers)

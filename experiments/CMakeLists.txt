@@ -1,10 +1,10 @@
 add_executable(voxfit-experiments
-  benchmark.cpp evolution.cpp kernels.cpp main.cpp models.cpp relaxation.cpp)
+  benchmark.cpp evolution.cpp kernels.cpp main.cpp models.cpp populations.cpp relaxation.cpp)
 target_link_libraries(voxfit-experiments PRIVATE
   voxfit_library CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(voxfit-experiments voxfit)
 
-# The peer is a program of its own, so that nothing else depends on PETSc or MPI.
+# Each peer is a program of its own, so that nothing else depends on it.
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(PETSC QUIET IMPORTED_TARGET PETSc mpi-c)
@@ -14,6 +14,16 @@ if(PETSC_FOUND)
   target_compile_definitions(voxfit-petsc PRIVATE OMPI_SKIP_MPICXX)
   target_link_libraries(voxfit-petsc PRIVATE
     voxfit_library PkgConfig::PETSC nlohmann_json::nlohmann_json)
+endif()
+
+find_library(PAGMO_LIBRARY pagmo)
+if(PAGMO_LIBRARY)
+  find_package(Boost REQUIRED COMPONENTS serialization)
+  add_executable(voxfit-pagmo pagmo_peer.cpp)
+  target_compile_options(voxfit-pagmo PRIVATE -O1)
+  target_link_libraries(voxfit-pagmo PRIVATE
+    voxfit_library CLI11::CLI11 ${PAGMO_LIBRARY} Boost::serialization)
+  add_test(NAME Experiments.FrontsAreAsGoodAsPagmos COMMAND voxfit-pagmo fronts --runs 3)
 endif()
 
 # These check answers, never times.

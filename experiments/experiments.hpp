@@ -9,6 +9,9 @@ namespace voxfit::experiments {
 /// Fast evolutionary programming on four functions, beside its published means.
 bool evolution(kernels::Device& device, Index runs);
 
+/// The time of a generation against the population's size, on every device.
+bool populations(Index largest);
+
 /// The main kernels and a whole solve.
 bool time_kernels(kernels::Device& device, const std::string& model_name);
 

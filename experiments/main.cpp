@@ -19,6 +19,10 @@ int run(int argc, char** argv) {
   Index runs = 10;
   CLI::App* search = app.add_subcommand("evolution", "Fast EP beside its published results");
   search->add_option("--runs", runs)->check(CLI::PositiveNumber);
+  Index largest = 1'000'000;
+  CLI::App* sizes =
+      app.add_subcommand("populations", "Time against population size, on every device");
+  sizes->add_option("--largest", largest);
   std::string model = "bone:200";
   app.add_subcommand("kernels", "Times of the main kernels")
       ->add_option("MODEL", model, "A case file, bone:N, tibia or tibia:K");
@@ -36,6 +40,7 @@ int run(int argc, char** argv) {
       ->check(CLI::Range(0.05, 2.0));
   CLI11_PARSE(app, argc, argv);
 
+  if (*sizes) return populations(largest) ? 0 : 1;
   timed.device = choice;
   if (*bench) return benchmark(timed) ? 0 : 1;
 

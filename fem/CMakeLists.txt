@@ -1,4 +1,6 @@
 add_library(voxfit_fem STATIC
+  batch_multigrid.cpp
+  batch_solver.cpp
   boundary.cpp
   coarsening.cpp
   conjugate_gradients.cpp
@@ -10,6 +12,7 @@ add_library(voxfit_fem STATIC
   parts.cpp
   reduced_model.cpp
   relaxation.cpp
+  residual_sketch.cpp
   sampler.cpp
   sampling.cpp
   schedule.cpp

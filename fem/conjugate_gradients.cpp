@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fem/small_matrices.hpp"
 #include "kernels/launch.hpp"
 
 namespace voxfit::fem {
@@ -19,45 +18,6 @@ constexpr double trusted_reduction = 1e-6;
 constexpr double least_imbalance = 1e-7;
 /// Iterations without a new lowest error, after which rounding is taken to have won.
 constexpr Index patience = 200;
-
-/// The lowest eigenvalue of the preconditioned stiffness, from the Lanczos matrix that the steps
-/// of conjugate gradients define. A preconditioned residual z means an error of up to z over it.
-class SpectrumEstimate {
- public:
-  explicit SpectrumEstimate(KnownSpectrum earlier) : earlier_(earlier) {}
-
-  /// `growth` is r z over its value before the step `alpha`.
-  void add_step(double alpha, double growth) {
-    diagonal_.push_back(1 / alpha + carried_);
-    beside_.push_back(std::sqrt(growth) / alpha);
-    carried_ = growth / alpha;
-    found_ = std::min(found_, std::max(extreme_eigenvalues(diagonal_, beside_)[0], 1e-12));
-    ++steps_;
-    if (diagonal_.size() == 100) restart();
-  }
-
-  void restart() {
-    diagonal_.clear();
-    beside_.clear();
-    carried_ = 0;
-  }
-
-  /// The first few steps have not seen the lower end of the spectrum.
-  double lowest() const {
-    if (earlier_.current) return std::min(found_, earlier_.lowest);
-    return steps_ < 5 ? std::min({found_, earlier_.lowest, 0.05}) : found_;
-  }
-
-  KnownSpectrum lesson() const { return steps_ < 5 ? earlier_ : KnownSpectrum{lowest(), true}; }
-
- private:
-  KnownSpectrum earlier_;
-  double found_ = 1;
-  double carried_ = 0;
-  Index steps_ = 0;
-  std::vector<double> diagonal_;
-  std::vector<double> beside_;
-};
 
 /// Decides when a solve ends, and when its residual is recomputed.
 class Monitor {
@@ -83,8 +43,7 @@ class Monitor {
                          ? exact_ && imbalance <= std::max(accuracy_.tolerance, least_imbalance)
                          : z_norm <= accuracy_.reduction * first_z_;
     state.converged = met && (sums.rz > 0 || sums.zz == 0);
-    return state.converged || !std::isfinite(sums.rz) ||
-           state.iterations >= accuracy_.max_iterations ||
+    return state.converged || !std::isfinite(sums.rz) || accuracy_.exhausted(state.iterations) ||
            state.iterations > best_.second + patience;
   }
 

@@ -5,6 +5,7 @@
 
 #include "fem/convergence.hpp"
 #include "fem/multigrid.hpp"
+#include "fem/spectrum.hpp"
 #include "kernels/vectors.hpp"
 
 namespace voxfit::fem {
@@ -24,12 +25,6 @@ struct Equations {
   std::function<void(const Convergence&)> report;
 };
 
-/// The lowest eigenvalue of the preconditioned stiffness, as an earlier solve found it.
-struct KnownSpectrum {
-  double lowest = 1;
-  bool current = false;
-};
-
 class ConjugateGradients {
  public:
   ConjugateGradients(Device& device, Index node_count);
@@ -39,6 +34,8 @@ class ConjugateGradients {
 
   /// For a new operator, about which earlier solves say little.
   void doubt_spectrum() { earlier_.current = false; }
+  KnownSpectrum spectrum() const { return earlier_; }
+  void assume(KnownSpectrum spectrum) { earlier_ = spectrum; }
 
  private:
   kernels::CgSums measure(const Vector& z);

@@ -1,6 +1,8 @@
 // How to solve, how exactly, and how exact a solve was.
 #pragma once
 
+#include <chrono>
+
 #include "fem/mesh.hpp"
 
 namespace voxfit::fem {
@@ -12,12 +14,20 @@ struct SolverOptions {
   bool stencil_cache = true;  ///< for relaxation
 };
 
+using Clock = std::chrono::steady_clock;
+
 struct Accuracy {
   /// The estimated error of the displacements, relative, in the 2-norm.
   double tolerance = 1e-5;
   /// The solve may also end when its first error has shrunk by this factor.
   double reduction = 0;
   Index max_iterations = 1000;
+  /// After it, a solve gets one iteration.
+  Clock::time_point deadline = Clock::time_point::max();
+
+  bool exhausted(Index iterations) const {
+    return iterations >= max_iterations || (iterations > 0 && Clock::now() > deadline);
+  }
 };
 
 struct Convergence {

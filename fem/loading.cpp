@@ -165,6 +165,27 @@ Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) con
   return weights;
 }
 
+Loading::Balance Loading::balance() const {
+  const Index rows = reaction_rows();
+  Balance balance{Eigen::MatrixXd::Identity(rows, rows), Eigen::VectorXd::Zero(rows)};
+  // The boundary that moves least is replaced: a projection is most accurate in the work done.
+  std::vector<double> motion(rows, HUGE_VAL);
+  for (const Share& share : shares_) motion[share.row] = 0;
+  for (const Share& share : shares_)
+    motion[share.row] = std::max(motion[share.row], std::abs(held_.values[share.place]));
+  for (Index c = 0; c < 3 && rows > 0; ++c) {
+    Index stillest = c;
+    for (Index row = c; row < rows; row += 3)
+      stillest = motion[row] < motion[stillest] ? row : stillest;
+    if (motion[stillest] == HUGE_VAL) continue;
+    for (Index row = c; row < rows; row += 3)
+      balance.matrix(stillest, row) = row == stillest ? 0 : -1;
+    for (Index i = 0; i < forces_.entries.size(); ++i)
+      balance.offsets(stillest) -= forces_.entries[i] % 4 == c ? forces_.values[i] : 0;
+  }
+  return balance;
+}
+
 std::vector<Point> Loading::reactions(const Mesh& mesh, const std::vector<Lame>& materials,
                                       const Field& u) const {
   const Eigen::VectorXd sums =

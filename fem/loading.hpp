@@ -46,6 +46,14 @@ class Loading {
   Eigen::VectorXd support_weights(const Eigen::VectorXd& row_weights) const;
   /// The part of the reactions that takes up forces applied to held components.
   const Eigen::VectorXd& reaction_offsets() const { return reaction_offsets_; }
+  /// Equilibrium gives one boundary's reaction in each direction from the others'. As matrix *
+  /// reactions + offsets, it changes no exact solution's, and mends those of a reduced model.
+  struct Balance {
+    Eigen::MatrixXd matrix;
+    Eigen::VectorXd offsets;
+  };
+  Balance balance() const;
+
   /// The force that each boundary's held components put on the specimen. Boundaries that hold the
   /// same component of a node share its force equally.
   std::vector<Point> reactions(const Mesh& mesh, const std::vector<Lame>& materials,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/chebyshev.hpp"
 #include "fem/small_matrices.hpp"
 #include "kernels/launch.hpp"
 
@@ -22,11 +23,6 @@ constexpr float over_correction = 1.65F;
 constexpr double most_spread = 1.3;
 /// Only hundreds of separate parts make a last level this large.
 constexpr Index most_inverted_nodes = 400;
-
-struct Smoother {
-  Index degree;
-  double range;  ///< the highest eigenvalue over the lowest that it damps
-};
 
 /// On deep levels most cells are partly void, which makes their basis poor, and smoothing is cheap.
 Smoother smoother_of(Index level) { return level < 2 ? Smoother{2, 12} : Smoother{4, 30}; }
@@ -53,7 +49,7 @@ void Multigrid::update(const std::vector<Lame>& materials, const std::vector<Id>
   if (inverted) invert_coarsest();
   updated_materials_ = materials;
   updated_eigenvalue_ = levels_[0].highest_eigenvalue;
-  cautious_ = false;
+  cautions_ = 0;
 }
 
 bool Multigrid::adapt(const std::vector<Lame>& materials) {
@@ -66,7 +62,7 @@ bool Multigrid::adapt(const std::vector<Lame>& materials) {
                      (3 * old.lambda + 2 * old.mu));
   }
   const auto [low, high] = std::ranges::minmax(ratios);
-  if (cautious_ || high > most_spread * low) return false;
+  if (cautions_ > 0 || high > most_spread * low) return false;
   recorded_cycle_ = nullptr;
   hierarchy_.update_finest(materials, std::sqrt(low * high));
   levels_[0].highest_eigenvalue = updated_eigenvalue_ * std::sqrt(high / low);
@@ -75,7 +71,7 @@ bool Multigrid::adapt(const std::vector<Lame>& materials) {
 
 void Multigrid::make_cautious() {
   recorded_cycle_ = nullptr;
-  cautious_ = true;
+  ++cautions_;
   for (Level& level : levels_) level.highest_eigenvalue *= 1.25;
 }
 
@@ -160,35 +156,21 @@ void Multigrid::cycle(Index level, const Vector& forces) {  // NOLINT(misc-no-re
     hierarchy_.restrict(level, residual, coarse.residual);
     cycle(level + 1, coarse.residual);
     hierarchy_.prolong(level, coarse.solution, step,
-                       level == 0 || above_exact || cautious_ ? 1 : over_correction);
+                       level == 0 || above_exact || cautions_ > 0 ? 1 : over_correction);
     if (level == 0) hierarchy_.clear_held(step);
     hierarchy_.subtract_product(level, step, residual);
     smooth(level, nullptr);
   }
 }
 
-/// Starts from zero under `first_forces`, or else from the coarse correction in `step`. The last
-/// step is added to the solution, but not yet taken from the residual.
 void Multigrid::smooth(Index level, const Vector* first_forces) {
-  auto& [residual, step, solution, highest] = levels_[level];
-  const kernels::Smoothed vectors{flat(hierarchy_.inverse_diagonal(level)), flat(residual),
-                                  flat(step), flat(solution)};
-  const Index size = flat_size(step);
-  const auto [degree, range] = smoother_of(level);
-  const auto centre = static_cast<float>(highest * (1 + 1 / range) / 2);
-  const auto radius = static_cast<float>(highest * (1 - 1 / range) / 2);
-
-  if (first_forces != nullptr) {
-    for_each(*device_, size, kernels::SmoothFirst{vectors, flat(*first_forces), 1 / centre});
-  } else {
-    for_each(*device_, size, kernels::SmoothNext{vectors, 0, 1 / centre, 1});
-  }
-  float rho = radius / centre;
-  for (Index k = 1; k < degree; ++k) {
-    hierarchy_.subtract_product(level, step, residual);
-    const float last_rho = std::exchange(rho, 1 / (2 * centre / radius - rho));
-    for_each(*device_, size, kernels::SmoothNext{vectors, rho * last_rho, 2 * rho / radius, 0});
-  }
+  Level& own = levels_[level];
+  smoother_of(level).smooth(*device_,
+                            {flat(hierarchy_.inverse_diagonal(level)), flat(own.residual),
+                             flat(own.step), flat(own.solution)},
+                            flat_size(own.step), own.highest_eigenvalue,
+                            first_forces == nullptr ? nullptr : flat(*first_forces),
+                            [&] { hierarchy_.subtract_product(level, own.step, own.residual); });
 }
 
 }  // namespace voxfit::fem

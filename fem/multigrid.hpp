@@ -1,4 +1,4 @@
-// The preconditioner: a W-cycle with Chebyshev smoothing (Adams, Brezina, Hu and Tuminaro, 2003).
+// The preconditioner: a W-cycle with Chebyshev smoothing.
 #pragma once
 
 #include "fem/hierarchy.hpp"
@@ -23,6 +23,7 @@ class Multigrid {
 
   /// Takes smaller steps until the next update, after a sign that the cycle amplifies some mode.
   void make_cautious();
+  Id cautions() const { return cautions_; }
 
   Hierarchy& hierarchy() { return hierarchy_; }
   const Hierarchy& hierarchy() const { return hierarchy_; }
@@ -47,7 +48,7 @@ class Multigrid {
   Buffer<double> sum_;
   std::vector<Lame> updated_materials_;
   double updated_eigenvalue_ = 0;  ///< of the finest level
-  bool cautious_ = false;
+  Id cautions_ = 0;
   std::function<void()> recorded_cycle_;
   const void* recorded_forces_ = nullptr;
 };

@@ -55,7 +55,9 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
       loading_(&loading),
       observer_(std::move(observer)),
       terms_(2 * mesh.material_count),
-      reactions_(loading.reaction_rows()) {
+      reactions_(loading.reaction_rows()),
+      balance_(loading.balance()) {
+  balance_.offsets += balance_.matrix * loading.reaction_offsets();
   Field prescribed(mesh.node_count());
   const auto& [entries, values] = loading.held();
   for (Index i = 0; i < entries.size(); ++i) prescribed[entries[i] / 4][entries[i] % 4] = values[i];
@@ -74,7 +76,7 @@ void ReducedModel::append(const Field& field, const MatrixXd& projections) {
   }
   for (Index row = 0; row < reactions_.size(); ++row) {
     reactions_[row].conservativeResize(last + 1, terms_.size());
-    reactions_[row].row(last) = reactions.row(row);
+    reactions_[row].row(last) = balance_.matrix.row(row) * reactions.topRows(reactions_.size());
   }
   forces_.conservativeResize(last + 1);
   forces_(last) = loading_->forces().dot(field);

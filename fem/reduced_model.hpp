@@ -53,16 +53,19 @@ class ReducedModel {
   /// stored in single precision.
   void enrich(ExactVector& u, const Eigen::VectorXd& coordinates, const Eigen::VectorXd& constants);
 
+  const Vector& basis(Index i) const { return basis_[i]; }
+  Eigen::MatrixXd stiffness(const Eigen::VectorXd& constants) const;
+
   /// By coordinates. Each term's first row and column couple to the prescribed displacements.
   const std::vector<Eigen::MatrixXd>& terms() const { return terms_; }
   const Eigen::VectorXd& forces() const { return forces_; }
   /// A column for each coordinate.
   const Eigen::MatrixXd& observations() const { return observations_; }
-  /// Row `row` of Loading::reaction_terms, with a row for each coordinate.
+  /// A reaction is its offset + coordinates' * its terms * constants. They are in balance.
   const Eigen::MatrixXd& reaction_terms(Index row) const { return reactions_[row]; }
+  double reaction_offset(Index row) const { return balance_.offsets(row); }
 
  private:
-  Eigen::MatrixXd stiffness(const Eigen::VectorXd& constants) const;
   void combine(const Eigen::VectorXd& coordinates, bool add, ExactVector& u) const;
   void append(const Field& field, const Eigen::MatrixXd& projections);
 
@@ -77,6 +80,7 @@ class ReducedModel {
   Eigen::VectorXd forces_;
   Eigen::MatrixXd observations_;
   std::vector<Eigen::MatrixXd> reactions_;
+  Loading::Balance balance_;
 };
 
 }  // namespace voxfit::fem

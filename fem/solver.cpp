@@ -13,7 +13,6 @@ Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options)
     : device_(&device),
       multigrid_(device, mesh),
       gradients_(device, mesh.node_count()),
-
       every_fourth_(device, {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}),
       sum_(device, kernels::NetForce::sums) {
   if (options.method == Method::relaxation)
@@ -30,6 +29,21 @@ void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials)
   forces_ = {{*device_, loading.forces().entries}, {*device_, loading.forces().values}};
   gradients_.doubt_spectrum();
   multigrid_.update(materials, loading.held().entries);
+}
+
+void Solver::start_afresh() {
+  loading_ = nullptr;
+  gradients_.assume({});
+}
+
+Solver::Experience Solver::experience() const {
+  const KnownSpectrum spectrum = gradients_.spectrum();
+  return {spectrum.lowest, spectrum.current ? 1U : 0U, multigrid_.cautions()};
+}
+
+void Solver::adopt(const Experience& experience) {
+  gradients_.assume({experience.lowest_eigenvalue, experience.current != 0});
+  while (multigrid_.cautions() < experience.cautions) multigrid_.make_cautious();
 }
 
 ExactVector Solver::zero_vector() const {
@@ -148,7 +162,7 @@ Convergence Solver::relax(const Equations& equations, ExactVector& u, const Accu
   double understatement = 1;  // of the estimate below, when it was last checked
   double estimate = HUGE_VAL;
   for (;; ++state.iterations) {
-    const bool last = state.iterations >= accuracy.max_iterations;
+    const bool last = accuracy.exhausted(state.iterations);
     Residual residual = equations.residual(u);
     state.residual = residual.norm;
     if (state.iterations == 0) state.first_residual = residual.norm;

@@ -14,6 +14,19 @@ class Solver {
   /// present values.
   void prepare(const Loading& loading, const std::vector<Lame>& materials);
 
+  /// Makes what follows the next `prepare` independent of all earlier solves, to the bit.
+  void start_afresh();
+
+  /// What a solve leaves behind for the next. After the same calls of `prepare`, a solver that
+  /// adopts it goes on as if it had done that solve itself.
+  struct Experience {
+    double lowest_eigenvalue;
+    Id current;
+    Id cautions;
+  };
+  Experience experience() const;
+  void adopt(const Experience& experience);
+
   ExactVector zero_vector() const;
 
   /// Gives the held components of `u` their prescribed values.

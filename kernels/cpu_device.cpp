@@ -111,6 +111,18 @@ template <>
 constexpr Index grain<Mutate> = 32;
 template <>
 constexpr Index grain<ProjectStiffness> = 1024;
+template <>
+constexpr Index grain<ReducedReactions> = 64;
+template <>
+constexpr Index grain<Breed> = 64;
+template <>
+constexpr Index grain<MeasureCrowding> = 64;
+template <class Kernel>
+constexpr Index grain<BatchColour<Kernel>> = 16;
+template <>
+constexpr Index grain<BatchMeasure> = 64;
+template <>
+constexpr Index grain<BatchCurvature> = 64;
 
 class CpuDevice final : public Device {
  public:

@@ -1,4 +1,5 @@
-// Fast evolutionary programming (Yao, Liu and Lin, 1999) on a population in device memory.
+// Evolutionary programming, fast and classical (Yao, Liu and Lin, 1999) on a population in device
+// memory.
 #pragma once
 
 #include <Random123/philox.h>
@@ -13,7 +14,7 @@ namespace voxfit::kernels {
 /// Random numbers as a function of seed, generation, individual and gene, so that they depend on
 /// neither the device nor the order of its threads.
 struct Draws {
-  enum Purpose : Id { start, mutation, shared_step, opponent };
+  enum Purpose : Id { start, mutation, shared_step, opponent, mating, crossing, proposal };
   std::uint64_t seed;
   Id generation;
 
@@ -35,16 +36,26 @@ struct Draws {
   }
 };
 
-/// Parents, then one child for each. Gene j of individual i is at j * 2 * parents + i.
+/// Parents, then one child for each. Gene j of individual i is at j * 2 * parents + i, and
+/// its objectives are laid out in the same way.
 struct Individuals {
   Index parents;
   Index gene_count;
+  Index objectives;
   double* genes;  ///< in [0, 1]
   double* steps;
   double* fitness;
 
   VOXFIT_INLINE Index at(Index individual, Index gene) const {
     return gene * 2 * parents + individual;
+  }
+
+  VOXFIT_INLINE void copy(Index individual, const Individuals& to, Index place) const {
+    for (Index k = 0; k < objectives; ++k) to.fitness[to.at(place, k)] = fitness[at(individual, k)];
+    for (Index j = 0; j < gene_count; ++j) {
+      to.genes[to.at(place, j)] = genes[at(individual, j)];
+      to.steps[to.at(place, j)] = steps[at(individual, j)];
+    }
   }
 };
 
@@ -61,11 +72,12 @@ struct Populate {
   }
 };
 
-/// A Cauchy jump of each gene, and a log-normal change of its step size.
+/// A Cauchy or a normal jump of each gene, and a log-normal change of its step size.
 struct Mutate {
   Individuals individuals;
   Draws draws;
   double least_step;
+  bool cauchy;
 
   VOXFIT_INLINE void operator()(Index parent) const {
     const auto n = static_cast<double>(individuals.gene_count);
@@ -77,8 +89,9 @@ struct Mutate {
       const Index to = from + individuals.parents;
       const auto uniform = draws.uniform(Draws::mutation, parent, j);
       const double step = individuals.steps[from];
-      const double jump = step * std::tan(std::numbers::pi * (uniform[2] - 0.5));
-      individuals.genes[to] = reflect(individuals.genes[from] + jump);
+      const double jump = cauchy ? std::tan(std::numbers::pi * (uniform[2] - 0.5))
+                                 : Draws::normal({uniform[2], uniform[3]});
+      individuals.genes[to] = reflect(individuals.genes[from] + step * jump);
       const double changed = step * std::exp(shared + tau * Draws::normal(uniform));
       individuals.steps[to] = std::fmin(std::fmax(changed, least_step), 1.0);
     }
@@ -178,12 +191,7 @@ struct Survive {
     for (Index other = group * Tally::group_size; other < i; ++other) {
       rank += tally.wins[other] == tally.wins[i] ? 1 : 0;
     }
-    if (rank >= individuals.parents) return;
-    next.fitness[rank] = individuals.fitness[i];
-    for (Index j = 0; j < individuals.gene_count; ++j) {
-      next.genes[next.at(rank, j)] = individuals.genes[individuals.at(i, j)];
-      next.steps[next.at(rank, j)] = individuals.steps[individuals.at(i, j)];
-    }
+    if (rank < individuals.parents) individuals.copy(i, next, rank);
   }
 };
 

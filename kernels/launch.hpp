@@ -4,8 +4,11 @@
 
 #include <variant>
 
+#include "kernels/batch_vectors.hpp"
+#include "kernels/chains.hpp"
 #include "kernels/device.hpp"
-#include "kernels/evolution.hpp"
+#include "kernels/genetic.hpp"
+#include "kernels/pareto.hpp"
 #include "kernels/peak.hpp"
 #include "kernels/reduced.hpp"
 #include "kernels/relaxation.hpp"
@@ -16,12 +19,19 @@
 namespace voxfit::kernels {
 
 struct EachKernel {
-  std::variant<Convert<double, float>, Convert<float, double>, Convert<float, float>,
-               SetEntries<float>, SetEntries<double>, AddScaled, ToBox, FromBox, MultiplyAdds,
-               SupportSprings, InvertDiagonal, SmoothFirst, SmoothNext, RandomForces, CgDirection,
-               SpreadConstants, Collect, DenseProduct, Prolong, TissueFromVoxels,
-               SpringsFromSupports, CoarsenElements, CombineBasis, DecodeMaterials, ReducedMisfit,
-               AddMisfit, Populate, Mutate, Tournament, CountScores, AccumulateScores, Survive>
+  std::variant<
+      Convert<double, float>, Convert<float, double>, Convert<float, float>, SetEntries<float>,
+      SetEntries<double>, AddScaled, ToBox, FromBox, MultiplyAdds, SupportSprings, InvertDiagonal,
+      SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants, Collect, DenseProduct,
+      Prolong, TissueFromVoxels, SpringsFromSupports, CoarsenElements, CombineBasis,
+      DecodeMaterials, ReducedMisfit, AddMisfit, Populate, Mutate, Tournament, CountScores,
+      AccumulateScores, Survive, Breed, FindDominators, ListUnranked, PeelFront, MeasureCrowding,
+      SurviveByRank, LowestSum, Propose, Accept, Sphere, ReducedReactions,
+      BatchColour<BatchProduct<BatchVoxels<float>>>, BatchColour<BatchProduct<BatchVoxels<double>>>,
+      BatchColour<BatchProduct<BatchCells>>, BatchColour<BatchVoxelBound>,
+      BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>, BatchCoarsen<BatchCells>,
+      BatchTransfer, BatchSprings, BatchSetEntries<float>, BatchSetEntries<double>, BatchSpread,
+      BatchExtract, BatchMeasure, BatchCurvature, BatchTotal, BatchDirection, BatchAdvance>
       kernel;
 };
 

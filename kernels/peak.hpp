@@ -1,4 +1,4 @@
-// The yardstick for the other kernels: arithmetic alone.
+// Yardsticks for the other kernels: arithmetic alone, and an objective that costs next to nothing.
 #pragma once
 
 #include "kernels/portable.hpp"
@@ -27,6 +27,22 @@ struct MultiplyAdds {
     for (Index k = 1; k < chains; ++k) sums[0] += sums[k];
     // Every chain ends at 1, so a zero stays zero.
     Lanes::store(values + i, sums[0] - static_cast<float>(chains));
+  }
+};
+
+struct Sphere {
+  Index gene_count;
+  Index stride;
+  const double* genes;
+  double* fitness;
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    double sum = 0;
+    for (Index j = 0; j < gene_count; ++j) {
+      const double x = 200 * (genes[j * stride + i] - 0.5);
+      sum += x * x;
+    }
+    fitness[i] = sum;
   }
 };
 

@@ -189,16 +189,22 @@ struct ReducedMisfit {
     }
     V reaction_squares{};
     for (Index r = 0; r < reaction_count; ++r) {
-      const double* reaction = reactions + r * (1 + (size + 1) * terms);
-      V residual = V{} + reaction[0];
-      for (Index j = 0; j <= size; ++j) {
-        residual +=
-            combine<Lanes>(reaction + 1 + j * terms, own, terms) * at<Lanes>(coordinates, j);
-      }
+      const V residual = reaction<Lanes>(i, r);
       reaction_squares += residual * residual;
     }
     Lanes::store(squares + blocked(i, 0, 2), displacement_squares);
     Lanes::store(squares + blocked(i, 1, 2), reaction_squares);
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE typename Lanes::Value reaction(Index i, Index r) const {
+    const double* coordinates = scratch + blocked(i, row_start(size + 1), scratch_fields(size));
+    const double* own = constants + blocked(i, 0, terms);
+    const double* weights = reactions + r * (1 + (size + 1) * terms);
+    auto sum = typename Lanes::Value{} + weights[0];
+    for (Index j = 0; j <= size; ++j)
+      sum += combine<Lanes>(weights + 1 + j * terms, own, terms) * at<Lanes>(coordinates, j);
+    return sum;
   }
 
   template <class Lanes>
@@ -255,6 +261,20 @@ struct ReducedMisfit {
       Lanes::store(coordinates + row * block_size, value);
     }
     Lanes::store(coordinates, typename Lanes::Value{} + 1.0);
+  }
+};
+
+/// Every reaction of a load, from the coordinates that ReducedMisfit left in its scratch.
+struct ReducedReactions {
+  using Real = double;
+  ReducedMisfit solved;  ///< whose `reactions` are those wanted here, in newtons
+  Index stride;
+  double* values;  ///< [reaction][individual]
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    for (Index r = 0; r < solved.reaction_count; ++r)
+      Lanes::store(values + r * stride + i, solved.reaction<Lanes>(i, r));
   }
 };
 

@@ -10,12 +10,18 @@ add_library(voxfit_library STATIC
   examples/examples.cpp
   examples/specimens.cpp
   fit/correlation.cpp
+  fit/coverage.cpp
   fit/enrichment.cpp
   fit/evidence.cpp
   fit/fit.cpp
+  fit/front.cpp
+  fit/full_batch.cpp
   fit/halves.cpp
   fit/polish.cpp
+  fit/posterior.cpp
+  fit/reduced_batch.cpp
   fit/scout.cpp
+  fit/search.cpp
   fit/support_fit.cpp
   fit/surrogate.cpp
   fit/uncertainty.cpp
@@ -35,6 +41,9 @@ add_library(voxfit_library STATIC
   io/run_file.cpp
   io/table.cpp
   io/vti.cpp
+  job/checkpoint.cpp
+  job/dealer.cpp
+  job/journal.cpp
   memory.cpp
   model/comparison.cpp
   model/measured_supports.cpp
@@ -49,9 +58,14 @@ add_library(voxfit_library STATIC
   model/upright_image.cpp
   probes.cpp
   result.cpp
+  run.cpp
+  self_check.cpp
   specimen_measures.cpp
   statistics.cpp
-  summary.cpp)
+  summary.cpp
+  sweep/design.cpp
+  sweep/indices.cpp
+  sweep/sweep.cpp)
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(voxfit_library

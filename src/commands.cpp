@@ -7,11 +7,11 @@
 #include "src/full_model.hpp"
 #include "src/io/result_json.hpp"
 #include "src/io/result_tables.hpp"
-#include "src/io/run_file.hpp"
-#include "src/io/vti.hpp"
-#include "src/memory.hpp"
 #include "src/probes.hpp"
+#include "src/run.hpp"
+#include "src/self_check.hpp"
 #include "src/summary.hpp"
+#include "src/sweep/sweep.hpp"
 
 namespace voxfit {
 namespace {
@@ -20,43 +20,10 @@ std::map<std::string, double> read_values(const Options& options) {
   return options.values ? read_parameter_values(*options.values) : std::map<std::string, double>{};
 }
 
-void require_memory(const Model& model, std::size_t needed, std::size_t limit,
-                    const char* limit_name) {
-  if (needed <= limit) return;
-  throw InputError(
-      "{}: the model needs about {} MiB, and {} {} MiB; use image.crop or image.coarsen",
-      model.spec.file.string(), needed >> 20, limit_name, limit >> 20);
-}
-
-std::unique_ptr<kernels::Device> device_for(Model& model, bool fitting, const Options& options) {
-  const std::size_t needed = memory_needed(model, fitting);
-  if (options.memory) require_memory(model, needed, *options.memory, "--memory allows");
-  auto device = open_device(options.device, options.threads, needed, model.warnings);
-  if (!device->is_gpu()) require_memory(model, needed, device->memory(), "this machine has");
-  return device;
-}
-
-/// Writes the files that a solve and a fit share, result.json last.
-Report publish(const Model& model, Result& result, OutputFolder& output, const Options& options,
-               const Stopwatch& since_start, const std::map<std::string, double>& known = {}) {
-  for (Index l = 0; l < model.loads.size(); ++l) {
-    const Load& load = model.loads[l];
-    if (load.comparison.value_count() > 0) {
-      write_residuals(output.stage(load.name + ".residuals.csv"), model, load,
-                      result.loads[l].misfit);
-    }
-    if (!options.fields) continue;
-    options.progress(fmt::format("writing {}.vti", load.name));
-    write_vti(output.stage(load.name + ".vti"), model, result.materials,
-              result.loads[l].displacements);
-  }
-  Seconds& seconds = result.seconds;
-  seconds.total = since_start.seconds();
-  seconds.write = seconds.total - seconds.read - seconds.setup - seconds.solve;
-  const std::vector<std::string> files = output.names();
-  write_result(output.stage("result.json"), model, result, files);
-  output.publish();
-  return {summarise(model, result, known), result.warnings, result.converged};
+Design design_of(const Model& model, const Options& options) {
+  if (options.table) return Design::table(model, *options.table);
+  return options.grid ? Design::grid(model, *options.grid)
+                      : Design::sobol(model, options.sobol.value_or(0));
 }
 
 /// A virtual experiment may be what makes the measurements that its case names.
@@ -72,27 +39,25 @@ void forget_missing_measurements(Case& spec) {
 }  // namespace
 
 Report run_fit(const Options& options) {
-  const Stopwatch since_start;
-  limit_host_threads(options.threads);
+  Run run(options);
   std::vector<std::string> overrides = options.overrides;
   if (options.seed) overrides.push_back(fmt::format("search.seed={}", *options.seed));
   const auto known = read_values(options);
   Model model = read_model(read_case(options.case_file, overrides));
   require_fittable(model);
-  const auto device = device_for(model, true, options);
-  OutputFolder output(options.output);
-  const double reading = since_start.seconds();
+  run.prepare(model, Work::fit);
+  if (const auto finished = run.open_checkpoint(checksum_of(model))) return *finished;
 
-  Result result = fit(model, *device, options.progress);
-  result.seconds.read = reading;
-  write_history(output.stage("history.csv"), model, result);
-  write_run(output.stage("run.h5"), model, result);
-  return publish(model, result, output, options, since_start, known);
+  Result result = fit(model, run.device(), run.job());
+  write_history(run.output().stage("history.csv"), model, result);
+  if (result.posterior)
+    write_posterior(run.output().stage("posterior.csv"), model, *result.posterior);
+  if (!result.front.empty()) write_front(run.output().stage("pareto.csv"), model, result.front);
+  return run.publish(result, known);
 }
 
 Report run_solve(const Options& options) {
-  const Stopwatch since_start;
-  limit_host_threads(options.threads);
+  Run run(options);
   const bool probing = options.probe_file || options.probe_grid;
   if (options.noise > 0 && !probing) throw InputError("--noise: needs --probe or --probe-grid");
   Case spec = read_case(options.case_file, options.overrides);
@@ -102,28 +67,49 @@ Report run_solve(const Options& options) {
   Probes probes;
   if (options.probe_file) probes = read_probes(*options.probe_file);
   if (options.probe_grid) probes = grid_probes(model, *options.probe_grid);
-  const auto device = device_for(model, false, options);
-  OutputFolder output(options.output);
-  const double reading = since_start.seconds();
+  run.prepare(model, Work::solve);
 
-  Result result = solve(model, materials, *device, options.progress);
-  result.seconds.read = reading;
+  Result result = solve(model, materials, run.device(), run.job());
   Noise noise(options.noise, options.seed.value_or(0));
   for (Index l = 0; l < model.loads.size() && probing; ++l) {
-    write_probes(output.stage(model.loads[l].name + ".probe.csv"),
+    write_probes(run.output().stage(model.loads[l].name + ".probe.csv"),
                  probe(model, result.loads[l].displacements, probes, noise));
   }
-  return publish(model, result, output, options, since_start);
+  return run.publish(result);
+}
+
+Report run_sweep(const Options& options) {
+  Run run(options);
+  if (std::ranges::count(std::array{options.grid.has_value(), options.sobol.has_value(),
+                                    options.table.has_value()},
+                         true) != 1)
+    throw InputError("a sweep needs exactly one of --grid N, --sobol N and --table FILE");
+  Model model = read_model(read_case(options.case_file, options.overrides));
+  const Design design = design_of(model, options);
+  const double accuracy = options.accuracy.value_or(default_sweep_accuracy);
+  if (options.table && exists(options.output / "sweep.csv") &&
+      equivalent(*options.table, options.output / "sweep.csv"))
+    throw InputError("{}: would be replaced by this sweep's own rows; choose another folder",
+                     options.table->string());
+  run.prepare(model, Work::sweep);
+  if (const auto finished =
+          run.open_checkpoint(checksum(checksum_of(model), design.identity(), accuracy)))
+    return *finished;
+
+  CsvWriter table(run.output().stage("sweep.csv"), sweep_headings(model));
+  const auto write = [&](const Eigen::MatrixXd& rows) {
+    for (const auto& row : rows.colwise()) table.add_row({row.begin(), row.end()});
+  };
+  Result result = sweep(model, design, write, run.device(), run.job(), accuracy);
+  table.finish();
+  return run.publish(result);
 }
 
 Report run_check(const Options& options) {
   limit_host_threads(options.threads);
   Model model = read_model(read_case(options.case_file, options.overrides));
-  const auto is_measured = [](const Load& load) { return !load.comparison.empty(); };
-  const bool fitting = model.parameters.size() > 0 && std::ranges::any_of(model.loads, is_measured);
-  if (fitting) require_fittable(model);
-  if (options.memory)
-    require_memory(model, memory_needed(model, fitting), *options.memory, "--memory allows");
+  if (usual_work(model) == Work::fit) require_fittable(model);
+  require_memory(model, usual_work(model), options);
   return {describe(model), model.warnings};
 }
 

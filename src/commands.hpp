@@ -20,6 +20,13 @@ struct Options {
   std::optional<Path> probe_file;
   std::optional<double> probe_grid;
   double noise = 0;
+  std::optional<Index> grid;
+  std::optional<Index> sobol;
+  std::optional<Path> table;
+  std::optional<double> accuracy;  ///< of a sweep
+  bool resume = false;
+  std::optional<double> time_limit;  ///< in seconds
+  /// It is called from several threads where there are several GPUs.
   Progress progress = no_progress;
 };
 
@@ -31,6 +38,7 @@ struct Report {
 
 Report run_fit(const Options& options);
 Report run_solve(const Options& options);
+Report run_sweep(const Options& options);
 Report run_check(const Options& options);
 Report run_example(const std::string& name, const Options& options);
 

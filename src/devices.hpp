@@ -7,12 +7,9 @@
 #include <vector>
 
 #include "kernels/device.hpp"
+#include "src/errors.hpp"
 
 namespace voxfit {
-
-/// Runs the solver, the projection and the search on the device and on the plainest CPU path.
-/// Throws kernels::DeviceError where they differ.
-void self_check(kernels::Device& device);
 
 /// For the work that the host does whatever the device. 0 leaves the default.
 void limit_host_threads(int threads);
@@ -25,11 +22,30 @@ struct Gpus {
 
 Gpus cuda_gpus();
 
-/// `choice` is auto, cpu, cuda or cuda:N. Where a GPU fails its self-check or has less memory than
-/// `needed_bytes`, auto adds a warning and moves on, and cuda is an error.
-std::unique_ptr<kernels::Device> open_device(const std::string& choice, int threads,
-                                             std::size_t needed_bytes,
-                                             std::vector<std::string>& warnings,
-                                             const std::function<Gpus()>& find_gpus = cuda_gpus);
+struct GpuTooSmall : InputError {
+  GpuTooSmall(const kernels::Device& gpu, std::size_t needed_bytes)
+      : InputError("{} MiB are needed, and {} has {} MiB free", needed_bytes >> 20, gpu.name(),
+                   gpu.memory() >> 20),
+        name(gpu.name()),
+        free_bytes(gpu.memory()) {}
+
+  std::string name;
+  std::size_t free_bytes;
+};
+
+using Devices = std::vector<std::unique_ptr<kernels::Device>>;
+
+/// `choice` is auto, cpu, cuda or cuda:N; auto and cuda take up to `most` GPUs. One that fails its
+/// self-check or has less memory than `needed_bytes` is passed over with a warning. Where none is
+/// left, auto takes the CPU, and cuda throws the last one's error.
+Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
+                     std::size_t most, std::vector<std::string>& warnings,
+                     const std::function<Gpus()>& find_gpus = cuda_gpus);
+
+inline std::unique_ptr<kernels::Device> open_device(
+    const std::string& choice, int threads, std::size_t needed_bytes,
+    std::vector<std::string>& warnings, const std::function<Gpus()>& find_gpus = cuda_gpus) {
+  return std::move(open_devices(choice, threads, needed_bytes, 1, warnings, find_gpus)[0]);
+}
 
 }  // namespace voxfit

@@ -2,15 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+
+#include "src/job/dealer.hpp"
+
 namespace voxfit {
 
-FullModel::FullModel(const Model& model, kernels::Device& device, const Progress& progress)
-    : model_(&model),
-      device_name_(device.name()),
-      solver_(device, model.mesh, model.spec.solver.options) {
-  solver_.on_iteration = [this, progress](const fem::Convergence& state) {
-    progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
-                         model_->loads[load_].name, state.iterations, std::min(state.error, 1.0)));
+FullModel::FullModel(const Model& model, kernels::Device& device, Job job)
+    : model_(&model), job_(std::move(job)), solver_(device, model.mesh, model.spec.solver.options) {
+  solver_.on_iteration = [this](const fem::Convergence& state) {
+    job_.progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
+                              model_->loads[load_].name, state.iterations,
+                              std::min(state.error, 1.0)));
   };
 }
 
@@ -23,32 +26,68 @@ void FullModel::prepare(Index load, const std::vector<Material>& materials) {
 
 fem::Accuracy FullModel::accuracy() const {
   return {.tolerance = model_->spec.solver.tolerance,
-          .max_iterations = model_->spec.solver.max_iterations};
+          .max_iterations = model_->spec.solver.max_iterations,
+          .deadline = job_.deadline};
 }
 
-fem::Convergence FullModel::counted(const fem::Convergence& convergence) {
-  ++solves_;
-  iterations_ += convergence.iterations;
+void FullModel::count(Index solves, Index iterations) {
+  solves_ += solves;
+  iterations_ += iterations;
+}
+
+Checksum FullModel::key(const fem::Accuracy& accuracy) const {
+  return checksum(load_, materials_, model_->loads[load_].loading.held().values, accuracy.tolerance,
+                  accuracy.reduction);
+}
+
+fem::Convergence FullModel::step(Checksum inputs, fem::ExactVector& u, fem::Field& field,
+                                 const std::function<fem::Convergence()>& solve) {
+  fem::Convergence convergence;
+  fem::Solver::Experience experience{};
+  const auto work = [&] {
+    convergence = solve();
+    experience = solver_.experience();
+    field = u.download();
+  };
+  if (!job_.once(inputs, work, convergence, experience, field)) {
+    solver_.adopt(experience);
+    u.upload(field);
+  }
+  count(1, convergence.iterations);
   return convergence;
 }
 
 LoadSolution FullModel::solve(fem::ExactVector& u, const fem::Accuracy& accuracy) {
-  return examine(u, counted(solver_.solve(u, accuracy)));
+  fem::Field field;
+  const fem::Convergence convergence =
+      step(key(accuracy), u, field, [&] { return solver_.solve(u, accuracy); });
+  return examine(std::move(field), convergence);
 }
 
 LoadSolution FullModel::solve_cold() {
   fem::ExactVector u = zero_vector();
-  const fem::Convergence convergence = counted(solver_.solve(u, accuracy()));
-  // The host's copy of the solution would otherwise be the peak.
-  solver_.release_scratch();
-  return examine(u, convergence);
+  fem::Field field;
+  const fem::Convergence convergence = step(key(accuracy()), u, field, [&] {
+    const fem::Convergence outcome = solver_.solve(u, accuracy());
+    // The host's copy of the solution would otherwise be the peak.
+    solver_.release_scratch();
+    return outcome;
+  });
+  return examine(std::move(field), convergence);
 }
 
-LoadSolution FullModel::examine(const fem::ExactVector& u, const fem::Convergence& convergence) {
+double FullModel::estimate_error(fem::ExactVector& u) {
+  double error = 0;
+  job_.once(
+      key({}), [&] { error = solver_.estimate_error(u); }, error);
+  return error;
+}
+
+LoadSolution FullModel::examine(fem::Field displacements, const fem::Convergence& convergence) {
   const Load& load = model_->loads[load_];
   LoadSolution solution;
   solution.convergence = convergence;
-  solution.displacements = u.download();
+  solution.displacements = std::move(displacements);
   load.loading.free_motions().remove_from(model_->mesh, solution.displacements);
   solution.reactions = load.loading.reactions(model_->mesh, lame_of(materials_, model_->phases),
                                               solution.displacements);
@@ -62,7 +101,9 @@ fem::Convergence FullModel::solve_derivative(fem::ExactVector& u,
                                              fem::ExactVector& derivative,
                                              const fem::Accuracy& accuracy) {
   solver_.prescribe(u);
-  return counted(solver_.solve_derivative(u, rates, derivative, accuracy));
+  fem::Field field;
+  return step(checksum(key(accuracy), rates), derivative, field,
+              [&] { return solver_.solve_derivative(u, rates, derivative, accuracy); });
 }
 
 fem::Field FullModel::respond(const Eigen::VectorXd& held, const fem::Field& forces,
@@ -76,44 +117,65 @@ fem::Field FullModel::respond(const Eigen::VectorXd& held, const fem::Field& for
   pushes.upload(forces);
   fem::Accuracy rough = accuracy();
   rough.tolerance = tolerance;
-  converged &= counted(solver_.solve_for(pushes, u, rough)).converged;
-  return u.download();
+  converged &= step(checksum(key(rough), held, forces), u, start, [&] {
+                 return solver_.solve_for(pushes, u, rough);
+               }).converged;
+  return start;
 }
 
-void FullModel::complete(std::vector<LoadSolution> solutions, Result& result) {
-  solutions.resize(model_->loads.size());
-  result.warnings.insert(result.warnings.begin(), model_->warnings.begin(), model_->warnings.end());
-  for (Index l = 0; l < solutions.size(); ++l) {
-    LoadSolution& solution = solutions[l];
-    const bool cold = solution.displacements.empty();
-    prepare(l, result.materials);
-    if (cold) solution = solve_cold();
-    const fem::Convergence& convergence = solution.convergence;
-    const double load_norm = cold ? convergence.first_residual : solver_.load_norm();
-    solution.relative_residual = load_norm > 0 ? convergence.residual / load_norm : 0;
-    solution.measures =
-        measure_specimen(*model_, l, result.materials, solution.displacements, solution.reactions);
-    if (convergence.converged) continue;
-    result.converged = false;
-    result.warnings.push_back(
-        fmt::format("load '{}' did not converge: its estimated error is {:.1e} after {} iterations",
-                    model_->loads[l].name, convergence.error, convergence.iterations));
+LoadSolution FullModel::finish(Index load, const std::vector<Material>& materials,
+                               LoadSolution solution) {
+  const bool cold = solution.displacements.empty();
+  if (cold) {
+    forget();
+    solver_.start_afresh();
   }
-  result.device = device_name_;
-  result.loads = std::move(solutions);
-  result.full_solves = solves_;
-  result.iterations = iterations_;
+  prepare(load, materials);
+  if (cold) solution = solve_cold();
+  const double load_norm = cold ? solution.convergence.first_residual : solver_.load_norm();
+  solution.relative_residual = load_norm > 0 ? solution.convergence.residual / load_norm : 0;
+  solution.measures =
+      measure_specimen(*model_, load, materials, solution.displacements, solution.reactions);
+  return solution;
+}
+
+void judge_solves(const Model& model, const Job& job, Result& result) {
+  result.warnings.insert(result.warnings.begin(), model.warnings.begin(), model.warnings.end());
+  for (Index l = 0; l < result.loads.size(); ++l) {
+    const fem::Convergence& convergence = result.loads[l].convergence;
+    if (convergence.converged) continue;
+    result.fail(
+        fmt::format("load '{}' did not converge: its estimated error is {:.1e} after {} iterations",
+                    model.loads[l].name, convergence.error, convergence.iterations));
+  }
+  result.out_of_time = !result.converged && job.out_of_time();
+  if (!result.out_of_time) return;
+  result.warnings.push_back(
+      fmt::format("the time limit stopped the run, and these results are the best so far{}",
+                  job.journal != nullptr ? "; --resume goes on from here" : ""));
 }
 
 Result solve(const Model& model, const std::vector<Material>& materials, kernels::Device& device,
-             const Progress& progress) {
+             const Job& job) {
   Stopwatch watch;
   Result result;
   result.command = "solve";
+  result.device = job.names_with(device);
   result.materials = materials;
-  FullModel full(model, device, progress);
+  result.loads.resize(model.loads.size());
+  std::deque<FullModel> solvers;
+  for (kernels::Device* own : job.devices_with(device)) solvers.emplace_back(model, *own, job);
   result.seconds.setup = watch.lap();
-  full.complete({}, result);
+
+  Dealer(std::vector<Index>(solvers.size(), 1), 1)
+      .deal(model.loads.size(), [&](Index own, Index load, Index /*one*/) {
+        result.loads[load] = solvers[own].finish(load, materials);
+      });
+  for (const FullModel& solver : solvers) {
+    result.full_solves += solver.solves();
+    result.iterations += solver.iterations();
+  }
+  judge_solves(model, job, result);
   result.seconds.solve = watch.lap();
   return result;
 }

@@ -1,8 +1,8 @@
-// Solves of a model's loads on the whole mesh, counted and reported.
+// Solves of a model's loads on the whole mesh, counted, reported, and kept in the job's journal.
 #pragma once
 
 #include "fem/solver.hpp"
-#include "src/progress.hpp"
+#include "src/job/job.hpp"
 #include "src/result.hpp"
 
 namespace voxfit {
@@ -10,7 +10,7 @@ namespace voxfit {
 class FullModel {
  public:
   /// Keeps a reference to the model.
-  FullModel(const Model& model, kernels::Device& device, const Progress& progress);
+  FullModel(const Model& model, kernels::Device& device, Job job = {});
   FullModel(const FullModel&) = delete;
   FullModel& operator=(const FullModel&) = delete;
 
@@ -33,20 +33,27 @@ class FullModel {
   /// `converged` on a failure.
   fem::Field respond(const Eigen::VectorXd& held, const fem::Field& forces, double tolerance,
                      bool& converged);
-  double estimate_error(fem::ExactVector& u) { return solver_.estimate_error(u); }
+  double estimate_error(fem::ExactVector& u);
+
+  /// Adds what a result says of a load to its solution, which is solved first if it is empty.
+  LoadSolution finish(Index load, const std::vector<Material>& materials,
+                      LoadSolution solution = {});
 
   Index solves() const { return solves_; }
-
-  /// Solves the loads that `solutions` lacks, and fills in all that a solve and a fit share.
-  void complete(std::vector<LoadSolution> solutions, Result& result);
+  Index iterations() const { return iterations_; }
+  /// For solves that were done elsewhere.
+  void count(Index solves, Index iterations);
 
  private:
   LoadSolution solve_cold();
-  LoadSolution examine(const fem::ExactVector& u, const fem::Convergence& convergence);
-  fem::Convergence counted(const fem::Convergence& convergence);
+  Checksum key(const fem::Accuracy& accuracy) const;
+  LoadSolution examine(fem::Field displacements, const fem::Convergence& convergence);
+  /// Runs a solve for `u`, or recalls it. Leaves a copy of `u` in `field`.
+  fem::Convergence step(Checksum inputs, fem::ExactVector& u, fem::Field& field,
+                        const std::function<fem::Convergence()>& solve);
 
   const Model* model_;
-  std::string device_name_;
+  Job job_;
   fem::Solver solver_;
   Index load_ = 0;
   std::vector<Material> materials_;
@@ -54,8 +61,11 @@ class FullModel {
   Index iterations_ = 0;
 };
 
+/// Puts the model's warnings first in the result, and those of its solves and of the time last.
+void judge_solves(const Model& model, const Job& job, Result& result);
+
 /// Solves each load once.
 Result solve(const Model& model, const std::vector<Material>& materials, kernels::Device& device,
-             const Progress& progress = no_progress);
+             const Job& job = {});
 
 }  // namespace voxfit

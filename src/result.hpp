@@ -1,4 +1,4 @@
-// What a solve or a fit found.
+// What a solve, a fit or a sweep found.
 #pragma once
 
 #include "ea/population.hpp"
@@ -46,6 +46,46 @@ struct Round {
   double deviance;
 };
 
+/// How far the reduced model was from the full solves that checked it, at the worst.
+struct Gap {
+  double force = 0;  ///< relative to the load's largest force
+  double misfit = 0;
+  double relative_misfit = 0;
+  Index checks = 0;
+
+  void include(const Gap& other);
+};
+
+/// Of one parameter's posterior.
+struct Marginal {
+  double median, low, high;  ///< the last two hold 95%
+  double std;
+  double r_hat;
+  double effective_draws;
+};
+
+struct Posterior {
+  Eigen::MatrixXd genes;  ///< a column for each draw
+  std::vector<Marginal> marginals;
+  Index chains = 0;
+  double temperature = 1;
+  Gap gap;
+};
+
+/// Sobol's indices of one output, for each parameter.
+struct Influence {
+  std::string output;
+  Eigen::VectorXd first, total;
+};
+
+struct Sweep {
+  Index rows = 0;  ///< that were written
+  Index basis = 0;
+  Gap gap;
+  std::vector<std::optional<Point>> sigmas;  ///< for each load with measured displacements
+  std::vector<Influence> influences;
+};
+
 struct Seconds {
   double read = 0;
   double setup = 0;
@@ -58,12 +98,19 @@ struct Result {
   std::string command;
   std::string device;
   bool converged = true;
-  std::vector<Material> materials;
+  bool out_of_time = false;
+  std::vector<Material> materials;  ///< a sweep has neither these nor loads
   std::vector<LoadSolution> loads;
   std::vector<std::string> warnings;
   Index full_solves = 0;
   Index iterations = 0;
   Seconds seconds;
+
+  // A solve has none of these.
+  Index evaluations = 0;
+  std::optional<std::uint32_t> inputs;  ///< their checksum
+  Index resumed_steps = 0;
+  std::optional<Sweep> sweep;
 
   // Only a fit has these.
   std::vector<Estimate> parameters;
@@ -73,7 +120,15 @@ struct Result {
   std::vector<Generation> generations;
   std::vector<Round> rounds;
   std::vector<ea::Individual> population;
-  Index evaluations = 0;
+  std::optional<Posterior> posterior;
+  /// With the chi2 of each load that has measurements as its objectives.
+  std::vector<ea::Individual> front;
+
+  /// Marks the result as not converged.
+  void fail(std::string warning) {
+    converged = false;
+    warnings.push_back(std::move(warning));
+  }
 };
 
 /// Over all loads.

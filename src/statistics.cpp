@@ -1,8 +1,17 @@
 #include "src/statistics.hpp"
 
 #include <Eigen/QR>
+#include <boost/random/sobol.hpp>
 
 namespace voxfit {
+
+Eigen::MatrixXd sobol_points(std::size_t dimensions, std::size_t first, std::size_t count) {
+  boost::random::sobol sequence(dimensions);
+  sequence.seed(first);
+  Eigen::MatrixXd points(dimensions, count);
+  for (double& value : points.reshaped()) value = static_cast<double>(sequence()) * 0x1p-64;
+  return points;
+}
 
 Eigen::MatrixXd orthonormal_basis(const Eigen::MatrixXd& columns, double least) {
   if (columns.size() == 0) return columns.leftCols(0);

@@ -17,6 +17,9 @@ inline double robust_sigma(const Eigen::VectorXd& residuals) {
   return median(residuals.cwiseAbs()) / 0.6745;
 }
 
+/// Points `first` and on of Sobol's sequence in the unit cube, as columns.
+Eigen::MatrixXd sobol_points(std::size_t dimensions, std::size_t first, std::size_t count);
+
 /// An orthonormal basis of the columns, without directions that are shorter than `least`.
 Eigen::MatrixXd orthonormal_basis(const Eigen::MatrixXd& columns, double least);
 

@@ -135,6 +135,41 @@ std::string summarise(const Model& model, const std::string& load,
   return text + fmt::format("{}: the load is carried by {}\n", load, fmt::join(parts, ", "));
 }
 
+std::string summarise(const Parameters& parameters, const Posterior& posterior, Index width) {
+  std::string text = fmt::format("{:<{}} {:>12} {:>10} {:>10} {:>7} {:>10}\n", "posterior", width,
+                                 "median", "2.5%", "97.5%", "R-hat", "effective");
+  for (Index j = 0; j < parameters.size(); ++j) {
+    const Marginal& own = posterior.marginals[j];
+    text +=
+        fmt::format("{:<{}} {:>12.6g} {:>10.6g} {:>10.6g} {:>7.3f} {:>10.0f}\n", parameters[j].name,
+                    width, own.median, own.low, own.high, own.r_hat, own.effective_draws);
+  }
+  return text;
+}
+
+std::string summarise(const Model& model, const Sweep& sweep) {
+  std::string text = fmt::format("{} rows", sweep.rows);
+  if (sweep.gap.checks > 0) {
+    text += fmt::format(
+        " from {} basis vectors; full solves of {} of them differ by at most {:.1e} in force",
+        sweep.basis, sweep.gap.checks, sweep.gap.force);
+    if (model.has_measurements())
+      text += fmt::format(" and {:.1e} in chi2", sweep.gap.relative_misfit);
+  }
+  text += "\n";
+  Index width = 18;
+  for (const Parameter& parameter : model.parameters)
+    width = std::max(width, parameter.name.size());
+  for (const auto& [output, first, total] : sweep.influences) {
+    text += fmt::format("Sobol indices of {}\n{:<{}} {:>8} {:>8}\n", output, "", width + 2, "first",
+                        "total");
+    for (Index j = 0; j < model.parameters.size(); ++j)
+      text += fmt::format("  {:<{}} {:>8.3f} {:>8.3f}\n", model.parameters[j].name, width, first(j),
+                          total(j));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string describe(const Model& model) {
@@ -151,9 +186,11 @@ std::string describe(const Model& model) {
   }
   for (Index l = 0; l < model.loads.size(); ++l)
     text += describe(model.spec.loads[l], model.loads[l], mesh);
-  text += fmt::format("memory: about {} MiB to solve", memory_needed(model, false) >> 20);
-  if (model.parameters.size() > 0)
-    text += fmt::format(", and {} MiB to fit", memory_needed(model, true) >> 20);
+  const auto mib = [&](Work work) { return mebibytes(memory_needed(model, work)); };
+  const Work usual = usual_work(model);
+  text += fmt::format("memory: a minimum of {} MiB to {}", mib(usual), name_of(usual));
+  if (usual == Work::fit) text += fmt::format("; {} to sweep", mib(Work::sweep));
+  if (usual != Work::solve) text += fmt::format("; {} to solve", mib(Work::solve));
   return text + "\n";
 }
 
@@ -169,8 +206,12 @@ std::string summarise(const Model& model, const Result& result,
                        "std", "spread", known.empty() ? "" : "      truth  off in std");
     for (const Estimate& estimate : estimates) text += summarise(estimate, width, known);
     text += strong_correlations(result);
+    if (result.posterior) text += summarise(model.parameters, *result.posterior, width);
   }
-  for (Index l = 0; l < model.loads.size(); ++l) {
+  if (result.sweep) text += summarise(model, *result.sweep);
+  if (result.front.size() > 1)
+    text += fmt::format("the Pareto front has {} points\n", result.front.size());
+  for (Index l = 0; l < result.loads.size(); ++l) {
     const Load& load = model.loads[l];
     for (Index b = 0; b < load.boundaries.size(); ++b) {
       const auto& held = load.boundaries[b].displacement;

@@ -1,8 +1,11 @@
 find_package(GTest REQUIRED)
 add_executable(voxfit-tests
   apps/command_line_test.cpp
+  apps/jobs_test.cpp
   apps/specimens_test.cpp
+  ea/chains_test.cpp
   ea/population_test.cpp
+  fem/batch_solver_test.cpp
   fem/hierarchy_test.cpp
   fem/mesh_test.cpp
   fem/solver_test.cpp
@@ -12,9 +15,12 @@ add_executable(voxfit-tests
   src/fit_test.cpp
   src/honesty_test.cpp
   src/image_test.cpp
+  src/job_test.cpp
   src/measurement_test.cpp
   src/model_test.cpp
   src/scan_formats_test.cpp
+  src/search_test.cpp
+  src/sweep_test.cpp
   src/table_test.cpp
   support/assembled.cpp
   support/blocks.cpp

@@ -10,25 +10,31 @@ namespace voxfit {
 namespace {
 
 constexpr std::int64_t most_individuals = 4'000'000;
+/// It compares all pairs.
+constexpr std::int64_t most_ranked = 20'000;
+constexpr std::int64_t most_samples = 1'000'000;
 constexpr std::int64_t most_steps = 1'000'000;
 
 SearchSpec read_search(const Entry& entry) {
   entry.allow(
       {"algorithm", "evaluation", "population", "generations", "seed", "polish", "samples"});
   SearchSpec search;
-  if (const auto algorithm = entry.find("algorithm")) algorithm->choice({"ep"}, {"ga", "nsga2"});
-  if (const auto evaluation = entry.find("evaluation")) evaluation->choice({"reduced"}, {"full"});
-  if (const auto samples = entry.find("samples"); samples && samples->number() != 0) {
-    samples->fail("this version does not support posterior samples");
-  }
+  if (const auto algorithm = entry.find("algorithm"))
+    search.algorithm = static_cast<ea::Algorithm>(algorithm->choice({"ep", "cep", "ga", "nsga2"}));
+  if (const auto evaluation = entry.find("evaluation"))
+    search.in_full = evaluation->choice({"reduced", "full"}) == 1;
+  if (const auto samples = entry.find("samples"))
+    search.samples = samples->integer(0, most_samples);
   if (const auto size = entry.find("population"))
-    search.population = size->integer(4, most_individuals);
+    search.population =
+        size->integer(4, search.algorithm == ea::Algorithm::nsga2 ? most_ranked : most_individuals);
+  if (const auto polish = entry.find("polish")) search.polish = polish->flag();
+  if (!search.polish) search.generations = 5000;
   if (const auto count = entry.find("generations"))
     search.generations = count->integer(1, most_steps);
   if (const auto seed = entry.find("seed")) {
     search.seed = seed->integer(0, std::numeric_limits<std::int64_t>::max());
   }
-  if (const auto polish = entry.find("polish")) search.polish = polish->flag();
   return search;
 }
 

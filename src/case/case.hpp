@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "ea/options.hpp"
 #include "fem/boundary.hpp"
 #include "fem/convergence.hpp"
 #include "src/io/image.hpp"
@@ -135,9 +136,12 @@ struct LoadSpec {
 
 struct SearchSpec {
   Index population = 128;
-  Index generations = 60;
+  Index generations = 60;  ///< at most, in a round
   std::uint64_t seed = 0;
   bool polish = true;
+  ea::Algorithm algorithm = ea::Algorithm::fast_ep;
+  bool in_full = false;  ///< whether every individual gets a full solve
+  Index samples = 0;
 };
 
 struct SolverSpec {

@@ -126,7 +126,7 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
   const double sigma = std::exchange(load.measured, std::nullopt).value().sigma.value()[0];
   Inputs inputs{example.specimen(), {}, {Table{}}};
   const Model model = build_model(unmeasured, inputs);
-  const Result truth = solve(model, given_materials(unmeasured, example.truth), device, progress);
+  const Result truth = solve(model, given_materials(unmeasured, example.truth), device, {progress});
   if (!truth.converged) throw std::runtime_error(truth.warnings.back());
 
   Noise noise(sigma, seed);

@@ -35,18 +35,20 @@ double Enrichment::tolerance_for(const Misfit& misfit) const {
   return std::min(model_->spec.solver.tolerance, std::max(needed, tightest_tolerance));
 }
 
-Trial Enrichment::solve_at(const Genes& genes, Effort effort) {
+Trial Enrichment::solve_at(const Genes& genes, Effort effort, const std::vector<Index>& loads) {
   Trial trial{genes, std::vector<LoadSolution>(model_->loads.size())};
-  for (const Index l : surrogate_->loads()) {
+  for (const Index l : loads) {
     const Eigen::VectorXd coordinates = guess(l, genes);
     fem::Accuracy accuracy = full_->accuracy();
-    accuracy.tolerance = tolerances_[l];
-    accuracy.reduction = effort == Effort::exact ? 0 : rough_reduction;
+    accuracy.tolerance =
+        effort == Effort::checking ? std::min(accuracy.tolerance, 1e-6) : tolerances_[l];
+    accuracy.reduction =
+        effort == Effort::scouting || effort == Effort::rough ? rough_reduction : 0;
     const LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
     if (solution.convergence.iterations > 0) surrogate_->enrich(l, u_, coordinates, genes);
 
     const double needed = tolerance_for(solution.misfit);
-    if (effort != Effort::scouting)
+    if (effort == Effort::rough || effort == Effort::exact)
       tolerances_[l] = std::min(model_->spec.solver.tolerance, 0.9 * needed);
 
     trial.converged &= solution.convergence.converged;
@@ -66,7 +68,7 @@ bool Enrichment::add_sensitivities(const Genes& genes) {
   for (const Index l : surrogate_->loads()) {
     const fem::ReducedModel& reduced = surrogate_->reduced(l);
     guess(l, genes);
-    for (Index gene = 0; gene < model_->parameters.size(); ++gene) {
+    for (Index gene = 0; gene < model_->parameters.size() && converged; ++gene) {
       const Eigen::VectorXd start =
           reduced.derivatives(constants, reduced.solve(constants), rates.col(gene));
       reduced.expand(start, derivative);
@@ -89,11 +91,11 @@ bool Enrichment::has_sensitivities(const Genes& genes) const {
          std::all_of(model_->parameters.begin(), model_->parameters.end(), near);
 }
 
-double Enrichment::doubt_at(const Genes& genes, const Trial& trial) {
+double Enrichment::doubt_at(const Genes& genes, const std::vector<LoadSolution>& best) {
   double doubt = 0;
   for (const Index l : surrogate_->loads()) {
     guess(l, genes);
-    doubt = std::hypot(doubt, full_->estimate_error(u_) * trial.loads[l].misfit.signal);
+    doubt = std::hypot(doubt, full_->estimate_error(u_) * best[l].misfit.signal);
   }
   return doubt;
 }

@@ -23,13 +23,17 @@ class Enrichment {
   enum class Effort {
     scouting,  ///< rough, and at a point that says nothing about the best
     rough,     ///< enough to steer the search
-    exact
+    checking,  ///< to the case's tolerance, and at least to six digits
+    exact      ///< enough for `chi2_tolerance`
   };
 
   /// Keeps references to all three.
   Enrichment(const Model& model, FullModel& full, Surrogate& surrogate);
 
-  Trial solve_at(const Genes& genes, Effort effort);
+  Trial solve_at(const Genes& genes, Effort effort) {
+    return solve_at(genes, effort, surrogate_->loads());
+  }
+  Trial solve_at(const Genes& genes, Effort effort, const std::vector<Index>& loads);
 
   /// Makes the reduced model's derivatives exact at a point that was just solved. Returns whether
   /// the solves converged.
@@ -38,8 +42,8 @@ class Enrichment {
   bool has_sensitivities(const Genes& genes) const;
 
   /// How wrong the reduced model's chi may be, by the residual of its solution, in the units of
-  /// sigma of the trial.
-  double doubt_at(const Genes& genes, const Trial& trial);
+  /// sigma of the best solutions.
+  double doubt_at(const Genes& genes, const std::vector<LoadSolution>& best);
 
   const std::vector<Genes>& solved() const { return solved_; }
 

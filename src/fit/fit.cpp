@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "src/errors.hpp"
-#include "src/fit/polish.hpp"
+#include "src/fit/front.hpp"
+#include "src/fit/posterior.hpp"
 #include "src/fit/scout.hpp"
+#include "src/fit/search.hpp"
 #include "src/fit/support_fit.hpp"
 #include "src/fit/uncertainty.hpp"
 
@@ -13,65 +15,9 @@ namespace {
 
 using Effort = Enrichment::Effort;
 
-// What a move must gain in chi2 to be worth a rough solve, an exact one, and anything at all.
+// What a move must gain in chi2 to be worth a rough solve, and an exact one.
 constexpr double rough_gain = 10;
 constexpr double exact_gain = 0.01;
-constexpr double least_gain = 1e-3;
-
-/// Evolution and the polish on the reduced model, with their log.
-class Search {
- public:
-  Search(const Model& model, kernels::Device& device, Surrogate& surrogate, Result& log)
-      : spec_(model.spec.search),
-        surrogate_(&surrogate),
-        log_(&log),
-        population_(device, model.parameters.size(),
-                    {.size = spec_.population, .seed = spec_.seed}) {}
-
-  /// The best that the present reduced model offers; `incumbent` where nothing beats it.
-  Genes improve(const Genes& incumbent, Index full_solves) {
-    // With a polish to finish the job, a fresh population is an independent look for other basins.
-    if (spec_.polish && !log_->rounds.empty()) population_.scatter();
-    Index evaluations = population_.evaluations() + spec_.population;
-    for (const double best : population_.evolve(surrogate_->objective(), spec_.generations)) {
-      evaluations += spec_.population;
-      log_->generations.push_back({log_->rounds.size() + 1, evaluations, full_solves, best});
-    }
-    const std::vector<double> fittest = population_.best().genes;
-    const Genes evolved = finish(Genes::Map(fittest.data(), std::ssize(fittest)));
-    const Genes kept = finish(incumbent);
-    Genes best = settle(
-        surrogate_->deviance(evolved) < surrogate_->deviance(kept) - least_gain ? evolved : kept);
-    log_->rounds.push_back({best, surrogate_->deviance(best)});
-    return best;
-  }
-
-  void record() const {
-    log_->evaluations = population_.evaluations();
-    log_->population = population_.download();
-  }
-
- private:
-  Genes finish(const Genes& genes) const {
-    return spec_.polish ? polish(surrogate_->least_squares(), genes) : genes;
-  }
-
-  /// The weights follow the residuals, and the optimum follows the weights.
-  Genes settle(Genes genes) {
-    for (int step = 0; step < 50; ++step) {
-      surrogate_->reweigh(genes);
-      const double before = surrogate_->deviance(genes);
-      genes = finish(genes);
-      if (before - surrogate_->deviance(genes) < least_gain) break;
-    }
-    return genes;
-  }
-
-  SearchSpec spec_;
-  Surrogate* surrogate_;
-  Result* log_;
-  ea::Population population_;
-};
 
 struct Outcome {
   Trial trial;
@@ -89,7 +35,7 @@ Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, 
   if (near) trial.converged &= enrichment.add_sensitivities(*near);
   bool scouted = near.has_value();
   for (Index round = 0; round < 50 + 10 * gene_count && trial.converged; ++round) {
-    const Genes best = search.improve(trial.genes, full.solves());
+    const Genes best = search.improve(trial.genes);
     const double reduced = surrogate.deviance(trial.genes);
     const double gain = reduced - surrogate.deviance(best);
     const bool confirmed =
@@ -126,6 +72,30 @@ void fit_boundaries(Model& model, FullModel& full, Surrogate& surrogate, Search&
   outcome.settled = false;
 }
 
+/// Evolution alone can stall on the floor of a narrow valley, and take that for the optimum.
+void judge_unpolished(const Surrogate& surrogate, const Genes& genes, Result& result) {
+  const double left =
+      surrogate.deviance(genes) - surrogate.deviance(polish(surrogate.least_squares(), genes));
+  if (left < 1) return;
+  result.fail(
+      fmt::format("the search did not converge: it ended {:.3g} above the optimum in chi2. Allow "
+                  "more generations, or the polish",
+                  left));
+}
+
+/// The posterior and the Pareto front, which need a reduced model that is right beyond the optimum.
+void look_around(const Genes& optimum, FullModel& full, Surrogate& surrogate,
+                 kernels::Device& device, const Job& job, Result& result) {
+  const SearchSpec& spec = surrogate.model().spec.search;
+  const bool pareto = spec.algorithm == ea::Algorithm::nsga2;
+  if (spec.samples == 0 && !pareto) return;
+  Coverage coverage(full, surrogate, device, [&] { job.checkpoint(result); });
+  // Roughly, so that no other basin stays out of sight.
+  coverage.cover_ranges(0.02);
+  if (spec.samples > 0) sample_posterior(optimum, surrogate, coverage, device, job, result);
+  if (pareto) trace_front(optimum, full, surrogate, coverage, device, job, result);
+}
+
 }  // namespace
 
 void require_fittable(const Model& model) {
@@ -133,8 +103,7 @@ void require_fittable(const Model& model) {
   if (model.parameters.size() == 0) {
     throw InputError("{}: nothing to fit: give an E or a nu as {{ min = ..., max = ... }}", file);
   }
-  const auto unmeasured = [](const Load& load) { return load.comparison.empty(); };
-  if (std::all_of(model.loads.begin(), model.loads.end(), unmeasured)) {
+  if (!model.has_measurements()) {
     throw InputError("{}: nothing to fit to: no load has a 'measured' table or a 'reaction'", file);
   }
   const MaterialSpec& first = model.spec.materials[0];
@@ -148,7 +117,7 @@ void require_fittable(const Model& model) {
   }
 }
 
-Result fit(const Model& given, kernels::Device& device, const Progress& progress) {
+Result fit(const Model& given, kernels::Device& device, const Job& job) {
   require_fittable(given);
   Stopwatch watch;
   std::optional<Model> movable;
@@ -157,30 +126,40 @@ Result fit(const Model& given, kernels::Device& device, const Progress& progress
   const Model& model = movable ? *movable : given;
   Result result;
   result.command = "fit";
-  FullModel full(model, device, progress);
+  result.device = job.names_with(device);
+  FullModel full(model, device, job);
   Surrogate surrogate(model, device);
-  Search search(model, device, surrogate, result);
+  Search search(surrogate, full, device, job, result);
   result.seconds.setup = watch.lap();
 
-  Outcome outcome = find_optimum(model, full, surrogate, search);
+  std::optional<Genes> evolved;
+  if (model.spec.search.in_full) evolved = search.evolve_in_full();
+  Outcome outcome = find_optimum(model, full, surrogate, search, evolved);
   SupportFit supports(model, full, surrogate);
   if (movable) fit_boundaries(*movable, full, surrogate, search, supports, outcome);
   Trial& trial = outcome.trial;
   const Eigen::MatrixXd leak = supports.leak(trial.genes);
   trial.converged &= supports.converged();
   search.record();
-  result.converged = outcome.settled && trial.converged;
-  if (!result.converged) {
-    result.warnings.push_back(fmt::format(
+  if (!outcome.settled || !trial.converged) {
+    result.fail(fmt::format(
         "the search did not converge: it stopped after {} rounds{}, and its values are no answer",
-        result.rounds.size(), trial.converged ? "" : " at a solve that failed"));
+        result.rounds.size(),
+        trial.converged || job.out_of_time() ? "" : " at a solve that failed"));
+  } else if (!model.spec.search.polish) {
+    judge_unpolished(surrogate, trial.genes, result);
   }
   result.materials = model.parameters.materials(trial.genes);
-  full.complete(std::move(trial.loads), result);
+  for (Index l = 0; l < model.loads.size(); ++l)
+    result.loads.push_back(full.finish(l, result.materials, std::move(trial.loads[l])));
   judge_misfit(model, result);
   estimate_parameters(
       model, trial.genes, [&](const Genes& genes) { return supports.evidence(genes); }, leak,
       result);
+  if (result.converged) look_around(trial.genes, full, surrogate, device, job, result);
+  result.full_solves = full.solves();
+  result.iterations = full.iterations();
+  judge_solves(model, job, result);
   result.seconds.solve = watch.lap();
   return result;
 }

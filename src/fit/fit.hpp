@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/progress.hpp"
+#include "src/job/job.hpp"
 #include "src/result.hpp"
 
 namespace voxfit {
@@ -9,6 +9,6 @@ namespace voxfit {
 void require_fittable(const Model& model);
 
 /// Finds the parameters that the case gives as ranges.
-Result fit(const Model& given, kernels::Device& device, const Progress& progress = no_progress);
+Result fit(const Model& given, kernels::Device& device, const Job& job = {});
 
 }  // namespace voxfit

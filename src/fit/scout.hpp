@@ -12,6 +12,9 @@ namespace voxfit {
 std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<Genes>& solved,
                                   Index count);
 
+/// Where the polish ends from starts all over the ranges, each place once.
+std::vector<Genes> local_minima(const Surrogate& surrogate);
+
 /// Solves at each rival that could beat the best, given the doubt about the reduced model there.
 void scout(const Surrogate& surrogate, Enrichment& enrichment, const Trial& best);
 

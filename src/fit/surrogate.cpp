@@ -1,35 +1,21 @@
 #include "src/fit/surrogate.hpp"
 
-#include "kernels/launch.hpp"
 #include "src/statistics.hpp"
 
 namespace voxfit {
-namespace {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-using kernels::ReducedMisfit;
 
-/// Bounds the scratch memory of a large population, in doubles.
-constexpr Index most_scratch = Index{1} << 25;
-
-void append_rows(const MatrixXd& matrix, std::vector<double>& values) {
-  for (const double value : matrix.reshaped<Eigen::RowMajor>()) values.push_back(value);
-}
-
-}  // namespace
-
-Surrogate::Surrogate(const Model& model, kernels::Device& device)
+Surrogate::Surrogate(const Model& model, kernels::Device& device, Scope scope)
     : model_(&model),
       device_(&device),
       projector_(device, model.mesh),
       parts_(model.loads.size()),
-      weighings_(model.loads.size()),
-      maps_(device, model.parameters.maps()),
-      phases_(device, model.phases) {
+      weighings_(model.loads.size()) {
   for (Index l = 0; l < model.loads.size(); ++l) {
     const Comparison& comparison = model.loads[l].comparison;
-    if (comparison.empty()) continue;
+    if (comparison.empty() && scope == Scope::measured_loads) continue;
     loads_.push_back(l);
     weighings_[l] = comparison.weigh(VectorXd::Zero(comparison.value_count()));
   }
@@ -42,8 +28,7 @@ void Surrogate::restart() {
     const auto observe = [this, &load](const fem::Field& field) {
       return load.comparison.sample(model_->mesh, field);
     };
-    parts_[l] =
-        Part{{*device_, projector_, model_->mesh, load.loading, observe}, {}, {}, {}, {}, {}};
+    parts_[l] = Part{{*device_, projector_, model_->mesh, load.loading, observe}, {}};
     compress(l);
   }
 }
@@ -52,6 +37,19 @@ void Surrogate::reweigh(const Genes& genes) {
   for (const Index l : loads_) {
     const VectorXd samples = reduced(l).observations() * reduced(l).solve(constants(genes));
     weighings_[l] = model_->loads[l].comparison.weigh(samples, std::move(weighings_[l]));
+    compress(l);
+  }
+}
+
+void Surrogate::fix_noise(const Genes& genes) {
+  for (const Index l : loads_) {
+    const VectorXd samples = reduced(l).observations() * reduced(l).solve(constants(genes));
+    Weighing& weighing = weighings_[l] = model_->loads[l].comparison.weigh(samples);
+    const double scale = weighing.noise_scale(weighing.residuals(samples).squaredNorm());
+    weighing.weights /= scale;
+    weighing.target /= scale;
+    weighing.scale *= scale;
+    weighing.noise = {0, 0};
     compress(l);
   }
 }
@@ -67,31 +65,6 @@ void Surrogate::compress(Index load) {
   MatrixXd residuals = weighings_[load].whiten(part.reduced.observations());
   residuals.col(0) -= weighings_[load].target;
   part.comparison = triangle_of(std::move(residuals));
-  upload(load);
-}
-
-/// In the layouts that ReducedMisfit names.
-void Surrogate::upload(Index load) {
-  Part& part = *parts_[load];
-  const fem::ReducedModel& reduced = part.reduced;
-  const Load& own = model_->loads[load];
-  std::vector<double> stiffness;
-  for (Index row = 1; row <= reduced.size(); ++row) {
-    for (Index column = 0; column <= row; ++column) {
-      for (const MatrixXd& term : reduced.terms()) stiffness.push_back(term(row, column));
-    }
-  }
-  std::vector<double> rows;
-  append_rows(part.comparison, rows);
-  std::vector<double> reactions;
-  for (const auto& [row, value, sigma] : own.comparison.reactions()) {
-    reactions.push_back((own.loading.reaction_offsets()(row) - value) / sigma);
-    append_rows(reduced.reaction_terms(row) / sigma, reactions);
-  }
-  part.stiffness = {*device_, stiffness};
-  part.forces = {*device_, std::vector(reduced.forces().begin(), reduced.forces().end())};
-  part.rows = {*device_, rows};
-  part.reactions = {*device_, reactions};
 }
 
 VectorXd Surrogate::constants(const Genes& genes) const {
@@ -117,7 +90,7 @@ Linearisation Surrogate::reactions(Index load, const VectorXd& constants,
     const MatrixXd& terms = reduced(load).reaction_terms(row);
     const VectorXd by_coordinate = terms * constants;
     result.residuals(r) =
-        (by_coordinate.dot(coordinates) + own.loading.reaction_offsets()(row) - value) / sigma;
+        (by_coordinate.dot(coordinates) + reduced(load).reaction_offset(row) - value) / sigma;
     result.jacobian.row(r) =
         (by_coordinate.transpose() * moves + coordinates.transpose() * terms * changes) / sigma;
   }
@@ -158,13 +131,7 @@ Linearisation Surrogate::evaluate(const Genes& genes, bool with_jacobian,
 }
 
 double Surrogate::deviance(const std::vector<LoadSolution>& solutions) const {
-  double sum = 0;
-  for (const Index l : loads_) {
-    sum += weighings_[l].noise.deviance(
-               weighings_[l].residuals(solutions[l].misfit.samples).squaredNorm()) +
-           model_->loads[l].comparison.reaction_residuals(solutions[l].reactions).squaredNorm();
-  }
-  return sum;
+  return deviances(response(solutions)).sum();
 }
 
 std::vector<Evidence> Surrogate::evidence(const Genes& genes) const {
@@ -190,43 +157,56 @@ std::vector<Evidence> Surrogate::evidence(const Genes& genes) const {
   return all;
 }
 
-ea::Objective Surrogate::objective() {
-  return [this](const ea::Batch& batch) {
-    Index fields = 0;
-    for (const Index l : loads_)
-      fields = std::max(fields, ReducedMisfit::scratch_fields(reduced(l).size()));
-    const Index terms = 2 * phases_.size();
-    const Index slice = kernels::padded(std::min(batch.count, most_scratch / (fields + terms) + 1));
-    if (scratch_.size() < slice * fields) scratch_ = {*device_, slice * fields};
-    if (squares_.size() < 2 * slice) {
-      squares_ = {*device_, 2 * slice};
-      constants_ = {*device_, terms * slice};
-    }
-    for (Index first = 0; first < batch.count; first += slice) {
-      evaluate_batch({std::min(slice, batch.count - first), batch.gene_count, batch.stride,
-                      batch.genes + first, batch.fitness + first});
-    }
-  };
+Index Surrogate::first_row(Index load) const {
+  Index row = 0;
+  for (const Index l : loads_) row += l < load ? 1 + model_->loads[l].loading.reaction_rows() : 0;
+  return row;
 }
 
-void Surrogate::evaluate_batch(const ea::Batch& batch) {
-  kernels::Device& device = *device_;
-  const Index lanes = kernels::padded(batch.count);
-  for_each(device, lanes,
-           kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(), batch.genes,
-                                    batch.stride, batch.count, constants_.data()});
+VectorXd Surrogate::response(const Genes& genes) const {
+  const VectorXd own = constants(genes);
+  VectorXd rows(first_row(model_->loads.size()));
   for (const Index l : loads_) {
-    const Part& part = *parts_[l];
-    const Comparison& comparison = model_->loads[l].comparison;
-    for_each(
-        device, lanes,
-        ReducedMisfit{part.reduced.size(), 2 * phases_.size(), comparison.reactions().size(),
-                      part.stiffness.data(), part.forces.data(), part.rows.data(),
-                      part.reactions.data(), constants_.data(), scratch_.data(), squares_.data()});
-    for_each(
-        device, batch.count,
-        kernels::AddMisfit{weighings_[l].noise, squares_.data(), l == loads_[0], batch.fitness});
+    const VectorXd coordinates = reduced(l).solve(own);
+    std::vector<Point> forces(model_->loads[l].boundaries.size());
+    for (Index row = 0; row < 3 * forces.size(); ++row)
+      forces[row / 3][row % 3] =
+          reduced(l).reaction_offset(row) + coordinates.dot(reduced(l).reaction_terms(row) * own);
+    rows.segment(first_row(l), 1 + 3 * forces.size()) =
+        response(l, reduced(l).observations() * coordinates, forces);
   }
+  return rows;
+}
+
+VectorXd Surrogate::response(Index load, const VectorXd& samples,
+                             const std::vector<Point>& reactions) const {
+  VectorXd rows(1 + 3 * reactions.size());
+  rows(0) = weighings_[load].noise.deviance(weighings_[load].residuals(samples).squaredNorm()) +
+            model_->loads[load].comparison.reaction_residuals(reactions).squaredNorm();
+  for (Index b = 0; b < reactions.size(); ++b) rows.segment<3>(1 + 3 * b) = to_vector(reactions[b]);
+  return rows;
+}
+
+VectorXd Surrogate::response(const std::vector<LoadSolution>& solutions) const {
+  VectorXd rows(first_row(model_->loads.size()));
+  for (const Index l : loads_) {
+    const VectorXd own = response(l, solutions[l].misfit.samples, solutions[l].reactions);
+    rows.segment(first_row(l), own.size()) = own;
+  }
+  return rows;
+}
+
+MatrixXd Surrogate::deviances(const Responses& responses) const {
+  MatrixXd rows(loads_.size(), responses.cols());
+  for (Index k = 0; k < loads_.size(); ++k) rows.row(k) = responses.row(first_row(loads_[k]));
+  return rows;
+}
+
+Checksum Surrogate::state() const {
+  Checksum sum = 0;
+  for (const Index l : loads_)
+    sum = checksum(sum, comparison(l), reduced(l).terms()[0], weighings_[l].noise);
+  return sum;
 }
 
 }  // namespace voxfit

@@ -1,24 +1,32 @@
-// The misfit as the reduced models give it: for one individual on the host, and for a population on
-// the device. Neither costs anything per measured point.
+// The misfit as the reduced models give it, at no cost per measured point.
 #pragma once
 
-#include "ea/objective.hpp"
 #include "fem/reduced_model.hpp"
 #include "src/fit/evidence.hpp"
+#include "src/job/checksum.hpp"
 #include "src/result.hpp"
 
 namespace voxfit {
 
+/// A column for each set of genes. Each of a surrogate's loads has a row for its deviance, followed
+/// by one for each component of each boundary's reaction.
+using Responses = Eigen::MatrixXd;
+
 class Surrogate {
  public:
+  enum class Scope { measured_loads, all_loads };
+
   /// Keeps a reference to the model.
-  Surrogate(const Model& model, kernels::Device& device);
+  Surrogate(const Model& model, kernels::Device& device, Scope scope = Scope::measured_loads);
   Surrogate(const Surrogate&) = delete;
   Surrogate& operator=(const Surrogate&) = delete;
 
-  /// The loads with something to compare.
+  const Model& model() const { return *model_; }
+  const fem::Projector& projector() const { return projector_; }
   const std::vector<Index>& loads() const { return loads_; }
   const fem::ReducedModel& reduced(Index load) const { return parts_.at(load)->reduced; }
+  /// The triangle R of the whitened residuals' QR: |R coordinates| is their norm.
+  const Eigen::MatrixXd& comparison(Index load) const { return parts_.at(load)->comparison; }
 
   /// As ReducedModel::enrich.
   void enrich(Index load, fem::ExactVector& u, const Eigen::VectorXd& coordinates,
@@ -29,6 +37,8 @@ class Surrogate {
 
   /// Renews the rigid motions and any robust weights, for the solution at these genes.
   void reweigh(const Genes& genes);
+  /// The same, and holds any unknown sigma at its estimate there. The deviance is then chi2.
+  void fix_noise(const Genes& genes);
   const Weighing& weighing(Index load) const { return weighings_[load]; }
 
   Eigen::VectorXd constants(const Genes& genes) const;
@@ -50,15 +60,23 @@ class Surrogate {
     return evaluate(genes, false, reference).residuals.norm();
   }
 
-  /// The deviance of a batch. It follows the enrichment.
-  ea::Objective objective();
+  /// In `Responses`. For a load past the last, the number of rows.
+  Index first_row(Index load) const;
+  Eigen::VectorXd response(const Genes& genes) const;
+  /// The same of full solutions, for one load and for all.
+  Eigen::VectorXd response(Index load, const Eigen::VectorXd& samples,
+                           const std::vector<Point>& reactions) const;
+  Eigen::VectorXd response(const std::vector<LoadSolution>& solutions) const;
+  /// A row for each of `loads`.
+  Eigen::MatrixXd deviances(const Responses& responses) const;
+
+  /// Changes whenever the deviance does.
+  Checksum state() const;
 
  private:
   struct Part {
     fem::ReducedModel reduced;
-    /// The triangle R of the whitened residuals' QR: |R coordinates| is their norm.
     Eigen::MatrixXd comparison;
-    kernels::Buffer<double> stiffness, forces, rows, reactions;
   };
 
   Linearisation evaluate(const Genes& genes, bool with_jacobian, const Genes& reference) const;
@@ -67,8 +85,6 @@ class Surrogate {
                           const Eigen::VectorXd& coordinates, const Eigen::MatrixXd& moves,
                           const Eigen::MatrixXd& changes) const;
   void compress(Index load);
-  void upload(Index load);
-  void evaluate_batch(const ea::Batch& batch);
 
   const Model* model_;
   kernels::Device* device_;
@@ -76,11 +92,6 @@ class Surrogate {
   std::vector<Index> loads_;
   std::vector<std::optional<Part>> parts_;
   std::vector<Weighing> weighings_;
-  kernels::Buffer<kernels::MaterialMap> maps_;
-  kernels::Buffer<Phase> phases_;
-  kernels::Buffer<double> constants_;
-  kernels::Buffer<double> scratch_;
-  kernels::Buffer<double> squares_;
 };
 
 }  // namespace voxfit

@@ -1,10 +1,10 @@
 #include "src/io/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
 #include "src/errors.hpp"
@@ -55,20 +55,29 @@ void write_file(const fs::path& file, const std::string& text) {
   stream.finish();
 }
 
-OutputFolder::OutputFolder(fs::path folder) : folder_(std::move(folder)) {
+OutputFolder::OutputFolder(fs::path folder)
+    : folder_(std::move(folder)), staging_(folder_ / ".voxfit-staging") {
   std::error_code error;
   fs::create_directories(folder_, error);
-  std::string pattern = (folder_ / ".voxfit-XXXXXX").string();
-  if (error || mkdtemp(pattern.data()) == nullptr) {
-    throw InputError("{}: cannot be used as the output folder: {}", folder_.string(),
-                     error ? error.message() : last_error());
+  lock_ = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
+  // Some file systems of clusters have no locks, and that is no reason to refuse.
+  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(lock_);
+    throw InputError("{}: another voxfit is writing to this folder", folder_.string());
   }
-  staging_ = pattern;
+  // A killed run leaves its own behind.
+  if (!error) fs::remove_all(staging_, error);
+  if (!error) fs::create_directory(staging_, error);
+  if (!error) return;
+  close(lock_);
+  throw InputError("{}: cannot be used as the output folder: {}", folder_.string(),
+                   error.message());
 }
 
 OutputFolder::~OutputFolder() {
   std::error_code ignored;
   fs::remove_all(staging_, ignored);
+  close(lock_);
 }
 
 fs::path OutputFolder::stage(const std::string& name) {
@@ -76,19 +85,28 @@ fs::path OutputFolder::stage(const std::string& name) {
   return staging_ / name;
 }
 
-void OutputFolder::publish() {
-  for (const std::string& name : names_) {
-    if (fs::is_directory(folder_ / name)) {
-      throw InputError("{}: is a folder, and a result needs its name", (folder_ / name).string());
-    }
-    // Otherwise a power cut could leave the new name without its contents.
-    const int descriptor = open((staging_ / name).c_str(), O_RDONLY | O_CLOEXEC);
-    const int failure = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
-    if (descriptor >= 0) close(descriptor);
-    if (failure != 0)
-      throw std::system_error(failure, std::generic_category(), "cannot write " + name);
+void OutputFolder::make_ready(const std::string& name) const {
+  if (fs::is_directory(folder_ / name)) {
+    throw InputError("{}: is a folder, and a result needs its name", (folder_ / name).string());
   }
+  // Otherwise a power cut could leave the new name without its contents.
+  const int descriptor = open((staging_ / name).c_str(), O_RDONLY | O_CLOEXEC);
+  const int failure = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+  if (descriptor >= 0) close(descriptor);
+  if (failure != 0)
+    throw std::system_error(failure, std::generic_category(), "cannot write " + name);
+}
+
+void OutputFolder::publish() {
+  for (const std::string& name : names_) make_ready(name);
   for (const std::string& name : names_) fs::rename(staging_ / name, folder_ / name);
+}
+
+void OutputFolder::replace(const std::string& name,
+                           const std::function<void(const fs::path&)>& write) {
+  write(staging_ / name);
+  make_ready(name);
+  fs::rename(staging_ / name, folder_ / name);
 }
 
 }  // namespace voxfit

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,7 @@ void write_file(const std::filesystem::path& file, const std::string& text);
 /// Files are written to a hidden folder inside the output folder, and moved up when all are whole.
 class OutputFolder {
  public:
-  /// Throws InputError at once where the folder cannot be written.
+  /// Throws InputError at once where the folder cannot be written, or another run is using it.
   explicit OutputFolder(std::filesystem::path folder);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
@@ -42,9 +43,17 @@ class OutputFolder {
   /// Moves the files in the order of their staging.
   void publish();
 
+  std::filesystem::path path_of(const std::string& name) const { return folder_ / name; }
+  /// Has one file written, and moves it up at once.
+  void replace(const std::string& name,
+               const std::function<void(const std::filesystem::path&)>& write);
+
  private:
+  void make_ready(const std::string& name) const;
+
   std::filesystem::path folder_;
   std::filesystem::path staging_;
+  int lock_ = -1;
   std::vector<std::string> names_;
 };
 

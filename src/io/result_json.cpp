@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "src/errors.hpp"
+#include "src/memory.hpp"
 
 namespace voxfit {
 namespace {
@@ -23,12 +24,13 @@ Json describe_model(const Model& model, const Result& result) {
   Json materials = Json::object();
   const std::vector<Index> counts = model.element_counts();
   for (Index m = 0; m < counts.size(); ++m) {
-    materials[model.spec.materials[m].name] = {
+    Json& json = materials[model.spec.materials[m].name] = {
         {"number", m + 1},
         {"elements", counts[m]},
-        {"volume_fraction", volume_fraction(model, counts[m])},
-        {"E", describe_modulus(model.spec.materials[m], result.materials[m])},
-        {"nu", result.materials[m].poisson}};
+        {"volume_fraction", volume_fraction(model, counts[m])}};
+    if (result.sweep) continue;
+    json["E"] = describe_modulus(model.spec.materials[m], result.materials[m]);
+    json["nu"] = result.materials[m].poisson;
   }
   return {{"elements", model.mesh.element_count()},
           {"nodes", model.mesh.node_count()},
@@ -75,6 +77,41 @@ void add_estimates(const Result& result, Json& json) {
   }
 }
 
+void add_posterior(const Model& model, const Posterior& posterior, Json& json) {
+  for (Index j = 0; j < posterior.marginals.size(); ++j) {
+    const Marginal& marginal = posterior.marginals[j];
+    json["parameters"][model.parameters[j].name]["posterior"] = {
+        {"median", marginal.median},
+        {"interval", {marginal.low, marginal.high}},
+        {"std", marginal.std},
+        {"r_hat", marginal.r_hat},
+        {"effective_samples", marginal.effective_draws}};
+  }
+  json["posterior"] = {{"samples", posterior.genes.cols()},
+                       {"chains", posterior.chains},
+                       {"widening", std::sqrt(posterior.temperature)},
+                       {"confirmed_draws", posterior.gap.checks},
+                       {"chi2_error", posterior.gap.misfit}};
+}
+
+void add_sweep(const Model& model, const Sweep& sweep, Json& json) {
+  Json& own = json["sweep"] = {
+      {"rows", sweep.rows}, {"basis", sweep.basis}, {"confirmed_rows", sweep.gap.checks}};
+  if (sweep.gap.checks > 0) own["force_error"] = sweep.gap.force;
+  if (sweep.gap.checks > 0 && model.has_measurements())
+    own["chi2_error"] = sweep.gap.relative_misfit;
+  own["indices"] = Json::object();
+  for (const auto& [output, first, total] : sweep.influences) {
+    for (Index j = 0; j < model.parameters.size(); ++j)
+      own["indices"][output][model.parameters[j].name] = {{"first", first(j)}, {"total", total(j)}};
+  }
+  for (Index l = 0; l < model.loads.size(); ++l) {
+    Json& load = json["loads"][model.loads[l].name] = Json::object();
+    for (const Index c : model.loads[l].comparison.measurement().used.components)
+      load["sigma"][column_keys[3 + c]] = sweep.sigmas[l].value()[c];
+  }
+}
+
 Json describe_load(const Model& model, const Load& load, const LoadSolution& solution) {
   Json reactions = Json::object();
   for (Index b = 0; b < load.boundaries.size(); ++b) {
@@ -108,20 +145,26 @@ void write_result(const Path& file, const Model& model, const Result& result,
             {"command", result.command},     {"device", result.device},
             {"converged", result.converged}, {"model", describe_model(model, result)},
             {"parameters", Json::object()}};
+  if (result.inputs) json["inputs"] = *result.inputs;
+  if (result.out_of_time) json["out_of_time"] = true;
   add_estimates(result, json);
+  if (result.posterior) add_posterior(model, *result.posterior, json);
+  if (result.sweep) add_sweep(model, *result.sweep, json);
   if (const MisfitTotals misfit = total_misfit(model, result); misfit.values > 0) {
     json["misfit"] = {{"chi2", misfit.chi2},
                       {"rms", misfit.rms},
                       {"points_used", misfit.points_used},
                       {"points_dropped", misfit.points_dropped}};
   }
-  for (Index l = 0; l < model.loads.size(); ++l) {
+  for (Index l = 0; l < result.loads.size(); ++l) {
     json["loads"][model.loads[l].name] = describe_load(model, model.loads[l], result.loads[l]);
   }
   const Seconds& seconds = result.seconds;
   json["work"] = {{"evaluations", result.evaluations},
                   {"full_solves", result.full_solves},
                   {"iterations", result.iterations},
+                  {"resumed_steps", result.resumed_steps},
+                  {"peak_memory", mebibytes(peak_memory())},
                   {"seconds",
                    {{"read", seconds.read},
                     {"setup", seconds.setup},
@@ -137,6 +180,16 @@ void write_parameter_values(const Path& file, const std::map<std::string, double
   Json json{{"format", result_format}};
   for (const auto& [name, value] : values) json["parameters"][name]["value"] = value;
   write_json(file, json);
+}
+
+std::optional<Ending> read_ending(const Path& file, std::uint32_t inputs) {
+  try {
+    const Json json = Json::parse(std::ifstream(file));
+    if (json.at("inputs") != inputs || json.contains("out_of_time")) return std::nullopt;
+    return Ending{json.at("converged"), json.at("files"), json.at("warnings")};
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
 }
 
 std::map<std::string, double> read_parameter_values(const Path& file) {

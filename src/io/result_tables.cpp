@@ -1,6 +1,21 @@
 #include "src/io/result_tables.hpp"
 
 namespace voxfit {
+namespace {
+
+std::vector<std::string> names_of(const Parameters& parameters) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
+  return names;
+}
+
+std::vector<double> values_of(const Parameters& parameters, const double* genes) {
+  std::vector<double> values;
+  for (const Parameter& parameter : parameters) values.push_back(parameter.map.value(genes, 1));
+  return values;
+}
+
+}  // namespace
 
 void write_residuals(const Path& file, const Model& model, const Load& load, const Misfit& misfit) {
   const Cloud& used = load.comparison.measurement().used;
@@ -38,6 +53,27 @@ void write_history(const Path& file, const Model& model, const Result& result) {
     }
     row.insert(row.end(), {generation.best, round.deviance});
     for (const Parameter& parameter : model.parameters) row.push_back(parameter.value(round.genes));
+    table.add_row(row);
+  }
+  table.finish();
+}
+
+void write_posterior(const Path& file, const Model& model, const Posterior& posterior) {
+  CsvWriter table(file, names_of(model.parameters));
+  for (const auto& draw : posterior.genes.colwise())
+    table.add_row(values_of(model.parameters, draw.data()));
+  table.finish();
+}
+
+void write_front(const Path& file, const Model& model, const std::vector<ea::Individual>& front) {
+  std::vector<std::string> headings = names_of(model.parameters);
+  for (const Load& load : model.loads) {
+    if (!load.comparison.empty()) headings.push_back(load.name + ".chi2");
+  }
+  CsvWriter table(file, headings);
+  for (const ea::Individual& point : front) {
+    std::vector<double> row = values_of(model.parameters, point.genes.data());
+    row.insert(row.end(), point.objectives.begin(), point.objectives.end());
     table.add_row(row);
   }
   table.finish();

@@ -11,4 +11,10 @@ void write_residuals(const Path& file, const Model& model, const Load& load, con
 /// A row for each generation, with the parameters that its round ended on.
 void write_history(const Path& file, const Model& model, const Result& result);
 
+/// A row for each draw.
+void write_posterior(const Path& file, const Model& model, const Posterior& posterior);
+
+/// A row for each point of the front, with the chi2 of each load that has measurements.
+void write_front(const Path& file, const Model& model, const std::vector<ea::Individual>& front);
+
 }  // namespace voxfit

@@ -2,6 +2,9 @@
 
 #include <H5Cpp.h>
 
+#include "src/errors.hpp"
+#include "src/io/files.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -17,7 +20,8 @@ template <class T>
 void write_array(H5::Group& group, const char* name, const H5::DataType& type,
                  const std::vector<T>& values, std::vector<hsize_t> shape) {
   const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
-  group.createDataSet(name, type, space).write(values.data(), type);
+  const H5::DataSet set = group.createDataSet(name, type, space);
+  if (!values.empty()) set.write(values.data(), type);
 }
 
 /// A row for each set of genes, as parameter values, with its deviance.
@@ -36,14 +40,25 @@ void write_points(H5::Group group, const Parameters& parameters, const std::vect
   write_array(group, "misfit", real, deviances, {points.size()});
 }
 
+void write_number(H5::H5File& run, const char* name, std::uint64_t value) {
+  run.createAttribute(name, H5::PredType::NATIVE_UINT64, H5::DataSpace())
+      .write(H5::PredType::NATIVE_UINT64, &value);
+}
+
+std::uint64_t read_number(const H5::H5File& run, const char* name) {
+  const H5::Attribute attribute = run.openAttribute(name);
+  std::uint64_t value = 0;
+  if (attribute.getSpace().getSimpleExtentNpoints() == 1)
+    attribute.read(H5::PredType::NATIVE_UINT64, &value);
+  return value;
+}
+
 void write_contents(H5::H5File& run, const Model& model, const Result& result) {
   const H5::DataSpace scalar;
-  run.createAttribute("format", H5::PredType::NATIVE_INT, scalar)
-      .write(H5::PredType::NATIVE_INT, &run_format);
+  write_number(run, "format", run_format);
+  write_number(run, "seed", model.spec.search.seed);
   run.createAttribute("version", text_type(), scalar)
       .write(text_type(), std::string(VOXFIT_VERSION));
-  run.createAttribute("seed", H5::PredType::NATIVE_UINT64, scalar)
-      .write(H5::PredType::NATIVE_UINT64, &model.spec.search.seed);
   run.createDataSet("case", text_type(), scalar).write(model.spec.text, text_type());
   std::vector<const char*> names;
   for (const Parameter& parameter : model.parameters) names.push_back(parameter.name.c_str());
@@ -65,7 +80,8 @@ void write_contents(H5::H5File& run, const Model& model, const Result& result) {
 
 }  // namespace
 
-void write_run(const Path& file, const Model& model, const Result& result) {
+void write_run(const Path& file, const Model& model, const Result& result, Checksum inputs,
+               std::uint64_t steps) {
   H5::Exception::dontPrint();
   try {
     // Built in memory: HDF5 1.10 does not survive a write that fails, as on a full disk.
@@ -73,12 +89,27 @@ void write_run(const Path& file, const Model& model, const Result& result) {
     in_memory.setCore(std::size_t{1} << 20, false);
     H5::H5File run(file.string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory);
     write_contents(run, model, result);
+    write_number(run, "inputs", inputs);
+    write_number(run, "steps", steps);
     run.flush(H5F_SCOPE_GLOBAL);
     std::string bytes(H5Fget_file_image(run.getId(), nullptr, 0), '\0');
     H5Fget_file_image(run.getId(), bytes.data(), bytes.size());
     write_file(file, bytes);
   } catch (const H5::Exception& error) {
     throw std::runtime_error("cannot write " + file.string() + ": " + error.getDetailMsg());
+  }
+}
+
+Checksum read_run_inputs(const Path& file) {
+  H5::Exception::dontPrint();
+  try {
+    const H5::H5File run(file.string(), H5F_ACC_RDONLY);
+    if (read_number(run, "format") > run_format)
+      throw InputError("{}: was written by a newer voxfit", file.string());
+    return static_cast<Checksum>(read_number(run, "inputs"));
+  } catch (const H5::Exception&) {
+    throw InputError("{}: is damaged, or is no checkpoint; leave out --resume to start afresh",
+                     file.string());
   }
 }
 

@@ -1,10 +1,16 @@
-// run.h5: the case, the rounds of the search and its final population.
+// run.h5: the case, the checksum of its inputs, the rounds of the search and its final population.
 #pragma once
 
+#include "src/job/checksum.hpp"
 #include "src/result.hpp"
 
 namespace voxfit {
 
-void write_run(const Path& file, const Model& model, const Result& result);
+/// `steps` counts the costly steps that the run has taken.
+void write_run(const Path& file, const Model& model, const Result& result, Checksum inputs,
+               std::uint64_t steps);
+
+/// Throws InputError for a file that is damaged, or from a newer voxfit.
+Checksum read_run_inputs(const Path& file);
 
 }  // namespace voxfit

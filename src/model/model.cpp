@@ -153,6 +153,10 @@ Inputs read_inputs(const Case& spec) {
   return inputs;
 }
 
+bool Model::has_measurements() const {
+  return std::ranges::any_of(loads, [](const Load& load) { return !load.comparison.empty(); });
+}
+
 bool Model::has_measured_force() const {
   return std::any_of(loads.begin(), loads.end(), [](const Load& load) {
     return !load.comparison.reactions().empty() ||

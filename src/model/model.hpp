@@ -36,6 +36,7 @@ struct Model {
   std::vector<std::string> warnings;
   Eigen::AlignedBox3d box = box_of(mesh);
 
+  bool has_measurements() const;
   /// Whether any measurement comes with a force, which is what sets the scale of the moduli.
   bool has_measured_force() const;
   /// Whether only ratios of the moduli can be found.

@@ -39,6 +39,11 @@ fem::Lame lame_rate(const Material& material, double density, Constant constant)
 
 }  // namespace
 
+double Parameter::gene_of(double value) const {
+  return is_modulus() ? std::log(value / map.low) / span()
+                      : (value - map.low) / (map.high - map.low);
+}
+
 double Parameter::slope(const Genes& genes) const {
   return is_modulus() ? value(genes) * span() : map.high - map.low;
 }

@@ -90,6 +90,32 @@ TEST_F(CommandLine, FitWritesEveryFile) {
   EXPECT_THAT(files_in("again"), testing::ElementsAre("push.residuals.csv", "result.json"));
 }
 
+TEST_F(CommandLine, APosteriorAFrontAndASweepHaveTheirTables) {
+  std::string flags = " --set search.samples=700 --set search.algorithm=nsga2";
+  for (const std::string& assignment : with_rival_load()) flags += " --set \"" + assignment + "\"";
+  const auto head_of = [&](const std::string& name) {
+    return folder.read(name).substr(0, folder.read(name).find('\n'));
+  };
+  ASSERT_EQ(run("fit case.toml -o out --no-fields" + flags).status, 0);
+  EXPECT_EQ(head_of("out/pareto.csv"), "hard.E,hard.nu,soft.E,soft.nu,push.chi2,shear.chi2");
+  std::vector<double> draws = read_table(folder / "out/posterior.csv", {{"soft.E"}}).columns[0];
+  ASSERT_EQ(draws.size(), 700);
+  std::ranges::sort(draws);
+  EXPECT_EQ(
+      read_json(folder, "out/result.json")["parameters"]["soft.E"]["posterior"]["interval"][0],
+      draws[17]);
+
+  const Outcome outcome = run("sweep case.toml -o out --grid 2");
+  ASSERT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("Sobol indices of chi2"));
+  EXPECT_THAT(head_of("out/sweep.csv"),
+              testing::StartsWith("hard.E,hard.nu,soft.E,soft.nu,chi2,push.bottom.fx,"));
+  const auto sweep = read_json(folder, "out/result.json")["sweep"];
+  EXPECT_EQ(sweep["rows"], 16);
+  EXPECT_LT(sweep["force_error"], 1e-3);
+  EXPECT_GT(sweep["indices"]["push.top.fz"]["soft.E"]["total"], 0.3);
+}
+
 /// Follows the VTK file format's description of appended, compressed data.
 std::vector<float> read_vti_array(const std::string& file, const std::string& name) {
   const std::size_t offset =
@@ -206,6 +232,13 @@ TEST_F(CommandLine, BadInputIsExitTwoWithOneMessageAndKeepsEarlierResults) {
        "outside its range"},
       {"solve case.toml -o out --from truth.json --probe-grid 1e-6", "--probe-grid"},
       {"solve case.toml -o out --from truth.json --noise 1", "needs --probe"},
+      {"sweep case.toml -o out", "exactly one of"},
+      {"sweep case.toml -o out --grid 3 --sobol 5", "exactly one of"},
+      {"sweep case.toml -o out --sobol -5", "--sobol"},
+      {"sweep case.toml -o out --grid 1000", "the limit is"},
+      {"sweep case.toml -o out --table measured.csv", "hard.E"},
+      {"fit case.toml -o out --time-limit soon", "--time-limit"},
+      {"fit case.toml -o out --time-limit -5m", "--time-limit"},
       {"example femur new", "no example 'femur'"},
       {"example trabecular .", "exists already"},
       {"", "name a command"}};
@@ -221,13 +254,14 @@ TEST_F(CommandLine, BadInputIsExitTwoWithOneMessageAndKeepsEarlierResults) {
 
 TEST_F(CommandLine, AFailedWriteKeepsEarlierResults) {
   ASSERT_EQ(run("fit case.toml -o out").status, 0);
-  const auto files = files_in("out");
+  auto files = files_in("out");
   const std::string earlier = folder.read("out/result.json") + folder.read("out/history.csv");
   const Outcome outcome =
       run_voxfit(folder, "fit case.toml -o out --seed 1", "trap '' XFSZ; ulimit -f 8;");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.error, HasSubstr("cannot write"));
   EXPECT_EQ(folder.read("out/result.json") + folder.read("out/history.csv"), earlier);
+  files.insert("run.steps");
   EXPECT_EQ(files_in("out"), files);
 }
 

@@ -64,6 +64,37 @@ TEST_F(Specimens, TheLargeBonesFieldIsThatOfParosol) {
               -115.15023, 1.2e-3);
 }
 
+TEST_F(Specimens, ASweepOfTheBoneTakesFewSolvesAndAgreesWithSeparateOnes) {
+  const std::vector<std::string> names{"core.E", "core.nu", "surface.E", "surface.nu"};
+  const auto expect_rows = [&](const std::string& design, Index count, Index step) {
+    const auto result = run("sweep", "bone-100/case.toml", design);
+    const Table rows =
+        read_table(folder / "out/sweep.csv",
+                   {{names[0]}, {names[1]}, {names[2]}, {names[3]}, {"compression.top.fz"}});
+    EXPECT_EQ(rows.lines.size(), count);
+    double worst = 0;
+    for (Index i = 0; i < rows.lines.size(); i += step) {
+      std::string values;
+      for (Index j = 0; j < 4; ++j)
+        values += fmt::format(" --set material.{}={}", names[j], rows.columns[j][i]);
+      const double force =
+          run("solve", "bone-100/case.toml", values)["loads"]["compression"]["reactions"]["top"][2];
+      worst = std::max(worst, std::abs(rows.columns[4][i] / force - 1));
+    }
+    EXPECT_LT(worst, 1e-3);
+    fmt::print("{}: {} full solves, forces off by {:.1e}\n", design,
+               result["work"]["full_solves"].get<int>(), worst);
+    return result["work"]["full_solves"].get<int>();
+  };
+  EXPECT_LE(expect_rows("--sobol 100000", 100000, 12345), 80);
+  std::string corners = fmt::format("{}\n", fmt::join(names, ","));
+  for (int k = 0; k < 16; ++k)
+    corners += fmt::format("{},{},{},{}\n", k % 2 == 0 ? 1000 : 30000, k / 2 % 2 == 0 ? 0.1 : 0.45,
+                           k / 4 % 2 == 0 ? 1000 : 30000, k < 8 ? 0.1 : 0.45);
+  folder.write("corners.csv", corners);
+  expect_rows("--table corners.csv", 16, 1);
+}
+
 TEST_F(Specimens, TheSteelPlateIsSteel) {
   const auto result = run("fit", "steel-plate/case.toml");
   EXPECT_NEAR(result["parameters"]["steel.E"]["value"], 222300, 2000);

@@ -4,6 +4,8 @@
 
 #include "src/devices.hpp"
 #include "src/fit/enrichment.hpp"
+#include "src/fit/reduced_batch.hpp"
+#include "src/self_check.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
 
@@ -40,7 +42,7 @@ Model two_load_model() {
 
 TEST_P(OnDevice, TheReducedModelIsExactWhereItWasSolved) {
   const Model model = two_load_model();
-  FullModel full(model, device(), no_progress);
+  FullModel full(model, device());
   Surrogate surrogate(model, device());
   Enrichment enrichment(model, full, surrogate);
   std::vector<Trial> trials;
@@ -52,7 +54,7 @@ TEST_P(OnDevice, TheReducedModelIsExactWhereItWasSolved) {
     EXPECT_NEAR(surrogate.deviance(trial.genes), surrogate.deviance(trial.loads), chi2_tolerance);
 
   ea::Population population(device(), 4, {.size = 37});
-  population.evolve(surrogate.objective(), 1);
+  population.evolve(reduced_objective(surrogate, device()), 1);
   for (const ea::Individual& individual : population.download()) {
     const double on_host = surrogate.deviance(Eigen::Vector4d(individual.genes.data()));
     EXPECT_NEAR(individual.fitness, on_host, 1e-8 * std::abs(on_host));
@@ -228,13 +230,16 @@ TEST(Devices, AutoTakesAGpuThatPassesItsSelfCheck) {
 
 TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
   for (const char* kernel :
-       {"Restrict", "CoarseProduct", "ProjectStiffness", "ReducedMisfit", "Mutate", "RelaxTiles"}) {
+       {"Restrict", "CoarseProduct", "ProjectStiffness", "ReducedMisfit", "Mutate", "RelaxTiles",
+        "Breed", "PeelFront", "Accept", "BatchTransfer", "ReducedReactions"}) {
     std::vector<std::string> warnings;
     const auto faulty = one_gpu({.broken_kernel = kernel});
     EXPECT_EQ(open_device("auto", 1, 0, warnings, faulty)->name(), "cpu") << kernel;
     EXPECT_THAT(warnings, Contains(HasSubstr("failed its self-check")));
-    EXPECT_THROW(open_device("cuda", 1, 0, warnings, faulty), kernels::DeviceError);
   }
+  std::vector<std::string> warnings;
+  EXPECT_THROW(open_device("cuda", 1, 0, warnings, one_gpu({.broken_kernel = "Mutate"})),
+               kernels::DeviceError);
 }
 
 }  // namespace

@@ -144,6 +144,36 @@ void set_triple(Table& table, Index row, Index first_column, const Eigen::Vector
   for (Index c = 0; c < 3; ++c) table.columns[first_column + c][row] = values(c);
 }
 
+Model two_bars(const std::vector<std::string>& overrides, const Table& table) {
+  const Case spec = parse_case(R"(image.file = "bars.mha"
+material.a = { label = 1, E = { min = 1000, max = 10000 }, nu = 0 }
+material.b = { label = 2, E = { min = 1000, max = 10000 }, nu = 0 }
+load.push.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.push.boundary.top = { face = "z+", displacement = { z = -0.01 } })",
+                               "case.toml", overrides);
+  const Image image =
+      make_image({2, 2, 10}, {1, 1, 1}, [](Index, Index, Index z) { return z < 6 ? 1 : 2; });
+  return build_model(spec, {image, {}, std::vector(spec.loads.size(), table)});
+}
+
+std::vector<std::string> with_rival_load(std::vector<std::string> overrides) {
+  overrides.emplace_back("load.shear.boundary.a={face='x-',displacement={x=0,y=0,z=0}}");
+  overrides.emplace_back(
+      "load.shear.boundary.b={face='x+',displacement={z=0.01},reaction={z=70,sigma=1}}");
+  return overrides;
+}
+
+Eigen::MatrixXd rows_of(const Model& model, const Design& design, kernels::Device& device,
+                        Result& result, const Job& job) {
+  Eigen::MatrixXd all(sweep_headings(model).size(), 0);
+  const auto keep = [&](const Eigen::MatrixXd& rows) {
+    all.conservativeResize(Eigen::NoChange, all.cols() + rows.cols());
+    all.rightCols(rows.cols()) = rows;
+  };
+  result = sweep(model, design, keep, device, job);
+  return all;
+}
+
 Model plain_model(const Image& image, const std::string& toml,
                   const std::vector<std::string>& overrides, const Table& table) {
   const Case spec = parse_case(

@@ -6,6 +6,7 @@
 #include "src/errors.hpp"
 #include "src/examples/examples.hpp"
 #include "src/io/files.hpp"
+#include "src/sweep/sweep.hpp"
 #include "tests/support/blocks.hpp"
 
 namespace voxfit::test {
@@ -57,9 +58,22 @@ Table with_noise(Table table, double sigma, std::uint64_t seed);
 Eigen::Vector3d triple_at(const Table& table, Index row, Index first_column);
 void set_triple(Table& table, Index row, Index first_column, const Eigen::Vector3d& values);
 
+/// Materials "a" and "b" in series, 6 and 4 mm long on 4 mm², with nu = 0 and both moduli from
+/// 1,000 to 10,000. They are shortened by 0.01 mm in the load "push", between "bottom" and "top".
+Model two_bars(const std::vector<std::string>& overrides = {}, const Table& table = {});
+inline double force_in_two_bars(double a, double b) { return -0.01 * 4 / (6 / a + 4 / b); }
+
 /// A model of one material "m", which claims labels 1 to 255, and of the given TOML.
 Model plain_model(const Image& image, const std::string& toml,
                   const std::vector<std::string>& overrides = {}, const Table& table = {});
+
+/// Overrides for the block: a second load, whose measured force disagrees with the first load's
+/// data.
+std::vector<std::string> with_rival_load(std::vector<std::string> overrides = {});
+
+/// All rows of a sweep, each as a column.
+Eigen::MatrixXd rows_of(const Model& model, const Design& design, kernels::Device& device,
+                        Result& result, const Job& job = {});
 
 inline auto refused(const std::string& part) {
   return testing::ThrowsMessage<InputError>(testing::HasSubstr(part));

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <optional>
 #include <random>
+#include <thread>
 #include <typeinfo>
 
 #include "kernels/grid_device.hpp"
@@ -116,6 +117,8 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
 
   template <class Body>
   void run_grid(Index blocks, const Body& body) {
+    std::this_thread::sleep_for(options_.launch_delay);
+    if (options_.launches != nullptr) ++*options_.launches;
     const std::vector<Index> threads = shuffled(Body::threads);
     typename Body::Shared shared{};
     const Access access(*this);

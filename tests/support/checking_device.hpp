@@ -3,6 +3,7 @@
 // buffer are caught, and the host cannot touch device memory between launches.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
@@ -15,6 +16,8 @@ struct CheckingOptions {
   /// Launches whose type has this in its name are dropped, as by a faulty GPU.
   std::string broken_kernel = {};
   std::size_t memory = std::size_t{2} << 30;
+  std::chrono::microseconds launch_delay{0};
+  std::size_t* launches = nullptr;  ///< counts them
 };
 
 std::unique_ptr<kernels::Device> open_checking(const CheckingOptions& options = {});

@@ -1,0 +1,50 @@
+// The circumstances of a run. Only the deadline can change its answer.
+#pragma once
+
+#include "fem/convergence.hpp"
+#include "kernels/device.hpp"
+#include "src/job/journal.hpp"
+#include "src/progress.hpp"
+
+namespace voxfit {
+
+struct Result;
+
+struct Job {
+  Progress progress = no_progress;
+  fem::Clock::time_point deadline = fem::Clock::time_point::max();
+  /// Further GPUs, which batches and loads are dealt to.
+  std::vector<kernels::Device*> helpers = {};
+  /// What batches may take on a device beyond the least that they need, in bytes.
+  std::size_t spare_memory = std::size_t{1} << 60;
+  Journal* journal = nullptr;
+  /// Gets the result so far, after each round of full solves.
+  std::function<void(const Result&)> checkpoint = [](const Result&) {};
+
+  bool out_of_time() const { return fem::Clock::now() > deadline; }
+
+  std::vector<kernels::Device*> devices_with(kernels::Device& first) const {
+    std::vector all{&first};
+    all.insert(all.end(), helpers.begin(), helpers.end());
+    return all;
+  }
+
+  std::string names_with(const kernels::Device& first) const {
+    std::string names = first.name();
+    for (const kernels::Device* helper : helpers) names.append(",").append(helper->name());
+    return names;
+  }
+
+  /// Runs `work`, which fills the outputs, unless an earlier run has done so. Returns whether it
+  /// ran. `key` should sum up the work's inputs.
+  template <class Work, class... Outputs>
+  bool once(Checksum key, const Work& work, Outputs&... outputs) const {
+    if (journal != nullptr && journal->recall(key, outputs...)) return false;
+    work();
+    // The deadline may have cut it short.
+    if (journal != nullptr && !out_of_time()) journal->record(key, outputs...);
+    return true;
+  }
+};
+
+}  // namespace voxfit

@@ -1,0 +1,70 @@
+#include "src/job/journal.hpp"
+
+#include <libdeflate.h>
+
+#include <system_error>
+
+namespace voxfit {
+
+Checksum extend_checksum(Checksum start, std::span<const std::byte> bytes) {
+  return bytes.empty() ? start : libdeflate_crc32(start, bytes.data(), bytes.size());
+}
+
+Journal::Journal(std::filesystem::path file, Checksum run, bool resume)
+    : file_(std::move(file)),
+      run_(run),
+      stream_(file_, std::ios::binary | std::ios::in | std::ios::out |
+                         (resume ? std::ios::app : std::ios::trunc)),
+      replaying_(resume) {
+  if (!stream_)
+    throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
+}
+
+bool Journal::find_next(Checksum key) {
+  if (!std::exchange(replaying_, false)) return false;
+  Header header{};
+  if (!stream_.seekg(end_).read(reinterpret_cast<char*>(&header), sizeof header)) return false;
+  diverged_ = header.key != checksum(run_, key);
+  if (diverged_) return false;
+
+  Checksum contents = 0;
+  std::vector<char> piece(std::size_t{1} << 18);
+  for (std::uint64_t left = header.bytes; left > 0; left -= piece.size()) {
+    piece.resize(std::min<std::uint64_t>(left, piece.size()));
+    if (!stream_.read(piece.data(), std::ssize(piece))) return false;
+    contents = extend_checksum(contents, bytes_of(piece));
+  }
+  if (contents != header.contents) return false;
+  stream_.seekg(end_ + sizeof header);
+  end_ += sizeof header + header.bytes;
+  recalled_ = ++steps_;
+  return replaying_ = true;
+}
+
+/// Never synced to the disk: a step that a power cut damages fails its checksum, and is done again.
+void Journal::append(Checksum key, const std::vector<std::span<const std::byte>>& parts) {
+  if (steps_ == recalled_) resize_file(file_, end_);
+  Header header{checksum(run_, key), 0, 0};
+  for (const auto& part : parts) {
+    const std::uint64_t bytes = part.size();
+    header.contents = extend_checksum(extend_checksum(header.contents, bytes_of(bytes)), part);
+    header.bytes += sizeof bytes + bytes;
+  }
+  const auto write = [&](std::span<const std::byte> bytes) {
+    stream_.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  };
+  stream_.clear();
+  stream_.seekp(end_);
+  write(bytes_of(header));
+  for (const auto& part : parts) {
+    const std::uint64_t bytes = part.size();
+    write(bytes_of(bytes));
+    write(part);
+  }
+  if (!stream_.flush())
+    throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
+  end_ += sizeof header + header.bytes;
+  ++steps_;
+}
+
+}  // namespace voxfit

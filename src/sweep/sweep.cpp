@@ -1,0 +1,221 @@
+#include "src/sweep/sweep.hpp"
+
+#include <fmt/format.h>
+
+#include "src/fit/coverage.hpp"
+#include "src/fit/full_batch.hpp"
+#include "src/fit/reduced_batch.hpp"
+#include "src/fit/scout.hpp"
+#include "src/sweep/indices.hpp"
+
+namespace voxfit {
+namespace {
+
+using Eigen::MatrixXd;
+using Evaluator = std::function<Responses(const MatrixXd& genes)>;
+
+constexpr Index confirmed_rows = 8;
+/// Rows between checkpoints.
+constexpr Index reduced_block = 16384;
+constexpr Index full_block = 256;
+
+/// The columns of the table that follow the parameters, as rows.
+MatrixXd outputs_of(const Surrogate& surrogate, const Responses& responses) {
+  std::vector<Index> forces;
+  for (const Index l : surrogate.loads()) {
+    for (Index row = surrogate.first_row(l) + 1; row < surrogate.first_row(l + 1); ++row)
+      forces.push_back(row);
+  }
+  if (!surrogate.model().has_measurements()) return responses(forces, Eigen::all);
+  return (MatrixXd(1 + forces.size(), responses.cols())
+              << surrogate.deviances(responses).colwise().sum(),
+          responses(forces, Eigen::all))
+      .finished();
+}
+
+/// An unknown sigma, the rigid motion and robust weights are those at the best fit, which is also
+/// where chi2 must be most exact.
+Genes weigh_at_best(Surrogate& surrogate, Coverage& coverage) {
+  Genes best = Genes::Constant(surrogate.model().parameters.size(), 0.5);
+  if (!surrogate.model().has_measurements()) return best;
+  best = std::ranges::min(local_minima(surrogate), {},
+                          [&](const Genes& genes) { return surrogate.deviance(genes); });
+  for (int step = 0; step < 20 && coverage.converged(); ++step) {
+    const double gap = coverage.check(best, Enrichment::Effort::scouting).misfit;
+    surrogate.fix_noise(best);
+    const double before = surrogate.deviance(best);
+    best = polish(surrogate.least_squares(), best);
+    if (gap + before - surrogate.deviance(best) < 1) break;
+  }
+  surrogate.fix_noise(best);
+  return best;
+}
+
+/// Covers the ranges, and checks rows that had no say in the basis. Where they fail, it aims
+/// higher.
+Genes build_basis(const Design& design, double accuracy, Surrogate& surrogate, Coverage& coverage,
+                  Result& result) {
+  const Genes middle = Genes::Constant(surrogate.model().parameters.size(), 0.5);
+  coverage.check(middle, Enrichment::Effort::checking);
+  surrogate.reweigh(middle);
+  coverage.cover_ranges(30 * accuracy);
+  Genes best = weigh_at_best(surrogate, coverage);
+
+  Gap& gap = result.sweep.value().gap;
+  for (Index round = 0; coverage.converged(); ++round) {
+    // One step mends only a part of the error that is left.
+    const bool covered = coverage.cover_ranges(
+        std::ldexp(accuracy, -2 - 2 * static_cast<int>(round)), design.sample(128, round));
+    gap = {};
+    const MatrixXd rows = design.sample(confirmed_rows, round + 1000);
+    for (Eigen::Index i = 0; i < rows.cols() && coverage.converged(); ++i)
+      gap.include(coverage.check(rows.col(i), Enrichment::Effort::checking));
+    if (!coverage.converged()) break;
+    if (covered && gap.force <= accuracy && gap.relative_misfit <= 10 * accuracy) return best;
+    if (covered) continue;
+    result.fail(
+        fmt::format("the reduced model did not converge to the accuracy of {:g} everywhere. "
+                    "Sampled rows are off by up to {:.1e} in force and "
+                    "{:.1e} in chi2, and others may be worse. Narrow the ranges, raise --accuracy, "
+                    "or set search.evaluation = \"full\"",
+                    accuracy, gap.force, gap.relative_misfit));
+    return best;
+  }
+  result.fail("a full solve did not converge, so the rows are unconfirmed");
+  return best;
+}
+
+/// On all of the job's devices.
+Evaluator reduced_evaluator(const Surrogate& surrogate, kernels::Device& device, const Job& job) {
+  auto batches = std::make_shared<std::deque<ReducedBatch>>();
+  std::vector<Index> capacities;
+  for (kernels::Device* own : job.devices_with(device))
+    capacities.push_back(batches->emplace_back(surrogate, *own, job).capacity());
+  return [&, batches,
+          dealer = Dealer(capacities, kernels::block_size)](const MatrixXd& genes) mutable {
+    Responses responses(surrogate.first_row(surrogate.model().loads.size()), genes.cols());
+    dealer.deal(genes.cols(), [&](Index own, Index first, Index count) {
+      responses.middleCols(first, count) =
+          (*batches)[own].responses(genes.middleCols(first, count));
+    });
+    return responses;
+  };
+}
+
+Evaluator journaled(const Evaluator& evaluate, const Surrogate& surrogate, const Job& job) {
+  return [=, &job, state = surrogate.state()](const MatrixXd& genes) {
+    Eigen::VectorXd flat;
+    job.once(
+        checksum(state, genes), [&] { flat = evaluate(genes).reshaped(); }, flat);
+    return Responses(flat.reshaped(Eigen::AutoSize, genes.cols()));
+  };
+}
+
+void write_rows(const Design& design, Index block, const Evaluator& evaluate,
+                const Surrogate& surrogate, const RowSink& sink, const Job& job, Result& result) {
+  Index& rows = result.sweep.value().rows;
+  while (rows < design.size() && !job.out_of_time()) {
+    job.progress(fmt::format("{} of {} rows written", rows, design.size()));
+    const MatrixXd outputs =
+        outputs_of(surrogate, evaluate(design.genes(rows, std::min(block, design.size() - rows))));
+    // The deadline leaves solves undone.
+    if (job.out_of_time() && outputs.hasNaN()) break;
+    const MatrixXd values = design.values(rows, outputs.cols());
+    sink((MatrixXd(values.rows() + outputs.rows(), outputs.cols()) << values, outputs).finished());
+    rows += outputs.cols();
+    job.checkpoint(result);
+  }
+  result.evaluations += rows;
+  if (rows < design.size())
+    result.fail(fmt::format("only {} of the {} rows were written", rows, design.size()));
+}
+
+void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, double accuracy,
+                     const Job& job, Result& result) {
+  const Model& model = surrogate.model();
+  const Index genes = model.parameters.size();
+  const Index points = genes <= 10 ? 8192 : 2048;
+  const SobolIndices indices = sobol_indices(
+      [&](const MatrixXd& own) {
+        job.progress("estimating the Sobol indices");
+        return outputs_of(surrogate, evaluate(own));
+      },
+      genes, points);
+  result.evaluations += (genes + 2) * points;
+
+  // A force that varies by less than its error has no indices.
+  Eigen::VectorXd least = Eigen::VectorXd::Zero(indices.mean.size());
+  for (Index row = model.has_measurements() ? 1 : 0; const Load& load : model.loads) {
+    const auto own = Eigen::seqN(std::exchange(row, row + load.loading.reaction_rows()),
+                                 load.loading.reaction_rows());
+    least(own).setConstant(accuracy *
+                           (indices.mean(own).cwiseAbs() + indices.deviation(own)).maxCoeff());
+  }
+  const std::vector<std::string> headings = sweep_headings(model);
+  for (Eigen::Index row = 0; row < least.size(); ++row) {
+    if (indices.deviation(row) > least(row))
+      result.sweep.value().influences.push_back(
+          {headings[genes + row], indices.first.row(row), indices.total.row(row)});
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> sweep_headings(const Model& model) {
+  std::vector<std::string> headings;
+  for (const Parameter& parameter : model.parameters) headings.push_back(parameter.name);
+  if (model.has_measurements()) headings.emplace_back("chi2");
+  for (const Load& load : model.loads) {
+    for (Index row = 0; row < load.loading.reaction_rows(); ++row)
+      headings.push_back(
+          fmt::format("{}.{}.f{}", load.name, load.boundaries[row / 3].name, column_keys[row % 3]));
+  }
+  return headings;
+}
+
+Result sweep(const Model& model, const Design& design, const RowSink& sink, kernels::Device& device,
+             const Job& job, double accuracy) {
+  Stopwatch watch;
+  Result result;
+  result.command = "sweep";
+  result.device = job.names_with(device);
+  Sweep& found = result.sweep.emplace();
+  FullModel full(model, device, job);
+  Surrogate surrogate(model, device, Surrogate::Scope::all_loads);
+  Coverage coverage(full, surrogate, device, [&] { job.checkpoint(result); });
+  result.seconds.setup = watch.lap();
+
+  const Genes best = build_basis(design, accuracy, surrogate, coverage, result);
+  const Evaluator reduced = journaled(reduced_evaluator(surrogate, device, job), surrogate, job);
+  const bool confirmed = result.converged;
+  if (model.spec.search.in_full) {
+    // The reduced model then only serves the indices.
+    result.converged = true;
+    result.warnings.clear();
+    found.gap = {};
+    FullBatch batch(surrogate, full, device, job, std::min(full_block, design.size()));
+    batch.start_near(coverage.enrichment().solve_at(best, Enrichment::Effort::checking).loads);
+    write_rows(
+        design, full_block, [&](const MatrixXd& genes) { return batch.responses(genes); },
+        surrogate, sink, job, result);
+    batch.judge(result);
+  } else {
+    write_rows(design, reduced_block, reduced, surrogate, sink, job, result);
+  }
+  if (confirmed && result.converged) find_influences(surrogate, reduced, accuracy, job, result);
+
+  for (const Index l : surrogate.loads()) {
+    found.basis += surrogate.reduced(l).size();
+    const auto& measured = model.spec.loads[l].measured;
+    const double scale = surrogate.weighing(l).scale;
+    found.sigmas.push_back(measured ? measured->sigma.value_or(Point{scale, scale, scale})
+                                    : std::optional<Point>{});
+  }
+  result.full_solves = full.solves();
+  result.iterations = full.iterations();
+  judge_solves(model, job, result);
+  result.seconds.solve = watch.lap();
+  return result;
+}
+
+}  // namespace voxfit

@@ -1,0 +1,210 @@
+// Whatever devices, memory and interruptions a job meets, its answer stays the same.
+#include <thread>
+
+#include "src/devices.hpp"
+#include "src/fit/fit.hpp"
+#include "src/full_model.hpp"
+#include "src/job/dealer.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/checking_device.hpp"
+
+namespace voxfit::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Dealer, DealsEveryItemOnceAndMostToTheFastest) {
+  const std::array delays{400us, 100us, 3200us};
+  std::array<Index, 3> done{};
+  std::vector<int> visits(2001);
+  Dealer({64, 32, 16}, 16).deal(visits.size(), [&](Index device, Index first, Index count) {
+    EXPECT_LE(count, Index{64} >> device);
+    EXPECT_EQ(first % 16, 0);
+    std::this_thread::sleep_for(count * delays[device]);
+    done[device] += count;
+    for (Index i = first; i < first + count; ++i) ++visits[i];
+  });
+  EXPECT_THAT(visits, testing::Each(1));
+  EXPECT_GT(done[1], done[0]);
+  EXPECT_GT(done[0], done[2]);
+}
+
+TEST(Dealer, PassesOnAFailure) {
+  const auto fail_late = [](Index /*device*/, Index first, Index /*count*/) {
+    if (first > 20) throw kernels::DeviceError("lost");
+  };
+  EXPECT_THROW(Dealer({4, 4}, 1).deal(100, fail_late), kernels::DeviceError);
+}
+
+/// Three checking back ends: a slow one first, a fast one, and one with room for the least batch.
+class UnequalDevices : public testing::Test {
+ protected:
+  std::array<std::size_t, 3> launches{};
+  std::unique_ptr<kernels::Device> alone = open_checking();
+  std::unique_ptr<kernels::Device> slow =
+      open_checking({.shuffle_seed = 2, .launch_delay = 50us, .launches = launches.data()});
+  std::unique_ptr<kernels::Device> fast =
+      open_checking({.shuffle_seed = 3, .launches = &launches[1]});
+  std::unique_ptr<kernels::Device> small =
+      open_checking({.shuffle_seed = 4, .memory = 900'000, .launches = &launches[2]});
+  Job shared{.helpers = {fast.get(), small.get()}};
+
+  void TearDown() override { EXPECT_THAT(launches, testing::Each(testing::Gt(0))); }
+};
+
+TEST_F(UnequalDevices, AFitOnFullSolvesDoesNotDependOnTheDealing) {
+  const Model model = two_bars(
+      {"search={evaluation='full',population=70,generations=1}",
+       "load.push.boundary.top.reaction={z=-12,sigma=0.1}",
+       "load.side.boundary.a={face='x-',displacement={x=0}}",
+       "load.side.boundary.b={face='x+',displacement={x=-0.001},reaction={x=-40,sigma=0.2}}"});
+  const Result expected = fit(model, *alone);
+  for (const Result& result :
+       {fit(model, *slow, shared), fit(model, *alone, {.spare_memory = 0})}) {
+    EXPECT_EQ(result.population, expected.population);
+    EXPECT_EQ(result.materials, expected.materials);
+    EXPECT_EQ(result.iterations, expected.iterations);
+  }
+}
+
+TEST_F(UnequalDevices, ASweepDoesNotDependOnTheDealing) {
+  const Model model = two_bars({"material.a.nu=0.3"});
+  const Design design = Design::sobol(model, 20001);
+  Result result;
+  const Eigen::MatrixXd expected = rows_of(model, design, *alone, result);
+  EXPECT_TRUE(rows_of(model, design, *slow, result, shared) == expected);
+  EXPECT_EQ(result.device, "checking,checking,checking");
+  EXPECT_TRUE(rows_of(model, design, *alone, result, {.spare_memory = 0}) == expected);
+}
+
+TEST_F(UnequalDevices, TheLoadsOfASolveDoNotDependOnTheDealing) {
+  std::vector<std::string> overrides{"material.a.nu=0.3"};
+  for (int l = 0; l < 12; ++l) {
+    overrides.push_back(
+        fmt::format("load.l{}.boundary={{a={{face='z-',displacement={{x=0,y=0,z=0}}}},b={{face='z+'"
+                    ",force=[1,{},2]}}}}",
+                    l, l));
+  }
+  const Model model = two_bars(overrides);
+  const auto materials = model.parameters.materials(Eigen::Vector2d(0.1, 0.8));
+  const Result expected = solve(model, materials, *alone);
+  const Result result = solve(model, materials, *slow, shared);
+  EXPECT_EQ(result.full_solves, 13);
+  for (Index l = 0; l < 13; ++l)
+    EXPECT_EQ(relative_difference(result.loads[l].displacements, expected.loads[l].displacements),
+              0);
+}
+
+TEST(Devices, EveryGpuThatIsSoundAndLargeEnoughIsTaken) {
+  const auto four_gpus = [] {
+    return Gpus{4, "", [](int index) {
+                  return open_checking({.broken_kernel = index == 0 ? "BatchAdvance" : "",
+                                        .memory = std::size_t{index == 2 ? 1U : 64U} << 24});
+                }};
+  };
+  std::vector<std::string> warnings;
+  EXPECT_EQ(open_devices("cuda", 1, 1 << 25, 9, warnings, four_gpus).size(), 2);
+  EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr("self-check"),
+                                             testing::HasSubstr("16 MiB free")));
+  EXPECT_THROW(open_devices("cuda:2", 1, 1 << 25, 9, warnings, four_gpus), GpuTooSmall);
+}
+
+TEST(Journal, UsesTheStepsBeforeADamagedOrDifferentOne) {
+  const Scratch folder;
+  const auto run = [&](bool resume, Checksum last_key) {
+    Journal journal(folder / "steps", 7, resume);
+    const Job job{.journal = &journal};
+    int worked = 0;
+    for (const Checksum key : {1U, 2U, last_key}) {
+      std::vector<double> values;
+      job.once(
+          key, [&] { ++worked, values.assign(100'000, key); }, values);
+      EXPECT_EQ(values, std::vector<double>(100'000, key));
+    }
+    return worked;
+  };
+  EXPECT_EQ(run(false, 3), 3);
+  EXPECT_EQ(run(true, 3), 0);
+  EXPECT_EQ(run(true, 4), 1);
+  std::string bytes = folder.read("steps");
+  folder.write("steps", bytes.substr(0, bytes.size() - 1));
+  EXPECT_EQ(run(true, 4), 1);
+  bytes[bytes.size() / 2] ^= 1;
+  folder.write("steps", bytes);
+  EXPECT_EQ(run(true, 4), 2);
+  EXPECT_EQ(run(true, 4), 0);
+  EXPECT_EQ(run(false, 4), 3);
+}
+
+/// Stops the fit again and again, each time a few steps later, and resumes it on other threads.
+void expect_resumable(const Model& model) {
+  const Scratch folder;
+  Index lines = 0;
+  const Result expected = fit(model, *kernels::open_cpu(), {[&](const std::string&) { ++lines; }});
+  EXPECT_TRUE(expected.converged);
+  Index repeated = 0;
+  for (int attempt = 0;; ++attempt) {
+    Journal journal(folder / "steps", 0, true);
+    const Job job{.progress =
+                      [&](const std::string&) {
+                        if (journal.steps() >= journal.recalled() + 7)
+                          throw std::range_error("stopped");
+                        ++repeated;
+                      },
+                  .journal = &journal};
+    try {
+      const Result result = fit(model, *kernels::open_cpu(1 + attempt % 2), job);
+      EXPECT_GT(attempt, 1);
+      EXPECT_FALSE(journal.diverged());
+      EXPECT_EQ(repeated, lines) << "work was done twice";
+      EXPECT_EQ(result.materials, expected.materials);
+      EXPECT_EQ(result.parameters[0].std, expected.parameters[0].std);
+      EXPECT_EQ(result.population, expected.population);
+      EXPECT_EQ(result.front, expected.front);
+      EXPECT_EQ(result.iterations, expected.iterations);
+      EXPECT_TRUE(result.posterior.value_or(Posterior{}).genes ==
+                  expected.posterior.value_or(Posterior{}).genes);
+      return;
+    } catch (const std::range_error&) {
+      continue;
+    }
+  }
+}
+
+TEST(Resume, APosteriorAndAFront) {
+  expect_resumable(
+      block_model(with_rival_load({"search={algorithm='nsga2',samples=100,population=24}"})));
+}
+
+TEST(Resume, FullSolvesUnderARobustLoss) {
+  expect_resumable(block_model({"search={evaluation='full',population=12,generations=12}",
+                                "load.push.measured={file='a',loss='cauchy'}"}));
+}
+
+TEST(Resume, MeasuredBoundaries) {
+  expect_resumable(block_model({"load.push.boundary.top.displacement='measured'"}));
+}
+
+TEST(Deadline, StopsEveryKindOfWorkWithAResultThatSaysSo) {
+  const auto cpu = kernels::open_cpu();
+  for (const std::string search : {"{}", "{evaluation='full',population=8,generations=3}",
+                                   "{algorithm='nsga2',samples=50,population=16}"}) {
+    const Model model = block_model(with_rival_load({"search=" + search}));
+    Index lines = 0;
+    fit(model, *cpu, {[&](const std::string&) { ++lines; }});
+    for (const Index last : {Index{0}, Index{40}, lines / 3, 2 * lines / 3}) {
+      // The solver keeps a copy of the job, so only the clock can end its time.
+      Job job{.deadline = fem::Clock::now() + (last == 0 ? 0ms : 400ms)};
+      job.progress = [&, count = std::make_shared<Index>(0)](const std::string&) {
+        if (++*count == last) std::this_thread::sleep_until(job.deadline);
+      };
+      const Result result = fit(model, *cpu, job);
+      EXPECT_TRUE(result.out_of_time && !result.converged) << search << last;
+      EXPECT_THAT(result.warnings, testing::Contains(testing::HasSubstr("time limit")));
+      for (const Estimate& estimate : result.parameters) EXPECT_GT(estimate.value, 0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace voxfit::test
