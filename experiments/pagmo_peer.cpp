@@ -91,10 +91,14 @@ Model small_bone() {
   Example example = find_example("trabecular");
   example.specimen = [] { return trabecular_bone(32); };
   const VirtualExperiment experiment = run_experiment(example, *kernels::open_cpu());
-  return build_model(experiment.spec, experiment.inputs);
+  Model model = build_model(experiment.spec, experiment.inputs);
+  model.spec.search.population = 64;
+  model.spec.search.generations = 8;
+  return model;
 }
 
-/// The others get as many evaluations as the reduced fit used.
+/// Full evaluation may take as many as the reduced fit used, and differential evolution gets as
+/// many as that took to converge.
 bool compare_fits(Model model, kernels::Device& device) {
   fmt::print(
       "A fit of {} parameters and {} elements on {} ({})\n{:<26} {:>11} {:>11} {:>9} {:>7} "
@@ -121,7 +125,8 @@ bool compare_fits(Model model, kernels::Device& device) {
       total_misfit(model, in_full).chi2);
 
   FullModel full(model, device);
-  const pagmo::de peer(static_cast<unsigned>(search.generations), 0.8, 0.9, 2, 0, 0, 0);
+  const pagmo::de peer(static_cast<unsigned>(in_full.evaluations / search.population - 1), 0.8, 0.9,
+                       2, 0, 0, 0);
   const pagmo::population last =
       peer.evolve(pagmo::population(FullSolves{&model, &full}, search.population, 0));
   row("pagmo's DE on our solver", last.get_problem().get_fevals(), full.solves(), watch.lap(),

@@ -141,21 +141,27 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
   const Eigen::MatrixXd leak = supports.leak(trial.genes);
   trial.converged &= supports.converged();
   search.record();
-  if (!outcome.settled || !trial.converged) {
+  const bool cut_short = !(outcome.settled && trial.converged) && job.out_of_time();
+  if (cut_short) {
+    result.fail(
+        "the search did not converge in time, and neither its values nor its error bars are final");
+  } else if (!outcome.settled || !trial.converged) {
     result.fail(fmt::format(
         "the search did not converge: it stopped after {} rounds{}, and its values are no answer",
-        result.rounds.size(),
-        trial.converged || job.out_of_time() ? "" : " at a solve that failed"));
+        result.rounds.size(), trial.converged ? "" : " at a solve that failed"));
   } else if (!model.spec.search.polish) {
     judge_unpolished(surrogate, trial.genes, result);
   }
   result.materials = model.parameters.materials(trial.genes);
   for (Index l = 0; l < model.loads.size(); ++l)
     result.loads.push_back(full.finish(l, result.materials, std::move(trial.loads[l])));
+  const Index own_warnings = result.warnings.size();
   judge_misfit(model, result);
   estimate_parameters(
       model, trial.genes, [&](const Genes& genes) { return supports.evidence(genes); }, leak,
       result);
+  // They would blame the data for the lack of time.
+  if (cut_short) result.warnings.resize(own_warnings);
   if (result.converged) look_around(trial.genes, full, surrogate, device, job, result);
   result.full_solves = full.solves();
   result.iterations = full.iterations();

@@ -81,7 +81,7 @@ Genes build_basis(const Design& design, double accuracy, Surrogate& surrogate, C
                     accuracy, gap.force, gap.relative_misfit));
     return best;
   }
-  result.fail("a full solve did not converge, so the rows are unconfirmed");
+  result.fail("a full solve did not converge, so the reduced model is unconfirmed");
   return best;
 }
 
