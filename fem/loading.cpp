@@ -178,8 +178,8 @@ Loading::Balance Loading::balance() const {
     for (Index row = c; row < rows; row += 3)
       stillest = motion[row] < motion[stillest] ? row : stillest;
     if (motion[stillest] == HUGE_VAL) continue;
-    for (Index row = c; row < rows; row += 3)
-      balance.matrix(stillest, row) = row == stillest ? 0 : -1;
+    for (Index other = c; other < rows; other += 3)
+      balance.matrix(stillest, other) = other == stillest ? 0 : -1;
     for (Index i = 0; i < forces_.entries.size(); ++i)
       balance.offsets(stillest) -= forces_.entries[i] % 4 == c ? forces_.values[i] : 0;
   }

@@ -14,7 +14,20 @@ struct Surroundings {
   float elements = 0;
   float stiffness = 0;
   bool mixed = false;
+
+  float weight() const { return 1 / std::sqrt(mixed ? stiffness : elements); }
 };
+
+std::vector<Surroundings> survey_nodes(const Mesh& mesh, const std::vector<Lame>& typical) {
+  std::vector<Surroundings> nodes(mesh.node_count());
+  for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
+    Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
+    const Id material = mesh.materials[i / 8];
+    node = {material, node.elements + 1, node.stiffness + static_cast<float>(typical[material].mu),
+            node.mixed || (node.elements > 0 && node.material != material)};
+  }
+  return nodes;
+}
 
 }  // namespace
 
@@ -25,13 +38,7 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
       reduced_(&reduced),
       interface_shares_(Eigen::VectorXd::Zero(mesh.material_count)),
       forces_(Eigen::MatrixXd::Zero(probe_count, mesh.material_count)) {
-  std::vector<Surroundings> nodes(mesh.node_count());
-  for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
-    Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
-    const Id material = mesh.materials[i / 8];
-    node = {material, node.elements + 1, node.stiffness + static_cast<float>(typical[material].mu),
-            node.mixed || (node.elements > 0 && node.material != material)};
-  }
+  const std::vector<Surroundings> nodes = survey_nodes(mesh, typical);
   for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
     const Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
     if (node.mixed) interface_shares_(mesh.materials[i / 8]) += 1 / node.stiffness;
@@ -46,9 +53,7 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
   std::mt19937 signs;
   for (Index probe = 0; probe < probe_count; ++probe) {
     for (Index n = 0; n < nodes.size(); ++n) {
-      const bool probed = nodes[n].mixed == (probe >= inner_probes);
-      const float size =
-          probed ? 1 / std::sqrt(nodes[n].mixed ? nodes[n].stiffness : nodes[n].elements) : 0;
+      const float size = nodes[n].mixed == (probe >= inner_probes) ? nodes[n].weight() : 0;
       const auto bits = signs();
       for (Index c = 0; c < 3; ++c) field[n][c] = (bits >> c & 1) != 0 ? size : -size;
     }

@@ -26,7 +26,7 @@ class Jobs : public testing::Test {
     nlohmann::json json = read_json(folder, output + "/result.json");
     for (const char* key : {"seconds", "resumed_steps", "peak_memory"}) json["work"].erase(key);
     for (const std::string name : json["files"]) {
-      if (name.ends_with(".csv")) json["tables"][name] = checksum(folder.read(output + "/" + name));
+      if (name.ends_with(".csv")) json["tables"][name] = checksum(folder.read(Path(output) / name));
     }
     return json;
   }
