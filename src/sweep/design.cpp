@@ -77,8 +77,8 @@ Design Design::table(const Model& model, const Path& file) {
         throw InputError("{}:{}: has no value for {}", file.string(), table.lines[row],
                          wanted[j].heading);
       // Another program's logarithmic steps miss the ends by a rounding.
-      if (std::abs(value - std::clamp(value, range.low, range.high)) <= 1e-12 * std::abs(value))
-        continue;
+      const double nearest = std::clamp(value, range.low, range.high);
+      if (std::abs(value - nearest) <= 1e-12 * std::abs(nearest)) continue;
       throw InputError("{}:{}: the value {} for {} is outside its range, {} to {}", file.string(),
                        table.lines[row], value, wanted[j].heading, range.low, range.high);
     }

@@ -114,6 +114,7 @@ TEST(Sweep, ATableIsReadAsPeopleSaveItAndEchoedExactly) {
               refused("sets.csv:3: the value 999 for b.E is outside"));
   EXPECT_THAT([&] { table("a.E,b.E\n2000,\n2000,2000\n"); },
               refused("sets.csv:2: has no value for b.E"));
+  EXPECT_THAT([&] { table("a.E,b.E\ninf,2000\n"); }, refused("the value inf for a.E is outside"));
   EXPECT_THAT([&] { table("a.E\n2000\n"); }, refused("b.E"));
   EXPECT_THAT([&] { table("a.E,b.E,a.nu\n2000,2000,0.3\n"); },
               refused("a.nu, which the case fixes"));
