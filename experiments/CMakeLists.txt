@@ -26,6 +26,15 @@ if(PAGMO_LIBRARY)
   add_test(NAME Experiments.FrontsAreAsGoodAsPagmos COMMAND voxfit-pagmo fronts --runs 3)
 endif()
 
+find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)
+find_library(CHOLMOD_LIBRARY cholmod)
+if(CHOLMOD_LIBRARY)
+  add_executable(voxfit-cholmod cholmod_peer.cpp models.cpp)
+  target_include_directories(voxfit-cholmod SYSTEM PRIVATE ${CHOLMOD_INCLUDE_DIR})
+  target_link_libraries(voxfit-cholmod PRIVATE voxfit_library CLI11::CLI11 ${CHOLMOD_LIBRARY})
+  add_test(NAME Experiments.FactorsSolveAsTheirPeers COMMAND voxfit-cholmod cube:8 bone:20)
+endif()
+
 # These check answers, never times.
 add_test(NAME Experiments.EvolutionMatchesThePublishedMeans
          COMMAND voxfit-experiments evolution --runs 3)

@@ -1,13 +1,11 @@
-#include <CLI/CLI.hpp>
-#include <iostream>
-
 #include "experiments/experiments.hpp"
+#include "experiments/program.hpp"
 #include "src/devices.hpp"
 
 namespace voxfit::experiments {
 namespace {
 
-int run(int argc, char** argv) {
+bool run(int argc, char** argv) {
   CLI::App app("Benchmarks of voxfit, and the experiments of the papers behind it.");
   app.require_subcommand(1);
   app.fallthrough();
@@ -38,28 +36,23 @@ int run(int argc, char** argv) {
   paper->add_option("--iterations", relaxed.iterations, "Of 30 sweeps each, for the timed runs");
   paper->add_option("--scale", relaxed.scale, "1 for the steel's full size")
       ->check(CLI::Range(0.05, 2.0));
-  CLI11_PARSE(app, argc, argv);
+  if (!parse(app, argc, argv)) return true;
 
-  if (*sizes) return populations(largest) ? 0 : 1;
+  if (*sizes) return populations(largest);
   timed.device = choice;
-  if (*bench) return benchmark(timed) ? 0 : 1;
+  if (*bench) return benchmark(timed);
 
   limit_host_threads(threads);
   std::vector<std::string> warnings;
   const auto device = open_device(choice, threads, 0, warnings);
   for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
-  if (*paper) return relaxation(*device, relaxed) ? 0 : 1;
-  return (*search ? evolution(*device, runs) : time_kernels(*device, model)) ? 0 : 1;
+  if (*paper) return relaxation(*device, relaxed);
+  return *search ? evolution(*device, runs) : time_kernels(*device, model);
 }
 
 }  // namespace
 }  // namespace voxfit::experiments
 
 int main(int argc, char** argv) {
-  try {
-    return voxfit::experiments::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+  return voxfit::experiments::exit_status(voxfit::experiments::run, argc, argv);
 }

@@ -23,6 +23,12 @@ load.bending.boundary.ankle = { face = "z-", displacement = { x = 0, y = 0, z = 
 load.bending.boundary.knee = { face = "z+", force = [20, 10, -902] }
 )";
 
+Image solid_cube(Index edge) {
+  return {.size = {edge, edge, edge},
+          .spacing = Point{0.02, 0.02, 0.02},
+          .voxels = std::vector<std::uint8_t>(edge * edge * edge, 1)};
+}
+
 }  // namespace
 
 Specimen specimen_named(const std::string& name) {
@@ -31,9 +37,10 @@ Specimen specimen_named(const std::string& name) {
     return Specimen{parse_case(text, name, overrides), {std::move(image), {}, {Table{}}}};
   };
   const auto number = [&] { return std::stod(name.substr(name.find(':') + 1)); };
-  if (name.starts_with("bone:")) {
+  if (name.starts_with("bone:") || name.starts_with("cube:")) {
+    const auto edge = static_cast<Index>(number());
     return generated(
-        bone_case, trabecular_bone(static_cast<Index>(number())),
+        bone_case, name.starts_with("bone:") ? trabecular_bone(edge) : solid_cube(edge),
         {fmt::format("load.compression.boundary.top.displacement.z={}", -0.0002 * number())});
   }
   if (is_generated(name)) {
@@ -47,7 +54,8 @@ Specimen specimen_named(const std::string& name) {
 }
 
 bool is_generated(const std::string& name) {
-  return name.starts_with("bone:") || name == "tibia" || name.starts_with("tibia:");
+  return name.starts_with("bone:") || name.starts_with("cube:") || name == "tibia" ||
+         name.starts_with("tibia:");
 }
 
 void write_specimen(const std::string& name, const Path& case_file) {

@@ -11,8 +11,9 @@ struct Specimen {
 };
 
 /// `name` is a case file whose materials are all fixed, or one of the generated models:
-/// "bone:N", trabecular bone of N^3 voxels compressed by 1%, and "tibia" or "tibia:K", a nailed
-/// tibia in bending with voxels K times as large as the 0.44 x 0.44 x 0.3 mm of Schlinkmann et al.
+/// "bone:N", trabecular bone of N^3 voxels compressed by 1%, "cube:N", the same without pores, and
+/// "tibia" or "tibia:K", a nailed tibia in bending with voxels K times as large as the 0.44 x 0.44
+/// x 0.3 mm of Schlinkmann et al.
 Specimen specimen_named(const std::string& name);
 
 bool is_generated(const std::string& name);

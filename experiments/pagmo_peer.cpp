@@ -1,7 +1,6 @@
 // voxfit's searches beside pagmo's: NSGA-II on the ZDT problems, and a fit on equal evaluations.
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
 #include <pagmo/algorithms/de.hpp>
 #include <pagmo/algorithms/nsga2.hpp>
 #include <pagmo/population.hpp>
@@ -9,6 +8,7 @@
 #include <pagmo/problems/zdt.hpp>
 #include <pagmo/utils/hypervolume.hpp>
 
+#include "experiments/program.hpp"
 #include "src/devices.hpp"
 #include "src/examples/examples.hpp"
 #include "src/examples/specimens.hpp"
@@ -135,7 +135,7 @@ bool compare_fits(Model model, kernels::Device& device) {
          best < std::min(total_misfit(model, in_full).chi2, last.champion_f()[0]) + 0.5;
 }
 
-int run(int argc, char** argv) {
+bool run(int argc, char** argv) {
   CLI::App app("voxfit's searches beside pagmo's.");
   app.require_subcommand(1);
   unsigned runs = 10;
@@ -147,23 +147,16 @@ int run(int argc, char** argv) {
       app.add_subcommand("fits", "The reduced fit, full evaluation, and differential evolution");
   fits->add_option("CASE", file, "A small generated bone by default");
   fits->add_option("--device", choice);
-  CLI11_PARSE(app, argc, argv);
-  if (*fronts) return compare_fronts(runs) ? 0 : 1;
+  if (!parse(app, argc, argv)) return true;
+  if (*fronts) return compare_fronts(runs);
   std::vector<std::string> warnings;
   return compare_fits(file.empty() ? small_bone() : read_model(read_case(file)),
-                      *open_device(choice, 0, 0, warnings))
-             ? 0
-             : 1;
+                      *open_device(choice, 0, 0, warnings));
 }
 
 }  // namespace
 }  // namespace voxfit::experiments
 
 int main(int argc, char** argv) {
-  try {
-    return voxfit::experiments::run(argc, argv);
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "{}\n", error.what());
-    return 1;
-  }
+  return voxfit::experiments::exit_status(voxfit::experiments::run, argc, argv);
 }

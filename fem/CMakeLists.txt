@@ -4,6 +4,10 @@ add_library(voxfit_fem STATIC
   boundary.cpp
   coarsening.cpp
   conjugate_gradients.cpp
+  direct/block_matrix.cpp
+  direct/cholesky.cpp
+  direct/ordering.cpp
+  direct/skyline.cpp
   free_motions.cpp
   hierarchy.cpp
   loading.cpp
@@ -20,3 +24,4 @@ add_library(voxfit_fem STATIC
   solver.cpp
   stencil_grid.cpp)
 target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen OpenMP::OpenMP_CXX)
+target_link_libraries(voxfit_fem PRIVATE ${METIS_LIBRARY})

@@ -72,6 +72,16 @@ std::array<Cell, 2> extent(const std::vector<Cell>& cells) {
   return {low, high};
 }
 
+Field lump(const Mesh& mesh, const std::vector<double>& values) {
+  Field sums(kernels::node_capacity(mesh.node_count()));
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    const double share = values[mesh.materials[e]] * mesh.corner_volume();
+    for (Index k = 0; k < 8; ++k)
+      sums[mesh.corner(e, k)] += kernels::Node<double>{{share, share, share, 0}};
+  }
+  return sums;
+}
+
 kernels::Corners<double> corner_values(const Mesh& mesh, const Field& field, Index element) {
   kernels::Corners<double> values{};
   for (Index k = 0; k < 8; ++k) {

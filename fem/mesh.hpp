@@ -52,6 +52,8 @@ struct Solid {
   std::vector<MaterialId> materials;
 
   Index element_count() const { return cells.size(); }
+  /// The part of a voxel that each of its corners stands for.
+  double corner_volume() const { return spacing[0] * spacing[1] * spacing[2] / 8; }
   /// The element at these voxel indices, which may lie outside the box.
   std::optional<Id> find(const Triple<long>& voxel) const;
 };
@@ -84,6 +86,20 @@ struct Lame {
   double mu;
 
   double modulus() const { return mu * (3 * lambda + 2 * mu) / (lambda + mu); }
+  bool operator==(const Lame&) const = default;
 };
+
+/// Of each material in an operator: the stiffness, and in a time step a multiple of the mass.
+struct Coefficients {
+  std::vector<Lame> lame;
+  /// What a volume of 1 adds to the diagonal, spread over its corners. Empty in statics.
+  std::vector<double> inertia = {};
+
+  double inertia_of(Index material) const { return inertia.empty() ? 0 : inertia[material]; }
+};
+
+/// For each node, and alike for its components: the integral of a value for each material over the
+/// corners there.
+Field lump(const Mesh& mesh, const std::vector<double>& values);
 
 }  // namespace voxfit::fem

@@ -17,3 +17,19 @@ else()
   message(STATUS "voxfit: building without CUDA")
   target_sources(voxfit_kernels PRIVATE no_cuda.cpp)
 endif()
+
+set(flags_sse2)
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+foreach(set sse2 avx2 avx512)
+  add_library(voxfit_panels_${set} OBJECT tuned_panels.cpp)
+  target_include_directories(voxfit_panels_${set} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(voxfit_panels_${set} PRIVATE Eigen3::Eigen)
+  target_compile_definitions(voxfit_panels_${set} PRIVATE
+    VOXFIT_INSTRUCTIONS=${set} Eigen=Eigen_${set})
+  # g++ 12 takes the undefined lanes in its own AVX-512 header for a mistake.
+  target_compile_options(voxfit_panels_${set} PRIVATE
+    ${flags_${set}} -Wno-psabi -Wno-uninitialized -Wno-maybe-uninitialized)
+  set_target_properties(voxfit_panels_${set} PROPERTIES UNITY_BUILD OFF)
+  target_sources(voxfit_kernels PRIVATE $<TARGET_OBJECTS:voxfit_panels_${set}>)
+endforeach()

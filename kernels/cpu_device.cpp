@@ -11,6 +11,7 @@
 
 #include "kernels/launch.hpp"
 #include "kernels/simd.hpp"
+#include "kernels/tuned_panels.hpp"
 
 namespace voxfit::kernels {
 namespace {
@@ -143,6 +144,8 @@ class CpuDevice final : public Device {
     return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   }
 
+  int threads() const override { return threads_; }
+
   void* allocate(std::size_t bytes) override {
     // Huge pages save most of the page faults and TLB misses.
     constexpr std::size_t huge_page = std::size_t{2} << 20;
@@ -183,13 +186,7 @@ class CpuDevice final : public Device {
   }
 
   void run(Index tiles, const TileKernel& any) override {
-    std::visit(
-        [&]<class Kernel>(const Kernel& kernel) {
-          split(tiles, 1, [&](Index begin, Index end) {
-            dispatch(TileLoop<Kernel>{kernel, begin, end});
-          });
-        },
-        any.kernel);
+    std::visit([&](const auto& kernel) { run_tiles(tiles, kernel); }, any.kernel);
   }
 
   void run(const Schedule& schedule, const ScatterKernel& any) override {
@@ -229,6 +226,24 @@ class CpuDevice final : public Device {
     for (Index share = 0; share < shares; ++share) {
       body(steps * share / shares * step, std::min(count, steps * (share + 1) / shares * step));
     }
+  }
+
+  template <class Kernel>
+  void run_tiles(Index tiles, const Kernel& kernel) const {
+    split(tiles, 1, [&](Index begin, Index end) {
+      dispatch(TileLoop<Kernel>{kernel, begin, end});
+    });
+  }
+
+  template <PanelStep Step>
+  void run_tiles(Index tiles, const PanelKernel<Step>& kernel) const {
+    constexpr std::array tuned{run_panel_task<InstructionSet::sse2>,
+                               run_panel_task<InstructionSet::avx2>,
+                               run_panel_task<InstructionSet::avx512>};
+    const auto run_task = tuned.at(static_cast<Index>(set_));
+    // The tasks of a round differ in size by orders of magnitude.
+#pragma omp parallel for schedule(dynamic, 1 + tiles / 512) num_threads(threads_) if (tiles > 1)
+    for (Index task = 0; task < tiles; ++task) run_task(Step, kernel, task);
   }
 
   template <class Kernel>

@@ -39,6 +39,8 @@ class Device {
   /// True for many scalar threads, false for a few threads that work on packs.
   virtual bool is_gpu() const = 0;
   virtual std::size_t memory() const = 0;
+  /// How many threads of the host may give it work at once. Only one of them may `reduce`.
+  virtual int threads() const { return 1; }
 
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* data) noexcept = 0;

@@ -8,6 +8,7 @@
 #include "kernels/chains.hpp"
 #include "kernels/device.hpp"
 #include "kernels/genetic.hpp"
+#include "kernels/panels.hpp"
 #include "kernels/pareto.hpp"
 #include "kernels/peak.hpp"
 #include "kernels/reduced.hpp"
@@ -21,7 +22,8 @@ namespace voxfit::kernels {
 struct EachKernel {
   std::variant<
       Convert<double, float>, Convert<float, double>, Convert<float, float>, SetEntries<float>,
-      SetEntries<double>, AddScaled, ToBox, FromBox, MultiplyAdds, SupportSprings, InvertDiagonal,
+      SetEntries<double>, AddScaled, AddProducts<float>, AddProducts<double>, CopyNodes<float>,
+      CopyNodes<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds, SupportSprings, InvertDiagonal,
       SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants, Collect, DenseProduct,
       Prolong, TissueFromVoxels, SpringsFromSupports, CoarsenElements, CombineBasis,
       DecodeMaterials, ReducedMisfit, AddMisfit, Populate, Mutate, Tournament, CountScores,
@@ -48,7 +50,11 @@ struct SumKernel {
 };
 
 struct TileKernel {
-  std::variant<RelaxTiles> kernel;
+  std::variant<RelaxTiles, PanelKernel<PanelStep::update>, PanelKernel<PanelStep::factor>,
+               PanelKernel<PanelStep::divide>, PanelKernel<PanelStep::forward_diagonal>,
+               PanelKernel<PanelStep::forward_strip>, PanelKernel<PanelStep::backward_strip>,
+               PanelKernel<PanelStep::backward_diagonal>>
+      kernel;
 };
 
 template <class Kernel>

@@ -34,6 +34,38 @@ struct AddScaled {
   }
 };
 
+/// to += scale * a * b
+template <class T>
+struct AddProducts {
+  using Real = T;
+  const T* a;
+  const T* b;
+  T scale;
+  T* to;
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    Lanes::store(to + i, Lanes::load(to + i) + scale * Lanes::load(a + i) * Lanes::load(b + i));
+  }
+};
+
+/// Between some nodes of a field and a list of their values.
+template <class T>
+struct CopyNodes {
+  const Id* nodes;
+  Node<T>* field;
+  Node<T>* list;
+  bool to_list;
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    if (to_list) {
+      list[i] = field[nodes[i]];
+    } else {
+      field[nodes[i]] = list[i];
+    }
+  }
+};
+
 /// Sums a b. A packed sum returns `sums` values for index i of a column.
 template <class T>
 struct Dot {
