@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(voxfit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VOXFIT_CUDA "Build the CUDA back end where nvcc is found" ON)
+option(VOXFIT_MPI "Build for mpirun where MPI is found" ON)
 option(VOXFIT_WERROR "Treat warnings as errors" OFF)
 option(VOXFIT_TESTS "Build the tests and the experiments" ON)
 

@@ -60,7 +60,8 @@ CLI::Validator number_from(double least, const std::string& wanted) {
 
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(const voxfit::fem::Launch& launch) {
+    options_.launch = launch;
     app_.set_version_flag("--version", "voxfit " VOXFIT_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer("The options above go with any command. Lengths are mm, forces N, moduli MPa.");
@@ -116,16 +117,17 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& request) {
-      app_.exit(request);
+      if (leads()) app_.exit(request);
       return done;
     } catch (const CLI::ParseError& error) {
       throw voxfit::InputError("{} (see voxfit --help)", error.what());
     }
-    options_.progress = [this](const std::string& line) { lines_(line, quiet_); };
+    options_.progress = [this](const std::string& line) { lines_(line, quiet_ || !leads()); };
     if (*fit_ || *sweep_) catch_stop_signals();
     if (*fit_) return print(run_fit(options_));
     if (*solve_) return print(run_solve(options_));
     if (*sweep_) return print(run_sweep(options_));
+    if (!leads()) return done;
     if (*check_) return print(run_check(options_));
     if (*example_) return print(run_example(example_name_, options_));
     if (!*devices_)
@@ -137,6 +139,8 @@ class CommandLine {
   }
 
  private:
+  bool leads() const { return options_.launch.team.leads(); }
+
   void add_common_options() {
     app_.add_option("--set", options_.overrides,
                     "Replace a key of the case, as in material.bone.E=12000")
@@ -175,7 +179,8 @@ class CommandLine {
         ->required();
   }
 
-  static ExitStatus print(const Report& report) {
+  ExitStatus print(const Report& report) const {
+    if (!leads()) return done;
     for (const std::string& warning : report.warnings) std::cerr << "warning: " << warning << '\n';
     std::cout << report.summary;
     return report.converged ? done : not_converged;
@@ -195,21 +200,29 @@ class CommandLine {
   CLI::App* devices_ = app_.add_subcommand("devices", "List the CPU and the GPUs, and check each");
 };
 
-ExitStatus complain(ExitStatus status, const char* message) {
+int complain(const voxfit::fem::Launch& launch, int status, const char* message) {
+  hand_in_failure(launch, status, message);
   std::cerr << "voxfit: " << message << '\n';
+  voxfit::fem::abort_launch(status);
   return status;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  voxfit::fem::Launch launch;
   try {
-    return CommandLine().run(argc, argv);
+    launch = voxfit::fem::join_launch();
+    const ExitStatus status = CommandLine(launch).run(argc, argv);
+    leave_launch(launch);
+    return status;
   } catch (const voxfit::InputError& error) {
-    return complain(bad_input, error.what());
+    return complain(launch, bad_input, error.what());
+  } catch (const voxfit::fem::RankFailure& failure) {
+    return complain(launch, failure.status, failure.what());
   } catch (const std::bad_alloc&) {
-    return complain(failed, "out of memory; use image.crop or image.coarsen");
+    return complain(launch, failed, "out of memory; use image.crop or image.coarsen");
   } catch (const std::exception& error) {
-    return complain(failed, error.what());
+    return complain(launch, failed, error.what());
   }
 }

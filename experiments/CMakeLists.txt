@@ -1,5 +1,6 @@
 add_executable(voxfit-experiments
-  benchmark.cpp evolution.cpp kernels.cpp main.cpp models.cpp populations.cpp relaxation.cpp)
+  benchmark.cpp evolution.cpp kernels.cpp main.cpp methods.cpp models.cpp populations.cpp
+  relaxation.cpp substructures.cpp)
 target_link_libraries(voxfit-experiments PRIVATE
   voxfit_library CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(voxfit-experiments voxfit)
@@ -40,3 +41,6 @@ add_test(NAME Experiments.EvolutionMatchesThePublishedMeans
          COMMAND voxfit-experiments evolution --runs 3)
 add_test(NAME Experiments.BenchmarkAgreesWithThePeer
          COMMAND voxfit-experiments --device cpu benchmark --repeats 1 bone:40 tibia:8)
+add_test(NAME Experiments.MethodsAgree COMMAND voxfit-experiments --device cpu methods --edge 8)
+add_test(NAME Experiments.InterfaceIterationsHardlyGrow
+         COMMAND voxfit-experiments --device cpu substructures cube:16 bone:32)

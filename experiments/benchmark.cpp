@@ -54,7 +54,7 @@ Run run_once(std::vector<std::string> command, const Path& result) {
   const double mebibytes = in_child(
       [&] {
         dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-        execv(arguments[0], arguments.data());
+        execvp(arguments[0], arguments.data());
         _exit(127);
       },
       command[0]);
@@ -112,6 +112,7 @@ class Benchmark {
                                            "--no-report",
                                            "--device",
                                            options_.device};
+    if (!options_.ranks.empty()) return compare_ranks(command);
     const Run alone = fastest(command, {"--threads", "1", "--no-fields"});
     const double elements = alone.result["model"]["elements"];
     fmt::print("{}: {} of {} elements\n  {:<26} {:>8} {:>7} {:>7} {:>7} {:>10} {:>7} {:>8}\n",
@@ -143,6 +144,44 @@ class Benchmark {
       if (run.seconds < best.seconds) best = std::move(run);
     }
     return best;
+  }
+
+  /// The runs take turns, so that a busy spell of the machine slows them alike.
+  bool compare_ranks(const std::vector<std::string>& command) const {
+    std::vector<Run> best(options_.ranks.size());
+    for (Index turn = 0; turn < options_.repeats * best.size(); ++turn) {
+      const Index i = turn % best.size();
+      std::vector<std::string> launch{"mpirun", "--allow-run-as-root", "--oversubscribe", "-n",
+                                      std::to_string(options_.ranks[i])};
+      launch.insert(launch.end(), command.begin(), command.end());
+      launch.insert(launch.end(), {"--threads", "1", "--no-fields"});
+      Run run = run_once(launch, folder_ / "result.json");
+      if (run.seconds < best[i].seconds) best[i] = std::move(run);
+    }
+    constexpr const char* row =
+        "{:>7}{:>9.2f}{:>10.2f}{:>9.2f}{:>10.2f}{:>12}{:>12}{:>10}{:>10.1f}\n";
+    fmt::print(
+        "{}\n  ranks  seconds  speed-up  solving  speed-up  iterations  MiB a rank  messages   MB "
+        "sent\n",
+        command[2]);
+    const auto solving = [](const Run& run) {
+      const Json& seconds = run.result["work"]["seconds"];
+      return seconds["setup"].get<double>() + seconds["solve"].get<double>();
+    };
+    for (const Run& run : best) {
+      const Json& work = run.result["work"];
+      const auto most = [&](const char* key) {
+        Index largest = 0;
+        for (const Json& rank : work["ranks"]) largest = std::max(largest, rank[key].get<Index>());
+        return largest;
+      };
+      fmt::print(row, work["ranks"].size(), run.seconds, best[0].seconds / run.seconds,
+                 solving(run), solving(best[0]) / solving(run), work["iterations"].get<int>(),
+                 most("peak_memory"), most("messages_sent"),
+                 static_cast<double>(most("bytes_sent")) / 1e6);
+    }
+    return std::ranges::all_of(
+        best, [&](const Run& run) { return force_difference(run.result, best[0].result) < 1e-4; });
   }
 
   bool compare_with_a_solve(std::vector<std::string> command, const Run& fit) const {
@@ -185,7 +224,7 @@ bool benchmark(const BenchmarkOptions& options) {
   Benchmark bench(options);
   bool agreed = true;
   for (const std::string& model : options.models) agreed &= bench.measure(model);
-  fmt::print("Growth with size, on one thread\n{}", bench.growth());
+  if (options.ranks.empty()) fmt::print("Growth with size, on one thread\n{}", bench.growth());
   return agreed;
 }
 

@@ -15,10 +15,17 @@ bool populations(Index largest);
 /// The main kernels and a whole solve.
 bool time_kernels(kernels::Device& device, const std::string& model_name);
 
+/// Multigrid, the direct method and substructuring, on cubes of about this many voxels a side.
+bool compare_methods(kernels::Device& device, Index edge);
+
+/// Interface iterations for each model, and a split between unequal workers for the first.
+bool substructures(kernels::Device& device, const std::vector<std::string>& models);
+
 struct BenchmarkOptions {
   std::vector<std::string> models{"bone:64", "bone:128", "bone:276", "tibia:4", "tibia"};
   std::string device;
   Index repeats = 3;
+  std::vector<Index> ranks;  ///< for runs under mpirun, on one thread a rank
   /// PETSc needs about 6 kB an element.
   Index peer_limit = 1'000'000;
 };

@@ -76,7 +76,7 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
   {
     fem::Multigrid multigrid(device, model.mesh);
     row("hierarchy update", 0, 0,
-        [&] { multigrid.update(lame, model.loads[0].loading.held().entries); });
+        [&] { multigrid.update({lame}, model.loads[0].loading.held().entries); });
     fem::Hierarchy& hierarchy = multigrid.hierarchy();
     const Index coarse_nodes = hierarchy.node_count(1);
     const Index coarse_elements = hierarchy.coarse_element_count(1);

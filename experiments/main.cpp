@@ -30,6 +30,16 @@ bool run(int argc, char** argv) {
   bench->add_option("--repeats", timed.repeats, "Runs of voxfit, of which the fastest counts")
       ->check(CLI::PositiveNumber);
   bench->add_option("--peer-limit", timed.peer_limit, "The most elements that PETSc is given");
+  bench
+      ->add_option("--ranks", timed.ranks,
+                   "Time these numbers of ranks in place of threads and PETSc")
+      ->delimiter(',');
+  Index edge = 28;
+  CLI::App* methods = app.add_subcommand("methods", "Multigrid, direct and substructured solves");
+  methods->add_option("--edge", edge, "Of the solid cubes, in voxels")->check(CLI::Range(8, 64));
+  std::vector<std::string> split_models{"cube:32", "bone:64"};
+  CLI::App* split = app.add_subcommand("substructures", "More subdomains, and a slow worker");
+  split->add_option("MODEL", split_models, "Case files, cube:N, bone:N or tibia:K");
   RelaxationOptions relaxed;
   CLI::App* paper = app.add_subcommand("relaxation", "The experiments of Schlinkmann et al.");
   paper->add_option("--alsi", relaxed.alsi, "A case file of their Al-Si scan");
@@ -46,6 +56,8 @@ bool run(int argc, char** argv) {
   std::vector<std::string> warnings;
   const auto device = open_device(choice, threads, 0, warnings);
   for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
+  if (*methods) return compare_methods(*device, edge);
+  if (*split) return substructures(*device, split_models);
   if (*paper) return relaxation(*device, relaxed);
   return *search ? evolution(*device, runs) : time_kernels(*device, model);
 }

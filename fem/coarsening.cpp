@@ -1,6 +1,7 @@
 #include "fem/coarsening.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 namespace voxfit::fem {
@@ -129,6 +130,48 @@ void number_nodes(const Finer& finer, const std::vector<Index>& plane_start, Coa
   std::tie(coarse.corners, coarse.nodes) = std::move(sets).number();
 }
 
+/// For each of the finer halo's nodes, eight places with the coarse nodes that have weight there,
+/// or no_id.
+std::vector<Id> nodes_behind(const Halo& finer, const CoarseMesh& coarse) {
+  std::vector<Id> behind(8 * finer.nodes().size(), no_id);
+  for (Index i = 0; i < behind.size(); ++i) {
+    const Id node = finer.nodes()[i / 8];
+    const auto [midway, upper] = point_axes[coarse.points[node]];
+    if ((i % 8 & ~midway) == 0) behind[i] = coarse.corner(coarse.owners[node], upper + i % 8);
+  }
+  return behind;
+}
+
+/// The rule of `join_corners` between ranks. Joined nodes pass on their least label, until all have
+/// it. That may also join two nodes of one rank.
+void join_ranks(const Halo& finer, CoarseMesh& coarse) {
+  const Team& team = finer.team();
+  const std::vector<Id> behind = nodes_behind(finer, coarse);
+  std::vector<Halo::Label> labels(coarse.nodes);
+  std::iota(labels.begin(), labels.end(), team.rank() << 32);
+  std::vector<Halo::Label> least(behind.size());
+  for (bool changed = true; team.any(std::exchange(changed, false));) {
+    for (Index i = 0; i < behind.size(); ++i) least[i] = behind[i] == no_id ? 0 : labels[behind[i]];
+    finer.take_least(least);
+    for (Index i = 0; i < behind.size(); ++i) {
+      if (behind[i] == no_id || least[i] >= labels[behind[i]]) continue;
+      labels[behind[i]] = least[i];
+      changed = true;
+    }
+  }
+
+  std::map<Halo::Label, Id> labelled;
+  DisjointSets sets(coarse.nodes);
+  for (const Id node : behind) {
+    if (node != no_id) sets.unite(node, labelled.try_emplace(labels[node], node).first->second);
+  }
+  std::vector<Id> number;
+  std::tie(number, coarse.nodes) = std::move(sets).number();
+  for (Id& corner : coarse.corners) corner = number[corner];
+  for (auto& [label, node] : labelled) node = number[node];
+  coarse.halo = {team, {labelled.begin(), labelled.end()}};
+}
+
 template <class Finer>
 CoarseMesh coarsen_level(const Finer& finer) {
   CoarseMesh coarse;
@@ -148,6 +191,7 @@ CoarseMesh coarsen_level(const Finer& finer) {
     plane_start.push_back(coarse.element_count());
   }
   number_nodes(finer, plane_start, coarse);
+  if (!finer.halo.team().alone()) join_ranks(finer.halo, coarse);
   return coarse;
 }
 
@@ -155,5 +199,28 @@ CoarseMesh coarsen_level(const Finer& finer) {
 
 CoarseMesh coarsen(const Mesh& finer) { return coarsen_level(finer); }
 CoarseMesh coarsen(const CoarseMesh& finer) { return coarsen_level(finer); }
+
+Index whole_node_count(const CoarseMesh& mesh) {
+  return mesh.halo.team().count(std::ranges::count(mesh.halo.owned(mesh.nodes), true));
+}
+
+void share_all_nodes(CoarseMesh& mesh) {
+  const Team team = mesh.halo.team();
+  const std::vector<bool> owned = mesh.halo.owned(mesh.nodes);
+  const auto counts = team.gather(std::vector<Index>(1, std::ranges::count(owned, true)));
+  Index next = std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
+  std::vector<Halo::Label> number(mesh.nodes);
+  for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : no_id;
+  std::vector<Halo::Label> shared;
+  for (const Id node : mesh.halo.nodes()) shared.push_back(number[node]);
+  mesh.halo.take_least(shared);
+  for (Index i = 0; i < shared.size(); ++i) number[mesh.halo.nodes()[i]] = shared[i];
+
+  for (Id& corner : mesh.corners) corner = static_cast<Id>(number[corner]);
+  mesh.nodes = std::reduce(counts.begin(), counts.end());
+  std::vector<std::pair<Halo::Label, Id>> all(mesh.nodes);
+  for (Id node = 0; node < mesh.nodes; ++node) all[node] = {node, node};
+  mesh.halo = {team, std::move(all)};
+}
 
 }  // namespace voxfit::fem

@@ -12,6 +12,7 @@ struct CoarseMesh {
   std::vector<Cell> cells;  ///< sorted; a cell repeats for each unconnected piece in it
   std::vector<Id> corners;  ///< eight for each element
   Index nodes = 0;
+  Halo halo;
 
   Groups children;                    ///< the finer elements of each element
   std::vector<std::uint8_t> octants;  ///< for each finer element
@@ -25,5 +26,11 @@ struct CoarseMesh {
 
 CoarseMesh coarsen(const Mesh& finer);
 CoarseMesh coarsen(const CoarseMesh& finer);
+
+/// Of all ranks together.
+Index whole_node_count(const CoarseMesh& mesh);
+
+/// Gives every rank all the nodes, in the same order. Each keeps its own elements.
+void share_all_nodes(CoarseMesh& mesh);
 
 }  // namespace voxfit::fem

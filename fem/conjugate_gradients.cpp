@@ -14,10 +14,11 @@ using kernels::flat_size;
 
 /// Single precision follows the true residual until r z has shrunk by this, and no further.
 constexpr double trusted_reduction = 1e-6;
-/// What double precision allows at a high contrast.
-constexpr double least_imbalance = 1e-7;
-/// Iterations without a new lowest error, after which rounding is taken to have won.
+/// Iterations without a new lowest error, after which rounding is taken to have won. A solve that
+/// has needed more than these so far gets as many again.
 constexpr Index patience = 200;
+/// Above this error, a long wait only means that soft modes are still being found.
+constexpr double near_rounding = 1e-4;
 
 /// Decides when a solve ends, and when its residual is recomputed.
 class Monitor {
@@ -31,7 +32,7 @@ class Monitor {
   KnownSpectrum lesson() const { return spectrum_.lesson(); }
 
   /// Updates the state, and returns whether to stop.
-  bool judge(const CgSums& sums, double imbalance, Convergence& state) {
+  bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
     if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
@@ -40,11 +41,11 @@ class Monitor {
 
     // A solve that only has to shrink its error can believe the recurrence.
     const bool met = state.error <= accuracy_.tolerance
-                         ? exact_ && imbalance <= std::max(accuracy_.tolerance, least_imbalance)
+                         ? exact_ && exact.balances(accuracy_)
                          : z_norm <= accuracy_.reduction * first_z_;
     state.converged = met && (sums.rz > 0 || sums.zz == 0);
     return state.converged || !std::isfinite(sums.rz) || accuracy_.exhausted(state.iterations) ||
-           state.iterations > best_.second + patience;
+           (best_.first < near_rounding && state.iterations > best_.second + std::max(patience, best_.second));
   }
 
   /// After a step. Only a recomputed residual may meet the tolerance, so one is due when that is
@@ -76,18 +77,22 @@ class Monitor {
 
 }  // namespace
 
-ConjugateGradients::ConjugateGradients(Device& device, Index node_count)
+ConjugateGradients::ConjugateGradients(Device& device, const Mesh& mesh)
     : device_(&device),
-      residual_(device, kernels::node_capacity(node_count)),
+      team_(mesh.team()),
+      residual_(device, kernels::node_capacity(mesh.node_count())),
       direction_(device, residual_.size()),
       product_(device, residual_.size()),
       sums_(device, 1) {}
 
-/// The one time in an iteration that the host waits for the device.
+/// The one time in an iteration that a lone rank waits for its device.
 CgSums ConjugateGradients::measure(const Vector& z) {
   reduce(*device_, flat_size(z), kernels::CgMeasure{flat(residual_), flat(z), flat(product_)},
          &sums_.data()->rz);
-  return sums_.download()[0];
+  const CgSums own = sums_.download()[0];
+  std::array all{own.rz, own.zz, own.zq, own.xx};
+  team_.sum(all);
+  return {all[0], all[1], all[2], own.pr, own.pq, all[3]};
 }
 
 void ConjugateGradients::advance(const Hierarchy& hierarchy, const Vector& z, double beta,
@@ -100,6 +105,12 @@ void ConjugateGradients::advance(const Hierarchy& hierarchy, const Vector& z, do
   hierarchy.clear_held(product_);
   reduce(*device_, size, kernels::CgCurvature{flat(direction_), flat(residual_), flat(product_)},
          &sums_.data()->pr);
+  if (!team_.alone()) {
+    const CgSums own = sums_.download()[0];
+    std::array all{own.pr, own.pq};
+    team_.sum(all);
+    sums_.upload(std::array{CgSums{.pr = all[0], .pq = all[1]}});
+  }
   reduce(*device_, size,
          kernels::CgAdvance{sums_.data(), flat(direction_), flat(product_), unit, flat(residual_),
                             flat(u)},
@@ -119,14 +130,15 @@ Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& mul
   round_residual();
   direction_.clear();
   product_.clear();
-  sums_.upload(std::array{CgSums{.xx = std::pow(equations.norm(u), 2)}});
+  const double size = equations.norm(u);
+  sums_.upload(std::array{CgSums{.xx = team_.leads() ? size * size : 0}});
 
   const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
   Monitor monitor(accuracy, unit, earlier_);
   for (;; ++state.iterations) {
     const Vector& z = multigrid.apply(residual_);
     const CgSums sums = measure(z);
-    const bool finished = monitor.judge(sums, exact.imbalance, state);
+    const bool finished = monitor.judge(sums, exact, state);
     equations.report(state);
     if (finished) break;
     if (!(sums.rz > 0)) {

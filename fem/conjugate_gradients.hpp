@@ -15,19 +15,25 @@ struct Residual {
   double norm;
   /// By how much the reactions fail to balance, relative to the forces.
   double imbalance = 0;
+
+  bool balances(const Accuracy& accuracy) const {
+    // What double precision allows at a high contrast.
+    return imbalance <= std::max(accuracy.tolerance, 1e-7);
+  }
 };
 
 /// What an iterative method needs to know of its equations.
 struct Equations {
-  /// Recomputed in double precision. It lasts until the next call.
-  std::function<Residual(const ExactVector& u)> residual;
+  /// Recomputed in double precision. It lasts until the next call. The ranks' copies of `u` are
+  /// averaged, in case unlike processors have rounded them apart.
+  std::function<Residual(ExactVector& u)> residual;
   std::function<double(const ExactVector&)> norm;
   std::function<void(const Convergence&)> report;
 };
 
 class ConjugateGradients {
  public:
-  ConjugateGradients(Device& device, Index node_count);
+  ConjugateGradients(Device& device, const Mesh& mesh);
 
   Convergence solve(const Equations& equations, Multigrid& multigrid, ExactVector& u,
                     const Accuracy& accuracy);
@@ -43,6 +49,7 @@ class ConjugateGradients {
                ExactVector& u);
 
   Device* device_;
+  Team team_;
   Vector residual_;
   Vector direction_;
   Vector product_;

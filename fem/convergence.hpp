@@ -7,14 +7,27 @@
 
 namespace voxfit::fem {
 
-enum class Method { multigrid, relaxation };
+enum class Method { multigrid, relaxation, direct, substructure };
 
 struct SolverOptions {
   Method method = Method::multigrid;
   bool stencil_cache = true;  ///< for relaxation
+  Index subdomains = 0;  ///< of all ranks; 0 for as many as suit the model
+
+  /// Whether the method takes a rank's share of a mesh.
+  bool splits() const { return method == Method::multigrid || method == Method::substructure; }
+  bool factors() const { return method == Method::direct || method == Method::substructure; }
 };
 
 using Clock = std::chrono::steady_clock;
+
+struct Deadline {
+  Clock::time_point time = Clock::time_point::max();
+  /// Whose ranks all ask at the same points, and must get the same answer.
+  Team team = {};
+
+  bool passed() const { return time != Clock::time_point::max() && team.any(Clock::now() > time); }
+};
 
 struct Accuracy {
   /// The estimated error of the displacements, relative, in the 2-norm.
@@ -23,10 +36,10 @@ struct Accuracy {
   double reduction = 0;
   Index max_iterations = 1000;
   /// After it, a solve gets one iteration.
-  Clock::time_point deadline = Clock::time_point::max();
+  Deadline deadline = {};
 
   bool exhausted(Index iterations) const {
-    return iterations >= max_iterations || (iterations > 0 && Clock::now() > deadline);
+    return iterations >= max_iterations || (iterations > 0 && deadline.passed());
   }
 };
 

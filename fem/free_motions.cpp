@@ -2,6 +2,8 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
+#include <Eigen/Geometry>
+#include <Eigen/QR>
 #include <algorithm>
 #include <string>
 
@@ -101,6 +103,44 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
   }
   const Eigen::LLT<Eigen::MatrixXd> norms(motions_.transpose() * inertia * motions_);
   motions_ = norms.matrixL().solve(motions_.transpose()).transpose().eval();
+  choose_anchors(mesh);
+}
+
+/// Three nodes that are far apart and not in line tell all of a body's motion. Among their
+/// components, pivoting picks those that hold the motions best.
+void FreeMotions::choose_anchors(const Mesh& mesh) {
+  std::vector<Id> corners(motions_.rows() / 2, no_id);
+  const auto from_first = [&](Index body, Index node) -> Eigen::Vector3d {
+    return Eigen::Vector3d(mesh.position(node).data()) -
+           Eigen::Vector3d(mesh.position(corners[3 * body]).data());
+  };
+  for (Index k = 0; k < 3; ++k) {
+    std::vector<double> furthest(corners.size() / 3, -1);
+    for (Id node = 0; node < mesh.node_count(); ++node) {
+      const Index body = body_of_node_[node];
+      if (body == no_id) continue;
+      Eigen::Vector3d away = k == 0 ? Eigen::Vector3d::Zero() : from_first(body, node);
+      if (k == 2) away = away.cross(from_first(body, corners[3 * body + 1])).eval();
+      if (away.squaredNorm() <= furthest[body]) continue;
+      furthest[body] = away.squaredNorm();
+      corners[3 * body + k] = node;
+    }
+  }
+  std::erase(corners, no_id);
+  Eigen::MatrixXd by_entry(count(), 3 * corners.size());
+  for (Index i = 0; i < corners.size(); ++i) by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
+  const Eigen::ColPivHouseholderQR<Eigen::MatrixXd> pivoted(by_entry);
+  for (const int column : pivoted.colsPermutation().indices().head(count()))
+    anchors_.push_back(4 * corners[column / 3] + column % 3);
+}
+
+void FreeMotions::confine(const Piece& share) {
+  if (count() == 0) return;
+  std::vector<Id> own(share.nodes.size());
+  for (Index node = 0; node < own.size(); ++node) own[node] = body_of_node_[share.nodes[node]];
+  body_of_node_ = std::move(own);
+  std::erase_if(anchors_, [&](Id entry) { return share.node_of(entry / 4) == no_id; });
+  for (Id& entry : anchors_) entry = 4 * share.node_of(entry / 4) + entry % 4;
 }
 
 FreeMotions::Rigid FreeMotions::rigid_at(const Mesh& mesh, Index node) const {
@@ -132,17 +172,19 @@ void FreeMotions::remove_from(const Mesh& mesh, Field& displacements) const {
   const auto for_loose_nodes = [&](const auto& visit) {
     for (Index node = 0; node < mesh.node_count(); ++node) {
       if (body_of_node_[node] == no_id) continue;
-      visit(6 * Index{body_of_node_[node]}, rigid_at(mesh, node),
+      visit(node, 6 * Index{body_of_node_[node]}, rigid_at(mesh, node),
             Eigen::Map<Eigen::Vector3d>(&displacements[node][0]));
     }
   };
   Eigen::VectorXd moments = Eigen::VectorXd::Zero(motions_.rows());
-  for_loose_nodes([&](Index first, const Rigid& rigid, auto u) {
-    moments.segment<6>(first) += rigid.transpose() * u;
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  for_loose_nodes([&](Index node, Index first, const Rigid& rigid, auto u) {
+    if (owned[node]) moments.segment<6>(first) += rigid.transpose() * u;
   });
-  const Eigen::VectorXd motion = motions_ * (motions_.transpose() * moments);
-  for_loose_nodes(
-      [&](Index first, const Rigid& rigid, auto u) { u -= rigid * motion.segment<6>(first); });
+  const Eigen::VectorXd motion = motions_ * (motions_.transpose() * summed(mesh.team(), moments));
+  for_loose_nodes([&](Index /*node*/, Index first, const Rigid& rigid, auto u) {
+    u -= rigid * motion.segment<6>(first);
+  });
 }
 
 }  // namespace voxfit::fem

@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 
-#include "fem/mesh.hpp"
+#include "fem/pieces.hpp"
 
 namespace voxfit::fem {
 
@@ -16,6 +16,12 @@ class FreeMotions {
   FreeMotions(const Mesh& mesh, const std::vector<Id>& held);
 
   Index count() const { return static_cast<Index>(motions_.cols()); }
+
+  /// As many entries as there are motions, which leave none of them free when they are held too.
+  const std::vector<Id>& anchors() const { return anchors_; }
+
+  /// From now on the mesh is this rank's share.
+  void confine(const Piece& share);
 
   /// A column for each motion.
   Eigen::Matrix3Xd at(const Mesh& mesh, Index node) const;
@@ -32,10 +38,13 @@ class FreeMotions {
   /// Three translations and three rotations.
   Rigid rigid_at(const Mesh& mesh, Index node) const;
 
+  void choose_anchors(const Mesh& mesh);
+
   Eigen::Vector3d centre_ = Eigen::Vector3d::Zero();
   double radius_ = 1;
   std::vector<Id> body_of_node_;  ///< no_id in a part that its own supports fix
   Eigen::MatrixXd motions_;       ///< six rows for each body
+  std::vector<Id> anchors_;
 };
 
 }  // namespace voxfit::fem

@@ -53,20 +53,21 @@ std::vector<kernels::Node<T>> lame_table(const std::vector<Lame>& materials, dou
 }
 
 bool is_coarsest(const CoarseMesh& mesh) {
-  return mesh.node_count() <= coarsest_nodes || mesh.cells.back() == Cell{0, 0, 0};
+  return whole_node_count(mesh) <= coarsest_nodes ||
+         mesh.halo.team().all(mesh.cells.back() == Cell{0, 0, 0});
 }
 
 }  // namespace
 
 Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
     : device_(&device),
-      voxel_nodes_(mesh.node_count()),
-      spacing_(mesh.spacing),
+      mesh_(&mesh),
       lame_(device, mesh.material_count + 1),
       exact_lame_(device, mesh.material_count + 1),
       weights_(device, std::vector{point_weights()}) {
-  const double length = std::cbrt(spacing_[0] * spacing_[1] * spacing_[2]);
-  for (Index axis = 0; axis < 3; ++axis) unit_spacing_[axis] = spacing_[axis] / length;
+  const double length = std::cbrt(8 * mesh.corner_volume());
+  for (Index axis = 0; axis < 3; ++axis) unit_spacing_[axis] = mesh.spacing[axis] / length;
+  seams_.emplace_back(device, mesh.halo);
 
   VoxelOrder order = order_voxels(device, mesh);
   schedule_ = std::move(order.schedule);
@@ -86,6 +87,7 @@ Hierarchy::Hierarchy(Device& device, const Mesh& mesh)
     slots = add_level(mesh, coarse, slots);
     coarse = coarsen(coarse);
   }
+  share_all_nodes(coarse);
   add_level(mesh, coarse, slots);
   for (Index level = 0; level < level_count(); ++level) {
     inverse_diagonals_.push_back(kernels::zero_nodes<float>(device, node_count(level)));
@@ -110,6 +112,7 @@ std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
     return MemberLists{{device, groups.start}, {device, ids}, {device, place}};
   };
 
+  seams_.emplace_back(device, coarse.halo);
   CoarseLevel& level = coarse_.emplace_back();
   level.nodes = coarse.node_count();
   for (Index axis = 0; axis < 3; ++axis) {
@@ -185,7 +188,7 @@ void Hierarchy::add_to_nodes(const CoarseLevel& level, Vector& nodes,
 }
 
 Index Hierarchy::node_count(Index level) const {
-  return level == 0 ? voxel_nodes_ : coarse_[level - 1].nodes;
+  return level == 0 ? mesh_->node_count() : coarse_[level - 1].nodes;
 }
 
 /// Gives springs to the elements that hold the finer items, and returns those elements.
@@ -203,25 +206,43 @@ std::vector<Id> Hierarchy::place_springs(CoarseLevel& level, const std::vector<I
   return sprung;
 }
 
-void Hierarchy::update(const std::vector<Lame>& materials, const std::vector<Id>& held,
+void Hierarchy::update_inertia(std::vector<double> inertia) {
+  inertia_ = {};
+  if (inertia.empty()) return;
+  for (double& value : inertia) value /= stiffness_unit_;
+  const ExactVector lumps(*device_, lump(*mesh_, inertia));
+  inertia_ = {*device_, lumps.size()};
+  for_each(*device_, flat_size(lumps), kernels::Convert<double, float>{flat(lumps), 1, flat(inertia_)});
+}
+
+void Hierarchy::update(const Coefficients& coefficients, const std::vector<Id>& held,
                        Vector& scratch) {
   Device& device = *device_;
-  updated_modulus_ = std::ranges::max(materials, {}, &Lame::mu).mu;
-  update_finest(materials, 1);
+  updated_modulus_ = std::ranges::max(coefficients.lame, {}, &Lame::mu).mu;
+  update_finest(coefficients.lame, 1);
+  update_inertia(coefficients.inertia);
   held_ = {device, held};
 
   Vector& diagonal = inverse_diagonals_[0];
-  diagonal.clear();
+  // A lumped mass is a spring at every node.
+  for (Vector* vector : {&diagonal, &scratch}) {
+    vector->clear();
+    for_each(device, flat_size(inertia_), kernels::Convert<float, float>{flat(inertia_), 1, flat(*vector)});
+  }
   scatter(device, schedule_, kernels::VoxelDiagonal{voxels(lame_, unit_spacing_), diagonal.data()});
-  scratch.clear();
   for_each(
       device, held.size(),
       kernels::SupportSprings{held_.data(), flat(diagonal), support_stiffening, flat(scratch)});
+  seams_[0].average(diagonal);
   clear_held(diagonal);
   for_each(device, flat_size(diagonal), kernels::InvertDiagonal{flat(diagonal)});
 
   std::vector<Id> sprung(held.size());
   std::transform(held.begin(), held.end(), sprung.begin(), [](Id entry) { return entry / 4; });
+  if (inertia_.size() > 0) {
+    sprung.resize(node_count(0));
+    std::iota(sprung.begin(), sprung.end(), 0);
+  }
   for (Index index = 0; index < coarse_.size(); ++index) {
     CoarseLevel& level = coarse_[index];
     sprung = place_springs(level, sprung);
@@ -244,7 +265,7 @@ void Hierarchy::update(const std::vector<Lame>& materials, const std::vector<Id>
 }
 
 void Hierarchy::update_finest(const std::vector<Lame>& materials, double scale) {
-  stiffness_unit_ = scale * updated_modulus_ * spacing_[0] / unit_spacing_[0];
+  stiffness_unit_ = scale * updated_modulus_ * mesh_->spacing[0] / unit_spacing_[0];
   lame_.upload(lame_table<float>(materials, scale * updated_modulus_));
   for_each(*device_, materials_.size(),
            kernels::SpreadConstants{materials_.data(), lame_.data(), spread_lame_.data()});
@@ -257,6 +278,7 @@ void Hierarchy::update_diagonal(Index level) {
   add_to_nodes(coarse, diagonal, [&](auto* sums) {
     return kernels::CoarseDiagonal{coarse.view(), sums};
   });
+  seams_[level].average(diagonal);
   for_each(*device_, flat_size(diagonal), kernels::InvertDiagonal{flat(diagonal)});
 }
 
@@ -264,19 +286,22 @@ void Hierarchy::subtract_product(Index level, const Vector& u, Vector& forces) c
   if (level == 0) {
     scatter(*device_, schedule_,
             kernels::VoxelProduct<float>{voxels(lame_, unit_spacing_), u.data(), forces.data()});
-    return;
+    for_each(*device_, flat_size(inertia_),
+             kernels::AddProducts<float>{flat(inertia_), flat(u), -1, flat(forces)});
+  } else {
+    const CoarseLevel& coarse = coarse_[level - 1];
+    add_to_nodes(coarse, forces, [&](auto* sums) {
+      return kernels::CoarseProduct{coarse.view(), u.data(), sums};
+    });
   }
-  const CoarseLevel& coarse = coarse_[level - 1];
-  add_to_nodes(coarse, forces, [&](auto* sums) {
-    return kernels::CoarseProduct{coarse.view(), u.data(), sums};
-  });
+  seams_[level].average(forces);
 }
 
 void Hierarchy::subtract_product(const std::vector<Lame>& materials, const ExactVector& u,
                                  ExactVector& forces) {
   exact_lame_.upload(lame_table<double>(materials, 1));
   scatter(*device_, schedule_,
-          kernels::VoxelProduct<double>{voxels(exact_lame_, spacing_), u.data(), forces.data()});
+          kernels::VoxelProduct<double>{voxels(exact_lame_, mesh_->spacing), u.data(), forces.data()});
 }
 
 void Hierarchy::clear_held(Vector& vector) const {
@@ -299,6 +324,7 @@ void Hierarchy::restrict(Index level, const Vector& fine, Vector& coarse) const 
   add_to_nodes(coarse_[level], coarse, [&](auto* sums) {
     return kernels::Restrict{transposed, fine.data(), sums};
   });
+  seams_[level + 1].average(coarse);
 }
 
 void Hierarchy::prolong(Index level, const Vector& coarse, Vector& fine, float scale) const {
@@ -334,6 +360,8 @@ std::vector<double> Hierarchy::coarsest_matrix() const {
       }
     }
   }
+  team().sum(matrix);
+  for (double& entry : matrix) entry /= static_cast<double>(team().size());
   return matrix;
 }
 

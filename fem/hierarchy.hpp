@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fem/coarsening.hpp"
+#include "fem/ranks/seam.hpp"
 #include "fem/schedule.hpp"
 #include "kernels/transfer.hpp"
 
@@ -13,14 +14,15 @@ using Vector = kernels::NodeBuffer<float>;
 using ExactVector = kernels::NodeBuffer<double>;
 
 /// Level 0 is the mesh. Single-precision operators are divided by `stiffness_unit`, so that their
-/// entries are near 1 whatever the size of a voxel.
+/// entries are near 1 whatever the size of a voxel. With several ranks, vectors are as seam.hpp says.
 class Hierarchy {
  public:
+  /// Keeps a reference to the mesh.
   Hierarchy(Device& device, const Mesh& mesh);
 
   /// Computes every level's operator. `held` lists entries of a flat field; `scratch` is a vector
   /// of level 0.
-  void update(const std::vector<Lame>& materials, const std::vector<Id>& held, Vector& scratch);
+  void update(const Coefficients& coefficients, const std::vector<Id>& held, Vector& scratch);
 
   /// Changes only the finest operator, to materials about `scale` times those of the last update.
   void update_finest(const std::vector<Lame>& materials, double scale);
@@ -29,12 +31,15 @@ class Hierarchy {
   Index node_count(Index level) const;
   Index coarse_element_count(Index level) const { return coarse_[level - 1].slots(); }
   double stiffness_unit() const { return stiffness_unit_; }
+  const Seam& seam(Index level) const { return seams_[level]; }
+  const Team& team() const { return mesh_->team(); }
   /// Zero at held components.
   const Vector& inverse_diagonal(Index level) const { return inverse_diagonals_[level]; }
 
   /// forces -= K u. On level 0 this ignores the supports.
   void subtract_product(Index level, const Vector& u, Vector& forces) const;
-  /// The same for any materials, in double precision and in newtons and millimetres.
+  /// The same for any materials, in double precision and in newtons and millimetres. It leaves out
+  /// the inertia, and does not average the seam.
   void subtract_product(const std::vector<Lame>& materials, const ExactVector& u,
                         ExactVector& forces);
 
@@ -46,7 +51,8 @@ class Hierarchy {
   void restrict(Index level, const Vector& fine, Vector& coarse) const;
   void prolong(Index level, const Vector& coarse, Vector& fine, float scale = 1) const;
 
-  /// The last level's stiffness as a dense matrix with three rows a node.
+  /// The last level's stiffness as a dense matrix with three rows a node. All ranks have all of
+  /// those nodes, and an equal part of the matrix.
   std::vector<double> coarsest_matrix() const;
 
  private:
@@ -91,6 +97,7 @@ class Hierarchy {
                             const std::vector<Id>& finer_slots);
   kernels::Interpolation interpolation(Index level) const;
   std::vector<Id> place_springs(CoarseLevel& level, const std::vector<Id>& finer_items);
+  void update_inertia(std::vector<double> inertia);
   void update_diagonal(Index level);
   template <class T>
   kernels::Voxels<T> voxels(const Buffer<kernels::Node<T>>& lame, const Point& spacing) const;
@@ -98,8 +105,7 @@ class Hierarchy {
   void add_to_nodes(const CoarseLevel& level, Vector& nodes, const KernelFor& kernel_for) const;
 
   Device* device_;
-  Index voxel_nodes_;
-  Point spacing_;
+  const Mesh* mesh_;
   Point unit_spacing_{};
   double updated_modulus_ = 1;
   double stiffness_unit_ = 1;
@@ -110,10 +116,12 @@ class Hierarchy {
   Buffer<MaterialId> child_materials_;
   Buffer<kernels::Node<float>> lame_;
   Buffer<kernels::Node<double>> exact_lame_;
+  Vector inertia_;  ///< empty in statics
   Buffer<Id> held_;
   Buffer<kernels::PointWeights> weights_;
   std::vector<CoarseLevel> coarse_;
   std::vector<Vector> inverse_diagonals_;
+  std::vector<Seam> seams_;
 };
 
 }  // namespace voxfit::fem

@@ -35,6 +35,12 @@ double Entries::dot(const Field& field) const {
   return sum;
 }
 
+Field Entries::as_field(Index node_count) const {
+  Field field(kernels::node_capacity(node_count));
+  for (Index i = 0; i < entries.size(); ++i) field[entries[i] / 4][entries[i] % 4] = values[i];
+  return field;
+}
+
 Eigen::VectorXd term_constants(const std::vector<Lame>& materials) {
   Eigen::VectorXd constants(2 * materials.size());
   for (Index m = 0; m < materials.size(); ++m) {
@@ -43,12 +49,15 @@ Eigen::VectorXd term_constants(const std::vector<Lame>& materials) {
   return constants;
 }
 
-Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries)
-    : forces_(spread_forces(boundaries)),
+Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime)
+    : forces_(spread_forces(boundaries)), own_forces_(forces_),
       reaction_offsets_(Eigen::VectorXd::Zero(3 * boundaries.size())) {
   hold(boundaries);
+  own_held_ = held_;
+  places_.resize(held_.entries.size());
+  std::iota(places_.begin(), places_.end(), 0);
   find_supported(mesh);
-  free_motions_ = FreeMotions(mesh, held_.entries);
+  if (regime == Regime::statics) free_motions_ = FreeMotions(mesh, held_.entries);
   require_balance(mesh);
   for (const Share& share : shares_) {
     const auto found =
@@ -57,6 +66,46 @@ Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries)
     reaction_offsets_(share.row) -=
         share.fraction * forces_.values[found - forces_.entries.begin()];
   }
+}
+
+void Loading::confine(const Piece& share) {
+  own_held_ = own_forces_ = {};
+  places_.clear();
+  for (Id i = 0; i < held_.entries.size(); ++i) {
+    const Id node = share.node_of(held_.entries[i] / 4);
+    if (node == no_id) continue;
+    own_held_.entries.push_back(4 * node + held_.entries[i] % 4);
+    own_held_.values.push_back(held_.values[i]);
+    places_.push_back(i);
+  }
+  const std::vector<bool> owned = share.mesh.halo.owned(share.nodes.size());
+  for (Index i = 0; i < forces_.entries.size(); ++i) {
+    const Id node = share.node_of(forces_.entries[i] / 4);
+    if (node == no_id || !owned[node]) continue;
+    own_forces_.entries.push_back(4 * node + forces_.entries[i] % 4);
+    own_forces_.values.push_back(forces_.values[i]);
+  }
+  for (Supported& supported : supported_) supported.element = share.element_of(supported.element);
+  std::erase_if(supported_, [](const Supported& supported) { return supported.element == no_id; });
+  free_motions_.confine(share);
+}
+
+void Loading::prescribe(std::vector<double> values) {
+  held_.values = std::move(values);
+  for (Index i = 0; i < places_.size(); ++i) own_held_.values[i] = held_.values[places_[i]];
+}
+
+Field Loading::field_of(const Mesh& mesh, const Eigen::VectorXd& held) const {
+  Entries own = own_held_;
+  for (Index i = 0; i < places_.size(); ++i) own.values[i] = held(places_[i]);
+  return own.as_field(mesh.node_count());
+}
+
+Eigen::VectorXd Loading::at_held(const Mesh& mesh, const Field& forces) const {
+  Eigen::VectorXd values = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for (Index i = 0; i < places_.size(); ++i)
+    values(places_[i]) = forces[own_held_.entries[i] / 4][own_held_.entries[i] % 4];
+  return summed(mesh.team(), std::move(values));
 }
 
 void Loading::hold(const std::vector<Boundary>& boundaries) {
@@ -130,7 +179,7 @@ void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) c
     const auto by_mu = kernels::voxel_forces(values, 0.0, 1.0, shape);
     for (Index k = 0; k < 8; ++k) {
       for (Index s = first_share[k];
-           s < shares_.size() && shares_[s].entry / 4 == mesh.corner(element, k); ++s) {
+           s < shares_.size() && shares_[s].entry / 4 == shares_[first_share[k]].entry / 4; ++s) {
         const Share& share = shares_[s];
         visit(share, mesh.materials[element], share.fraction * by_lambda[k][share.entry % 4],
               share.fraction * by_mu[k][share.entry % 4]);
@@ -146,7 +195,7 @@ Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const 
     terms.block<1, 2>(share.row, 2 * material) += forces;
     terms.block<1, 2>(reaction_rows(), 2 * material) += held_.values[share.place] * forces;
   });
-  return terms;
+  return summed(mesh.team(), std::move(terms));
 }
 
 Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const std::vector<Lame>& materials,
@@ -155,7 +204,7 @@ Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const std::vector<Lame
   for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
     forces(share.place) += materials[material].lambda * by_lambda + materials[material].mu * by_mu;
   });
-  return forces;
+  return summed(mesh.team(), std::move(forces));
 }
 
 Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) const {
@@ -187,10 +236,10 @@ Loading::Balance Loading::balance() const {
 }
 
 std::vector<Point> Loading::reactions(const Mesh& mesh, const std::vector<Lame>& materials,
-                                      const Field& u) const {
+                                      const Field& u, double amplitude) const {
   const Eigen::VectorXd sums =
       reaction_terms(mesh, u).topRows(reaction_rows()) * term_constants(materials) +
-      reaction_offsets_;
+      amplitude * reaction_offsets_;
   std::vector<Point> forces(sums.size() / 3);
   for (Index row = 0; row < 3 * forces.size(); ++row) forces[row / 3][row % 3] = sums(row);
   return forces;

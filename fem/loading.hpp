@@ -14,23 +14,39 @@ struct Entries {
   std::vector<double> values;
 
   double dot(const Field& field) const;
+  /// A field that is zero elsewhere.
+  Field as_field(Index node_count) const;
 };
 
 /// The stiffness is the sum of its terms times their constants. Term 2m is the A of material m,
 /// which goes with lambda, and term 2m + 1 is its B, which goes with mu.
 Eigen::VectorXd term_constants(const std::vector<Lame>& materials);
 
+/// With inertia no motion is free, and forces need not balance.
+enum class Regime { statics, dynamics };
+
+/// Vectors over the held entries, and reactions, are always those of the whole mesh.
 class Loading {
  public:
   /// Throws ModelError where boundaries contradict each other or forces drive a free motion.
-  Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries);
+  Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime = Regime::statics);
 
-  const Entries& held() const { return held_; }
-  const Entries& forces() const { return forces_; }
+  /// From now on the mesh is this rank's share.
+  void confine(const Piece& share);
+
+  const Entries& held() const { return own_held_; }
+  /// The force on a shared node is its owner's.
+  const Entries& forces() const { return own_forces_; }
+  const Entries& whole_held() const { return held_; }
+  const Entries& whole_forces() const { return forces_; }
   const FreeMotions& free_motions() const { return free_motions_; }
 
-  /// Replaces the values of `held`.
-  void prescribe(std::vector<double> values) { held_.values = std::move(values); }
+  /// Replaces the values of `whole_held`.
+  void prescribe(std::vector<double> values);
+  /// A field with these values at the held entries, and zero elsewhere.
+  Field field_of(const Mesh& mesh, const Eigen::VectorXd& held) const;
+  /// What a field of forces has at the held entries.
+  Eigen::VectorXd at_held(const Mesh& mesh, const Field& forces) const;
 
   /// Row 3b + c stands for component c of boundary b.
   Index reaction_rows() const { return reaction_offsets_.size(); }
@@ -55,9 +71,9 @@ class Loading {
   Balance balance() const;
 
   /// The force that each boundary's held components put on the specimen. Boundaries that hold the
-  /// same component of a node share its force equally.
+  /// same component of a node share its force equally. `amplitude` scales the applied forces.
   std::vector<Point> reactions(const Mesh& mesh, const std::vector<Lame>& materials,
-                               const Field& u) const;
+                               const Field& u, double amplitude = 1) const;
 
  private:
   struct Share {
@@ -80,6 +96,9 @@ class Loading {
 
   Entries held_;
   Entries forces_;
+  Entries own_held_;
+  Entries own_forces_;
+  std::vector<Id> places_;  ///< of `own_held_` in `held_`
   FreeMotions free_motions_;
   std::vector<Share> shares_;  ///< sorted by entry
   std::vector<Supported> supported_;

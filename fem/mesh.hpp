@@ -8,12 +8,11 @@
 #include <stdexcept>
 #include <vector>
 
+#include "fem/ranks/halo.hpp"
 #include "kernels/stiffness.hpp"
 
 namespace voxfit::fem {
 
-using kernels::Id;
-using kernels::Index;
 using kernels::MaterialId;
 using kernels::no_id;
 using kernels::NodeRef;
@@ -63,7 +62,9 @@ struct Mesh : Solid {
 
   std::vector<Cell> nodes;                 ///< sorted
   std::vector<std::array<Id, 4>> x_edges;  ///< corners 0, 2, 4 and 6; the others follow them
+  Halo halo;  ///< where the mesh is one rank's share of a model
 
+  const Team& team() const { return halo.team(); }
   Index node_count() const { return nodes.size(); }
   Id corner(Index element, Index k) const {
     return x_edges[element][k / 2] + static_cast<Id>(k % 2);

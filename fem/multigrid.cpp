@@ -39,24 +39,26 @@ Multigrid::Multigrid(Device& device, const Mesh& mesh)
   }
 }
 
-void Multigrid::update(const std::vector<Lame>& materials, const std::vector<Id>& held) {
+void Multigrid::update(const Coefficients& coefficients, const std::vector<Id>& held) {
   recorded_cycle_ = nullptr;
-  hierarchy_.update(materials, held, levels_[0].residual);
+  hierarchy_.update(coefficients, held, levels_[0].residual);
   const bool inverted = hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes;
   for (Index level = 0; level < levels_.size() - (inverted ? 1 : 0); ++level) {
     levels_[level].highest_eigenvalue = eigenvalue_margin * estimate_highest_eigenvalue(level);
   }
   if (inverted) invert_coarsest();
-  updated_materials_ = materials;
+  updated_ = coefficients;
   updated_eigenvalue_ = levels_[0].highest_eigenvalue;
   cautions_ = 0;
 }
 
-bool Multigrid::adapt(const std::vector<Lame>& materials) {
+bool Multigrid::adapt(const Coefficients& coefficients) {
+  const auto& [materials, inertia] = coefficients;
+  if (!inertia.empty() || !updated_.inertia.empty()) return false;
   // Every energy changes by a factor between the extremes for the shear and the bulk moduli.
   std::vector<double> ratios;
   for (Index m = 0; m < materials.size(); ++m) {
-    const Lame& old = updated_materials_[m];
+    const Lame& old = updated_.lame[m];
     ratios.push_back(materials[m].mu / old.mu);
     ratios.push_back((3 * materials[m].lambda + 2 * materials[m].mu) /
                      (3 * old.lambda + 2 * old.mu));
@@ -83,18 +85,19 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
   Vector* current = &levels_[level].residual;
   Vector* next = &levels_[level].solution;
   const Index size = flat_size(scaled);
+  const auto sum = [&](const auto& kernel) {
+    return hierarchy_.team().sum(total(device, size, kernel, sum_));
+  };
   const auto orthogonalise = [&](double shift) {
-    const double squares =
-        total(device, size,
-              kernels::LanczosOrthogonalise{inverse_diagonal, flat(*current),
-                                            static_cast<float>(shift), flat(*next), flat(scaled)},
-              sum_);
+    const double squares = sum(kernels::LanczosOrthogonalise{inverse_diagonal, flat(*current),
+                                            static_cast<float>(shift), flat(*next), flat(scaled)});
     std::swap(current, next);
     return squares;
   };
 
   current->clear();
   for_each(device, size, kernels::RandomForces{inverse_diagonal, flat(*next)});
+  hierarchy_.seam(level).average(*next);
   double squares = orthogonalise(0);
   double growth = 0;
   std::vector<double> diagonal;
@@ -103,7 +106,7 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
     // Products subtract, so this is Lanczos for -K.
     for_each(device, size, kernels::Convert<float, float>{flat(*next), -growth, flat(*next)});
     hierarchy_.subtract_product(level, scaled, *next);
-    diagonal.push_back(-total(device, size, kernels::Dot<float>{flat(scaled), flat(*next)}, sum_) /
+    diagonal.push_back(-sum(kernels::Dot<float>{flat(scaled), flat(*next)}) /
                        squares);
     growth = orthogonalise(diagonal.back()) / squares;
     squares *= growth;
@@ -128,6 +131,11 @@ void Multigrid::invert_coarsest() {
 }
 
 const Vector& Multigrid::apply(const Vector& forces) {
+  if (!hierarchy_.team().alone()) {
+    // Messages cannot be recorded.
+    cycle(0, forces);
+    return levels_[0].solution;
+  }
   if (!recorded_cycle_ || recorded_forces_ != &forces) {
     recorded_cycle_ = device_->record([this, &forces] { cycle(0, forces); });
     recorded_forces_ = &forces;

@@ -11,11 +11,11 @@ class Multigrid {
   Multigrid(const Multigrid&) = delete;
   Multigrid& operator=(const Multigrid&) = delete;
 
-  void update(const std::vector<Lame>& materials, const std::vector<Id>& held);
+  void update(const Coefficients& coefficients, const std::vector<Id>& held);
 
   /// Follows materials that are nearly a multiple of those of the last update, by changing only the
   /// finest level. Returns false, and does nothing, where they are not.
-  bool adapt(const std::vector<Lame>& materials);
+  bool adapt(const Coefficients& coefficients);
 
   /// Displacements that nearly balance `forces`, in the hierarchy's units. They last until the next
   /// call.
@@ -46,7 +46,7 @@ class Multigrid {
   std::vector<Level> levels_;
   Buffer<double> coarsest_inverse_;  ///< empty where that level is too large, and is only smoothed
   Buffer<double> sum_;
-  std::vector<Lame> updated_materials_;
+  Coefficients updated_;
   double updated_eigenvalue_ = 0;  ///< of the finest level
   Id cautions_ = 0;
   std::function<void()> recorded_cycle_;

@@ -12,7 +12,7 @@ using kernels::flat;
 using kernels::flat_size;
 
 Projector::Projector(Device& device, const Mesh& mesh)
-    : device_(&device), shape_(kernels::VoxelShape<double>::of(mesh.spacing)) {
+    : device_(&device), team_(mesh.team()), shape_(kernels::VoxelShape<double>::of(mesh.spacing)) {
   const Groups groups = group_by(mesh.element_count(), mesh.material_count,
                                  [&](Index element) { return mesh.materials[element]; });
   std::vector<Id> elements;
@@ -39,7 +39,8 @@ MatrixXd Projector::project(const Vector& v,
            Kernel{corners_.data(), shape_, first_[m], count_[m], v.data(), basis.data(), size},
            sums.data() + width * m, groups);
   }
-  const std::vector<double> values = sums.download();
+  std::vector<double> values = sums.download();
+  team_.sum(values);
   MatrixXd projections(size, 2 * first_.size());
   for (Index m = 0; m < first_.size(); ++m) {
     projections.middleCols<2>(2 * m) = MatrixXd::Map(&values[width * m], 2, size).transpose();
@@ -58,10 +59,7 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
       reactions_(loading.reaction_rows()),
       balance_(loading.balance()) {
   balance_.offsets += balance_.matrix * loading.reaction_offsets();
-  Field prescribed(mesh.node_count());
-  const auto& [entries, values] = loading.held();
-  for (Index i = 0; i < entries.size(); ++i) prescribed[entries[i] / 4][entries[i] % 4] = values[i];
-  append(prescribed, MatrixXd(0, terms_.size()));
+  append(loading.held().as_field(mesh.node_count()), MatrixXd(0, terms_.size()));
 }
 
 void ReducedModel::append(const Field& field, const MatrixXd& projections) {
@@ -79,7 +77,7 @@ void ReducedModel::append(const Field& field, const MatrixXd& projections) {
     reactions_[row].row(last) = balance_.matrix.row(row) * reactions.topRows(reactions_.size());
   }
   forces_.conservativeResize(last + 1);
-  forces_(last) = loading_->forces().dot(field);
+  forces_(last) = mesh_->team().sum(loading_->forces().dot(field));
   const VectorXd observed = observer_(field);
   observations_.conservativeResize(observed.size(), last + 1);
   observations_.col(last) = observed;
@@ -130,7 +128,7 @@ void ReducedModel::enrich(ExactVector& u, const VectorXd& coordinates, const Vec
   const Buffer<Id> held(device, loading_->held().entries);
   for_each(device, held.size(), kernels::SetEntries<double>{held.data(), nullptr, flat(u)});
   Buffer<double> sum(device, 1);
-  const double squares = total(device, flat_size(u), kernels::Dot<double>{flat(u), flat(u)}, sum);
+  const double squares = mesh_->team().sum(total(device, flat_size(u), kernels::Dot<double>{flat(u), flat(u)}, sum));
   if (!(squares > 0) || !std::isfinite(squares)) return;
   Vector v(device, u.size());
   for_each(device, flat_size(u),

@@ -22,6 +22,7 @@ class Projector {
 
  private:
   Device* device_;
+  Team team_;
   kernels::VoxelShape<double> shape_;
   std::vector<Index> first_;
   std::vector<Index> count_;
@@ -50,7 +51,7 @@ class ReducedModel {
 
   /// Adds what the field `u` has beyond its approximation `coordinates`, and spoils `u`. The
   /// correction is nearly orthogonal to the basis in energy, and loses nothing that matters when
-  /// stored in single precision.
+  /// stored in single precision. The approximation may be from a smaller basis.
   void enrich(ExactVector& u, const Eigen::VectorXd& coordinates, const Eigen::VectorXd& constants);
 
   const Vector& basis(Index i) const { return basis_[i]; }

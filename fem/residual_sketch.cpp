@@ -43,20 +43,24 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
     const Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
     if (node.mixed) interface_shares_(mesh.materials[i / 8]) += 1 / node.stiffness;
   }
-  interface_shares_ /= std::max<double>(1, std::ranges::count_if(nodes, &Surroundings::mixed));
+  const Team& team = mesh.team();
+  interface_shares_ = summed(team, interface_shares_) /
+      std::max<double>(1, team.count(std::ranges::count_if(nodes, &Surroundings::mixed)));
 
   const Entries& held = loading.held();
   const Entries& forces = loading.forces();
   std::vector<kernels::Node<float>> field(kernels::node_capacity(mesh.node_count()));
   const auto entry = [&](Id index) -> float& { return field[index / 4][index % 4]; };
   std::vector<const kernels::Node<float>*> table;
-  std::mt19937 signs;
+  std::mt19937 signs(std::mt19937::default_seed + team.rank());
   for (Index probe = 0; probe < probe_count; ++probe) {
     for (Index n = 0; n < nodes.size(); ++n) {
       const float size = nodes[n].mixed == (probe >= inner_probes) ? nodes[n].weight() : 0;
       const auto bits = signs();
       for (Index c = 0; c < 3; ++c) field[n][c] = (bits >> c & 1) != 0 ? size : -size;
     }
+    // Ranks would give a shared node different values, and the residual there may as well be missed.
+    for (const Id node : mesh.halo.nodes()) field[node] = kernels::Node<float>{};
     for (const Id index : held.entries) entry(index) = 0;
     for (Index i = 0; i < forces.entries.size(); ++i)
       forces_(probe, nodes[forces.entries[i] / 4].material) +=
@@ -64,6 +68,7 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
     table.push_back(probes_.emplace_back(device, field).data());
   }
   table_ = {device, table};
+  forces_ = summed(team, forces_);
 
   std::ranges::fill(field, kernels::Node<float>{});
   for (Index i = 0; i < held.entries.size(); ++i)

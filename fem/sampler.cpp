@@ -114,6 +114,10 @@ Sampler::Sampler(const Solid& solid, std::vector<Window> windows) : windows_(std
   centroids_ = moments.topRows<3>().array().rowwise() / voxel_counts_.array();
 }
 
+void Sampler::confine(const Piece& share) {
+  for (Location& location : locations_) location.element = share.element_of(location.element);
+}
+
 Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {
   if (!windows_.empty()) {
     const Matrix4Xd sums = window_sums(mesh, windows_, [&](Index element) {
@@ -121,13 +125,14 @@ Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {
       for (Index k = 0; k < 8; ++k) sum += Vector4d::Map(&field[mesh.corner(element, k)][0]);
       return sum;
     });
-    return sums.topRows<3>().array().rowwise() / (8 * voxel_counts_.array());
+    return summed(mesh.team(), sums).topRows<3>().array().rowwise() / (8 * voxel_counts_.array());
   }
-  Matrix3Xd values(3, size());
+  Matrix3Xd values = Matrix3Xd::Zero(3, size());
   for (Index p = 0; p < size(); ++p) {
+    if (locations_[p].element == no_id) continue;
     values.col(p) = Eigen::Vector3d(interpolate(mesh, field, locations_[p]).data());
   }
-  return values;
+  return summed(mesh.team(), std::move(values));
 }
 
 Field Sampler::spread(const Mesh& mesh, const Matrix3Xd& forces) const {
@@ -136,7 +141,7 @@ Field Sampler::spread(const Mesh& mesh, const Matrix3Xd& forces) const {
     return Eigen::Vector3d::Map(&field[mesh.corner(element, k)][0]);
   };
   for (Index p = 0; p < locations_.size(); ++p) {
-    for (Index k = 0; k < 8; ++k) {
+    for (Index k = 0; k < 8 && locations_[p].element != no_id; ++k) {
       at_corner(locations_[p].element, k) += locations_[p].weight(k) * forces.col(p);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 
+#include "fem/pieces.hpp"
 #include "fem/sampling.hpp"
 
 namespace voxfit::fem {
@@ -25,6 +26,9 @@ class Sampler {
   Sampler(const Solid& solid, std::vector<Location> locations);
   /// Each window must hold some solid.
   Sampler(const Solid& solid, std::vector<Window> windows);
+
+  /// From now on the mesh is this rank's share. Samples are still those of the whole.
+  void confine(const Piece& share);
 
   Index size() const { return centroids_.cols(); }
 

@@ -9,40 +9,51 @@ namespace voxfit::fem {
 using kernels::flat;
 using kernels::flat_size;
 
-Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options)
+Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options,
+               const Resources& resources)
     : device_(&device),
+      mesh_(&mesh),
       multigrid_(device, mesh),
-      gradients_(device, mesh.node_count()),
+      gradients_(device, mesh),
       every_fourth_(device, {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}),
       sum_(device, kernels::NetForce::sums) {
   if (options.method == Method::relaxation)
     relaxation_.emplace(device, mesh, options.stencil_cache ? no_id : 0);
+  if (options.factors()) substructures_.emplace(device, mesh, options, resources);
 }
 
-void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials) {
+void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials,
+                     const std::vector<double>& inertia) {
+  const Coefficients coefficients{materials, inertia};
   materials_ = materials;
+  inertia_ = {*device_, inertia.empty() ? Field{} : lump(*mesh_, inertia)};
   if (relaxation_) relaxation_->prepare(loading, materials);
-  if (std::exchange(loading_, &loading) == &loading && multigrid_.adapt(materials)) {
+  if (substructures_) substructures_->prepare(loading, coefficients);
+  if (std::exchange(loading_, &loading) == &loading && multigrid_.adapt(coefficients)) {
     return held_.values.upload(loading.held().values);
   }
   held_ = {{*device_, loading.held().entries}, {*device_, loading.held().values}};
   forces_ = {{*device_, loading.forces().entries}, {*device_, loading.forces().values}};
   gradients_.doubt_spectrum();
-  multigrid_.update(materials, loading.held().entries);
+  multigrid_.update(coefficients, loading.held().entries);
 }
 
 void Solver::start_afresh() {
   loading_ = nullptr;
   gradients_.assume({});
+  if (substructures_) substructures_->assume({});
 }
 
 Solver::Experience Solver::experience() const {
-  const KnownSpectrum spectrum = gradients_.spectrum();
+  const KnownSpectrum spectrum =
+      substructures_ ? substructures_->spectrum() : gradients_.spectrum();
   return {spectrum.lowest, spectrum.current ? 1U : 0U, multigrid_.cautions()};
 }
 
 void Solver::adopt(const Experience& experience) {
-  gradients_.assume({experience.lowest_eigenvalue, experience.current != 0});
+  const KnownSpectrum spectrum{experience.lowest_eigenvalue, experience.current != 0};
+  gradients_.assume(spectrum);
+  if (substructures_) substructures_->assume(spectrum);
   while (multigrid_.cautions() < experience.cautions) multigrid_.make_cautious();
 }
 
@@ -64,11 +75,9 @@ Convergence Solver::solve(ExactVector& u, const Accuracy& accuracy) {
 
 Convergence Solver::solve_derivative(const ExactVector& u, const std::vector<Lame>& rates,
                                      ExactVector& derivative, const Accuracy& accuracy) {
-  Hierarchy& hierarchy = multigrid_.hierarchy();
-  hierarchy.clear_held(derivative);
-  return iterate(
-      equations([&](ExactVector& forces) { hierarchy.subtract_product(rates, u, forces); }, false),
-      derivative, accuracy);
+  clear_held(derivative);
+  return iterate(equations([&](ExactVector& forces) { subtract_product(rates, u, forces); }, false),
+                 derivative, accuracy);
 }
 
 Convergence Solver::solve_for(const ExactVector& forces, ExactVector& u, const Accuracy& accuracy) {
@@ -80,7 +89,9 @@ Convergence Solver::solve_for(const ExactVector& forces, ExactVector& u, const A
 
 double Solver::estimate_error(ExactVector& u) {
   prescribe(u);
-  return gradients_.solve(load_equations(), multigrid_, u, {.max_iterations = 0}).error;
+  const Accuracy no_step{.max_iterations = 0};
+  if (substructures_) return refine(*device_, load_equations(), *substructures_, u, no_step).error;
+  return gradients_.solve(load_equations(), multigrid_, u, no_step).error;
 }
 
 double Solver::load_norm() {
@@ -94,20 +105,24 @@ void Solver::assign(const DeviceEntries& sparse, ExactVector& vector) {
            kernels::SetEntries<double>{sparse.entries.data(), sparse.values.data(), flat(vector)});
 }
 
-double Solver::norm(const ExactVector& vector) {
-  return std::sqrt(
-      total(*device_, flat_size(vector), kernels::Dot<double>{flat(vector), flat(vector)}, sum_));
+double Solver::dot(const ExactVector& a, const ExactVector& b) {
+  return mesh_->team().sum(
+      total(*device_, flat_size(a), kernels::Dot<double>{flat(a), flat(b)}, sum_));
 }
 
 Equations Solver::equations(std::function<void(ExactVector&)> add_forces, bool must_balance) {
-  const auto residual = [this, must_balance,
-                         add_forces = std::move(add_forces)](const ExactVector& u) {
+  const auto residual = [this, must_balance, add_forces = std::move(add_forces)](ExactVector& u) {
+    const Seam& seam = multigrid_.hierarchy().seam(0);
+    seam.average(u);
     if (residual_.size() == 0) residual_ = {*device_, u.size()};
     residual_.clear();
     add_forces(residual_);
-    multigrid_.hierarchy().subtract_product(materials_, u, residual_);
+    subtract_product(materials_, u, residual_);
+    for_each(*device_, flat_size(inertia_),
+             kernels::AddProducts<double>{flat(inertia_), flat(u), -1, flat(residual_)});
+    seam.average(residual_);
     const double with_reactions = must_balance ? norm(residual_) : 0;
-    multigrid_.hierarchy().clear_held(residual_);
+    clear_held(residual_);
     return Residual{&residual_, norm(residual_), must_balance ? imbalance(with_reactions) : 0};
   };
   return {residual, [this](const ExactVector& vector) { return norm(vector); }, on_iteration};
@@ -122,21 +137,23 @@ Equations Solver::load_equations() {
 double Solver::imbalance(double reaction_norm) {
   reduce(*device_, flat_size(residual_), kernels::NetForce{flat(residual_), every_fourth_.data()},
          sum_.data());
-  const std::vector<double> net = sum_.download();
+  std::vector<double> net = sum_.download();
+  mesh_->team().sum(net);
   double applied = 0;
-  for (const double force : loading_->forces().values) applied += std::abs(force);
+  for (const double force : loading_->whole_forces().values) applied += std::abs(force);
   double prescribed = 0;
-  for (const double value : loading_->held().values)
+  for (const double value : loading_->whole_held().values)
     prescribed = std::max(prescribed, std::abs(value));
   // A prescribed rigid motion takes no force, and leaves only rounding to compare with.
   const double least = 1e-6 * multigrid_.hierarchy().stiffness_unit() * prescribed;
   // About one side's total, since the norm covers two sides and three components.
-  const double reactions =
-      (reaction_norm / 4 + least) * std::sqrt(static_cast<double>(held_.entries.size()));
+  const double reactions = (reaction_norm / 4 + least) *
+                           std::sqrt(static_cast<double>(loading_->whole_held().entries.size()));
   return std::hypot(net[0], net[1], net[2]) / std::max(applied, prescribed > 0 ? reactions : 0);
 }
 
 Convergence Solver::iterate(const Equations& equations, ExactVector& u, const Accuracy& accuracy) {
+  if (substructures_) return refine(*device_, equations, *substructures_, u, accuracy);
   return relaxation_ ? relax(equations, u, accuracy)
                      : gradients_.solve(equations, multigrid_, u, accuracy);
 }

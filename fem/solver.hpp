@@ -1,18 +1,21 @@
 // Solves K u = f on a mesh, for one loading and one set of materials at a time.
 #pragma once
 
-#include "fem/conjugate_gradients.hpp"
+#include "fem/refinement.hpp"
 #include "fem/relaxation.hpp"
 
 namespace voxfit::fem {
 
 class Solver {
  public:
-  Solver(Device& device, const Mesh& mesh, const SolverOptions& options = {});
+  /// Keeps a reference to the mesh. Where that is a rank's share, all ranks make the same calls.
+  Solver(Device& device, const Mesh& mesh, const SolverOptions& options = {},
+         const Resources& resources = {});
 
   /// Sets what the following solves are for. Keeps a reference to the loading, and a copy of its
-  /// present values.
-  void prepare(const Loading& loading, const std::vector<Lame>& materials);
+  /// present values. Relaxation takes no `inertia`, which is as in Coefficients.
+  void prepare(const Loading& loading, const std::vector<Lame>& materials,
+               const std::vector<double>& inertia = {});
 
   /// Makes what follows the next `prepare` independent of all earlier solves, to the bit.
   void start_afresh();
@@ -43,10 +46,21 @@ class Solver {
   /// Solves under other `forces`, with the held components that `u` has.
   Convergence solve_for(const ExactVector& forces, ExactVector& u, const Accuracy& accuracy);
 
+  /// forces -= K u, for any materials. With several ranks each gets a part of a shared node's force.
+  void subtract_product(const std::vector<Lame>& materials, const ExactVector& u, ExactVector& forces) {
+    multigrid_.hierarchy().subtract_product(materials, u, forces);
+  }
+  void clear_held(ExactVector& vector) const { multigrid_.hierarchy().clear_held(vector); }
+  /// Over all ranks.
+  double dot(const ExactVector& a, const ExactVector& b);
+
+  /// Only for the direct method and substructuring.
+  const std::optional<Substructures>& substructures() const { return substructures_; }
+
   /// Frees a field's worth of memory until the next solve.
   void release_scratch() { residual_ = {}; }
 
-  /// The relative error of a guess, for the price of one multigrid cycle.
+  /// The relative error of a guess, for the price of one iteration.
   double estimate_error(ExactVector& u);
 
   /// The residual of zero displacements at all free components.
@@ -62,7 +76,7 @@ class Solver {
   };
 
   void assign(const DeviceEntries& sparse, ExactVector& vector);
-  double norm(const ExactVector& vector);
+  double norm(const ExactVector& vector) { return std::sqrt(dot(vector, vector)); }
   /// `add_forces` gets a cleared vector.
   Equations equations(std::function<void(ExactVector&)> add_forces, bool must_balance);
   double imbalance(double reaction_norm);
@@ -72,6 +86,8 @@ class Solver {
   double measure_error(Equations equations, const ExactVector& u);
 
   Device* device_;
+  const Mesh* mesh_;
+  std::optional<Substructures> substructures_;
   Multigrid multigrid_;
   ConjugateGradients gradients_;
   std::optional<Relaxation> relaxation_;
@@ -79,6 +95,7 @@ class Solver {
   std::vector<Lame> materials_;
   DeviceEntries held_;
   DeviceEntries forces_;
+  ExactVector inertia_;  ///< empty in statics
   ExactVector residual_;
   Buffer<double> every_fourth_;
   Buffer<double> sum_;

@@ -5,6 +5,7 @@ add_library(voxfit_library STATIC
   case/load_section.cpp
   case/material_section.cpp
   case/measured_section.cpp
+  case/time_section.cpp
   commands.cpp
   devices.cpp
   examples/examples.cpp
@@ -40,10 +41,12 @@ add_library(voxfit_library STATIC
   io/result_tables.cpp
   io/run_file.cpp
   io/table.cpp
+  io/time_series.cpp
   io/vti.cpp
   job/checkpoint.cpp
   job/dealer.cpp
   job/journal.cpp
+  job/ranks.cpp
   memory.cpp
   model/comparison.cpp
   model/measured_supports.cpp

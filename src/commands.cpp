@@ -7,7 +7,7 @@
 #include "src/full_model.hpp"
 #include "src/io/result_json.hpp"
 #include "src/io/result_tables.hpp"
-#include "src/probes.hpp"
+#include "src/io/time_series.hpp"
 #include "src/run.hpp"
 #include "src/self_check.hpp"
 #include "src/summary.hpp"
@@ -36,6 +36,27 @@ void forget_missing_measurements(Case& spec) {
   }
 }
 
+Case without_histories(Case spec) {
+  const auto timed = [](const LoadSpec& load) { return load.time.has_value(); };
+  if (std::ranges::all_of(spec.loads, timed))
+    throw InputError("{}: every load is a time history, and only `voxfit solve` follows one", spec.file.string());
+  for (const LoadSpec& load : spec.loads) {
+    if (timed(load))
+      spec.warnings.push_back(fmt::format("{} is left out, since only `voxfit solve` follows a time history", load.where));
+  }
+  std::erase_if(spec.loads, timed);
+  return spec;
+}
+
+void require_few_rows(const Model& model, const Probes& probes) {
+  constexpr Index most_rows = 1'000'000'000;
+  for (const LoadSpec& load : model.spec.loads) {
+    if (!load.time || load.time->steps * probes.size() <= most_rows) continue;
+    throw InputError("{}: {} probes at {} steps make more than the limit of {} rows", load.where,
+                     probes.size(), load.time->steps, most_rows);
+  }
+}
+
 }  // namespace
 
 Report run_fit(const Options& options) {
@@ -43,10 +64,11 @@ Report run_fit(const Options& options) {
   std::vector<std::string> overrides = options.overrides;
   if (options.seed) overrides.push_back(fmt::format("search.seed={}", *options.seed));
   const auto known = read_values(options);
-  Model model = read_model(read_case(options.case_file, overrides));
+  Model model = read_model(without_histories(read_case(options.case_file, overrides)));
   require_fittable(model);
-  run.prepare(model, Work::fit);
-  if (const auto finished = run.open_checkpoint(checksum_of(model))) return *finished;
+  const Checksum inputs = checksum_of(model);
+  if (!run.prepare(model, Work::fit)) return {};
+  if (const auto finished = run.open_checkpoint(inputs)) return *finished;
 
   Result result = fit(model, run.device(), run.job());
   write_history(run.output().stage("history.csv"), model, result);
@@ -67,13 +89,24 @@ Report run_solve(const Options& options) {
   Probes probes;
   if (options.probe_file) probes = read_probes(*options.probe_file);
   if (options.probe_grid) probes = grid_probes(model, *options.probe_grid);
-  run.prepare(model, Work::solve);
+  require_few_rows(model, probes);
+  if (!run.prepare(model, Work::solve)) return {};
 
-  Result result = solve(model, materials, run.device(), run.job());
   Noise noise(options.noise, options.seed.value_or(0));
-  for (Index l = 0; l < model.loads.size() && probing; ++l) {
-    write_probes(run.output().stage(model.loads[l].name + ".probe.csv"),
-                 probe(model, result.loads[l].displacements, probes, noise));
+  const auto stage = [&](const std::string& name) { return run.output().stage(name); };
+  std::map<Index, TimeSeries> series;
+  const auto observe = [&](Index load, Index step, fem::Newmark& state) {
+    series.try_emplace(load, model, load, materials, probing ? &probes : nullptr, noise, options.fields, stage)
+        .first->second.add(step, state);
+  };
+  Result result = solve(model, materials, run.device(), run.job(), observe);
+  for (Index l = 0; l < model.loads.size(); ++l) {
+    if (series.contains(l)) {
+      series.at(l).finish();
+    } else if (probing) {
+      write_probes(stage(model.loads[l].name + ".probe.csv"),
+                   probe(model, result.loads[l].displacements, probes, noise));
+    }
   }
   return run.publish(result);
 }
@@ -84,17 +117,16 @@ Report run_sweep(const Options& options) {
                                     options.table.has_value()},
                          true) != 1)
     throw InputError("a sweep needs exactly one of --grid N, --sobol N and --table FILE");
-  Model model = read_model(read_case(options.case_file, options.overrides));
+  Model model = read_model(without_histories(read_case(options.case_file, options.overrides)));
   const Design design = design_of(model, options);
   const double accuracy = options.accuracy.value_or(default_sweep_accuracy);
   if (options.table && exists(options.output / "sweep.csv") &&
       equivalent(*options.table, options.output / "sweep.csv"))
     throw InputError("{}: would be replaced by this sweep's own rows; choose another folder",
                      options.table->string());
-  run.prepare(model, Work::sweep);
-  if (const auto finished =
-          run.open_checkpoint(checksum(checksum_of(model), design.identity(), accuracy)))
-    return *finished;
+  const Checksum inputs = checksum(checksum_of(model), design.identity(), accuracy);
+  if (!run.prepare(model, Work::sweep)) return {};
+  if (const auto finished = run.open_checkpoint(inputs)) return *finished;
 
   CsvWriter table(run.output().stage("sweep.csv"), sweep_headings(model));
   const auto write = [&](const Eigen::MatrixXd& rows) {
@@ -110,7 +142,10 @@ Report run_check(const Options& options) {
   Model model = read_model(read_case(options.case_file, options.overrides));
   if (usual_work(model) == Work::fit) require_fittable(model);
   require_memory(model, usual_work(model), options);
-  return {describe(model), model.warnings};
+  Job job;
+  if (options.memory) job.resources.memory = *options.memory - memory_needed(model, usual_work(model));
+  const std::size_t factors = plan_factors(model, *kernels::open_cpu(options.threads), job);
+  return {describe(model, factors), model.warnings};
 }
 
 Report run_example(const std::string& name, const Options& options) {
@@ -142,6 +177,7 @@ bool list_devices(const Options& options, std::string& listing) {
     }
   }
   if (gpus.count == 0) listing += fmt::format("no GPU: {}\n", gpus.why_none);
+  if (!fem::built_with_mpi()) listing += "no ranks: this build has no MPI\n";
   return all_passed;
 }
 

@@ -1,6 +1,7 @@
 // The commands, from a case file to an output folder.
 #pragma once
 
+#include "fem/ranks/launch.hpp"
 #include "src/case/case.hpp"
 #include "src/progress.hpp"
 
@@ -28,6 +29,8 @@ struct Options {
   std::optional<double> time_limit;  ///< in seconds
   /// It is called from several threads where there are several GPUs.
   Progress progress = no_progress;
+  /// All of its ranks run a fit, a solve or a sweep, and the first one's report counts.
+  fem::Launch launch;
 };
 
 struct Report {

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <charconv>
+#include <thread>
 
 #include "src/self_check.hpp"
 
@@ -39,6 +40,16 @@ Gpus cuda_gpus() {
   Gpus gpus{0, {}, kernels::open_cuda};
   gpus.count = kernels::cuda_device_count(gpus.why_none);
   return gpus;
+}
+
+Gpus one_of(const Gpus& gpus, std::size_t place) {
+  if (gpus.count == 0) return gpus;
+  return {1, {}, [=](int) { return gpus.open(static_cast<int>(place) % gpus.count); }};
+}
+
+int threads_of_rank(std::size_t places) {
+  // OpenMP knows the cores that a rank is bound to, and not that others are bound to them too.
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / places), 1, omp_get_max_threads());
 }
 
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,

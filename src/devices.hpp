@@ -22,6 +22,12 @@ struct Gpus {
 
 Gpus cuda_gpus();
 
+/// The one that falls to a rank at this place on its machine.
+Gpus one_of(const Gpus& gpus, std::size_t place);
+
+/// The threads that fall to each of so many ranks on this machine.
+int threads_of_rank(std::size_t places);
+
 struct GpuTooSmall : InputError {
   GpuTooSmall(const kernels::Device& gpu, std::size_t needed_bytes)
       : InputError("{} MiB are needed, and {} has {} MiB free", needed_bytes >> 20, gpu.name(),

@@ -4,21 +4,27 @@
 
 #include <deque>
 
+#include "src/errors.hpp"
 #include "src/job/dealer.hpp"
 
 namespace voxfit {
 
-FullModel::FullModel(const Model& model, kernels::Device& device, Job job)
-    : model_(&model), job_(std::move(job)), solver_(device, model.mesh, model.spec.solver.options) {
+FullModel::FullModel(const Model& model, kernels::Device& device, Job job) try
+    : device_(&device), model_(&model), job_(std::move(job)), solver_(device, model.mesh, model.spec.solver.options, job_.resources) {
   solver_.on_iteration = [this](const fem::Convergence& state) {
     job_.progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
                               model_->loads[load_].name, state.iterations,
                               std::min(state.error, 1.0)));
   };
+} catch (const fem::FactorsTooLarge& error) {
+  throw InputError("{}: {}; use solver.method = \"multigrid\", or image.crop or image.coarsen",
+                   model.spec.file.string(), error.what());
 }
 
 void FullModel::prepare(Index load, const std::vector<Material>& materials) {
   if (load == load_ && materials == materials_) return;
+  if (model_->spec.loads[load].time)
+    throw InputError("{}: a time history can only be solved", model_->spec.loads[load].where);
   load_ = load;
   materials_ = materials;
   solver_.prepare(model_->loads[load].loading, lame_of(materials, model_->phases));
@@ -27,7 +33,7 @@ void FullModel::prepare(Index load, const std::vector<Material>& materials) {
 fem::Accuracy FullModel::accuracy() const {
   return {.tolerance = model_->spec.solver.tolerance,
           .max_iterations = model_->spec.solver.max_iterations,
-          .deadline = job_.deadline};
+          .deadline = {job_.deadline, model_->mesh.team()}};
 }
 
 void FullModel::count(Index solves, Index iterations) {
@@ -35,51 +41,66 @@ void FullModel::count(Index solves, Index iterations) {
   iterations_ += iterations;
 }
 
+void FullModel::add_work_to(Result& result) const {
+  result.full_solves += solves_;
+  result.iterations += iterations_;
+}
+
 Checksum FullModel::key(const fem::Accuracy& accuracy) const {
-  return checksum(load_, materials_, model_->loads[load_].loading.held().values, accuracy.tolerance,
+  return checksum(load_, materials_, model_->loads[load_].loading.whole_held().values, accuracy.tolerance,
                   accuracy.reduction);
 }
 
-fem::Convergence FullModel::step(Checksum inputs, fem::ExactVector& u, fem::Field& field,
-                                 const std::function<fem::Convergence()>& solve) {
-  fem::Convergence convergence;
+std::vector<fem::Convergence> FullModel::step(Checksum inputs, std::span<fem::ExactVector> vectors,
+                                              fem::Field& fields,
+                                              const std::function<fem::Convergence(Index)>& solve) {
+  const Index own = job_.spread.rank();
+  std::vector<fem::Convergence> states;
   fem::Solver::Experience experience{};
   const auto work = [&] {
-    convergence = solve();
+    if (own < vectors.size()) {
+      states = {solve(own)};
+      fields = vectors[own].download();
+    }
     experience = solver_.experience();
-    field = u.download();
+    states = job_.spread.gather(std::move(states));
+    fields = job_.spread.gather(std::move(fields));
   };
-  if (!job_.once(inputs, work, convergence, experience, field)) {
-    solver_.adopt(experience);
-    u.upload(field);
+  const bool ran = job_.once(inputs, work, states, experience, fields);
+  if (!ran) solver_.adopt(experience);
+  for (Index i = 0; i < vectors.size(); ++i) {
+    const Index size = vectors[i].size();
+    if (!ran || i != own) vectors[i].upload(std::span(fields).subspan(i * size, size));
+    count(1, states[i].iterations);
   }
-  count(1, convergence.iterations);
-  return convergence;
+  return states;
 }
 
 LoadSolution FullModel::solve(fem::ExactVector& u, const fem::Accuracy& accuracy) {
   fem::Field field;
-  const fem::Convergence convergence =
-      step(key(accuracy), u, field, [&] { return solver_.solve(u, accuracy); });
-  return examine(std::move(field), convergence);
+  const auto states = step(key(accuracy), {&u, 1}, field, [&](Index) { return solver_.solve(u, accuracy); });
+  return examine(std::move(field), states[0]);
 }
 
 LoadSolution FullModel::solve_cold() {
   fem::ExactVector u = zero_vector();
   fem::Field field;
-  const fem::Convergence convergence = step(key(accuracy()), u, field, [&] {
+  const auto states = step(key(accuracy()), {&u, 1}, field, [&](Index) {
     const fem::Convergence outcome = solver_.solve(u, accuracy());
     // The host's copy of the solution would otherwise be the peak.
     solver_.release_scratch();
     return outcome;
   });
-  return examine(std::move(field), convergence);
+  return examine(std::move(field), states[0]);
 }
 
 double FullModel::estimate_error(fem::ExactVector& u) {
   double error = 0;
-  job_.once(
-      key({}), [&] { error = solver_.estimate_error(u); }, error);
+  const auto work = [&] {
+    if (job_.spread.leads()) error = solver_.estimate_error(u);
+    error = job_.spread.sum(error);
+  };
+  job_.once(key({}), work, error);
   return error;
 }
 
@@ -96,31 +117,56 @@ LoadSolution FullModel::examine(fem::Field displacements, const fem::Convergence
   return solution;
 }
 
-fem::Convergence FullModel::solve_derivative(fem::ExactVector& u,
-                                             const std::vector<fem::Lame>& rates,
-                                             fem::ExactVector& derivative,
-                                             const fem::Accuracy& accuracy) {
+std::vector<fem::Convergence> FullModel::solve_derivatives(
+    fem::ExactVector& u, const std::vector<std::vector<fem::Lame>>& rates,
+    std::span<fem::ExactVector> derivatives, const fem::Accuracy& accuracy) {
   solver_.prescribe(u);
-  fem::Field field;
-  return step(checksum(key(accuracy), rates), derivative, field,
-              [&] { return solver_.solve_derivative(u, rates, derivative, accuracy); });
+  Checksum inputs = key(accuracy);
+  for (const auto& own : rates) inputs = checksum(inputs, own);
+  fem::Field fields;
+  return step(inputs, derivatives, fields, [&](Index i) {
+    return solver_.solve_derivative(u, rates[i], derivatives[i], accuracy);
+  });
 }
 
 fem::Field FullModel::respond(const Eigen::VectorXd& held, const fem::Field& forces,
                               double tolerance, bool& converged) {
-  const std::vector<fem::Id>& entries = model_->loads[load_].loading.held().entries;
-  fem::Field start(model_->mesh.node_count());
-  for (Index i = 0; i < entries.size(); ++i) start[entries[i] / 4][entries[i] % 4] = held(i);
-  fem::ExactVector u = zero_vector();
-  u.upload(start);
+  fem::ExactVector u(*device_, model_->loads[load_].loading.field_of(model_->mesh, held));
   fem::ExactVector pushes = zero_vector();
   pushes.upload(forces);
   fem::Accuracy rough = accuracy();
   rough.tolerance = tolerance;
-  converged &= step(checksum(key(rough), held, forces), u, start, [&] {
-                 return solver_.solve_for(pushes, u, rough);
-               }).converged;
-  return start;
+  const Checksum inputs = checksum(key(rough), held, model_->mesh.team().count(checksum(forces)));
+  fem::Field field;
+  converged &= step(inputs, {&u, 1}, field, [&](Index) { return solver_.solve_for(pushes, u, rough); })[0].converged;
+  return field;
+}
+
+LoadSolution FullModel::follow(Index load, const std::vector<Material>& materials,
+                               const StepObserver& observe) {
+  const TimeSpec& time = model_->spec.loads[load].time.value();
+  fem::Dynamics dynamics{{}, time.step, time.mass_damping, time.stiffness_damping};
+  for (const Phase& phase : model_->phases)
+    dynamics.densities.push_back(model_->spec.materials[phase.material].mass_density.value());
+  forget();
+  load_ = load;
+  solver_.start_afresh();
+  fem::Newmark state(*device_, solver_, model_->mesh, model_->loads[load].loading,
+                     lame_of(materials, model_->phases), dynamics, time.amplitude_at(0));
+
+  LoadSolution solution;
+  fem::Convergence& worst = solution.convergence = {.converged = true};
+  while (solution.steps < time.steps && worst.converged && (solution.steps == 0 || !job_.out_of_time())) {
+    const fem::Convergence own = state.advance(time.amplitude_at(time.time_of(++solution.steps)), accuracy());
+    count(1, own.iterations);
+    worst = {own.converged, worst.iterations + own.iterations, std::max(worst.error, own.error)};
+    if (own.first_residual > 0)
+      solution.relative_residual = std::max(solution.relative_residual, own.residual / own.first_residual);
+    observe(load, solution.steps, state);
+  }
+  solution.displacements = state.displacements();
+  solution.reactions = state.reactions();
+  return solution;
 }
 
 LoadSolution FullModel::finish(Index load, const std::vector<Material>& materials,
@@ -139,10 +185,15 @@ LoadSolution FullModel::finish(Index load, const std::vector<Material>& material
   return solution;
 }
 
-void judge_solves(const Model& model, const Job& job, Result& result) {
+void conclude(const Model& model, const kernels::Device& device, const Job& job, Result& result) {
+  result.device = job.names_with(device);
   result.warnings.insert(result.warnings.begin(), model.warnings.begin(), model.warnings.end());
   for (Index l = 0; l < result.loads.size(); ++l) {
     const fem::Convergence& convergence = result.loads[l].convergence;
+    if (const auto& time = model.spec.loads[l].time; time && result.loads[l].steps < time->steps) {
+      result.fail(fmt::format("load '{}' stopped after {} of its {} steps", model.loads[l].name,
+                              result.loads[l].steps, time->steps));
+    }
     if (convergence.converged) continue;
     result.fail(
         fmt::format("load '{}' did not converge: its estimated error is {:.1e} after {} iterations",
@@ -156,11 +207,10 @@ void judge_solves(const Model& model, const Job& job, Result& result) {
 }
 
 Result solve(const Model& model, const std::vector<Material>& materials, kernels::Device& device,
-             const Job& job) {
+             const Job& job, const StepObserver& observe) {
   Stopwatch watch;
   Result result;
   result.command = "solve";
-  result.device = job.names_with(device);
   result.materials = materials;
   result.loads.resize(model.loads.size());
   std::deque<FullModel> solvers;
@@ -169,13 +219,13 @@ Result solve(const Model& model, const std::vector<Material>& materials, kernels
 
   Dealer(std::vector<Index>(solvers.size(), 1), 1)
       .deal(model.loads.size(), [&](Index own, Index load, Index /*one*/) {
-        result.loads[load] = solvers[own].finish(load, materials);
+        if (!model.spec.loads[load].time) result.loads[load] = solvers[own].finish(load, materials);
       });
-  for (const FullModel& solver : solvers) {
-    result.full_solves += solver.solves();
-    result.iterations += solver.iterations();
+  for (Index load = 0; load < model.loads.size(); ++load) {
+    if (model.spec.loads[load].time) result.loads[load] = solvers[0].follow(load, materials, observe);
   }
-  judge_solves(model, job, result);
+  for (const FullModel& solver : solvers) solver.add_work_to(result);
+  conclude(model, device, job, result);
   result.seconds.solve = watch.lap();
   return result;
 }

@@ -1,15 +1,18 @@
 // Solves of a model's loads on the whole mesh, counted, reported, and kept in the job's journal.
 #pragma once
 
-#include "fem/solver.hpp"
+#include "fem/newmark.hpp"
 #include "src/job/job.hpp"
 #include "src/result.hpp"
 
 namespace voxfit {
 
+/// Gets a time history's state after each step, from 1 on.
+using StepObserver = std::function<void(Index load, Index step, fem::Newmark& state)>;
+
 class FullModel {
  public:
-  /// Keeps a reference to the model.
+  /// Keeps a reference to the model. Throws InputError where its factors would not fit.
   FullModel(const Model& model, kernels::Device& device, Job job = {});
   FullModel(const FullModel&) = delete;
   FullModel& operator=(const FullModel&) = delete;
@@ -26,9 +29,13 @@ class FullModel {
 
   /// Improves the guess `u`.
   LoadSolution solve(fem::ExactVector& u, const fem::Accuracy& accuracy);
-  /// As Solver::solve_derivative. The held components of `u` are set first.
-  fem::Convergence solve_derivative(fem::ExactVector& u, const std::vector<fem::Lame>& rates,
-                                    fem::ExactVector& derivative, const fem::Accuracy& accuracy);
+  /// How many derivatives may be asked for together: one for each rank that holds the whole model.
+  Index at_a_time() const { return job_.spread.size(); }
+  /// As Solver::solve_derivative, for each of the rates. The held components of `u` are set first.
+  std::vector<fem::Convergence> solve_derivatives(fem::ExactVector& u,
+                                                  const std::vector<std::vector<fem::Lame>>& rates,
+                                                  std::span<fem::ExactVector> derivatives,
+                                                  const fem::Accuracy& accuracy);
   /// The field under other values at the held entries, and other forces, which may be empty. Clears
   /// `converged` on a failure.
   fem::Field respond(const Eigen::VectorXd& held, const fem::Field& forces, double tolerance,
@@ -39,6 +46,11 @@ class FullModel {
   LoadSolution finish(Index load, const std::vector<Material>& materials,
                       LoadSolution solution = {});
 
+  /// A load's time history, to its end or to the first step that fails.
+  LoadSolution follow(Index load, const std::vector<Material>& materials, const StepObserver& observe);
+
+  const fem::Solver& solver() const { return solver_; }
+  void add_work_to(Result& result) const;
   Index solves() const { return solves_; }
   Index iterations() const { return iterations_; }
   /// For solves that were done elsewhere.
@@ -48,10 +60,13 @@ class FullModel {
   LoadSolution solve_cold();
   Checksum key(const fem::Accuracy& accuracy) const;
   LoadSolution examine(fem::Field displacements, const fem::Convergence& convergence);
-  /// Runs a solve for `u`, or recalls it. Leaves a copy of `u` in `field`.
-  fem::Convergence step(Checksum inputs, fem::ExactVector& u, fem::Field& field,
-                        const std::function<fem::Convergence()>& solve);
+  /// Runs a solve for each vector, each on another rank, or recalls them. Leaves copies of the
+  /// vectors in `fields`, one after the other.
+  std::vector<fem::Convergence> step(Checksum inputs, std::span<fem::ExactVector> vectors,
+                                     fem::Field& fields,
+                                     const std::function<fem::Convergence(Index)>& solve);
 
+  kernels::Device* device_;
   const Model* model_;
   Job job_;
   fem::Solver solver_;
@@ -61,11 +76,12 @@ class FullModel {
   Index iterations_ = 0;
 };
 
-/// Puts the model's warnings first in the result, and those of its solves and of the time last.
-void judge_solves(const Model& model, const Job& job, Result& result);
+/// Names the devices. Puts the model's warnings first in the result, and those of its solves and of
+/// the time last.
+void conclude(const Model& model, const kernels::Device& device, const Job& job, Result& result);
 
 /// Solves each load once.
 Result solve(const Model& model, const std::vector<Material>& materials, kernels::Device& device,
-             const Job& job = {});
+             const Job& job = {}, const StepObserver& observe = [](Index, Index, fem::Newmark&) {});
 
 }  // namespace voxfit

@@ -47,11 +47,25 @@ double Noise::draw() { return sigma_ * boost::random::normal_distribution<double
 
 Table probe(const Model& model, const fem::Field& displacements, const Probes& probes,
             Noise& noise) {
+  const fem::Mesh& mesh = model.mesh;
+  Eigen::Matrix4Xd weighted = Eigen::Matrix4Xd::Zero(4, std::ssize(probes));
+  for (Index p = 0; p < probes.size(); ++p) {
+    const Point point = model.frame.to_mesh(probes[p]);
+    const auto location = locate(mesh, point);
+    if (!location) continue;
+    // A rank that a point only nearly lies in gives way to one that it does lie in.
+    const double away = (to_vector(position(mesh, *location)) - to_vector(point)).norm();
+    weighted.col(p) << to_vector(interpolate(mesh, displacements, *location)), 1;
+    if (away > 1e-9 * mesh.spacing[0]) weighted.col(p) *= 0x1p-40;
+  }
+  weighted = summed(mesh.team(), std::move(weighted));
+
   Table table{std::vector<std::vector<double>>(column_keys.size()), {}};
-  for (const Eigen::Vector3d& point : probes) {
+  for (Index p = 0; p < probes.size(); ++p) {
+    const Eigen::Vector3d& point = probes[p];
     Eigen::Vector3d moved = Eigen::Vector3d::Constant(std::nan(""));
-    if (const auto location = locate(model.mesh, model.frame.to_mesh(point))) {
-      moved = model.frame.axes * to_vector(interpolate(model.mesh, displacements, *location));
+    if (weighted(3, p) > 0) {
+      moved = model.frame.axes * weighted.col(p).hnormalized();
       for (double& component : moved) component += noise.draw();
     }
     for (Index c = 0; c < 3; ++c) {
@@ -63,13 +77,17 @@ Table probe(const Model& model, const fem::Field& displacements, const Probes& p
   return table;
 }
 
-void write_probes(const Path& file, const Table& table) {
-  CsvWriter writer(file, {column_keys.begin(), column_keys.end()});
+void add_probe_rows(CsvWriter& writer, const Table& table, const std::vector<double>& start) {
   for (Index row = 0; row < table.lines.size(); ++row) {
-    std::vector<double> values;
+    std::vector<double> values = start;
     for (const auto& column : table.columns) values.push_back(column[row]);
     writer.add_row(values);
   }
+}
+
+void write_probes(const Path& file, const Table& table) {
+  CsvWriter writer(file, {column_keys.begin(), column_keys.end()});
+  add_probe_rows(writer, table);
   writer.finish();
 }
 

@@ -30,6 +30,8 @@ class Noise {
 Table probe(const Model& model, const fem::Field& displacements, const Probes& probes,
             Noise& noise);
 
+/// Each row gets the values of `start` first.
+void add_probe_rows(CsvWriter& writer, const Table& table, const std::vector<double>& start = {});
 void write_probes(const Path& file, const Table& table);
 
 }  // namespace voxfit

@@ -3,6 +3,7 @@
 
 #include "ea/population.hpp"
 #include "fem/convergence.hpp"
+#include "fem/ranks/launch.hpp"
 #include "src/specimen_measures.hpp"
 
 namespace voxfit {
@@ -15,6 +16,7 @@ struct LoadSolution {
   Misfit misfit;
   double neighbour_correlation = 0;  ///< of a fit's residuals
   std::optional<SpecimenMeasures> measures;
+  Index steps = 0;  ///< that a time history has taken; the rest is of its last
 };
 
 struct Estimate {
@@ -94,6 +96,13 @@ struct Seconds {
   double total = 0;
 };
 
+/// What one rank had and did.
+struct RankShare {
+  Index elements;
+  std::size_t peak_memory;
+  fem::Traffic traffic;
+};
+
 struct Result {
   std::string command;
   std::string device;
@@ -105,6 +114,7 @@ struct Result {
   Index full_solves = 0;
   Index iterations = 0;
   Seconds seconds;
+  std::vector<RankShare> shares;  ///< empty without a launcher
 
   // A solve has none of these.
   Index evaluations = 0;

@@ -52,6 +52,21 @@ void exercise_searches(Device& device, std::vector<double>& numbers) {
   }));
 }
 
+/// With one iteration, since more would mend a fault.
+void exercise_time_steps(Device& device, std::vector<double>& numbers) {
+  constexpr const char* text = R"(image = { file = "block", crop = { start = [0, 0, 0], size = [4, 3, 6] } }
+material.all = { grey = [1, 2], E = 1, nu = 0.3, mass_density = 0.1 }
+load.push.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.push.boundary.top = { face = "z+", displacement = { z = -1 } }
+load.push.time = { step = 1, steps = 1 }
+solver.max_iterations = 1)";
+  Model model = build_model(parse_case(text, "self-check"), {holed_block(), {}, {Table{}}});
+  for (const fem::Method method : {fem::Method::multigrid, fem::Method::substructure}) {
+    model.spec.solver.options.method = method;
+    numbers.push_back(solve(model, given_materials(model.spec, {}), device).loads[0].reactions[1][2]);
+  }
+}
+
 /// A few numbers that every kernel has a part in.
 std::vector<double> exercise(const Model& model, Device& device) {
   FullModel full(model, device);
@@ -85,6 +100,7 @@ std::vector<double> exercise(const Model& model, Device& device) {
   const Result result =
       solve(relaxed, model.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
   numbers.push_back(result.loads[0].reactions[1][2]);
+  exercise_time_steps(device, numbers);
   return numbers;
 }
 

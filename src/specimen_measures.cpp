@@ -1,6 +1,7 @@
 #include "src/specimen_measures.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "fem/sampling.hpp"
@@ -19,7 +20,8 @@ struct End {
 End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
                  const fem::Field& u) {
   const auto& [nodes, areas] = boundary.region;
-  const double area = std::accumulate(areas.begin(), areas.end(), 0.0);
+  const fem::Team& team = mesh.team();
+  const double area = team.sum(std::accumulate(areas.begin(), areas.end(), 0.0));
   End end;
   end.force = to_vector(reaction) + to_vector(boundary.force);
   for (Index i = 0; i < nodes.size(); ++i) {
@@ -28,6 +30,9 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
     end.displacement += areas[i] / area * Eigen::Vector3d::Map(&u[nodes[i]][0]);
     end.nodes.extend(Eigen::Vector3i(node[0], node[1], node[2]));
   }
+  end.position = summed(team, end.position);
+  end.displacement = summed(team, end.displacement);
+  for (const Eigen::AlignedBox3i& theirs : team.gather(std::vector{end.nodes})) end.nodes.extend(theirs);
   return end;
 }
 
@@ -55,7 +60,7 @@ ElementLoads element_loads(const Model& model, const std::vector<Material>& mate
         static_cast<float>(std::sqrt(std::max(2 * state.energy_density / own.modulus(), 0.0)));
     loads.stresses[e] = static_cast<float>(state.stress[component]);
   }
-  loads.energy = densities * to_vector(mesh.spacing).prod();
+  loads.energy = mesh.team().sum(densities) * to_vector(mesh.spacing).prod();
   return loads;
 }
 
@@ -69,6 +74,7 @@ std::vector<LoadShare> load_shares(const Model& model, const std::vector<float>&
     sums.col(model.material_of(e)) +=
         stresses[e] * Eigen::Vector3d(1, layer == first ? 1 : 0, layer == last ? 1 : 0);
   }
+  sums = summed(model.mesh.team(), sums);
   sums.array().colwise() /= Eigen::Array3d(sums.rowwise().sum());
   std::vector<LoadShare> shares;
   for (const auto& sum : sums.colwise()) shares.push_back({sum(0), sum(1), sum(2)});
@@ -84,10 +90,22 @@ double critical_strain(const Model& model, const FailureSpec& failure, std::vect
       strains[count++] = strains[e];
   }
   strains.resize(count);
-  const auto place =
-      strains.begin() + static_cast<std::ptrdiff_t>(failure.fraction * static_cast<double>(count));
-  std::nth_element(strains.begin(), place, strains.end(), std::greater());
-  return *place;
+  const fem::Team& team = model.mesh.team();
+  // Positive numbers sort as their bits do, so two counts find it without moving them between ranks.
+  double above = std::floor(failure.fraction * static_cast<double>(team.count(count)));
+  std::uint32_t bits = 0;
+  for (const int shift : {16, 0}) {
+    std::vector<double> counts(1 << 16);
+    for (const float strain : strains) {
+      const std::uint32_t digits = (std::bit_cast<std::uint32_t>(std::abs(strain)) ^ bits) >> shift;
+      if (digits < counts.size()) ++counts[digits];
+    }
+    team.sum(counts);
+    std::uint32_t digits = 0xFFFF;
+    while (digits > 0 && above >= counts[digits]) above -= counts[digits--];
+    bits |= digits << shift;
+  }
+  return std::bit_cast<float>(bits);
 }
 
 }  // namespace

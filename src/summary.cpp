@@ -76,6 +76,11 @@ std::string describe(const LoadSpec& spec, const Load& load, const fem::Mesh& me
   std::string text = fmt::format("load {}\n", load.name);
   for (Index b = 0; b < load.boundaries.size(); ++b)
     text += describe(spec.boundaries[b], load.boundaries[b]);
+  if (const auto& time = spec.time) {
+    text += fmt::format("  time history: {} steps to {:g} s, with amplitudes from {:g} to {:g}\n", time->steps,
+                        time->time_of(time->steps), time->amplitude_at(0),
+                        time->amplitude_at(time->time_of(time->steps)));
+  }
   if (const Index count = load.loading.free_motions().count(); count > 0) {
     text += fmt::format("  rigid motions left free: {}\n", count);
   }
@@ -124,7 +129,7 @@ std::string summarise(const Model& model, const std::string& load,
     parts.push_back(fmt::format("apparent modulus {:.5g} MPa", *measures.apparent_modulus));
   if (measures.failure_load)
     parts.push_back(fmt::format("Pistoia failure load {:.4g} N", *measures.failure_load));
-  parts.push_back(fmt::format("BV/TV {:.3g}", volume_fraction(model, model.mesh.element_count())));
+  parts.push_back(fmt::format("BV/TV {:.3g}", volume_fraction(model, model.elements)));
   std::string text = fmt::format("{}: {}\n", load, fmt::join(parts, ", "));
   if (measures.shares.size() < 2 || measures.shares.size() > 10) return text;
   parts.clear();
@@ -172,13 +177,13 @@ std::string summarise(const Model& model, const Sweep& sweep) {
 
 }  // namespace
 
-std::string describe(const Model& model) {
+std::string describe(const Model& model, std::size_t factor_bytes) {
   const fem::Mesh& mesh = model.mesh;
   std::string text = fmt::format(
       "image: {} voxels of {:g} mm\nspecimen: {} elements, {} nodes, {} loose voxels removed; {}\n",
       fmt::join(mesh.size, " x "), fmt::join(mesh.spacing, " x "), mesh.element_count(),
       mesh.node_count(), model.removed_voxels, describe_extent(mesh, model.frame));
-  const std::vector<Index> counts = model.element_counts();
+  const std::vector<Index>& counts = model.element_counts;
   for (Index m = 0; m < counts.size(); ++m) {
     const MaterialSpec& material = model.spec.materials[m];
     text += fmt::format("material {}: {} elements, {}, nu {}\n", material.name, counts[m],
@@ -186,11 +191,12 @@ std::string describe(const Model& model) {
   }
   for (Index l = 0; l < model.loads.size(); ++l)
     text += describe(model.spec.loads[l], model.loads[l], mesh);
-  const auto mib = [&](Work work) { return mebibytes(memory_needed(model, work)); };
+  const auto mib = [&](Work work) { return mebibytes(memory_needed(model, work) + factor_bytes); };
   const Work usual = usual_work(model);
   text += fmt::format("memory: a minimum of {} MiB to {}", mib(usual), name_of(usual));
   if (usual == Work::fit) text += fmt::format("; {} to sweep", mib(Work::sweep));
   if (usual != Work::solve) text += fmt::format("; {} to solve", mib(Work::solve));
+  if (factor_bytes > 0) text += fmt::format("; of that, {} for the factors", mebibytes(factor_bytes));
   return text + "\n";
 }
 
@@ -213,6 +219,10 @@ std::string summarise(const Model& model, const Result& result,
     text += fmt::format("the Pareto front has {} points\n", result.front.size());
   for (Index l = 0; l < result.loads.size(); ++l) {
     const Load& load = model.loads[l];
+    if (const auto& time = model.spec.loads[l].time) {
+      text += fmt::format("{}: after {} steps, at {:g} s\n", load.name, result.loads[l].steps,
+                          time->time_of(result.loads[l].steps));
+    }
     for (Index b = 0; b < load.boundaries.size(); ++b) {
       const auto& held = load.boundaries[b].displacement;
       if (!held[0] && !held[1] && !held[2]) continue;
@@ -227,10 +237,11 @@ std::string summarise(const Model& model, const Result& result,
                         misfit.chi2, misfit.values, misfit.rms, misfit.points_used,
                         misfit.points_dropped);
   }
-  return text + fmt::format("{} elements, {} full solve{}, {} iterations, {:.2f} s on {}{}\n",
-                            model.mesh.element_count(), result.full_solves,
+  return text + fmt::format("{} elements, {} full solve{}, {} iterations, {:.2f} s on {}{}{}\n",
+                            model.elements, result.full_solves,
                             result.full_solves == 1 ? "" : "s", result.iterations,
                             result.seconds.total, result.device,
+ result.shares.size() > 1 ? fmt::format(", {} ranks", result.shares.size()) : "",
                             result.converged ? "" : "; NOT CONVERGED");
 }
 

@@ -8,7 +8,7 @@
 namespace voxfit {
 
 /// What was understood of a case, and the memory that it needs.
-std::string describe(const Model& model);
+std::string describe(const Model& model, std::size_t factor_bytes = 0);
 
 /// `known` values are printed beside the fitted ones.
 std::string summarise(const Model& model, const Result& result,

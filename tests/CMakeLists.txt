@@ -2,12 +2,17 @@ find_package(GTest REQUIRED)
 add_executable(voxfit-tests
   apps/command_line_test.cpp
   apps/jobs_test.cpp
+  apps/mpirun_test.cpp
   apps/specimens_test.cpp
+  apps/time_history_test.cpp
   ea/chains_test.cpp
   ea/population_test.cpp
   fem/batch_solver_test.cpp
+  fem/elimination_test.cpp
   fem/hierarchy_test.cpp
   fem/mesh_test.cpp
+  fem/newmark_test.cpp
+  fem/ranks_test.cpp
   fem/solver_test.cpp
   kernels/launch_test.cpp
   src/bone_test.cpp
@@ -28,6 +33,7 @@ add_executable(voxfit-tests
   support/checking_device.cpp
   support/formats.cpp
   support/on_device.cpp
+  support/problems.cpp
   support/program.cpp)
 # The tests' own code is not hot, and compiles twice as fast this way.
 target_compile_options(voxfit-tests PRIVATE -O1)
@@ -37,3 +43,13 @@ add_dependencies(voxfit-tests voxfit)
 
 include(GoogleTest)
 gtest_discover_tests(voxfit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+
+if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
+  foreach(ranks RANGE 1 4)
+    add_test(NAME OnRanks.${ranks}
+             COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -n ${ranks}
+                     $<TARGET_FILE:voxfit-tests> --gtest_filter=OnRanks.* --gtest_brief)
+    set_tests_properties(OnRanks.${ranks} PROPERTIES
+      PROCESSORS ${ranks} TIMEOUT 600 ENVIRONMENT OMP_NUM_THREADS=1)
+  endforeach()
+endif()

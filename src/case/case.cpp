@@ -13,6 +13,9 @@ constexpr std::int64_t most_individuals = 4'000'000;
 /// It compares all pairs.
 constexpr std::int64_t most_ranked = 20'000;
 constexpr std::int64_t most_samples = 1'000'000;
+constexpr std::int64_t most_subdomains = 100'000;
+/// In t/mm^3. Osmium has 2.3e-8.
+constexpr double densest = 3e-8;
 constexpr std::int64_t most_steps = 1'000'000;
 
 SearchSpec read_search(const Entry& entry) {
@@ -39,13 +42,15 @@ SearchSpec read_search(const Entry& entry) {
 }
 
 SolverSpec read_solver(const Entry& entry) {
-  entry.allow({"method", "tolerance", "max_iterations", "stencil_cache"}, {"subdomains"});
+  entry.allow({"method", "tolerance", "max_iterations", "stencil_cache", "subdomains", "split"});
   SolverSpec solver;
   if (const auto method = entry.find("method")) {
     solver.options.method = static_cast<fem::Method>(
-        method->choice({"multigrid", "relaxation"}, {"direct", "substructure"}));
+        method->choice({"multigrid", "relaxation", "direct", "substructure"}));
   }
   if (const auto cache = entry.find("stencil_cache")) solver.options.stencil_cache = cache->flag();
+  if (const auto count = entry.find("subdomains")) solver.options.subdomains = count->integer(1, most_subdomains);
+  if (const auto split = entry.find("split")) solver.split = split->flag();
   if (const auto tolerance = entry.find("tolerance")) {
     solver.tolerance = tolerance->positive();
     if (solver.tolerance >= 1) tolerance->fail("is a relative error, and must be below 1");
@@ -53,6 +58,23 @@ SolverSpec read_solver(const Entry& entry) {
   if (const auto most = entry.find("max_iterations"))
     solver.max_iterations = most->integer(1, most_steps);
   return solver;
+}
+
+void check_across_sections(const Entry& root, Case& spec) {
+  const fem::Method method = spec.solver.options.method;
+  const bool timed = std::ranges::any_of(spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
+  if (timed && method == fem::Method::relaxation)
+    root["solver"]["method"].fail("relaxation solves no time history; choose another method");
+  if (spec.solver.split.value_or(false) && !spec.may_split()) {
+    root["solver"]["split"].fail(
+        "only multigrid and substructuring split a model, and not for search.evaluation = \"full\"");
+  }
+  for (const MaterialSpec& material : spec.materials) {
+    if (!timed || material.mass_density <= densest) continue;
+    spec.warnings.push_back(fmt::format(
+        "{}: its mass_density of {:g} is denser than any matter; the unit is t/mm^3, and 1 g/cm^3 is 1e-9",
+        material.where, material.mass_density.value()));
+  }
 }
 
 }  // namespace
@@ -72,6 +94,7 @@ Case parse_case(const std::string& text, const Path& file,
   if (spec.loads.empty()) root["load"].fail("needs at least one load");
   if (const auto search = root.find("search")) spec.search = read_search(*search);
   if (const auto solver = root.find("solver")) spec.solver = read_solver(*solver);
+  check_across_sections(root, spec);
   std::ostringstream effective;
   effective << document;
   spec.text = effective.str();

@@ -67,6 +67,7 @@ struct MaterialSpec {
   /// Where the modulus follows the density.
   std::optional<Calibration> law = {};
   std::array<Range, 5> constants = {};
+  std::optional<double> mass_density = {};
 
   Range& operator[](Constant constant) { return constants[static_cast<Index>(constant)]; }
   const Range& operator[](Constant constant) const {
@@ -126,12 +127,26 @@ struct FailureSpec {
   std::vector<Index> materials;  ///< that count as tissue; empty for all
 };
 
+struct TimeSpec {
+  double step = 0;
+  Index steps = 0;
+  std::vector<std::array<double, 2>> amplitude{{0, 1}};  ///< by time
+  double mass_damping = 0;
+  double stiffness_damping = 0;
+  Index fields_every = 1;
+
+  double time_of(Index number) const { return static_cast<double>(number) * step; }
+  /// Linear between the points, and constant beyond them.
+  double amplitude_at(double time) const;
+};
+
 struct LoadSpec {
   std::string where;
   std::string name;
   std::vector<BoundarySpec> boundaries;
   std::optional<MeasuredSpec> measured;
   FailureSpec failure;
+  std::optional<TimeSpec> time = {};
 };
 
 struct SearchSpec {
@@ -148,6 +163,8 @@ struct SolverSpec {
   fem::SolverOptions options;
   double tolerance = 1e-5;
   Index max_iterations = 1000;
+  /// Whether the ranks of a fit or a sweep split the model, or each hold it whole.
+  std::optional<bool> split = {};
 };
 
 /// Materials, loads and boundaries are in the order of their names.
@@ -160,6 +177,9 @@ struct Case {
   SearchSpec search;
   SolverSpec solver;
   std::vector<std::string> warnings;
+
+  /// Whether a fit or a sweep can work on a model that is split between ranks.
+  bool may_split() const { return solver.options.splits() && !search.in_full; }
 };
 
 /// Each override is KEY=VALUE, as `--set` takes it.

@@ -63,10 +63,9 @@ const toml::table& Entry::table() const {
   return *node_->as_table();
 }
 
-void Entry::allow(const Names& keys, const Names& planned) const {
+void Entry::allow(const Names& keys) const {
   for (const Entry& member : members()) {
     if (contains(keys, member.name())) continue;
-    if (contains(planned, member.name())) member.fail("this version does not support that key");
     const auto nearest = std::min_element(keys.begin(), keys.end(), [&](auto a, auto b) {
       return edits_between(member.name(), a) < edits_between(member.name(), b);
     });
@@ -134,9 +133,8 @@ std::string Entry::text() const {
   return node_->as_string()->get();
 }
 
-std::size_t Entry::choice(const Names& options, const Names& planned) const {
+std::size_t Entry::choice(const Names& options) const {
   const std::string value = boost::to_lower_copy(boost::trim_copy(text()));
-  if (contains(planned, value)) fail("this version does not support \"{}\"", value);
   if (!contains(options, value))
     fail("must be \"{}\", not {}", fmt::join(options, "\" or \""), spelling());
   return std::find(options.begin(), options.end(), value) - options.begin();

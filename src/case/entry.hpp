@@ -31,8 +31,8 @@ class Entry {
   bool is_array() const { return node_->is_array(); }
   bool is_text() const { return node_->is_string(); }
 
-  /// Requires a table with no other keys. `planned` ones get a message of their own.
-  void allow(const Names& keys, const Names& planned = {}) const;
+  /// Requires a table with no other keys.
+  void allow(const Names& keys) const;
   std::optional<Entry> find(std::string_view key) const;
   Entry operator[](std::string_view key) const;
   std::vector<Entry> members() const;
@@ -48,7 +48,7 @@ class Entry {
   bool flag() const;
   std::string text() const;
   /// The index of the text among `options`, in any letter case.
-  std::size_t choice(const Names& options, const Names& planned = {}) const;
+  std::size_t choice(const Names& options) const;
 
  private:
   Entry child(const toml::node& node, std::string_view key) const;

@@ -118,7 +118,7 @@ FailureSpec read_failure(const Entry& entry, const std::vector<MaterialSpec>& ma
 }  // namespace
 
 LoadSpec read_load(const Entry& entry, Case& spec) {
-  entry.allow({"boundary", "measured", "failure"}, {"time"});
+  entry.allow({"boundary", "measured", "failure", "time"});
   const std::string& name = entry.name();
   const auto unsafe = [](unsigned char c) { return c == '/' || c == '\\' || c < ' '; };
   if (name.empty() || name.size() > 200 || name[0] == '.' ||
@@ -134,6 +134,12 @@ LoadSpec read_load(const Entry& entry, Case& spec) {
     load.measured = read_measured_spec(*measured, spec);
   if (const auto failure = entry.find("failure"))
     load.failure = read_failure(*failure, spec.materials);
+  if (const auto time = entry.find("time")) {
+    load.time = read_time(*time, spec);
+    const auto has_reaction = [](const BoundarySpec& boundary) { return boundary.reaction_sigma > 0; };
+    if (load.measured || std::ranges::any_of(load.boundaries, has_reaction))
+      time->fail("a time history is only solved, so its load takes no 'measured' and no 'reaction'");
+  }
   return load;
 }
 

@@ -57,7 +57,7 @@ void read_law(const Entry& entry, MaterialSpec& material) {
 }
 
 MaterialSpec read_material(const Entry& entry) {
-  entry.allow({"label", "grey", "density", "E", "nu"}, {"mass_density"});
+  entry.allow({"label", "grey", "density", "E", "nu", "mass_density"});
   MaterialSpec material{.where = entry.where(), .name = entry.name()};
   const auto density = entry.find("density");
   const Calibration calibration = density ? read_calibration(*density) : Calibration{};
@@ -78,6 +78,10 @@ MaterialSpec read_material(const Entry& entry) {
       grey->fail("the range is upside down: {} is above {}", material.grey->low,
                  material.grey->high);
     }
+  }
+  if (const auto mass = entry.find("mass_density")) {
+    material.mass_density = mass->positive();
+    if (material.mass_density < 1e-30 || material.mass_density > 1e6) mass->fail("must be from 1e-30 to 1e6 t/mm^3");
   }
   if (!material.label && !material.grey) entry.fail("needs a 'label' or a 'grey' range");
   if (poisson.low <= -1 || poisson.high >= 0.5) {

@@ -9,6 +9,8 @@ namespace voxfit {
 ImageSpec read_image_spec(const Entry& entry, const Path& case_file);
 std::vector<MaterialSpec> read_materials(const Entry& entry);
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec);
+/// Needs the case's materials.
+TimeSpec read_time(const Entry& entry, const Case& spec);
 /// Needs the case's materials, and adds to its warnings.
 LoadSpec read_load(const Entry& entry, Case& spec);
 

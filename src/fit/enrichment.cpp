@@ -63,19 +63,27 @@ bool Enrichment::add_sensitivities(const Genes& genes) {
   accuracy.tolerance = sensitivity_tolerance;
   const Eigen::VectorXd constants = surrogate_->constants(genes);
   const Eigen::MatrixXd rates = surrogate_->rates(genes);
-  fem::ExactVector derivative = full_->zero_vector();
+  const Index count = model_->parameters.size();
+  std::vector<fem::ExactVector> derivatives;
+  while (derivatives.size() < std::min(count, full_->at_a_time())) derivatives.push_back(full_->zero_vector());
   bool converged = true;
   for (const Index l : surrogate_->loads()) {
     const fem::ReducedModel& reduced = surrogate_->reduced(l);
     guess(l, genes);
-    for (Index gene = 0; gene < model_->parameters.size() && converged; ++gene) {
-      const Eigen::VectorXd start =
-          reduced.derivatives(constants, reduced.solve(constants), rates.col(gene));
-      reduced.expand(start, derivative);
-      const fem::Convergence convergence = full_->solve_derivative(
-          u_, model_->parameters.rates(genes, gene, model_->phases), derivative, accuracy);
-      if (convergence.iterations > 0) surrogate_->enrich(l, derivative, start, genes);
-      converged &= convergence.converged;
+    for (Index first = 0; first < count && converged; first += derivatives.size()) {
+      const Index size = std::min(derivatives.size(), count - first);
+      const Eigen::MatrixXd starts =
+          reduced.derivatives(constants, reduced.solve(constants), rates.middleCols(first, size));
+      std::vector<std::vector<fem::Lame>> changes;
+      for (Index i = 0; i < size; ++i) {
+        reduced.expand(starts.col(i), derivatives[i]);
+        changes.push_back(model_->parameters.rates(genes, first + i, model_->phases));
+      }
+      const auto states = full_->solve_derivatives(u_, changes, {derivatives.data(), size}, accuracy);
+      for (Index i = 0; i < size; ++i) {
+        if (states[i].iterations > 0) surrogate_->enrich(l, derivatives[i], starts.col(i), genes);
+        converged &= states[i].converged;
+      }
     }
   }
   differentiated_ = genes;

@@ -126,7 +126,6 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
   const Model& model = movable ? *movable : given;
   Result result;
   result.command = "fit";
-  result.device = job.names_with(device);
   FullModel full(model, device, job);
   Surrogate surrogate(model, device);
   Search search(surrogate, full, device, job, result);
@@ -141,11 +140,12 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
   const Eigen::MatrixXd leak = supports.leak(trial.genes);
   trial.converged &= supports.converged();
   search.record();
-  const bool cut_short = !(outcome.settled && trial.converged) && job.out_of_time();
+  const bool found = outcome.settled && trial.converged;
+  const bool cut_short = !found && job.out_of_time();
   if (cut_short) {
     result.fail(
         "the search did not converge in time, and neither its values nor its error bars are final");
-  } else if (!outcome.settled || !trial.converged) {
+  } else if (!found) {
     result.fail(fmt::format(
         "the search did not converge: it stopped after {} rounds{}, and its values are no answer",
         result.rounds.size(), trial.converged ? "" : " at a solve that failed"));
@@ -163,9 +163,8 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
   // They would blame the data for the lack of time.
   if (cut_short) result.warnings.resize(own_warnings);
   if (result.converged) look_around(trial.genes, full, surrogate, device, job, result);
-  result.full_solves = full.solves();
-  result.iterations = full.iterations();
-  judge_solves(model, job, result);
+  full.add_work_to(result);
+  conclude(model, device, job, result);
   result.seconds.solve = watch.lap();
   return result;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "src/job/ranks.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -79,32 +81,44 @@ void FullBatch::solve_pool(fem::BatchSolver& solver, Index load,
   }
 }
 
-Responses FullBatch::responses(const Eigen::MatrixXd& genes) {
+/// The last row counts each individual's iterations.
+Eigen::MatrixXd FullBatch::solve_here(const Eigen::MatrixXd& genes) {
   const std::vector<Index>& loads = surrogate_->loads();
   const Index count = genes.cols();
   const Index height = surrogate_->first_row(starts_.size());
-  std::vector<double> values(height * count, std::nan(""));
-  const auto matrix = [&] { return Eigen::MatrixXd::Map(values.data(), height, count); };
+  Eigen::MatrixXd values = Eigen::MatrixXd::Constant(height + 1, count, std::nan(""));
   // An item is one individual under one load, and each load starts a block.
   const Index stride = kernels::padded(count);
   std::vector<Index> iterations(loads.size() * stride);
   const auto solve_items = [&](Index device, Index first, Index items) {
-    for (Index item = first; item < first + items && !job_->out_of_time();
+    for (Index item = first; item < first + items && !job_->out_of_time_here();
          item += stride - item % stride) {
       const Index length = std::min(count - item % stride, first + items - item);
       solve_pool(solvers_[device], loads[item / stride], genes.middleCols(item % stride, length),
-                 matrix().middleCols(item % stride, length), std::span(iterations).subspan(item));
+                 values.middleCols(item % stride, length), std::span(iterations).subspan(item));
     }
   };
-  job_->once(
-      checksum(surrogate_->state(), genes), [&] { dealer_->deal(iterations.size(), solve_items); },
-      values, iterations);
+  dealer_->deal(iterations.size(), solve_items);
+  values.row(height) = Eigen::MatrixX<Index>::Map(iterations.data(), stride, loads.size())
+                           .topRows(count).rowwise().sum().cast<double>();
+  return values;
+}
 
-  const Index failed = surrogate_->deviances(matrix()).array().isNaN().count();
-  if (!job_->out_of_time()) failures_ += failed;
-  full_->count(loads.size() * count - (job_->out_of_time() ? failed : 0),
-               std::accumulate(iterations.begin(), iterations.end(), Index{0}));
-  return matrix();
+Responses FullBatch::responses(const Eigen::MatrixXd& genes) {
+  const Index height = surrogate_->first_row(starts_.size());
+  Eigen::VectorXd flat;
+  const auto work = [&] {
+    flat = spread_columns(job_->spread, genes, height + 1, [&](const Eigen::MatrixXd& own) { return solve_here(own); }).reshaped();
+  };
+  job_->once(checksum(surrogate_->state(), genes), work, flat);
+  const auto values = flat.reshaped(height + 1, genes.cols());
+
+  const Index failed = surrogate_->deviances(values).array().isNaN().count();
+  const bool cut_short = job_->out_of_time();
+  if (!cut_short) failures_ += failed;
+  full_->count(surrogate_->loads().size() * genes.cols() - (cut_short ? failed : 0),
+               static_cast<Index>(values.row(height).sum()));
+  return values.topRows(height);
 }
 
 ea::Objective FullBatch::objective() {

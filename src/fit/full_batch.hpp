@@ -1,4 +1,4 @@
-// A full solve for every individual, many at a time and on all of a job's devices.
+// A full solve for every individual, many at a time and on all of a job's devices and ranks.
 #pragma once
 
 #include <deque>
@@ -29,6 +29,7 @@ class FullBatch {
   void judge(Result& result) const;
 
  private:
+  Eigen::MatrixXd solve_here(const Eigen::MatrixXd& genes);
   void solve_pool(fem::BatchSolver& solver, Index load,
                   const Eigen::Ref<const Eigen::MatrixXd>& genes,
                   Eigen::Ref<Eigen::MatrixXd> responses, std::span<Index> iterations) const;

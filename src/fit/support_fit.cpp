@@ -63,7 +63,6 @@ MatrixXd SupportFit::pull(const Evidence& evidence, const MatrixXd& columns, con
   const Measurement& measurement = load.comparison.measurement();
   const Index values = load.comparison.value_count();
   const std::vector<Material> materials = model_->parameters.materials(genes);
-  const std::vector<fem::Id>& held = load.loading.held().entries;
   full_->prepare(evidence.load, materials);
 
   MatrixXd errors(load.supports.error_size(), columns.cols());
@@ -81,9 +80,9 @@ MatrixXd SupportFit::pull(const Evidence& evidence, const MatrixXd& columns, con
     }
     const fem::Field adjoint =
         full_->respond(-load.loading.support_weights(by_row), forces, mode_tolerance, converged_);
-    VectorXd gradient =
-        -load.loading.support_forces(model_->mesh, lame_of(materials, model_->phases), adjoint);
-    for (Index i = 0; i < held.size(); ++i) gradient(i) += forces[held[i] / 4][held[i] % 4];
+    const VectorXd gradient =
+        load.loading.at_held(model_->mesh, forces) -
+        load.loading.support_forces(model_->mesh, lame_of(materials, model_->phases), adjoint);
     errors.col(j) = load.supports.error_transposed(gradient);
   }
   const MatrixXd& known = modes_[evidence.load].errors;
@@ -164,7 +163,7 @@ std::optional<Genes> SupportFit::move_boundaries(const Genes& genes, Model& mode
         VectorXd(evidence.nuisance.householderQr().solve(-residuals)).tail(modes.amounts.size());
     modes.amounts += change;
     Load& load = model.loads[evidence.load];
-    std::vector<double> values = load.loading.held().values;
+    std::vector<double> values = load.loading.whole_held().values;
     VectorXd::Map(values.data(), std::ssize(values)) += load.supports.error(modes.errors * change);
     load.loading.prescribe(std::move(values));
   }

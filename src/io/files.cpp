@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -55,10 +56,11 @@ void write_file(const fs::path& file, const std::string& text) {
   stream.finish();
 }
 
-OutputFolder::OutputFolder(fs::path folder)
-    : folder_(std::move(folder)), staging_(folder_ / ".voxfit-staging") {
+OutputFolder::OutputFolder(fs::path folder, bool writes) : folder_(std::move(folder)) {
   std::error_code error;
   fs::create_directories(folder_, error);
+  if (!writes) return;
+  staging_ = folder_ / ".voxfit-staging";
   lock_ = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
   // Some file systems of clusters have no locks, and that is no reason to refuse.
   if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -75,12 +77,16 @@ OutputFolder::OutputFolder(fs::path folder)
 }
 
 OutputFolder::~OutputFolder() {
+  if (staging_.empty()) return;
   std::error_code ignored;
   fs::remove_all(staging_, ignored);
   close(lock_);
 }
 
 fs::path OutputFolder::stage(const std::string& name) {
+  if (staging_.empty()) return "/dev/null";
+  if (std::ranges::count(names_, name) > 0)
+    throw InputError("two results would be named {}; rename one of the loads", name);
   names_.push_back(name);
   return staging_ / name;
 }

@@ -31,7 +31,8 @@ void write_file(const std::filesystem::path& file, const std::string& text);
 class OutputFolder {
  public:
   /// Throws InputError at once where the folder cannot be written, or another run is using it.
-  explicit OutputFolder(std::filesystem::path folder);
+  /// Only one rank `writes`: what the others stage is thrown away.
+  explicit OutputFolder(std::filesystem::path folder, bool writes = true);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder();
@@ -52,7 +53,7 @@ class OutputFolder {
   void make_ready(const std::string& name) const;
 
   std::filesystem::path folder_;
-  std::filesystem::path staging_;
+  std::filesystem::path staging_;  ///< empty where nothing is written
   int lock_ = -1;
   std::vector<std::string> names_;
 };

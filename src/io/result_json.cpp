@@ -22,7 +22,7 @@ Json describe_modulus(const MaterialSpec& spec, const Material& material) {
 
 Json describe_model(const Model& model, const Result& result) {
   Json materials = Json::object();
-  const std::vector<Index> counts = model.element_counts();
+  const std::vector<Index>& counts = model.element_counts;
   for (Index m = 0; m < counts.size(); ++m) {
     Json& json = materials[model.spec.materials[m].name] = {
         {"number", m + 1},
@@ -32,11 +32,11 @@ Json describe_model(const Model& model, const Result& result) {
     json["E"] = describe_modulus(model.spec.materials[m], result.materials[m]);
     json["nu"] = result.materials[m].poisson;
   }
-  return {{"elements", model.mesh.element_count()},
-          {"nodes", model.mesh.node_count()},
+  return {{"elements", model.elements},
+          {"nodes", model.nodes},
           {"removed_voxels", model.removed_voxels},
           {"spacing", model.mesh.spacing},
-          {"bone_volume_fraction", volume_fraction(model, model.mesh.element_count())},
+          {"bone_volume_fraction", volume_fraction(model, model.elements)},
           {"materials", materials}};
 }
 
@@ -158,6 +158,10 @@ void write_result(const Path& file, const Model& model, const Result& result,
   }
   for (Index l = 0; l < result.loads.size(); ++l) {
     json["loads"][model.loads[l].name] = describe_load(model, model.loads[l], result.loads[l]);
+    if (const auto& time = model.spec.loads[l].time) {
+      json["loads"][model.loads[l].name]["time"] = {{"steps", result.loads[l].steps},
+                                                    {"end", time->time_of(result.loads[l].steps)}};
+    }
   }
   const Seconds& seconds = result.seconds;
   json["work"] = {{"evaluations", result.evaluations},
@@ -171,6 +175,12 @@ void write_result(const Path& file, const Model& model, const Result& result,
                     {"solve", seconds.solve},
                     {"write", seconds.write},
                     {"total", seconds.total}}}};
+  for (const auto& [elements, memory, traffic] : result.shares) {
+    json["work"]["ranks"].push_back({{"elements", elements},
+                                     {"peak_memory", mebibytes(memory)},
+                                     {"messages_sent", traffic.messages},
+                                     {"bytes_sent", traffic.bytes}});
+  }
   json["files"] = files;
   json["warnings"] = result.warnings;
   write_json(file, json);

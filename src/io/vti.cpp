@@ -19,12 +19,15 @@ struct Sparse {
   fem::Cell low;
   Triple<Index> size;
 
-  explicit Sparse(const std::vector<fem::Cell>& all) : cells(&all), low(), size() {
-    const auto ends = fem::extent(all);
-    low = ends[0];
-    for (Index axis = 0; axis < 3; ++axis) size[axis] = ends[1][axis] - low[axis] + Index{1};
+  /// `extra` is 1 for nodes, of which there is one more along each axis.
+  Sparse(const Model& model, const std::vector<fem::Cell>& own, Index extra) : cells(&own), low(), size() {
+    for (Index axis = 0; axis < 3; ++axis) {
+      low[axis] = std::lround(model.box.min()(axis) / model.mesh.spacing[axis]);
+      size[axis] = std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis]) + extra;
+    }
   }
 
+  Index block_count() const { return (dense_count() + block_items - 1) / block_items; }
   Index dense_count() const { return size[0] * size[1] * size[2]; }
   Index place(const fem::Cell& cell) const {
     return ((cell[2] - low[2]) * size[1] + (cell[1] - low[1])) * size[0] + (cell[0] - low[0]);
@@ -39,7 +42,14 @@ struct Sparse {
 struct Array {
   const char* name;
   Index components;
-  std::vector<std::string> blocks = {};
+  std::vector<std::string> blocks = {};  ///< this rank's even share of them
+  std::vector<std::uint64_t> sizes = {};  ///< of all
+};
+
+/// A point or a cell with every array's components.
+struct Item {
+  Index place;
+  std::array<float, 16> values;
 };
 
 /// Writes every array's components for one point or cell, one after the other.
@@ -54,44 +64,79 @@ std::string compress(libdeflate_compressor* compressor, const std::vector<float>
   return packed;
 }
 
+template <class Visit>
+void for_items(const Sparse& sparse, const Values& values_of, Index first_block, Index end_block,
+               const Visit& visit) {
+  const Index end = sparse.first_from(end_block * block_items);
+  for (Index i = sparse.first_from(first_block * block_items); i < end; ++i) {
+    Item item{sparse.place((*sparse.cells)[i]), {}};
+    values_of(i, item.values);
+    visit(item);
+  }
+}
+
 /// Fills and compresses one block of the dense arrays at a time, so memory follows the solid.
-void encode(const Sparse& sparse, const Values& values_of, std::vector<Array>& arrays) {
-  const Index blocks = (sparse.dense_count() + block_items - 1) / block_items;
-  for (Array& array : arrays) array.blocks.resize(blocks);
+/// `received` has what other ranks hold of these blocks.
+void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_block, Index end_block,
+                   const std::vector<std::vector<Item>>& received, std::vector<Array>& arrays) {
+  const Index done = arrays[0].blocks.size();
+  for (Array& array : arrays) array.blocks.resize(done + end_block - first_block);
 #pragma omp parallel
   {
     const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
         libdeflate_alloc_compressor(1), libdeflate_free_compressor);
     std::vector<std::vector<float>> dense(arrays.size());
 #pragma omp for schedule(dynamic)
-    for (Index block = 0; block < blocks; ++block) {
+    for (Index block = first_block; block < end_block; ++block) {
       const Index first = block * block_items;
       const Index count = std::min(block_items, sparse.dense_count() - first);
       for (Index a = 0; a < arrays.size(); ++a) dense[a].assign(count * arrays[a].components, 0);
-      for (Index item = sparse.first_from(first), end = sparse.first_from(first + count);
-           item < end; ++item) {
-        std::array<float, 16> values{};
-        values_of(item, values);
-        const float* next = values.data();
-        for (Index a = 0; a < arrays.size(); ++a) {
-          const Index components = arrays[a].components;
-          std::copy_n(next, components,
-                      &dense[a][(sparse.place((*sparse.cells)[item]) - first) * components]);
-          next += components;
-        }
+      const auto put = [&](const Item& item) {
+        const float* next = item.values.data();
+        for (Index a = 0; a < arrays.size(); next += arrays[a++].components)
+          std::copy_n(next, arrays[a].components, &dense[a][(item.place - first) * arrays[a].components]);
+      };
+      for_items(sparse, values_of, block, block + 1, put);
+      for (const std::vector<Item>& items : received) {
+        std::for_each(std::ranges::lower_bound(items, first, {}, &Item::place),
+                      std::ranges::lower_bound(items, first + count, {}, &Item::place), put);
       }
       for (Index a = 0; a < arrays.size(); ++a)
-        arrays[a].blocks[block] = compress(compressor.get(), dense[a]);
+        arrays[a].blocks[done + block - first_block] = compress(compressor.get(), dense[a]);
     }
+  }
+}
+
+/// Each rank compresses a range of blocks, and gets the others' items for a few of them at a time.
+void encode(const fem::Team& team, const Sparse& sparse, const Values& values_of,
+            std::vector<Array>& arrays) {
+  const Index blocks = sparse.block_count();
+  const Index at_a_time = team.alone() ? blocks : 32;
+  for (Index done = 0; done * team.size() < blocks; done += at_a_time) {
+    const auto block = [&](Index rank, Index offset) {
+      return std::min(team.first_of(rank, blocks) + done + offset, team.first_of(rank + 1, blocks));
+    };
+    std::vector<std::vector<Item>> theirs(team.size());
+    for (Index rank = 0; rank < team.size(); ++rank) {
+      if (rank == team.rank()) continue;
+      for_items(sparse, values_of, block(rank, 0), block(rank, at_a_time),
+                [&](const Item& item) { theirs[rank].push_back(item); });
+    }
+    encode_blocks(sparse, values_of, block(team.rank(), 0), block(team.rank(), at_a_time),
+                  team.exchange(std::move(theirs)), arrays);
+  }
+  for (Array& array : arrays) {
+    for (const std::string& packed : array.blocks) array.sizes.push_back(packed.size());
+    array.sizes = team.gather(std::move(array.sizes));
   }
 }
 
 /// The count of blocks, their full size, the size of a shorter last one, and each packed size.
 std::vector<std::uint64_t> block_table(const Array& array, Index items) {
   const Index item_bytes = array.components * sizeof(float);
-  std::vector<std::uint64_t> table{array.blocks.size(), block_items * item_bytes,
+  std::vector<std::uint64_t> table{array.sizes.size(), block_items * item_bytes,
                                    items % block_items * item_bytes};
-  for (const std::string& block : array.blocks) table.push_back(block.size());
+  table.insert(table.end(), array.sizes.begin(), array.sizes.end());
   return table;
 }
 
@@ -102,17 +147,27 @@ std::string declare(const std::vector<Array>& arrays, std::uint64_t& offset) {
         "<DataArray type=\"Float32\" Name=\"{}\" NumberOfComponents=\"{}\" format=\"appended\" "
         "offset=\"{}\"/>\n",
         array.name, array.components, offset);
-    offset += sizeof(std::uint64_t) * (3 + array.blocks.size());
-    for (const std::string& block : array.blocks) offset += block.size();
+    offset += sizeof(std::uint64_t) * (3 + array.sizes.size());
+    for (const std::uint64_t size : array.sizes) offset += size;
   }
   return xml;
 }
 
-void append(std::ostream& stream, const std::vector<Array>& arrays, Index items) {
-  for (const Array& array : arrays) {
-    const std::vector<std::uint64_t> table = block_table(array, items);
-    stream.write(reinterpret_cast<const char*>(table.data()), std::ssize(table) * 8);
-    for (const std::string& block : array.blocks) stream << block;
+/// The first rank writes the others' blocks as they come.
+void append(const fem::Team& team, std::ostream& stream, const Array& array, Index items) {
+  if (!team.leads()) {
+    for (const std::string& block : array.blocks)
+      fem::trade(std::array{fem::Parcel{0, std::as_bytes(std::span(block)), {}}});
+    return;
+  }
+  const std::vector<std::uint64_t> table = block_table(array, items);
+  stream.write(reinterpret_cast<const char*>(table.data()), std::ssize(table) * 8);
+  for (const std::string& block : array.blocks) stream << block;
+  for (Index b = array.blocks.size(), rank = 1; b < array.sizes.size(); ++b) {
+    while (b >= team.first_of(rank + 1, array.sizes.size())) ++rank;
+    std::string block(array.sizes[b], '\0');
+    fem::trade(std::array{fem::Parcel{rank, {}, std::as_writable_bytes(std::span(block))}});
+    stream << block;
   }
 }
 
@@ -132,8 +187,8 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
   const fem::Mesh& mesh = model.mesh;
   const Eigen::Matrix3d& axes = model.frame.axes;
   const std::vector<fem::Lame> lame = lame_of(materials, model.phases);
-  const Sparse points(mesh.nodes);
-  const Sparse cells(mesh.cells);
+  const Sparse points(model, mesh.nodes, 1);
+  const Sparse cells(model, mesh.cells, 0);
   std::vector<Array> point_arrays{{"displacement", 3}};
   std::vector<Array> cell_arrays{{"material", 1},
                                  {"strain", 6},
@@ -154,8 +209,8 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
     values[14] = static_cast<float>(state.energy_density);
     values[15] = static_cast<float>(lame[mesh.materials[element]].modulus());
   };
-  encode(points, point_values, point_arrays);
-  encode(cells, cell_values, cell_arrays);
+  encode(mesh.team(), points, point_values, point_arrays);
+  encode(mesh.team(), cells, cell_values, cell_arrays);
 
   const Eigen::Vector3d origin =
       model.frame.to_physical({cells.low[0] * mesh.spacing[0], cells.low[1] * mesh.spacing[1],
@@ -176,8 +231,8 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
          << declare(point_arrays, offset) << "</PointData>\n<CellData Scalars=\"material\">\n"
          << declare(cell_arrays, offset)
          << "</CellData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_";
-  append(stream, point_arrays, points.dense_count());
-  append(stream, cell_arrays, cells.dense_count());
+  for (const Array& array : point_arrays) append(mesh.team(), stream, array, points.dense_count());
+  for (const Array& array : cell_arrays) append(mesh.team(), stream, array, cells.dense_count());
   stream << "\n</AppendedData>\n</VTKFile>\n";
   stream.finish();
 }

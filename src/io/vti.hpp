@@ -6,7 +6,7 @@
 namespace voxfit {
 
 /// Covers the solid's bounding box, with zeros in the void. Vectors and tensors are in physical
-/// space.
+/// space. Where the model is split, all ranks call it, and the first one's file is the whole.
 void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
                const fem::Field& displacements);
 

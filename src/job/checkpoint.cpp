@@ -7,7 +7,8 @@ namespace voxfit {
 namespace {
 
 constexpr const char* run_name = "run.h5";
-constexpr const char* steps_name = "run.steps";
+
+std::string steps_of(Index rank) { return rank == 0 ? "run.steps" : fmt::format("run.steps.{}", rank); }
 
 }  // namespace
 
@@ -33,15 +34,16 @@ bool Checkpoint::found(const OutputFolder& output, Checksum inputs) {
       file.string());
 }
 
-bool Checkpoint::closed(const OutputFolder& output) { return !exists(output.path_of(steps_name)); }
+bool Checkpoint::closed(const OutputFolder& output) { return !exists(output.path_of(steps_of(0))); }
 
-Checkpoint::Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume)
+Checkpoint::Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume, const fem::Team& team)
     : model_(&model),
       output_(&output),
       inputs_(inputs),
-      // The layout of a step belongs to one version.
-      journal_(output.path_of(steps_name), checksum(inputs, std::string_view(VOXFIT_VERSION)),
-               resume) {
+      leads_(team.leads()),
+      // The layout of a step belongs to one version, and to one number of ranks.
+      journal_(output.path_of(steps_of(team.rank())),
+               checksum(inputs, std::string_view(VOXFIT_VERSION), team.size()), resume, team) {
   if (!resume) save({});
 }
 
@@ -53,6 +55,7 @@ void Checkpoint::serve(Job& job) {
 }
 
 void Checkpoint::save(const Result& result) {
+  if (!leads_) return;
   output_->replace(run_name, [&](const Path& file) {
     write_run(file, *model_, result, inputs_, journal_.steps());
   });
@@ -64,13 +67,16 @@ void Checkpoint::conclude(Result& result) {
   if (journal_.diverged() && !result.out_of_time) {
     result.warnings.push_back(
         fmt::format("only the first {} steps of the checkpoint could be used, since another "
-                    "version or another kind of "
-                    "device wrote it; the rest was done again",
+                    "version, kind of device or number of ranks wrote it; the rest was done again",
                     journal_.recalled()));
   }
-  write_run(output_->stage(run_name), *model_, result, inputs_, journal_.steps());
+  if (leads_) write_run(output_->stage(run_name), *model_, result, inputs_, journal_.steps());
 }
 
-void Checkpoint::close() { remove(output_->path_of(steps_name)); }
+void Checkpoint::close() {
+  // An earlier run may have had more ranks.
+  for (Index rank = 0; leads_ && remove(output_->path_of(steps_of(rank))); ++rank) {
+  }
+}
 
 }  // namespace voxfit

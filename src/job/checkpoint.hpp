@@ -18,7 +18,8 @@ class Checkpoint {
   static bool closed(const OutputFolder& output);
 
   /// Starts a new one, unless it is to `resume`. Keeps references to the model and the folder.
-  Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume);
+  Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume,
+             const fem::Team& team = {});
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
 
@@ -36,6 +37,7 @@ class Checkpoint {
   const Model* model_;
   OutputFolder* output_;
   Checksum inputs_;
+  bool leads_;
   Journal journal_;
 };
 

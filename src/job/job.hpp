@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fem/convergence.hpp"
-#include "kernels/device.hpp"
+#include "fem/substructure/resources.hpp"
 #include "src/job/journal.hpp"
 #include "src/progress.hpp"
 
@@ -20,8 +20,15 @@ struct Job {
   Journal* journal = nullptr;
   /// Gets the result so far, after each round of full solves.
   std::function<void(const Result&)> checkpoint = [](const Result&) {};
+  fem::Resources resources = {};
+  /// All ranks that work on the job. They run the same code on the same numbers.
+  fem::Team team = {};
+  /// The same where each holds the whole model, and they deal out its solves; otherwise alone.
+  fem::Team spread = {};
 
-  bool out_of_time() const { return fem::Clock::now() > deadline; }
+  /// All ranks must ask together.
+  bool out_of_time() const { return fem::Deadline{deadline, team}.passed(); }
+  bool out_of_time_here() const { return fem::Deadline{deadline}.passed(); }
 
   std::vector<kernels::Device*> devices_with(kernels::Device& first) const {
     std::vector all{&first};
@@ -32,6 +39,7 @@ struct Job {
   std::string names_with(const kernels::Device& first) const {
     std::string names = first.name();
     for (const kernels::Device* helper : helpers) names.append(",").append(helper->name());
+    for (const kernels::Device* helper : resources.helpers) names.append(",").append(helper->name());
     return names;
   }
 
@@ -39,11 +47,18 @@ struct Job {
   /// ran. `key` should sum up the work's inputs.
   template <class Work, class... Outputs>
   bool once(Checksum key, const Work& work, Outputs&... outputs) const {
+    require_agreement(key);
     if (journal != nullptr && journal->recall(key, outputs...)) return false;
     work();
     // The deadline may have cut it short.
     if (journal != nullptr && !out_of_time()) journal->record(key, outputs...);
     return true;
+  }
+
+  void require_agreement(Checksum key) const {
+    const std::vector<Checksum> keys = team.gather(std::vector{key});
+    if (std::ranges::count(keys, key) != std::ssize(keys))
+      throw std::runtime_error("the ranks have computed different numbers; run them on machines of one kind");
   }
 };
 

@@ -10,9 +10,10 @@ Checksum extend_checksum(Checksum start, std::span<const std::byte> bytes) {
   return bytes.empty() ? start : libdeflate_crc32(start, bytes.data(), bytes.size());
 }
 
-Journal::Journal(std::filesystem::path file, Checksum run, bool resume)
+Journal::Journal(std::filesystem::path file, Checksum run, bool resume, const fem::Team& team)
     : file_(std::move(file)),
       run_(run),
+      team_(team),
       stream_(file_, std::ios::binary | std::ios::in | std::ios::out |
                          (resume ? std::ios::app : std::ios::trunc)),
       replaying_(resume) {
@@ -20,25 +21,32 @@ Journal::Journal(std::filesystem::path file, Checksum run, bool resume)
     throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
 }
 
-bool Journal::find_next(Checksum key) {
-  if (!std::exchange(replaying_, false)) return false;
+std::optional<std::uint64_t> Journal::check_next(Checksum key) {
   Header header{};
-  if (!stream_.seekg(end_).read(reinterpret_cast<char*>(&header), sizeof header)) return false;
+  if (!stream_.seekg(end_).read(reinterpret_cast<char*>(&header), sizeof header)) return {};
   diverged_ = header.key != checksum(run_, key);
-  if (diverged_) return false;
+  if (diverged_) return {};
 
   Checksum contents = 0;
   std::vector<char> piece(std::size_t{1} << 18);
   for (std::uint64_t left = header.bytes; left > 0; left -= piece.size()) {
     piece.resize(std::min<std::uint64_t>(left, piece.size()));
-    if (!stream_.read(piece.data(), std::ssize(piece))) return false;
+    if (!stream_.read(piece.data(), std::ssize(piece))) return {};
     contents = extend_checksum(contents, bytes_of(piece));
   }
-  if (contents != header.contents) return false;
-  stream_.seekg(end_ + sizeof header);
-  end_ += sizeof header + header.bytes;
+  if (contents != header.contents) return {};
+  return header.bytes;
+}
+
+bool Journal::find_next(Checksum key) {
+  if (!replaying_) return false;
+  const std::optional<std::uint64_t> bytes = check_next(key);
+  replaying_ = team_.all(bytes.has_value());
+  if (!replaying_) return false;
+  stream_.seekg(end_ + sizeof(Header));
+  end_ += sizeof(Header) + bytes.value();
   recalled_ = ++steps_;
-  return replaying_ = true;
+  return true;
 }
 
 /// Never synced to the disk: a step that a power cut damages fails its checksum, and is done again.

@@ -6,16 +6,19 @@
 
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <vector>
 
+#include "fem/ranks/team.hpp"
 #include "src/job/checksum.hpp"
 
 namespace voxfit {
 
 class Journal {
  public:
-  /// `run` goes into every key. Without `resume` the file starts empty.
-  Journal(std::filesystem::path file, Checksum run, bool resume);
+  /// `run` goes into every key. Without `resume` the file starts empty. Each rank of the team has
+  /// a file of its own, and a step is only recalled where all have it.
+  Journal(std::filesystem::path file, Checksum run, bool resume, const fem::Team& team = {});
 
   /// Fills the outputs, which are plain values or vectors of them, if the next step in the file is
   /// whole and has this key. After one that is not, the rest of the file is of no use.
@@ -44,6 +47,8 @@ class Journal {
   };
 
   bool find_next(Checksum key);
+  /// Its size, if the next step is whole and has this key.
+  std::optional<std::uint64_t> check_next(Checksum key);
   void append(Checksum key, const std::vector<std::span<const std::byte>>& parts);
 
   template <class T>
@@ -61,6 +66,7 @@ class Journal {
 
   std::filesystem::path file_;
   Checksum run_;
+  fem::Team team_;
   std::fstream stream_;
   std::uint64_t end_ = 0;  ///< of the steps that this run has taken
   std::size_t steps_ = 0;

@@ -59,6 +59,8 @@ class Comparison {
   Comparison(const LoadSpec& spec, Measurement measurement, const fem::Mesh& mesh,
              const fem::Loading& loading, Index parameter_count);
 
+  void confine(const fem::Piece& share) { measurement_.sampler.confine(share); }
+
   bool empty() const { return measurement_.size() == 0 && reactions_.empty(); }
   const Measurement& measurement() const { return measurement_; }
   Index value_count() const { return measurement_.used.values.size(); }

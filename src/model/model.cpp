@@ -100,7 +100,7 @@ Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
     follow_measurement(boundary, cloud, boundaries.back());
   }
   try {
-    fem::Loading loading(mesh, boundaries);
+    fem::Loading loading(mesh, boundaries, spec.time ? fem::Regime::dynamics : fem::Regime::statics);
     Comparison comparison(spec,
                           spec.measured ? place_measurement(spec, boundaries, table, mesh,
                                                             model.frame, model.warnings)
@@ -160,7 +160,7 @@ bool Model::has_measurements() const {
 bool Model::has_measured_force() const {
   return std::any_of(loads.begin(), loads.end(), [](const Load& load) {
     return !load.comparison.reactions().empty() ||
-           (!load.comparison.empty() && !load.loading.forces().entries.empty());
+           (!load.comparison.empty() && !load.loading.whole_forces().entries.empty());
   });
 }
 
@@ -171,7 +171,26 @@ bool Model::scale_is_open() const {
   return std::ranges::all_of(spec.materials, fitted) && !has_measured_force();
 }
 
-std::vector<Index> Model::element_counts() const {
+void Model::confine(std::span<const fem::Id> own, const fem::Team& team) {
+  fem::Piece share(mesh, own, team);
+  const std::vector<bool> owned = share.mesh.halo.owned(share.nodes.size());
+  for (Load& load : loads) {
+    load.loading.confine(share);
+    load.comparison.confine(share);
+    for (fem::Boundary& boundary : load.boundaries) {
+      const fem::Region whole = std::exchange(boundary.region, {});
+      for (Index i = 0; i < whole.nodes.size(); ++i) {
+        const fem::Id node = share.node_of(whole.nodes[i]);
+        if (node == fem::no_id || !owned[node]) continue;
+        boundary.region.nodes.push_back(node);
+        boundary.region.areas.push_back(whole.areas[i]);
+      }
+    }
+  }
+  mesh = std::move(share.mesh);
+}
+
+std::vector<Index> Model::count_elements() const {
   std::vector<Index> counts(spec.materials.size());
   for (Index e = 0; e < mesh.element_count(); ++e) ++counts[material_of(e)];
   return counts;
@@ -195,7 +214,7 @@ Model build_model(const Case& spec, const Inputs& inputs) {
               {},
               spec.warnings};
   model.warnings.insert(model.warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
-  const std::vector<Index> counts = model.element_counts();
+  const std::vector<Index>& counts = model.element_counts;
   for (Index m = 0; m < counts.size(); ++m) {
     if (counts[m] > 0) continue;
     throw InputError("{}: claims no voxel of the specimen: all of its voxels lie in removed parts",

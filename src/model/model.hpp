@@ -29,12 +29,19 @@ struct Model {
   Case spec;
   Parameters parameters;
   Frame frame;
-  fem::Mesh mesh;  ///< whose materials are the phases
+  fem::Mesh mesh;  ///< whose materials are the phases; after `confine`, this rank's share
   std::vector<Phase> phases;
   Index removed_voxels;
   std::vector<Load> loads;
   std::vector<std::string> warnings;
+  // Of the whole mesh.
   Eigen::AlignedBox3d box = box_of(mesh);
+  Index elements = mesh.element_count();
+  Index nodes = mesh.node_count();
+  std::vector<Index> element_counts = count_elements();  ///< for each material
+
+  /// Keeps only these elements, this rank's share. All ranks of the team call it.
+  void confine(std::span<const fem::Id> own, const fem::Team& team);
 
   bool has_measurements() const;
   /// Whether any measurement comes with a force, which is what sets the scale of the moduli.
@@ -42,8 +49,7 @@ struct Model {
   /// Whether only ratios of the moduli can be found.
   bool scale_is_open() const;
   Index material_of(Index element) const { return phases[mesh.materials[element]].material; }
-  /// For each material.
-  std::vector<Index> element_counts() const;
+  std::vector<Index> count_elements() const;
 };
 
 Model build_model(const Case& spec, const Inputs& inputs);

@@ -6,6 +6,7 @@
 #include "src/fit/full_batch.hpp"
 #include "src/fit/reduced_batch.hpp"
 #include "src/fit/scout.hpp"
+#include "src/job/ranks.hpp"
 #include "src/sweep/indices.hpp"
 
 namespace voxfit {
@@ -85,21 +86,22 @@ Genes build_basis(const Design& design, double accuracy, Surrogate& surrogate, C
   return best;
 }
 
-/// On all of the job's devices.
+/// On all of the job's devices and ranks.
 Evaluator reduced_evaluator(const Surrogate& surrogate, kernels::Device& device, const Job& job) {
   auto batches = std::make_shared<std::deque<ReducedBatch>>();
   std::vector<Index> capacities;
   for (kernels::Device* own : job.devices_with(device))
     capacities.push_back(batches->emplace_back(surrogate, *own, job).capacity());
-  return [&, batches,
-          dealer = Dealer(capacities, kernels::block_size)](const MatrixXd& genes) mutable {
-    Responses responses(surrogate.first_row(surrogate.model().loads.size()), genes.cols());
+  const Index height = surrogate.first_row(surrogate.model().loads.size());
+  const Evaluator here = [=, dealer = Dealer(capacities, kernels::block_size)](const MatrixXd& genes) mutable {
+    Responses responses(height, genes.cols());
     dealer.deal(genes.cols(), [&](Index own, Index first, Index count) {
       responses.middleCols(first, count) =
           (*batches)[own].responses(genes.middleCols(first, count));
     });
     return responses;
   };
+  return [=, &job](const MatrixXd& genes) { return spread_columns(job.team, genes, height, here); };
 }
 
 Evaluator journaled(const Evaluator& evaluate, const Surrogate& surrogate, const Job& job) {
@@ -178,7 +180,6 @@ Result sweep(const Model& model, const Design& design, const RowSink& sink, kern
   Stopwatch watch;
   Result result;
   result.command = "sweep";
-  result.device = job.names_with(device);
   Sweep& found = result.sweep.emplace();
   FullModel full(model, device, job);
   Surrogate surrogate(model, device, Surrogate::Scope::all_loads);
@@ -211,9 +212,8 @@ Result sweep(const Model& model, const Design& design, const RowSink& sink, kern
     found.sigmas.push_back(measured ? measured->sigma.value_or(Point{scale, scale, scale})
                                     : std::optional<Point>{});
   }
-  result.full_solves = full.solves();
-  result.iterations = full.iterations();
-  judge_solves(model, job, result);
+  full.add_work_to(result);
+  conclude(model, device, job, result);
   result.seconds.solve = watch.lap();
   return result;
 }

@@ -1,7 +1,5 @@
 #include <H5Cpp.h>
-#include <zlib.h>
 
-#include <cstring>
 #include <set>
 
 #include "tests/support/program.hpp"
@@ -26,6 +24,36 @@ class CommandLine : public testing::Test {
 
   Scratch folder;
 };
+
+TEST_F(CommandLine, AFitGivesTheSameAnswerByEachMethod) {
+  ASSERT_EQ(run("fit case.toml -o multigrid").status, 0);
+  const auto expected = read_json(folder, "multigrid/result.json")["parameters"];
+  for (const char* method : {"direct", "substructure"}) {
+    ASSERT_EQ(run(fmt::format("fit case.toml -o out --set solver.method={}", method)).status, 0);
+    const auto found = read_json(folder, "out/result.json")["parameters"];
+    for (const auto& [name, estimate] : expected.items()) {
+      const double std = estimate["std"];
+      EXPECT_NEAR(found[name]["value"], estimate["value"], 0.1 * std) << method;
+      EXPECT_NEAR(found[name]["std"], std, 0.01 * std) << method;
+    }
+  }
+}
+
+TEST_F(CommandLine, AFactorThatCannotFitIsRefusedBeforeAnythingIsReplaced) {
+  ASSERT_EQ(run("fit case.toml -o out").status, 0);
+  const std::string earlier = folder.read("out/run.h5");
+  write_image(folder / "specimen.mha", make_image({30, 30, 30}, {0.4, 0.4, 0.4},
+                                                  [](Index x, Index, Index) { return 1 + x % 2; }));
+  const std::string direct = " --set solver.method=direct --device cpu";
+  EXPECT_THAT(run("check case.toml" + direct).out,
+              testing::ContainsRegex("of that, [5-7][0-9][0-9] for the factors"));
+  for (const char* command : {"fit case.toml", "solve case.toml --from truth.json"}) {
+    const Outcome outcome = run(command + direct + " -o out --memory 400M");
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.error, testing::ContainsRegex("the factors need [0-9]+ MiB.*multigrid"));
+  }
+  EXPECT_EQ(folder.read("out/run.h5"), earlier);
+}
 
 TEST_F(CommandLine, FitWritesEveryFile) {
   const Outcome outcome = run("fit case.toml -o out --device cpu --truth truth.json --quiet");
@@ -114,28 +142,6 @@ TEST_F(CommandLine, APosteriorAFrontAndASweepHaveTheirTables) {
   EXPECT_EQ(sweep["rows"], 16);
   EXPECT_LT(sweep["force_error"], 1e-3);
   EXPECT_GT(sweep["indices"]["push.top.fz"]["soft.E"]["total"], 0.3);
-}
-
-/// Follows the VTK file format's description of appended, compressed data.
-std::vector<float> read_vti_array(const std::string& file, const std::string& name) {
-  const std::size_t offset =
-      std::stoul(file.substr(file.find("offset=\"", file.find("Name=\"" + name + "\"")) + 8, 20));
-  const char* table = file.data() + file.find('_', file.find("<AppendedData")) + 1 + offset;
-  const auto entry = [&](std::size_t i) {
-    std::uint64_t value = 0;
-    std::memcpy(&value, table + 8 * i, 8);
-    return value;
-  };
-  std::vector<float> values;
-  const char* packed = table + 8 * (3 + entry(0));
-  for (std::size_t block = 0; block < entry(0); packed += entry(3 + block++)) {
-    uLongf bytes = block + 1 == entry(0) && entry(2) != 0 ? entry(2) : entry(1);
-    values.resize(values.size() + bytes / 4);
-    EXPECT_EQ(uncompress(reinterpret_cast<Bytef*>(&values[values.size() - bytes / 4]), &bytes,
-                         reinterpret_cast<const Bytef*>(packed), entry(3 + block)),
-              Z_OK);
-  }
-  return values;
 }
 
 TEST_F(CommandLine, TheFieldsOfAUniformCompressionAreItsClosedForm) {

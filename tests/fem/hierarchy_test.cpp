@@ -35,7 +35,7 @@ TEST_P(OnDevice, TheFineProductIsTheAssembledMatrix) {
 
   fem::Hierarchy hierarchy(device(), mesh);
   Vector forces = kernels::zero_nodes<float>(device(), count);
-  hierarchy.update(materials(), {}, forces);
+  hierarchy.update({materials()}, {}, forces);
   const double unit = hierarchy.stiffness_unit();
   forces.clear();
   hierarchy.subtract_product(0, upload(device(), u), forces);
@@ -56,7 +56,7 @@ TEST_P(OnDevice, EveryCoarseOperatorIsTheGalerkinProduct) {
     return kernels::zero_nodes<float>(device(), hierarchy.node_count(level));
   };
   Vector scratch = zeros(0);
-  hierarchy.update(materials(), {}, scratch);
+  hierarchy.update({materials()}, {}, scratch);
   ASSERT_GE(hierarchy.level_count(), 4);
 
   for (Index level = 1; level < hierarchy.level_count(); ++level) {
@@ -77,7 +77,7 @@ TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndDiagonal) {
   const fem::Mesh mesh(random_solid({14, 12, 10}, {1, 1.5, 1}, 0.6, 5));
   fem::Hierarchy hierarchy(device(), mesh);
   Vector scratch = kernels::zero_nodes<float>(device(), mesh.node_count());
-  hierarchy.update(materials(), {0, 1, 2, 41, 802, 1200}, scratch);
+  hierarchy.update({materials()}, {0, 1, 2, 41, 802, 1200}, scratch);
   const Index last = hierarchy.level_count() - 1;
   const Index count = hierarchy.node_count(last);
   const std::vector<double> entries = hierarchy.coarsest_matrix();

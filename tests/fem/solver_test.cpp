@@ -6,8 +6,8 @@
 
 #include "fem/sampling.hpp"
 #include "tests/support/assembled.hpp"
-#include "tests/support/blocks.hpp"
 #include "tests/support/on_device.hpp"
+#include "tests/support/problems.hpp"
 
 namespace voxfit::test {
 namespace {
@@ -15,25 +15,6 @@ namespace {
 using fem::Boundary;
 using fem::Field;
 using fem::Mesh;
-
-struct Solved {
-  Field u;
-  std::vector<Point> reactions;
-  fem::Convergence convergence;
-};
-
-Solved solve(kernels::Device& device, const Mesh& mesh, const std::vector<fem::Lame>& materials,
-             const std::vector<Boundary>& boundaries, const fem::Accuracy& accuracy = {},
-             const fem::SolverOptions& options = {}) {
-  const fem::Loading loading(mesh, boundaries);
-  fem::Solver solver(device, mesh, options);
-  solver.prepare(loading, materials);
-  fem::ExactVector u = solver.zero_vector();
-  const fem::Convergence convergence = solver.solve(u, accuracy);
-  Field field = u.download();
-  loading.free_motions().remove_from(mesh, field);
-  return {field, loading.reactions(mesh, materials, field), convergence};
-}
 
 Field field_of(const Mesh& mesh, const std::function<Eigen::Vector3d(const Eigen::Vector3d&)>& at) {
   Eigen::VectorXd values(3 * mesh.node_count());

@@ -130,7 +130,7 @@ TEST(Model, LabelsComeFromTheirOwnImageAndGreyFromTheScan) {
                              "material.b = { label = 7, grey = [100, 255], E = 1, nu = 0 }") +
                      compression,
                  "c");
-  EXPECT_THAT(build_model(spec, {row_of({50, 150, 150}), row_of({7, 7, 0}), {{}}}).element_counts(),
+  EXPECT_THAT(build_model(spec, {row_of({50, 150, 150}), row_of({7, 7, 0}), {{}}}).element_counts,
               ElementsAre(4, 4));
   EXPECT_THAT(
       [&] {

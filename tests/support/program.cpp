@@ -1,8 +1,10 @@
 #include "tests/support/program.hpp"
 
 #include <sys/wait.h>
+#include <zlib.h>
 
 #include <cstdlib>
+#include <cstring>
 
 namespace voxfit::test {
 
@@ -25,6 +27,28 @@ Eigen::MatrixXd read_displacements(const Path& file) {
   Eigen::MatrixXd values(table.lines.size(), 3);
   for (Index c = 0; c < 3; ++c)
     values.col(c) = Eigen::VectorXd::Map(table.columns[c].data(), values.rows());
+  return values;
+}
+
+/// Follows the VTK file format's description of appended, compressed data.
+std::vector<float> read_vti_array(const std::string& file, const std::string& name) {
+  const std::size_t offset =
+      std::stoul(file.substr(file.find("offset=\"", file.find("Name=\"" + name + "\"")) + 8, 20));
+  const char* table = file.data() + file.find('_', file.find("<AppendedData")) + 1 + offset;
+  const auto entry = [&](std::size_t i) {
+    std::uint64_t value = 0;
+    std::memcpy(&value, table + 8 * i, 8);
+    return value;
+  };
+  std::vector<float> values;
+  const char* packed = table + 8 * (3 + entry(0));
+  for (std::size_t block = 0; block < entry(0); packed += entry(3 + block++)) {
+    uLongf bytes = block + 1 == entry(0) && entry(2) != 0 ? entry(2) : entry(1);
+    values.resize(values.size() + bytes / 4);
+    EXPECT_EQ(uncompress(reinterpret_cast<Bytef*>(&values[values.size() - bytes / 4]), &bytes,
+                         reinterpret_cast<const Bytef*>(packed), entry(3 + block)),
+              Z_OK);
+  }
   return values;
 }
 

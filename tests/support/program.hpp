@@ -24,4 +24,7 @@ inline nlohmann::json read_json(const Scratch& folder, const std::string& name) 
 /// The columns ux, uy and uz.
 Eigen::MatrixXd read_displacements(const Path& file);
 
+/// `file` is the text of a .vti.
+std::vector<float> read_vti_array(const std::string& file, const std::string& name);
+
 }  // namespace voxfit::test

@@ -1,0 +1,84 @@
+// The nodes that a rank shares with others. Each element belongs to one rank, and a node to every
+// rank that has an element at it.
+#pragma once
+
+#include "fem/ranks/team.hpp"
+
+namespace voxfit::fem {
+
+using kernels::Id;
+
+class Halo {
+ public:
+  using Label = std::uint64_t;
+
+  struct Neighbour {
+    Index rank;
+    std::vector<Id> places;  ///< in `nodes`; the neighbour lists the same nodes in the same order
+  };
+
+  Halo() = default;
+  /// Of the candidates, those that have the same label on several ranks are one node.
+  Halo(const Team& team, std::vector<std::pair<Label, Id>> candidates);
+
+  const Team& team() const { return team_; }
+  const std::vector<Id>& nodes() const { return nodes_; }
+  const std::vector<Neighbour>& neighbours() const { return neighbours_; }
+  /// How many ranks have the node at this place.
+  Id copies(Index place) const { return copies_[place]; }
+  /// A node is owned by the first rank that has it.
+  std::vector<bool> owned(Index node_count) const;
+
+  /// Folds all ranks' values for each of `nodes` in the order of the ranks, so that all get the
+  /// same bits. A node's values follow each other.
+  template <class T, class Fold>
+  void combine(std::span<T> values, T start, const Fold& fold) const {
+    if (nodes_.empty()) return;
+    const Index width = values.size() / nodes_.size();
+    std::vector<std::vector<T>> out(neighbours_.size());
+    std::vector<std::vector<T>> in(out.size());
+    std::vector<Parcel> parcels;
+    for (Index n = 0; n < out.size(); ++n) {
+      const auto& [rank, places] = neighbours_[n];
+      out[n].resize(places.size() * width);
+      in[n].resize(out[n].size());
+      for (Index i = 0; i < places.size(); ++i)
+        std::copy_n(&values[places[i] * width], width, &out[n][i * width]);
+      parcels.push_back(
+          {rank, std::as_bytes(std::span(out[n])), std::as_writable_bytes(std::span(in[n]))});
+    }
+    trade(parcels);
+
+    std::vector<T> folded(values.size(), start);
+    const auto take = [&](Index n) {
+      const T* theirs = in[n].data();
+      for (const Id place : neighbours_[n].places) {
+        for (Index i = place * width; i < (place + 1) * width; ++i)
+          folded[i] = fold(folded[i], *theirs++);
+      }
+    };
+    Index n = 0;
+    for (; n < in.size() && neighbours_[n].rank < team_.rank(); ++n) take(n);
+    std::ranges::transform(folded, values, folded.begin(), fold);
+    for (; n < in.size(); ++n) take(n);
+    std::ranges::copy(folded, values.begin());
+  }
+
+  template <class T>
+  void add_up(std::span<T> values) const {
+    combine(values, T{}, std::plus());
+  }
+
+  /// Gives each the least that any rank has.
+  void take_least(std::span<Label> labels) const {
+    combine(labels, ~Label{0}, [](Label a, Label b) { return std::min(a, b); });
+  }
+
+ private:
+  Team team_;
+  std::vector<Id> nodes_;
+  std::vector<Id> copies_;
+  std::vector<Neighbour> neighbours_;  ///< by rank
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,108 @@
+// All calls of MPI. It ends the launch by itself where one of them fails.
+#include <mpi.h>
+#include <unistd.h>
+
+#include "fem/ranks/launch.hpp"
+
+namespace voxfit::fem {
+namespace {
+
+enum Tag { data_tag, failure_tag };
+
+/// MPI counts in int.
+constexpr Index longest_message = Index{1} << 30;
+
+struct Notice {
+  int status;
+  std::array<char, 4096> message;
+};
+
+/// The first rank waits for a notice of failure whenever it waits for anything.
+struct Watch {
+  MPI_Request request = MPI_REQUEST_NULL;
+  Notice notice{};
+};
+
+Watch watch;
+Traffic sent;
+
+Team team_of(MPI_Comm communicator) {
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(communicator, &rank);
+  MPI_Comm_size(communicator, &size);
+  return {static_cast<Index>(rank), static_cast<Index>(size)};
+}
+
+template <class Byte, class Start>
+void post(std::span<Byte> bytes, Index rank, const Start& start, std::vector<MPI_Request>& requests) {
+  for (Index first = 0; first < bytes.size(); first += longest_message) {
+    start(bytes.data() + first, static_cast<int>(std::min(longest_message, bytes.size() - first)),
+          MPI_BYTE, static_cast<int>(rank), data_tag, MPI_COMM_WORLD, &requests.emplace_back());
+  }
+}
+
+}  // namespace
+
+bool built_with_mpi() { return true; }
+
+Launch join_launch() {
+  if (!is_launched()) return {};
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Comm machine = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  const Launch launch{team_of(MPI_COMM_WORLD), team_of(machine).rank(), team_of(machine).size()};
+  MPI_Comm_free(&machine);
+  if (launch.team.leads()) {
+    MPI_Irecv(&watch.notice, sizeof watch.notice, MPI_BYTE, MPI_ANY_SOURCE, failure_tag,
+              MPI_COMM_WORLD, &watch.request);
+  }
+  return launch;
+}
+
+void leave_launch(const Launch& launch) {
+  if (!is_launched()) return;
+  launch.team.meet();
+  if (launch.team.leads()) {
+    MPI_Cancel(&watch.request);
+    MPI_Wait(&watch.request, MPI_STATUS_IGNORE);
+  }
+  MPI_Finalize();
+}
+
+void trade(std::span<const Parcel> parcels) {
+  if (parcels.empty()) return;
+  std::vector<MPI_Request> requests{watch.request};
+  for (const Parcel& parcel : parcels) post(parcel.in, parcel.rank, MPI_Irecv, requests);
+  for (const Parcel& parcel : parcels) {
+    post(parcel.out, parcel.rank, MPI_Isend, requests);
+    sent = {sent.messages + (parcel.out.empty() ? 0 : 1), sent.bytes + parcel.out.size()};
+  }
+  for (Index left = requests.size() - 1; left > 0; --left) {
+    int done = 0;
+    MPI_Status status;
+    MPI_Waitany(static_cast<int>(requests.size()), requests.data(), &done, &status);
+    if (done != 0) continue;
+    watch.request = MPI_REQUEST_NULL;
+    throw RankFailure(watch.notice.status, "rank " + std::to_string(status.MPI_SOURCE) + ": " +
+                                               watch.notice.message.data());
+  }
+}
+
+void hand_in_failure(const Launch& launch, int status, const std::string& message) {
+  if (launch.team.leads()) return;
+  Notice notice{status, {}};
+  message.copy(notice.message.data(), notice.message.size() - 1);
+  // Synchronous, so that MPI keeps at it until the notice is there.
+  MPI_Ssend(&notice, sizeof notice, MPI_BYTE, 0, failure_tag, MPI_COMM_WORLD);
+  for (;;) pause();
+}
+
+void abort_launch(int status) {
+  if (is_launched()) MPI_Abort(MPI_COMM_WORLD, status);
+}
+
+Traffic traffic() { return sent; }
+
+}  // namespace voxfit::fem

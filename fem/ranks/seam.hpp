@@ -1,0 +1,48 @@
+// A halo, for vectors on a device.
+//
+// Each rank has the whole displacement of a shared node, and an equal part of its force, of its
+// diagonal and of its mass. Products then stay local, and a sum of forces times displacements over
+// all ranks counts each node once. A product leaves the parts unequal, until they are averaged.
+#pragma once
+
+#include "fem/ranks/halo.hpp"
+#include "kernels/launch.hpp"
+
+namespace voxfit::fem {
+
+class Seam {
+ public:
+  Seam() = default;
+  Seam(kernels::Device& device, Halo halo)
+      : device_(&device),
+        halo_(std::move(halo)),
+        nodes_(device, halo_.nodes()),
+        lists_(kernels::NodeBuffer<float>(device, nodes_.size()), kernels::NodeBuffer<double>(device, nodes_.size())) {}
+
+  const Team& team() const { return halo_.team(); }
+
+  template <class T>
+  void average(kernels::NodeBuffer<T>& field) const {
+    if (nodes_.size() == 0) return;
+    auto& list = std::get<kernels::NodeBuffer<T>>(lists_);
+    const auto copy = [&](bool to_list) {
+      for_each(*device_, nodes_.size(),
+               kernels::CopyNodes<T>{nodes_.data(), field.data(), list.data(), to_list});
+    };
+    copy(true);
+    std::vector<kernels::Node<T>> values = list.download();
+    halo_.add_up(std::span(values));
+    for (Index i = 0; i < values.size(); ++i)
+      values[i] = 1 / static_cast<T>(halo_.copies(i)) * values[i];
+    list.upload(values);
+    copy(false);
+  }
+
+ private:
+  kernels::Device* device_ = nullptr;
+  Halo halo_;
+  kernels::Buffer<Id> nodes_;
+  mutable std::pair<kernels::NodeBuffer<float>, kernels::NodeBuffer<double>> lists_;
+};
+
+}  // namespace voxfit::fem
