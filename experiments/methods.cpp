@@ -10,7 +10,7 @@
 namespace voxfit::experiments {
 namespace {
 
-constexpr Index timed_steps = 10;
+constexpr Index timed_steps = 3;
 
 struct TestCase {
   const char* name;
@@ -23,7 +23,7 @@ struct TestCase {
 double time_method(kernels::Device& device, const Model& model,
                    const std::vector<fem::Lame>& materials, fem::Method method) {
   const fem::Loading& loading = model.loads[0].loading;
-  const fem::Accuracy accuracy{.max_iterations = 3000};
+  const fem::Accuracy accuracy{.max_iterations = 2000};
   Stopwatch watch;
   fem::Solver solver(device, model.mesh, {.method = method});
   solver.prepare(loading, materials);

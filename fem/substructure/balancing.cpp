@@ -14,14 +14,37 @@ using Eigen::VectorXd;
 /// Some motions of the bodies are sums of others, so the coarse matrix needs a shift.
 constexpr double coarse_shift = 1e-10;
 
-/// The body of each node of the border, numbered from 0. A node where bodies meet goes with one.
-std::vector<Id> find_bodies(const Subdomain& subdomain) {
+/// Materials further apart than this make bodies of their own.
+constexpr double body_contrast = 100;
+
+/// The body of each node of the border, numbered from 0. A node where bodies meet goes with the
+/// stiffest.
+std::vector<Id> find_bodies(const Subdomain& subdomain, const std::vector<Lame>& materials) {
   const Mesh& mesh = subdomain.mesh();
-  const Parts parts = find_parts(mesh);
+  const double softest = std::ranges::min(materials, {}, &Lame::mu).mu;
+  Parts grades;
+  for (const Index m : mesh.materials)
+    grades.of_element.push_back(
+        static_cast<Id>(std::log(materials[m].mu / softest) / std::log(body_contrast)));
+  const Index grade_count = std::ranges::max(grades.of_element) + 1;
+
   std::vector<Id> part_of(mesh.node_count());
-  for (Index i = 0; i < 8 * mesh.element_count(); ++i)
-    part_of[mesh.corner(i / 8, i % 8)] = parts.of_element[i / 8];
-  std::vector<Id> number(parts.sizes.size(), no_id);
+  Id part_count = 0;
+  for (Index grade = 0; grade < grade_count; ++grade) {
+    std::vector<bool> kept(grade_count);
+    kept[grade] = true;
+    Solid solid = static_cast<const Solid&>(mesh);
+    keep_parts(solid, grades, kept);
+    const Parts parts = find_parts(solid);
+    for (Index e = 0, own = 0; e < mesh.element_count(); ++e) {
+      if (grades.of_element[e] != grade) continue;
+      for (Index k = 0; k < 8; ++k) part_of[mesh.corner(e, k)] = part_count + parts.of_element[own];
+      ++own;
+    }
+    part_count += static_cast<Id>(parts.sizes.size());
+  }
+
+  std::vector<Id> number(part_count, no_id);
   std::vector<Id> bodies;
   Id count = 0;
   for (const Id node : subdomain.border()) {
@@ -34,10 +57,15 @@ std::vector<Id> find_bodies(const Subdomain& subdomain) {
 }  // namespace
 
 Balancing::Balancing(kernels::Device& device, Interface& interface)
-    : device_(&device), interface_(&interface), locals_(interface.subdomain_count()) {
+    : device_(&device), interface_(&interface), locals_(interface.subdomain_count()) {}
+
+void Balancing::number_bodies(const std::vector<Lame>& materials) {
+  Interface& interface = *interface_;
+  bodies_ = 0;
   for (Index s = 0; s < locals_.size(); ++s) {
     const Subdomain& subdomain = interface[s];
-    const std::vector<Id> bodies = find_bodies(subdomain);
+    const std::vector<Id> bodies = find_bodies(subdomain, materials);
+    locals_[s].pulls.clear();
     const auto position = [&](Index i) {
       return Vector3d(subdomain.mesh().position(subdomain.border()[i]).data());
     };
@@ -46,13 +74,16 @@ Balancing::Balancing(kernels::Device& device, Interface& interface)
     for (Index i = 0; i < bodies.size(); ++i) {
       const Vector3d arm = position(i) - boxes[bodies[i]].center();
       locals_[s].pulls.push_back({static_cast<Id>(subdomain.rows()(3 * i) / 3),
-                                  static_cast<Id>(bodies_ + bodies[i]), {}, {arm.x(), arm.y(), arm.z()}});
+                                  static_cast<Id>(bodies_ + bodies[i]),
+                                  {},
+                                  {arm.x(), arm.y(), arm.z()}});
     }
     bodies_ += boxes.size();
   }
   const Team& team = interface.halo().team();
   const std::vector<Index> counts = team.gather(std::vector{bodies_});
-  const Index before = std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
+  const Index before =
+      std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
   for (Local& local : locals_) {
     for (Pull& pull : local.pulls) pull.body += static_cast<Id>(before);
   }
@@ -61,7 +92,8 @@ Balancing::Balancing(kernels::Device& device, Interface& interface)
 
 void Balancing::weigh_motions() {
   Interface& interface = *interface_;
-  const VectorXd total = interface.sum([&](Index s) { return interface[s].diagonal(); }).cwiseMax(1e-300);
+  const VectorXd total =
+      interface.sum([&](Index s) { return interface[s].diagonal(); }).cwiseMax(1e-300);
   std::vector<Pull> pulls;
   for (Index s = 0; s < locals_.size(); ++s) {
     Local& local = locals_[s];
@@ -74,7 +106,8 @@ void Balancing::weigh_motions() {
 
   // Between ranks, a place is one in the list of the nodes that the two share.
   const Halo& halo = interface.halo();
-  const Groups at = group_by(pulls.size(), interface.nodes().size(), [&](Index i) { return pulls[i].place; });
+  const Groups at =
+      group_by(pulls.size(), interface.nodes().size(), [&](Index i) { return pulls[i].place; });
   std::vector<std::vector<Pull>> theirs(halo.team().size());
   for (const auto& [rank, places] : halo.neighbours()) {
     for (Id i = 0; i < places.size(); ++i) {
@@ -120,8 +153,9 @@ void Balancing::project(Index s, bool changed) {
   motions.setFromTriplets(entries.begin(), entries.end());
 
   Local& local = locals_[s];
-  if (!changed && (motions.coeffs() == local.motions.coeffs()).all()) return;
   local.columns = Eigen::VectorXi::Map(columns.data(), std::ssize(columns));
+  if (!changed && motions.cols() == local.motions.cols() && (motions - local.motions).norm() == 0)
+    return;
   local.motions = motions;
   local.forces = subdomain.forces_of(motions.toDense());
 }
@@ -139,7 +173,8 @@ void Balancing::factor_coarse() {
     values.insert(values.end(), symmetric.data(), symmetric.data() + symmetric.size());
   }
   const Team& team = interface_->halo().team();
-  for (const Id size : team.gather(std::move(sizes))) cliques.start.push_back(cliques.start.back() + size);
+  for (const Id size : team.gather(std::move(sizes)))
+    cliques.start.push_back(cliques.start.back() + size);
   cliques.items = team.gather(std::move(cliques.items));
   values = team.gather(std::move(values));
 
@@ -152,13 +187,15 @@ void Balancing::factor_coarse() {
   }
   for (Id node = 0; node < pattern.size(); ++node) {
     // A motion that only reaches held components is none.
-    for (double& value : matrix.at(node, node).diagonal()) value = value > 0 ? value * (1 + coarse_shift) : 1;
+    for (double& value : matrix.at(node, node).diagonal())
+      value = value > 0 ? value * (1 + coarse_shift) : 1;
   }
-  if (!coarse_) coarse_.emplace(*device_, find_supernodes(pattern, Ordering::cheapest));
-  coarse_->factor(matrix);
+  coarse_.emplace(*device_, find_supernodes(pattern, Ordering::cheapest)).factor(matrix);
 }
 
-void Balancing::update(const std::vector<std::uint8_t>& changed) {
+void Balancing::update(const std::vector<Lame>& materials,
+                       const std::vector<std::uint8_t>& changed) {
+  number_bodies(materials);
   weigh_motions();
   interface_->crew().run([&](Index s) { project(s, changed[s] != 0); });
   factor_coarse();

@@ -1,8 +1,8 @@
 // The interface's preconditioner: balancing domain decomposition (Mandel, 1993).
 //
 // Each subdomain answers its share of the forces as if it floated on soft springs. Before and after
-// that, a coarse solve moves its bodies, the face-connected parts of it, as rigid ones. Shares go
-// by stiffness, so that a contrast between subdomains does no harm.
+// that, a coarse solve moves its bodies as rigid ones: the face-connected parts of it that are of
+// like stiffness. Shares go by stiffness, so that a contrast between subdomains does no harm.
 #pragma once
 
 #include "fem/substructure/interface.hpp"
@@ -15,7 +15,7 @@ class Balancing {
   Balancing(kernels::Device& device, Interface& interface);
 
   /// After the subdomains were condensed. `changed` is 0 for those that stayed as they were.
-  void update(const std::vector<std::uint8_t>& changed);
+  void update(const std::vector<Lame>& materials, const std::vector<std::uint8_t>& changed);
 
   /// Displacements that nearly balance these forces.
   Eigen::VectorXd apply(const Eigen::VectorXd& forces);
@@ -40,6 +40,7 @@ class Balancing {
     Eigen::MatrixXd forces;  ///< that hold those
   };
 
+  void number_bodies(const std::vector<Lame>& materials);
   void weigh_motions();
   void project(Index s, bool changed);
   void factor_coarse();

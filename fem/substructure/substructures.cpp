@@ -38,7 +38,8 @@ void Substructures::prepare(const Loading& loading, const Coefficients& coeffici
       [&](Index s) { changed[s] = interface_[s].condense(coefficients, held) ? 1 : 0; });
   const Index count = std::ranges::count(changed, 1);
   condensations_ += count;
-  if (interface_share_ > 0 && mesh_->team().any(count > 0)) balancing_.update(changed);
+  if (interface_share_ > 0 && mesh_->team().any(count > 0))
+    balancing_.update(coefficients.lame, changed);
 }
 
 VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal, Solution& solution) {
