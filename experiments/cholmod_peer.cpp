@@ -120,7 +120,7 @@ bool compare(const std::string& name, bool with_eigen) {
 
 bool run(int argc, char** argv) {
   CLI::App app("The direct solver beside Eigen's and CHOLMOD's.");
-  std::vector<std::string> models{"cube:32", "bone:64"};
+  std::vector<std::string> models{"bone:48"};
   bool with_eigen = true;
   app.add_option("MODEL", models, "Case files, cube:N, bone:N or tibia:K");
   app.add_flag("--no-eigen{false}", with_eigen, "Leave out Eigen's, which takes minutes");

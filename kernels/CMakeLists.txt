@@ -30,6 +30,5 @@ foreach(set sse2 avx2 avx512)
   # g++ 12 takes the undefined lanes in its own AVX-512 header for a mistake.
   target_compile_options(voxfit_panels_${set} PRIVATE
     ${flags_${set}} -Wno-psabi -Wno-uninitialized -Wno-maybe-uninitialized)
-  set_target_properties(voxfit_panels_${set} PROPERTIES UNITY_BUILD OFF)
   target_sources(voxfit_kernels PRIVATE $<TARGET_OBJECTS:voxfit_panels_${set}>)
 endforeach()

@@ -20,8 +20,7 @@ Coverage::Coverage(FullModel& full, Surrogate& surrogate, kernels::Device& devic
       on_solve_(std::move(on_solve)),
       steps_(surrogate.loads().size()) {
   const Model& model = surrogate.model();
-  const auto middle = lame_of(
-      model.parameters.materials(Genes::Constant(model.parameters.size(), 0.5)), model.phases);
+  const auto middle = lame_of(model.parameters.materials(model.parameters.middle()), model.phases);
   for (const Index l : surrogate.loads())
     sketches_.emplace_back(device, surrogate.projector(), model.mesh, model.loads[l].loading,
                            surrogate.reduced(l), middle);

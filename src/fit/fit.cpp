@@ -31,7 +31,7 @@ Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, 
   const Index gene_count = model.parameters.size();
   Enrichment enrichment(model, full, surrogate);
   Trial trial = near ? enrichment.solve_at(*near, Effort::exact)
-                     : enrichment.solve_at(Genes::Constant(gene_count, 0.5), Effort::rough);
+                     : enrichment.solve_at(model.parameters.middle(), Effort::rough);
   if (near) trial.converged &= enrichment.add_sensitivities(*near);
   bool scouted = near.has_value();
   for (Index round = 0; round < 50 + 10 * gene_count && trial.converged; ++round) {

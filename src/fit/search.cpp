@@ -78,7 +78,7 @@ Genes Search::evolve_in_full() {
   const Model& model = surrogate_->model();
   FullBatch batch(*surrogate_, *full_, *device_, *job_, spec_.population);
   const ea::Objective objective = batch.objective();
-  Genes best = Genes::Constant(model.parameters.size(), 0.5);
+  Genes best = model.parameters.middle();
   // Returns whether the weights have changed the deviance.
   const auto renew = [&] {
     surrogate_->restart();

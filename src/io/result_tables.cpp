@@ -1,21 +1,6 @@
 #include "src/io/result_tables.hpp"
 
 namespace voxfit {
-namespace {
-
-std::vector<std::string> names_of(const Parameters& parameters) {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
-  return names;
-}
-
-std::vector<double> values_of(const Parameters& parameters, const double* genes) {
-  std::vector<double> values;
-  for (const Parameter& parameter : parameters) values.push_back(parameter.map.value(genes, 1));
-  return values;
-}
-
-}  // namespace
 
 void write_residuals(const Path& file, const Model& model, const Load& load, const Misfit& misfit) {
   const Cloud& used = load.comparison.measurement().used;
@@ -41,7 +26,7 @@ void write_residuals(const Path& file, const Model& model, const Load& load, con
 void write_history(const Path& file, const Model& model, const Result& result) {
   std::vector<std::string> headings{"generation",  "round",       "evaluations",
                                     "full_solves", "best_misfit", "round_misfit"};
-  for (const Parameter& parameter : model.parameters) headings.push_back(parameter.name);
+  std::ranges::copy(model.parameters.names(), std::back_inserter(headings));
   CsvWriter table(file, headings);
   for (Index g = 0; g < result.generations.size(); ++g) {
     const Generation& generation = result.generations[g];
@@ -52,27 +37,27 @@ void write_history(const Path& file, const Model& model, const Result& result) {
       row.push_back(static_cast<double>(count));
     }
     row.insert(row.end(), {generation.best, round.deviance});
-    for (const Parameter& parameter : model.parameters) row.push_back(parameter.value(round.genes));
+    std::ranges::copy(model.parameters.values(round.genes.data()), std::back_inserter(row));
     table.add_row(row);
   }
   table.finish();
 }
 
 void write_posterior(const Path& file, const Model& model, const Posterior& posterior) {
-  CsvWriter table(file, names_of(model.parameters));
+  CsvWriter table(file, model.parameters.names());
   for (const auto& draw : posterior.genes.colwise())
-    table.add_row(values_of(model.parameters, draw.data()));
+    table.add_row(model.parameters.values(draw.data()));
   table.finish();
 }
 
 void write_front(const Path& file, const Model& model, const std::vector<ea::Individual>& front) {
-  std::vector<std::string> headings = names_of(model.parameters);
+  std::vector<std::string> headings = model.parameters.names();
   for (const Load& load : model.loads) {
     if (!load.comparison.empty()) headings.push_back(load.name + ".chi2");
   }
   CsvWriter table(file, headings);
   for (const ea::Individual& point : front) {
-    std::vector<double> row = values_of(model.parameters, point.genes.data());
+    std::vector<double> row = model.parameters.values(point.genes.data());
     row.insert(row.end(), point.objectives.begin(), point.objectives.end());
     table.add_row(row);
   }

@@ -117,6 +117,18 @@ Eigen::VectorXd Parameters::spans() const {
   return Eigen::VectorXd::NullaryExpr(size(), [&](Index gene) { return fitted_[gene].span(); });
 }
 
+std::vector<std::string> Parameters::names() const {
+  std::vector<std::string> all;
+  for (const Parameter& parameter : fitted_) all.push_back(parameter.name);
+  return all;
+}
+
+std::vector<double> Parameters::values(const double* genes) const {
+  std::vector<double> all;
+  for (const Parameter& parameter : fitted_) all.push_back(parameter.map.value(genes, 1));
+  return all;
+}
+
 std::vector<Material> Parameters::materials(const Genes& genes) const {
   std::vector<Material> result;
   for (const kernels::MaterialMap& map : maps_) result.push_back(map.value(genes.data(), 1));

@@ -51,6 +51,10 @@ class Parameters {
   auto end() const { return fitted_.end(); }
   const std::vector<kernels::MaterialMap>& maps() const { return maps_; }
   Eigen::VectorXd spans() const;
+  std::vector<std::string> names() const;
+  std::vector<double> values(const double* genes) const;
+  /// The middle of every range.
+  Genes middle() const { return Genes::Constant(std::ssize(fitted_), 0.5); }
 
   std::vector<Material> materials(const Genes& genes) const;
   /// The derivative of every phase's constants by one gene.

@@ -37,7 +37,7 @@ MatrixXd outputs_of(const Surrogate& surrogate, const Responses& responses) {
 /// An unknown sigma, the rigid motion and robust weights are those at the best fit, which is also
 /// where chi2 must be most exact.
 Genes weigh_at_best(Surrogate& surrogate, Coverage& coverage) {
-  Genes best = Genes::Constant(surrogate.model().parameters.size(), 0.5);
+  Genes best = surrogate.model().parameters.middle();
   if (!surrogate.model().has_measurements()) return best;
   best = std::ranges::min(local_minima(surrogate), {},
                           [&](const Genes& genes) { return surrogate.deviance(genes); });
@@ -56,7 +56,7 @@ Genes weigh_at_best(Surrogate& surrogate, Coverage& coverage) {
 /// higher.
 Genes build_basis(const Design& design, double accuracy, Surrogate& surrogate, Coverage& coverage,
                   Result& result) {
-  const Genes middle = Genes::Constant(surrogate.model().parameters.size(), 0.5);
+  const Genes middle = surrogate.model().parameters.middle();
   coverage.check(middle, Enrichment::Effort::checking);
   surrogate.reweigh(middle);
   coverage.cover_ranges(30 * accuracy);
@@ -93,14 +93,15 @@ Evaluator reduced_evaluator(const Surrogate& surrogate, kernels::Device& device,
   for (kernels::Device* own : job.devices_with(device))
     capacities.push_back(batches->emplace_back(surrogate, *own, job).capacity());
   const Index height = surrogate.first_row(surrogate.model().loads.size());
-  const Evaluator here = [=, dealer = Dealer(capacities, kernels::block_size)](const MatrixXd& genes) mutable {
-    Responses responses(height, genes.cols());
-    dealer.deal(genes.cols(), [&](Index own, Index first, Index count) {
-      responses.middleCols(first, count) =
-          (*batches)[own].responses(genes.middleCols(first, count));
-    });
-    return responses;
-  };
+  const Evaluator here =
+      [=, dealer = Dealer(capacities, kernels::block_size)](const MatrixXd& genes) mutable {
+        Responses responses(height, genes.cols());
+        dealer.deal(genes.cols(), [&](Index own, Index first, Index count) {
+          responses.middleCols(first, count) =
+              (*batches)[own].responses(genes.middleCols(first, count));
+        });
+        return responses;
+      };
   return [=, &job](const MatrixXd& genes) { return spread_columns(job.team, genes, height, here); };
 }
 
@@ -164,8 +165,7 @@ void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, doub
 }  // namespace
 
 std::vector<std::string> sweep_headings(const Model& model) {
-  std::vector<std::string> headings;
-  for (const Parameter& parameter : model.parameters) headings.push_back(parameter.name);
+  std::vector<std::string> headings = model.parameters.names();
   if (model.has_measurements()) headings.emplace_back("chi2");
   for (const Load& load : model.loads) {
     for (Index row = 0; row < load.loading.reaction_rows(); ++row)
