@@ -208,7 +208,8 @@ void share_all_nodes(CoarseMesh& mesh) {
   const Team team = mesh.halo.team();
   const std::vector<bool> owned = mesh.halo.owned(mesh.nodes);
   const auto counts = team.gather(std::vector<Index>(1, std::ranges::count(owned, true)));
-  Index next = std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
+  Index next =
+      std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
   std::vector<Halo::Label> number(mesh.nodes);
   for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : no_id;
   std::vector<Halo::Label> shared;

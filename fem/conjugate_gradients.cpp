@@ -40,12 +40,12 @@ class Monitor {
     best_ = std::min(best_, {state.error, state.iterations});
 
     // A solve that only has to shrink its error can believe the recurrence.
-    const bool met = state.error <= accuracy_.tolerance
-                         ? exact_ && exact.balances(accuracy_)
-                         : z_norm <= accuracy_.reduction * first_z_;
+    const bool met = state.error <= accuracy_.tolerance ? exact_ && exact.balances(accuracy_)
+                                                        : z_norm <= accuracy_.reduction * first_z_;
     state.converged = met && (sums.rz > 0 || sums.zz == 0);
     return state.converged || !std::isfinite(sums.rz) || accuracy_.exhausted(state.iterations) ||
-           (best_.first < near_rounding && state.iterations > best_.second + std::max(patience, best_.second));
+           (best_.first < near_rounding &&
+            state.iterations > best_.second + std::max(patience, best_.second));
   }
 
   /// After a step. Only a recomputed residual may meet the tolerance, so one is due when that is

@@ -12,7 +12,7 @@ enum class Method { multigrid, relaxation, direct, substructure };
 struct SolverOptions {
   Method method = Method::multigrid;
   bool stencil_cache = true;  ///< for relaxation
-  Index subdomains = 0;  ///< of all ranks; 0 for as many as suit the model
+  Index subdomains = 0;       ///< of all ranks; 0 for as many as suit the model
 
   /// Whether the method takes a rank's share of a mesh.
   bool splits() const { return method == Method::multigrid || method == Method::substructure; }

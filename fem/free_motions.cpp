@@ -128,7 +128,8 @@ void FreeMotions::choose_anchors(const Mesh& mesh) {
   }
   std::erase(corners, no_id);
   Eigen::MatrixXd by_entry(count(), 3 * corners.size());
-  for (Index i = 0; i < corners.size(); ++i) by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
+  for (Index i = 0; i < corners.size(); ++i)
+    by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
   const Eigen::ColPivHouseholderQR<Eigen::MatrixXd> pivoted(by_entry);
   for (const int column : pivoted.colsPermutation().indices().head(count()))
     anchors_.push_back(4 * corners[column / 3] + column % 3);

@@ -212,7 +212,8 @@ void Hierarchy::update_inertia(std::vector<double> inertia) {
   for (double& value : inertia) value /= stiffness_unit_;
   const ExactVector lumps(*device_, lump(*mesh_, inertia));
   inertia_ = {*device_, lumps.size()};
-  for_each(*device_, flat_size(lumps), kernels::Convert<double, float>{flat(lumps), 1, flat(inertia_)});
+  for_each(*device_, flat_size(lumps),
+           kernels::Convert<double, float>{flat(lumps), 1, flat(inertia_)});
 }
 
 void Hierarchy::update(const Coefficients& coefficients, const std::vector<Id>& held,
@@ -227,7 +228,8 @@ void Hierarchy::update(const Coefficients& coefficients, const std::vector<Id>& 
   // A lumped mass is a spring at every node.
   for (Vector* vector : {&diagonal, &scratch}) {
     vector->clear();
-    for_each(device, flat_size(inertia_), kernels::Convert<float, float>{flat(inertia_), 1, flat(*vector)});
+    for_each(device, flat_size(inertia_),
+             kernels::Convert<float, float>{flat(inertia_), 1, flat(*vector)});
   }
   scatter(device, schedule_, kernels::VoxelDiagonal{voxels(lame_, unit_spacing_), diagonal.data()});
   for_each(
@@ -300,8 +302,9 @@ void Hierarchy::subtract_product(Index level, const Vector& u, Vector& forces) c
 void Hierarchy::subtract_product(const std::vector<Lame>& materials, const ExactVector& u,
                                  ExactVector& forces) {
   exact_lame_.upload(lame_table<double>(materials, 1));
-  scatter(*device_, schedule_,
-          kernels::VoxelProduct<double>{voxels(exact_lame_, mesh_->spacing), u.data(), forces.data()});
+  scatter(
+      *device_, schedule_,
+      kernels::VoxelProduct<double>{voxels(exact_lame_, mesh_->spacing), u.data(), forces.data()});
 }
 
 void Hierarchy::clear_held(Vector& vector) const {

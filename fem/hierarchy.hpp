@@ -14,7 +14,8 @@ using Vector = kernels::NodeBuffer<float>;
 using ExactVector = kernels::NodeBuffer<double>;
 
 /// Level 0 is the mesh. Single-precision operators are divided by `stiffness_unit`, so that their
-/// entries are near 1 whatever the size of a voxel. With several ranks, vectors are as seam.hpp says.
+/// entries are near 1 whatever the size of a voxel. With several ranks, vectors are as seam.hpp
+/// says.
 class Hierarchy {
  public:
   /// Keeps a reference to the mesh.

@@ -50,7 +50,8 @@ Eigen::VectorXd term_constants(const std::vector<Lame>& materials) {
 }
 
 Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime)
-    : forces_(spread_forces(boundaries)), own_forces_(forces_),
+    : forces_(spread_forces(boundaries)),
+      own_forces_(forces_),
       reaction_offsets_(Eigen::VectorXd::Zero(3 * boundaries.size())) {
   hold(boundaries);
   own_held_ = held_;

@@ -29,7 +29,8 @@ enum class Regime { statics, dynamics };
 class Loading {
  public:
   /// Throws ModelError where boundaries contradict each other or forces drive a free motion.
-  Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime = Regime::statics);
+  Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries,
+          Regime regime = Regime::statics);
 
   /// From now on the mesh is this rank's share.
   void confine(const Piece& share);
@@ -72,8 +73,8 @@ class Loading {
 
   /// The force that each boundary's held components put on the specimen. Boundaries that hold the
   /// same component of a node share its force equally. `amplitude` scales the applied forces.
-  std::vector<Point> reactions(const Mesh& mesh, const std::vector<Lame>& materials,
-                               const Field& u, double amplitude = 1) const;
+  std::vector<Point> reactions(const Mesh& mesh, const std::vector<Lame>& materials, const Field& u,
+                               double amplitude = 1) const;
 
  private:
   struct Share {

@@ -62,7 +62,7 @@ struct Mesh : Solid {
 
   std::vector<Cell> nodes;                 ///< sorted
   std::vector<std::array<Id, 4>> x_edges;  ///< corners 0, 2, 4 and 6; the others follow them
-  Halo halo;  ///< where the mesh is one rank's share of a model
+  Halo halo;                               ///< where the mesh is one rank's share of a model
 
   const Team& team() const { return halo.team(); }
   Index node_count() const { return nodes.size(); }

@@ -89,8 +89,8 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
     return hierarchy_.team().sum(total(device, size, kernel, sum_));
   };
   const auto orthogonalise = [&](double shift) {
-    const double squares = sum(kernels::LanczosOrthogonalise{inverse_diagonal, flat(*current),
-                                            static_cast<float>(shift), flat(*next), flat(scaled)});
+    const double squares = sum(kernels::LanczosOrthogonalise{
+        inverse_diagonal, flat(*current), static_cast<float>(shift), flat(*next), flat(scaled)});
     std::swap(current, next);
     return squares;
   };
@@ -106,8 +106,7 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
     // Products subtract, so this is Lanczos for -K.
     for_each(device, size, kernels::Convert<float, float>{flat(*next), -growth, flat(*next)});
     hierarchy_.subtract_product(level, scaled, *next);
-    diagonal.push_back(-sum(kernels::Dot<float>{flat(scaled), flat(*next)}) /
-                       squares);
+    diagonal.push_back(-sum(kernels::Dot<float>{flat(scaled), flat(*next)}) / squares);
     growth = orthogonalise(diagonal.back()) / squares;
     squares *= growth;
     beside.push_back(std::sqrt(growth));

@@ -56,7 +56,8 @@ Convergence Newmark::advance(double amplitude, const Accuracy& accuracy) {
   solver_->clear_held(move_);
   add(rise, prescribed_, move_);
   Convergence convergence = solver_->solve_for(scratch_, move_, accuracy);
-  convergence.first_residual = std::max(convergence.first_residual, std::sqrt(solver_->dot(scratch_, scratch_)));
+  convergence.first_residual =
+      std::max(convergence.first_residual, std::sqrt(solver_->dot(scratch_, scratch_)));
 
   add(1, move_, u_);
   add(-2, velocity_, velocity_);

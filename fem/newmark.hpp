@@ -1,8 +1,8 @@
 // M a + C v + K u = amplitude(t) f from rest, by Newmark's average acceleration (1959).
 //
 // The mass is lumped at the nodes, and C is Rayleigh's: a multiple of M plus one of K. The method
-// is the trapezoidal rule, and is written as that, with no accelerations. With d = u1 - u0 and h the
-// step,
+// is the trapezoidal rule, and is written as that, with no accelerations. With d = u1 - u0 and h
+// the step,
 //   (K + 2 C / h + 4 M / h^2) d = f0 + f1 - 2 K u0 + 4 M v0 / h,    v1 = 2 d / h - v0.
 #pragma once
 
@@ -13,8 +13,8 @@ namespace voxfit::fem {
 struct Dynamics {
   std::vector<double> densities;  ///< for each material, in t/mm^3
   double step;                    ///< in s
-  double mass_damping = 0;  ///< in 1/s
-  double stiffness_damping = 0;  ///< in s
+  double mass_damping = 0;        ///< in 1/s
+  double stiffness_damping = 0;   ///< in s
 };
 
 /// In N mm.

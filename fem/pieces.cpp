@@ -20,7 +20,8 @@ void bisect(const Solid& solid, std::span<Id> elements, Index count, std::vector
   if (count == 1 || elements.size() == 1)
     return start.push_back(start.back() + static_cast<Id>(elements.size()));
   const Index lower_count = count / 2;
-  const double wanted = static_cast<double>(elements.size() * lower_count) / static_cast<double>(count);
+  const double wanted =
+      static_cast<double>(elements.size() * lower_count) / static_cast<double>(count);
 
   // A cut costs the elements beside it, whose nodes it shares, and those that it misplaces.
   const auto counts = count_planes(solid, elements);
@@ -33,7 +34,8 @@ void bisect(const Solid& solid, std::span<Id> elements, Index count, std::vector
       below += counts[axis][plane - 1];
       if (below == 0 || below == elements.size()) continue;
       const auto beside = static_cast<double>(counts[axis][plane - 1] + counts[axis][plane]);
-      best = std::min(best, {price * beside + 2 * std::abs(static_cast<double>(below) - wanted), axis, plane});
+      best = std::min(
+          best, {price * beside + 2 * std::abs(static_cast<double>(below) - wanted), axis, plane});
     }
   }
   const auto upper = std::ranges::stable_partition(elements, [&](Id element) {

@@ -128,7 +128,8 @@ void ReducedModel::enrich(ExactVector& u, const VectorXd& coordinates, const Vec
   const Buffer<Id> held(device, loading_->held().entries);
   for_each(device, held.size(), kernels::SetEntries<double>{held.data(), nullptr, flat(u)});
   Buffer<double> sum(device, 1);
-  const double squares = mesh_->team().sum(total(device, flat_size(u), kernels::Dot<double>{flat(u), flat(u)}, sum));
+  const double squares =
+      mesh_->team().sum(total(device, flat_size(u), kernels::Dot<double>{flat(u), flat(u)}, sum));
   if (!(squares > 0) || !std::isfinite(squares)) return;
   Vector v(device, u.size());
   for_each(device, flat_size(u),

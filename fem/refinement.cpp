@@ -33,7 +33,8 @@ Convergence refine(Device& device, const Equations& equations, Substructures& su
     if (pass == 0) first_error = error;
 
     state.error = std::isfinite(error) ? error / size : HUGE_VAL;
-    state.converged = state.error <= accuracy.tolerance ? residual.balances(accuracy) : error <= wanted;
+    state.converged =
+        state.error <= accuracy.tolerance ? residual.balances(accuracy) : error <= wanted;
     stalls += error < least_error / 2 ? 0 : 1;
     least_error = std::min(least_error, error);
     if (state.converged || !std::isfinite(error) || stalls == most_stalls || stop(0, state.error))

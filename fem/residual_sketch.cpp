@@ -44,7 +44,8 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
     if (node.mixed) interface_shares_(mesh.materials[i / 8]) += 1 / node.stiffness;
   }
   const Team& team = mesh.team();
-  interface_shares_ = summed(team, interface_shares_) /
+  interface_shares_ =
+      summed(team, interface_shares_) /
       std::max<double>(1, team.count(std::ranges::count_if(nodes, &Surroundings::mixed)));
 
   const Entries& held = loading.held();
@@ -59,7 +60,8 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
       const auto bits = signs();
       for (Index c = 0; c < 3; ++c) field[n][c] = (bits >> c & 1) != 0 ? size : -size;
     }
-    // Ranks would give a shared node different values, and the residual there may as well be missed.
+    // Ranks would give a shared node different values, and the residual there may as well be
+    // missed.
     for (const Id node : mesh.halo.nodes()) field[node] = kernels::Node<float>{};
     for (const Id index : held.entries) entry(index) = 0;
     for (Index i = 0; i < forces.entries.size(); ++i)

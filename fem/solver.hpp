@@ -46,8 +46,10 @@ class Solver {
   /// Solves under other `forces`, with the held components that `u` has.
   Convergence solve_for(const ExactVector& forces, ExactVector& u, const Accuracy& accuracy);
 
-  /// forces -= K u, for any materials. With several ranks each gets a part of a shared node's force.
-  void subtract_product(const std::vector<Lame>& materials, const ExactVector& u, ExactVector& forces) {
+  /// forces -= K u, for any materials. With several ranks each gets a part of a shared node's
+  /// force.
+  void subtract_product(const std::vector<Lame>& materials, const ExactVector& u,
+                        ExactVector& forces) {
     multigrid_.hierarchy().subtract_product(materials, u, forces);
   }
   void clear_held(ExactVector& vector) const { multigrid_.hierarchy().clear_held(vector); }

@@ -39,10 +39,12 @@ void forget_missing_measurements(Case& spec) {
 Case without_histories(Case spec) {
   const auto timed = [](const LoadSpec& load) { return load.time.has_value(); };
   if (std::ranges::all_of(spec.loads, timed))
-    throw InputError("{}: every load is a time history, and only `voxfit solve` follows one", spec.file.string());
+    throw InputError("{}: every load is a time history, and only `voxfit solve` follows one",
+                     spec.file.string());
   for (const LoadSpec& load : spec.loads) {
     if (timed(load))
-      spec.warnings.push_back(fmt::format("{} is left out, since only `voxfit solve` follows a time history", load.where));
+      spec.warnings.push_back(fmt::format(
+          "{} is left out, since only `voxfit solve` follows a time history", load.where));
   }
   std::erase_if(spec.loads, timed);
   return spec;
@@ -96,7 +98,9 @@ Report run_solve(const Options& options) {
   const auto stage = [&](const std::string& name) { return run.output().stage(name); };
   std::map<Index, TimeSeries> series;
   const auto observe = [&](Index load, Index step, fem::Newmark& state) {
-    series.try_emplace(load, model, load, materials, probing ? &probes : nullptr, noise, options.fields, stage)
+    series
+        .try_emplace(load, model, load, materials, probing ? &probes : nullptr, noise,
+                     options.fields, stage)
         .first->second.add(step, state);
   };
   Result result = solve(model, materials, run.device(), run.job(), observe);
@@ -143,7 +147,8 @@ Report run_check(const Options& options) {
   if (usual_work(model) == Work::fit) require_fittable(model);
   require_memory(model, usual_work(model), options);
   Job job;
-  if (options.memory) job.resources.memory = *options.memory - memory_needed(model, usual_work(model));
+  if (options.memory)
+    job.resources.memory = *options.memory - memory_needed(model, usual_work(model));
   const std::size_t factors = plan_factors(model, *kernels::open_cpu(options.threads), job);
   return {describe(model, factors), model.warnings};
 }

@@ -49,7 +49,8 @@ Gpus one_of(const Gpus& gpus, std::size_t place) {
 
 int threads_of_rank(std::size_t places) {
   // OpenMP knows the cores that a rank is bound to, and not that others are bound to them too.
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / places), 1, omp_get_max_threads());
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / places), 1,
+                    omp_get_max_threads());
 }
 
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,

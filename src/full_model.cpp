@@ -10,7 +10,10 @@
 namespace voxfit {
 
 FullModel::FullModel(const Model& model, kernels::Device& device, Job job) try
-    : device_(&device), model_(&model), job_(std::move(job)), solver_(device, model.mesh, model.spec.solver.options, job_.resources) {
+    : device_(&device),
+      model_(&model),
+      job_(std::move(job)),
+      solver_(device, model.mesh, model.spec.solver.options, job_.resources) {
   solver_.on_iteration = [this](const fem::Convergence& state) {
     job_.progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
                               model_->loads[load_].name, state.iterations,
@@ -47,8 +50,8 @@ void FullModel::add_work_to(Result& result) const {
 }
 
 Checksum FullModel::key(const fem::Accuracy& accuracy) const {
-  return checksum(load_, materials_, model_->loads[load_].loading.whole_held().values, accuracy.tolerance,
-                  accuracy.reduction);
+  return checksum(load_, materials_, model_->loads[load_].loading.whole_held().values,
+                  accuracy.tolerance, accuracy.reduction);
 }
 
 std::vector<fem::Convergence> FullModel::step(Checksum inputs, std::span<fem::ExactVector> vectors,
@@ -78,7 +81,8 @@ std::vector<fem::Convergence> FullModel::step(Checksum inputs, std::span<fem::Ex
 
 LoadSolution FullModel::solve(fem::ExactVector& u, const fem::Accuracy& accuracy) {
   fem::Field field;
-  const auto states = step(key(accuracy), {&u, 1}, field, [&](Index) { return solver_.solve(u, accuracy); });
+  const auto states =
+      step(key(accuracy), {&u, 1}, field, [&](Index) { return solver_.solve(u, accuracy); });
   return examine(std::move(field), states[0]);
 }
 
@@ -138,7 +142,9 @@ fem::Field FullModel::respond(const Eigen::VectorXd& held, const fem::Field& for
   rough.tolerance = tolerance;
   const Checksum inputs = checksum(key(rough), held, model_->mesh.team().count(checksum(forces)));
   fem::Field field;
-  converged &= step(inputs, {&u, 1}, field, [&](Index) { return solver_.solve_for(pushes, u, rough); })[0].converged;
+  converged &=
+      step(inputs, {&u, 1}, field, [&](Index) { return solver_.solve_for(pushes, u, rough); })[0]
+          .converged;
   return field;
 }
 
@@ -156,12 +162,15 @@ LoadSolution FullModel::follow(Index load, const std::vector<Material>& material
 
   LoadSolution solution;
   fem::Convergence& worst = solution.convergence = {.converged = true};
-  while (solution.steps < time.steps && worst.converged && (solution.steps == 0 || !job_.out_of_time())) {
-    const fem::Convergence own = state.advance(time.amplitude_at(time.time_of(++solution.steps)), accuracy());
+  while (solution.steps < time.steps && worst.converged &&
+         (solution.steps == 0 || !job_.out_of_time())) {
+    const fem::Convergence own =
+        state.advance(time.amplitude_at(time.time_of(++solution.steps)), accuracy());
     count(1, own.iterations);
     worst = {own.converged, worst.iterations + own.iterations, std::max(worst.error, own.error)};
     if (own.first_residual > 0)
-      solution.relative_residual = std::max(solution.relative_residual, own.residual / own.first_residual);
+      solution.relative_residual =
+          std::max(solution.relative_residual, own.residual / own.first_residual);
     observe(load, solution.steps, state);
   }
   solution.displacements = state.displacements();
@@ -222,7 +231,8 @@ Result solve(const Model& model, const std::vector<Material>& materials, kernels
         if (!model.spec.loads[load].time) result.loads[load] = solvers[own].finish(load, materials);
       });
   for (Index load = 0; load < model.loads.size(); ++load) {
-    if (model.spec.loads[load].time) result.loads[load] = solvers[0].follow(load, materials, observe);
+    if (model.spec.loads[load].time)
+      result.loads[load] = solvers[0].follow(load, materials, observe);
   }
   for (const FullModel& solver : solvers) solver.add_work_to(result);
   conclude(model, device, job, result);

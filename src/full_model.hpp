@@ -47,7 +47,8 @@ class FullModel {
                       LoadSolution solution = {});
 
   /// A load's time history, to its end or to the first step that fails.
-  LoadSolution follow(Index load, const std::vector<Material>& materials, const StepObserver& observe);
+  LoadSolution follow(Index load, const std::vector<Material>& materials,
+                      const StepObserver& observe);
 
   const fem::Solver& solver() const { return solver_; }
   void add_work_to(Result& result) const;
@@ -81,7 +82,8 @@ class FullModel {
 void conclude(const Model& model, const kernels::Device& device, const Job& job, Result& result);
 
 /// Solves each load once.
-Result solve(const Model& model, const std::vector<Material>& materials, kernels::Device& device,
-             const Job& job = {}, const StepObserver& observe = [](Index, Index, fem::Newmark&) {});
+Result solve(
+    const Model& model, const std::vector<Material>& materials, kernels::Device& device,
+    const Job& job = {}, const StepObserver& observe = [](Index, Index, fem::Newmark&) {});
 
 }  // namespace voxfit

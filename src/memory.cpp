@@ -17,14 +17,16 @@ std::size_t solver_bytes(const Model& model) {
   constexpr std::size_t per_element = 55;
   constexpr std::size_t per_node = 290;
   const fem::Mesh& mesh = model.mesh;
-  const bool timed = std::ranges::any_of(model.spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
+  const bool timed = std::ranges::any_of(
+      model.spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
   // A time history has its state, and springs on every coarse element.
   const std::size_t per_timed_node = timed ? 11 * field_bytes + 100 : 0;
   // The assembled matrix, or the interface. The factors are counted when they have been planned.
   const std::size_t per_factored_node = model.spec.solver.options.factors() ? 4000 : 0;
   const std::size_t bytes =
       per_element * mesh.element_count() +
-      (per_node + per_timed_node + per_factored_node + field_bytes * (model.loads.size() - 1)) * mesh.node_count();
+      (per_node + per_timed_node + per_factored_node + field_bytes * (model.loads.size() - 1)) *
+          mesh.node_count();
   if (model.spec.solver.options.method != fem::Method::relaxation) return bytes;
   // It stores the void too, and builds its load and its start on the host.
   return bytes + 100 * (mesh.size[0] + 1) * (mesh.size[1] + 1) * (mesh.size[2] + 1);
@@ -107,8 +109,11 @@ std::size_t peak_memory() {
 
 void refuse_size(const Model& model, Work work, std::size_t limit, const std::string& limit_name) {
   if (!model.mesh.team().alone()) {
-    throw InputError("{}: the {} needs about {} MiB a rank, and {} {} MiB; use more machines, image.crop or image.coarsen",
-                     model.spec.file.string(), name_of(work), mebibytes(memory_needed(model, work)), limit_name, limit >> 20);
+    throw InputError(
+        "{}: the {} needs about {} MiB a rank, and {} {} MiB; use more machines, image.crop or "
+        "image.coarsen",
+        model.spec.file.string(), name_of(work), mebibytes(memory_needed(model, work)), limit_name,
+        limit >> 20);
   }
   const std::optional<Index> coarsen = coarsen_that_fits(model, work, limit);
   throw InputError(

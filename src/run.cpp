@@ -83,8 +83,10 @@ std::optional<Report> Run::finished_report(Checksum inputs) {
 std::optional<Report> Run::open_checkpoint(Checksum inputs) {
   // The first rank decides. The others wait for that, and so for its lock on the folder.
   const fem::Team& team = job_.team;
-  const bool resume = team.any(team.leads() && options_->resume && Checkpoint::found(output(), inputs));
-  const std::optional<Report> finished = resume && team.leads() ? finished_report(inputs) : std::nullopt;
+  const bool resume =
+      team.any(team.leads() && options_->resume && Checkpoint::found(output(), inputs));
+  const std::optional<Report> finished =
+      resume && team.leads() ? finished_report(inputs) : std::nullopt;
   if (team.any(finished.has_value())) return finished.value_or(Report{});
   checkpoint_.emplace(*model_, output(), inputs, resume, team).serve(job_);
   return std::nullopt;
@@ -104,7 +106,8 @@ Report Run::publish(Result& result, const std::map<std::string, double>& known) 
               result.loads[l].displacements);
   }
   if (fem::is_launched()) {
-    result.shares = job_.team.gather(std::vector{RankShare{model.mesh.element_count(), peak_memory(), fem::traffic()}});
+    result.shares = job_.team.gather(
+        std::vector{RankShare{model.mesh.element_count(), peak_memory(), fem::traffic()}});
   }
   Seconds& seconds = result.seconds;
   seconds.read = reading_;

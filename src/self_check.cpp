@@ -54,7 +54,8 @@ void exercise_searches(Device& device, std::vector<double>& numbers) {
 
 /// With one iteration, since more would mend a fault.
 void exercise_time_steps(Device& device, std::vector<double>& numbers) {
-  constexpr const char* text = R"(image = { file = "block", crop = { start = [0, 0, 0], size = [4, 3, 6] } }
+  constexpr const char* text =
+      R"(image = { file = "block", crop = { start = [0, 0, 0], size = [4, 3, 6] } }
 material.all = { grey = [1, 2], E = 1, nu = 0.3, mass_density = 0.1 }
 load.push.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
 load.push.boundary.top = { face = "z+", displacement = { z = -1 } }
@@ -63,7 +64,8 @@ solver.max_iterations = 1)";
   Model model = build_model(parse_case(text, "self-check"), {holed_block(), {}, {Table{}}});
   for (const fem::Method method : {fem::Method::multigrid, fem::Method::substructure}) {
     model.spec.solver.options.method = method;
-    numbers.push_back(solve(model, given_materials(model.spec, {}), device).loads[0].reactions[1][2]);
+    numbers.push_back(
+        solve(model, given_materials(model.spec, {}), device).loads[0].reactions[1][2]);
   }
 }
 

@@ -32,7 +32,8 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
   }
   end.position = summed(team, end.position);
   end.displacement = summed(team, end.displacement);
-  for (const Eigen::AlignedBox3i& theirs : team.gather(std::vector{end.nodes})) end.nodes.extend(theirs);
+  for (const Eigen::AlignedBox3i& theirs : team.gather(std::vector{end.nodes}))
+    end.nodes.extend(theirs);
   return end;
 }
 
@@ -91,7 +92,8 @@ double critical_strain(const Model& model, const FailureSpec& failure, std::vect
   }
   strains.resize(count);
   const fem::Team& team = model.mesh.team();
-  // Positive numbers sort as their bits do, so two counts find it without moving them between ranks.
+  // Positive numbers sort as their bits do, so two counts find it without moving them between
+  // ranks.
   double above = std::floor(failure.fraction * static_cast<double>(team.count(count)));
   std::uint32_t bits = 0;
   for (const int shift : {16, 0}) {

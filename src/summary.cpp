@@ -77,8 +77,8 @@ std::string describe(const LoadSpec& spec, const Load& load, const fem::Mesh& me
   for (Index b = 0; b < load.boundaries.size(); ++b)
     text += describe(spec.boundaries[b], load.boundaries[b]);
   if (const auto& time = spec.time) {
-    text += fmt::format("  time history: {} steps to {:g} s, with amplitudes from {:g} to {:g}\n", time->steps,
-                        time->time_of(time->steps), time->amplitude_at(0),
+    text += fmt::format("  time history: {} steps to {:g} s, with amplitudes from {:g} to {:g}\n",
+                        time->steps, time->time_of(time->steps), time->amplitude_at(0),
                         time->amplitude_at(time->time_of(time->steps)));
   }
   if (const Index count = load.loading.free_motions().count(); count > 0) {
@@ -196,7 +196,8 @@ std::string describe(const Model& model, std::size_t factor_bytes) {
   text += fmt::format("memory: a minimum of {} MiB to {}", mib(usual), name_of(usual));
   if (usual == Work::fit) text += fmt::format("; {} to sweep", mib(Work::sweep));
   if (usual != Work::solve) text += fmt::format("; {} to solve", mib(Work::solve));
-  if (factor_bytes > 0) text += fmt::format("; of that, {} for the factors", mebibytes(factor_bytes));
+  if (factor_bytes > 0)
+    text += fmt::format("; of that, {} for the factors", mebibytes(factor_bytes));
   return text + "\n";
 }
 
@@ -237,12 +238,12 @@ std::string summarise(const Model& model, const Result& result,
                         misfit.chi2, misfit.values, misfit.rms, misfit.points_used,
                         misfit.points_dropped);
   }
-  return text + fmt::format("{} elements, {} full solve{}, {} iterations, {:.2f} s on {}{}{}\n",
-                            model.elements, result.full_solves,
-                            result.full_solves == 1 ? "" : "s", result.iterations,
-                            result.seconds.total, result.device,
- result.shares.size() > 1 ? fmt::format(", {} ranks", result.shares.size()) : "",
-                            result.converged ? "" : "; NOT CONVERGED");
+  return text + fmt::format(
+                    "{} elements, {} full solve{}, {} iterations, {:.2f} s on {}{}{}\n",
+                    model.elements, result.full_solves, result.full_solves == 1 ? "" : "s",
+                    result.iterations, result.seconds.total, result.device,
+                    result.shares.size() > 1 ? fmt::format(", {} ranks", result.shares.size()) : "",
+                    result.converged ? "" : "; NOT CONVERGED");
 }
 
 }  // namespace voxfit

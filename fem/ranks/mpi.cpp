@@ -35,7 +35,8 @@ Team team_of(MPI_Comm communicator) {
 }
 
 template <class Byte, class Start>
-void post(std::span<Byte> bytes, Index rank, const Start& start, std::vector<MPI_Request>& requests) {
+void post(std::span<Byte> bytes, Index rank, const Start& start,
+          std::vector<MPI_Request>& requests) {
   for (Index first = 0; first < bytes.size(); first += longest_message) {
     start(bytes.data() + first, static_cast<int>(std::min(longest_message, bytes.size() - first)),
           MPI_BYTE, static_cast<int>(rank), data_tag, MPI_COMM_WORLD, &requests.emplace_back());

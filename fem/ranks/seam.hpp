@@ -17,7 +17,8 @@ class Seam {
       : device_(&device),
         halo_(std::move(halo)),
         nodes_(device, halo_.nodes()),
-        lists_(kernels::NodeBuffer<float>(device, nodes_.size()), kernels::NodeBuffer<double>(device, nodes_.size())) {}
+        lists_(kernels::NodeBuffer<float>(device, nodes_.size()),
+               kernels::NodeBuffer<double>(device, nodes_.size())) {}
 
   const Team& team() const { return halo_.team(); }
 

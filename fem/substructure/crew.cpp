@@ -44,7 +44,8 @@ void side_by_side(Index devices, const Crew::Work& work) {
 void run_trial(kernels::Device& device) {
   Solid cube{{trial_edge, trial_edge, trial_edge}, {1, 1, 1}, 1, {}, {}};
   for (Index i = 0; i < trial_edge * trial_edge * trial_edge; ++i)
-    cube.cells.push_back(cell_at(i % trial_edge, i / trial_edge % trial_edge, i / trial_edge / trial_edge));
+    cube.cells.push_back(
+        cell_at(i % trial_edge, i / trial_edge % trial_edge, i / trial_edge / trial_edge));
   cube.materials.resize(cube.cells.size());
   const Mesh mesh(std::move(cube));
   std::vector<Id> place_of;

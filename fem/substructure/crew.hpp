@@ -16,7 +16,8 @@ class Crew {
 
   kernels::Device& device_of(Index item) const { return *devices_[device_of_[item]]; }
 
-  /// Works on all items, with all devices at once. Throws the first exception when all have stopped.
+  /// Works on all items, with all devices at once. Throws the first exception when all have
+  /// stopped.
   void run(const Work& work) const;
 
  private:

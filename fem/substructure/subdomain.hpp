@@ -1,7 +1,7 @@
 // A piece of a mesh whose interior is condensed onto its border with the other pieces.
 //
-// The condensed stiffness S = K_BB - K_BI K_II^-1 K_IB is never formed: it is dense, and applying it
-// through the sparse factor of K_II costs less time and memory.
+// The condensed stiffness S = K_BB - K_BI K_II^-1 K_IB is never formed: it is dense, and applying
+// it through the sparse factor of K_II costs less time and memory.
 #pragma once
 
 #include <Eigen/SparseCore>

@@ -49,7 +49,8 @@ SolverSpec read_solver(const Entry& entry) {
         method->choice({"multigrid", "relaxation", "direct", "substructure"}));
   }
   if (const auto cache = entry.find("stencil_cache")) solver.options.stencil_cache = cache->flag();
-  if (const auto count = entry.find("subdomains")) solver.options.subdomains = count->integer(1, most_subdomains);
+  if (const auto count = entry.find("subdomains"))
+    solver.options.subdomains = count->integer(1, most_subdomains);
   if (const auto split = entry.find("split")) solver.split = split->flag();
   if (const auto tolerance = entry.find("tolerance")) {
     solver.tolerance = tolerance->positive();
@@ -62,18 +63,21 @@ SolverSpec read_solver(const Entry& entry) {
 
 void check_across_sections(const Entry& root, Case& spec) {
   const fem::Method method = spec.solver.options.method;
-  const bool timed = std::ranges::any_of(spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
+  const bool timed =
+      std::ranges::any_of(spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
   if (timed && method == fem::Method::relaxation)
     root["solver"]["method"].fail("relaxation solves no time history; choose another method");
   if (spec.solver.split.value_or(false) && !spec.may_split()) {
     root["solver"]["split"].fail(
-        "only multigrid and substructuring split a model, and not for search.evaluation = \"full\"");
+        "only multigrid and substructuring split a model, and not for search.evaluation = "
+        "\"full\"");
   }
   for (const MaterialSpec& material : spec.materials) {
     if (!timed || material.mass_density <= densest) continue;
-    spec.warnings.push_back(fmt::format(
-        "{}: its mass_density of {:g} is denser than any matter; the unit is t/mm^3, and 1 g/cm^3 is 1e-9",
-        material.where, material.mass_density.value()));
+    spec.warnings.push_back(
+        fmt::format("{}: its mass_density of {:g} is denser than any matter; the unit is t/mm^3, "
+                    "and 1 g/cm^3 is 1e-9",
+                    material.where, material.mass_density.value()));
   }
 }
 

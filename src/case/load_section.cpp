@@ -136,9 +136,12 @@ LoadSpec read_load(const Entry& entry, Case& spec) {
     load.failure = read_failure(*failure, spec.materials);
   if (const auto time = entry.find("time")) {
     load.time = read_time(*time, spec);
-    const auto has_reaction = [](const BoundarySpec& boundary) { return boundary.reaction_sigma > 0; };
+    const auto has_reaction = [](const BoundarySpec& boundary) {
+      return boundary.reaction_sigma > 0;
+    };
     if (load.measured || std::ranges::any_of(load.boundaries, has_reaction))
-      time->fail("a time history is only solved, so its load takes no 'measured' and no 'reaction'");
+      time->fail(
+          "a time history is only solved, so its load takes no 'measured' and no 'reaction'");
   }
   return load;
 }

@@ -40,7 +40,8 @@ double TimeSpec::amplitude_at(double time) const {
 
 TimeSpec read_time(const Entry& entry, const Case& spec) {
   entry.allow({"step", "steps", "amplitude", "damping", "fields_every"});
-  TimeSpec time{entry["step"].positive(), static_cast<Index>(entry["steps"].integer(1, most_time_steps))};
+  TimeSpec time{entry["step"].positive(),
+                static_cast<Index>(entry["steps"].integer(1, most_time_steps))};
   if (time.step < 1e-15 || time.step > 1e9) entry["step"].fail("must be from 1e-15 to 1e9 s");
   if (const auto amplitude = entry.find("amplitude")) time.amplitude = read_amplitude(*amplitude);
   if (const auto damping = entry.find("damping")) {
@@ -52,12 +53,14 @@ TimeSpec read_time(const Entry& entry, const Case& spec) {
   if (const auto every = entry.find("fields_every")) {
     time.fields_every = every->integer(1, most_time_steps);
     if (time.steps / time.fields_every > most_field_files)
-      every->fail("makes {} files, and the limit is {}", time.steps / time.fields_every, most_field_files);
+      every->fail("makes {} files, and the limit is {}", time.steps / time.fields_every,
+                  most_field_files);
   }
   for (const MaterialSpec& material : spec.materials) {
     if (material.mass_density) continue;
-    throw InputError("{}: needs a 'mass_density' in t/mm^3 for the time history of {}; bone has about 1.9e-9",
-                     material.where, entry.where());
+    throw InputError(
+        "{}: needs a 'mass_density' in t/mm^3 for the time history of {}; bone has about 1.9e-9",
+        material.where, entry.where());
   }
   return time;
 }

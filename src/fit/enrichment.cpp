@@ -65,7 +65,8 @@ bool Enrichment::add_sensitivities(const Genes& genes) {
   const Eigen::MatrixXd rates = surrogate_->rates(genes);
   const Index count = model_->parameters.size();
   std::vector<fem::ExactVector> derivatives;
-  while (derivatives.size() < std::min(count, full_->at_a_time())) derivatives.push_back(full_->zero_vector());
+  while (derivatives.size() < std::min(count, full_->at_a_time()))
+    derivatives.push_back(full_->zero_vector());
   bool converged = true;
   for (const Index l : surrogate_->loads()) {
     const fem::ReducedModel& reduced = surrogate_->reduced(l);
@@ -79,7 +80,8 @@ bool Enrichment::add_sensitivities(const Genes& genes) {
         reduced.expand(starts.col(i), derivatives[i]);
         changes.push_back(model_->parameters.rates(genes, first + i, model_->phases));
       }
-      const auto states = full_->solve_derivatives(u_, changes, {derivatives.data(), size}, accuracy);
+      const auto states =
+          full_->solve_derivatives(u_, changes, {derivatives.data(), size}, accuracy);
       for (Index i = 0; i < size; ++i) {
         if (states[i].iterations > 0) surrogate_->enrich(l, derivatives[i], starts.col(i), genes);
         converged &= states[i].converged;

@@ -100,7 +100,10 @@ Eigen::MatrixXd FullBatch::solve_here(const Eigen::MatrixXd& genes) {
   };
   dealer_->deal(iterations.size(), solve_items);
   values.row(height) = Eigen::MatrixX<Index>::Map(iterations.data(), stride, loads.size())
-                           .topRows(count).rowwise().sum().cast<double>();
+                           .topRows(count)
+                           .rowwise()
+                           .sum()
+                           .cast<double>();
   return values;
 }
 
@@ -108,7 +111,9 @@ Responses FullBatch::responses(const Eigen::MatrixXd& genes) {
   const Index height = surrogate_->first_row(starts_.size());
   Eigen::VectorXd flat;
   const auto work = [&] {
-    flat = spread_columns(job_->spread, genes, height + 1, [&](const Eigen::MatrixXd& own) { return solve_here(own); }).reshaped();
+    flat = spread_columns(job_->spread, genes, height + 1, [&](const Eigen::MatrixXd& own) {
+             return solve_here(own);
+           }).reshaped();
   };
   job_->once(checksum(surrogate_->state(), genes), work, flat);
   const auto values = flat.reshaped(height + 1, genes.cols());

@@ -39,14 +39,17 @@ void TimeSeries::add(Index step, fem::Newmark& state) {
   const TimeSpec& spec = spec_->time.value();
   const double time = spec.time_of(step);
   std::vector row{time};
-  for (const Point& reaction : state.reactions()) row.insert(row.end(), reaction.begin(), reaction.end());
+  for (const Point& reaction : state.reactions())
+    row.insert(row.end(), reaction.begin(), reaction.end());
   const auto [kinetic, strain, work] = state.energies();
   row.insert(row.end(), {kinetic, strain, work});
   reactions_.add_row(row);
-  if (probed_) add_probe_rows(*probed_, probe(*model_, state.displacements(), *probes_, *noise_), {time});
+  if (probed_)
+    add_probe_rows(*probed_, probe(*model_, state.displacements(), *probes_, *noise_), {time});
 
   if (!fields_ || (step % spec.fields_every != 0 && step != spec.steps)) return;
-  const std::string name = fmt::format("{}.step{:0{}}.vti", spec_->name, step, std::to_string(spec.steps).size());
+  const std::string name =
+      fmt::format("{}.step{:0{}}.vti", spec_->name, step, std::to_string(spec.steps).size());
   write_vti(stage_(name), *model_, *materials_, state.displacements());
   data_sets_ += fmt::format("<DataSet timestep=\"{}\" file=\"{}\"/>\n", time,
                             boost::property_tree::xml_parser::encode_char_entities(name));

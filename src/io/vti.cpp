@@ -20,7 +20,8 @@ struct Sparse {
   Triple<Index> size;
 
   /// `extra` is 1 for nodes, of which there is one more along each axis.
-  Sparse(const Model& model, const std::vector<fem::Cell>& own, Index extra) : cells(&own), low(), size() {
+  Sparse(const Model& model, const std::vector<fem::Cell>& own, Index extra)
+      : cells(&own), low(), size() {
     for (Index axis = 0; axis < 3; ++axis) {
       low[axis] = std::lround(model.box.min()(axis) / model.mesh.spacing[axis]);
       size[axis] = std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis]) + extra;
@@ -42,7 +43,7 @@ struct Sparse {
 struct Array {
   const char* name;
   Index components;
-  std::vector<std::string> blocks = {};  ///< this rank's even share of them
+  std::vector<std::string> blocks = {};   ///< this rank's even share of them
   std::vector<std::uint64_t> sizes = {};  ///< of all
 };
 
@@ -77,8 +78,9 @@ void for_items(const Sparse& sparse, const Values& values_of, Index first_block,
 
 /// Fills and compresses one block of the dense arrays at a time, so memory follows the solid.
 /// `received` has what other ranks hold of these blocks.
-void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_block, Index end_block,
-                   const std::vector<std::vector<Item>>& received, std::vector<Array>& arrays) {
+void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_block,
+                   Index end_block, const std::vector<std::vector<Item>>& received,
+                   std::vector<Array>& arrays) {
   const Index done = arrays[0].blocks.size();
   for (Array& array : arrays) array.blocks.resize(done + end_block - first_block);
 #pragma omp parallel
@@ -94,7 +96,8 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
       const auto put = [&](const Item& item) {
         const float* next = item.values.data();
         for (Index a = 0; a < arrays.size(); next += arrays[a++].components)
-          std::copy_n(next, arrays[a].components, &dense[a][(item.place - first) * arrays[a].components]);
+          std::copy_n(next, arrays[a].components,
+                      &dense[a][(item.place - first) * arrays[a].components]);
       };
       for_items(sparse, values_of, block, block + 1, put);
       for (const std::vector<Item>& items : received) {

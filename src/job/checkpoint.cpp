@@ -8,7 +8,9 @@ namespace {
 
 constexpr const char* run_name = "run.h5";
 
-std::string steps_of(Index rank) { return rank == 0 ? "run.steps" : fmt::format("run.steps.{}", rank); }
+std::string steps_of(Index rank) {
+  return rank == 0 ? "run.steps" : fmt::format("run.steps.{}", rank);
+}
 
 }  // namespace
 
@@ -36,7 +38,8 @@ bool Checkpoint::found(const OutputFolder& output, Checksum inputs) {
 
 bool Checkpoint::closed(const OutputFolder& output) { return !exists(output.path_of(steps_of(0))); }
 
-Checkpoint::Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume, const fem::Team& team)
+Checkpoint::Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume,
+                       const fem::Team& team)
     : model_(&model),
       output_(&output),
       inputs_(inputs),

@@ -39,7 +39,8 @@ struct Job {
   std::string names_with(const kernels::Device& first) const {
     std::string names = first.name();
     for (const kernels::Device* helper : helpers) names.append(",").append(helper->name());
-    for (const kernels::Device* helper : resources.helpers) names.append(",").append(helper->name());
+    for (const kernels::Device* helper : resources.helpers)
+      names.append(",").append(helper->name());
     return names;
   }
 
@@ -58,7 +59,8 @@ struct Job {
   void require_agreement(Checksum key) const {
     const std::vector<Checksum> keys = team.gather(std::vector{key});
     if (std::ranges::count(keys, key) != std::ssize(keys))
-      throw std::runtime_error("the ranks have computed different numbers; run them on machines of one kind");
+      throw std::runtime_error(
+          "the ranks have computed different numbers; run them on machines of one kind");
   }
 };
 

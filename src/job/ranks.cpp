@@ -40,7 +40,8 @@ void require_alike(const fem::Team& team, const kernels::Device& device) {
   const std::vector<int> kinds = team.gather(std::vector{kind});
   if (std::ranges::count(kinds, kind) == std::ssize(kinds)) return;
   throw InputError(
-      "a fit or a sweep needs a GPU on every rank, or CPUs with the same vector instructions; choose "
+      "a fit or a sweep needs a GPU on every rank, or CPUs with the same vector instructions; "
+      "choose "
       "machines of one kind, or --device cpu");
 }
 
@@ -49,7 +50,8 @@ Eigen::MatrixXd spread_columns(
     const std::function<Eigen::MatrixXd(const Eigen::MatrixXd&)>& evaluate) {
   const Index first = team.first_of(team.rank(), columns.cols());
   const Index count = team.first_of(team.rank() + 1, columns.cols()) - first;
-  const Eigen::MatrixXd own = count > 0 ? evaluate(columns.middleCols(first, count)) : Eigen::MatrixXd();
+  const Eigen::MatrixXd own =
+      count > 0 ? evaluate(columns.middleCols(first, count)) : Eigen::MatrixXd();
   const std::vector<double> all = team.gather(std::vector(own.data(), own.data() + own.size()));
   return Eigen::MatrixXd::Map(all.data(), height, columns.cols());
 }

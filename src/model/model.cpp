@@ -100,7 +100,8 @@ Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
     follow_measurement(boundary, cloud, boundaries.back());
   }
   try {
-    fem::Loading loading(mesh, boundaries, spec.time ? fem::Regime::dynamics : fem::Regime::statics);
+    fem::Loading loading(mesh, boundaries,
+                         spec.time ? fem::Regime::dynamics : fem::Regime::statics);
     Comparison comparison(spec,
                           spec.measured ? place_measurement(spec, boundaries, table, mesh,
                                                             model.frame, model.warnings)

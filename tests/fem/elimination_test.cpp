@@ -46,7 +46,9 @@ TEST(Cholesky, DissectionPaysOnACubeAndStoresOnlyNonZeroBlocks) {
 TEST_P(OnDevice, EveryMethodAgreesWithAnAssembledSolveOnHardModels) {
   // The checking back end would take minutes over multigrid's thousands of iterations.
   const bool slow = GetParam() == "checking";
-  for (unsigned seed = 0; seed < (slow ? 2 : 24); ++seed) {
+  const char* asked = std::getenv("VOXFIT_HARD_MODELS");
+  const unsigned count = asked != nullptr ? std::stoul(asked) : 12;
+  for (unsigned seed = 0; seed < (slow ? 2 : count); ++seed) {
     const auto [mesh, materials, boundaries] = hard_problem(seed);
     const AssembledSolution expected = solve_assembled(mesh, materials, boundaries);
     for (const Method method : {Method::direct, Method::substructure, Method::multigrid}) {

@@ -23,7 +23,8 @@ class OnRanks : public testing::Test {
     return fem::Piece(mesh, pieces[rank], {rank, pieces.size()});
   }
 
-  static double difference(const fem::Piece& share, const fem::Field& own, const fem::Field& whole) {
+  static double difference(const fem::Piece& share, const fem::Field& own,
+                           const fem::Field& whole) {
     Eigen::Vector2d squares = Eigen::Vector2d::Zero();
     for (Index i = 0; i < 3 * share.nodes.size(); ++i) {
       const double expected = whole[share.nodes[i / 3]][i % 3];
@@ -34,17 +35,20 @@ class OnRanks : public testing::Test {
   }
 
   /// Returns multigrid's iterations.
-  static Index expect_solution(kernels::Device& device, const Problem& problem, const fem::Field& u, const Point& reaction) {
+  static Index expect_solution(kernels::Device& device, const Problem& problem, const fem::Field& u,
+                               const Point& reaction) {
     const auto share = share_of(problem.mesh);
     if (!share) return 0;
     fem::Loading loading(problem.mesh, problem.boundaries);
     loading.confine(*share);
     Solved solved;
     for (const fem::Method method : {fem::Method::substructure, fem::Method::multigrid}) {
-      solved = solve(device, share->mesh, loading, problem.materials, tight, {.method = method, .subdomains = 8});
+      solved = solve(device, share->mesh, loading, problem.materials, tight,
+                     {.method = method, .subdomains = 8});
       EXPECT_TRUE(solved.convergence.converged) << static_cast<int>(method);
       EXPECT_LT(difference(*share, solved.u, u), 1e-6) << static_cast<int>(method);
-      EXPECT_LT(relative_difference(solved.reactions[0], reaction), 1e-5) << static_cast<int>(method);
+      EXPECT_LT(relative_difference(solved.reactions[0], reaction), 1e-5)
+          << static_cast<int>(method);
     }
     return solved.convergence.iterations;
   }
@@ -66,7 +70,8 @@ TEST_F(OnRanks, SumsAndListsReachEveryRank) {
   const fem::Team& team = launch.team;
   const Index size = team.size();
   EXPECT_EQ(team.count(team.rank() + 1), size * (size + 1) / 2);
-  const std::vector<double> sums = team.gather(std::vector{team.sum(0.1 / static_cast<double>(team.rank() + 3))});
+  const std::vector<double> sums =
+      team.gather(std::vector{team.sum(0.1 / static_cast<double>(team.rank() + 3))});
   EXPECT_EQ(sums, std::vector(size, sums[0]));
   std::vector<std::vector<Index>> out;
   for (Index rank = 0; rank < size; ++rank) out.emplace_back(rank, team.rank());
@@ -81,33 +86,42 @@ TEST_F(OnRanks, HardModelsAgreeWithAnAssembledSolve) {
   }
 }
 
-TEST_F(OnRanks, AGpusLaunchShapesGiveTheSame) { expect_assembled_solution(*open_checking(), hard_problem(10)); }
+TEST_F(OnRanks, AGpusLaunchShapesGiveTheSame) {
+  expect_assembled_solution(*open_checking(), hard_problem(10));
+}
 
 TEST_F(OnRanks, ARankMayHaveNoSolid) {
   for (const Index height : {1, 2, 3}) {
-    const fem::Mesh mesh(make_solid({3, 3, height}, {1, 1, 1}, [](Index x, Index y, Index) { return x + y == 0 ? 1 : 0; }));
-    expect_assembled_solution(cpu(), {mesh, {lame(10, 0.3)}, {face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {}, {1, 0, 1})}});
+    const fem::Mesh mesh(make_solid({3, 3, height}, {1, 1, 1},
+                                    [](Index x, Index y, Index) { return x + y == 0 ? 1 : 0; }));
+    expect_assembled_solution(
+        cpu(),
+        {mesh, {lame(10, 0.3)}, {face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {}, {1, 0, 1})}});
   }
 }
 
 TEST_F(OnRanks, FreeMotionsAndHingesAreRemovedFromTheWhole) {
   const Problem problem = hinged_problem();
-  const Solved alone = solve(cpu(), problem.mesh, problem.materials, problem.boundaries, {.tolerance = 1e-9});
+  const Solved alone =
+      solve(cpu(), problem.mesh, problem.materials, problem.boundaries, {.tolerance = 1e-9});
   expect_solution(cpu(), problem, alone.u, alone.reactions[0]);
 }
 
 TEST_F(OnRanks, MultigridTakesAsManyIterationsAsAlone) {
   const fem::Mesh mesh(random_solid({19, 18, 21}, {1, 1, 1}, 0.5, 4));
-  const Problem problem{mesh, {3, lame(1, 0.3)}, {face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {}, {1, 0, 1})}};
+  const Problem problem{
+      mesh, {3, lame(1, 0.3)}, {face(mesh, "z-", {0, 0, 0}), face(mesh, "z+", {}, {1, 0, 1})}};
   const Solved alone = solve(cpu(), mesh, problem.materials, problem.boundaries, tight);
-  EXPECT_LE(expect_solution(cpu(), problem, alone.u, alone.reactions[0]), alone.convergence.iterations * 23 / 20);
+  EXPECT_LE(expect_solution(cpu(), problem, alone.u, alone.reactions[0]),
+            alone.convergence.iterations * 23 / 20);
 }
 
 TEST_F(OnRanks, TimeStepsAgreeWithThoseOfOneRank) {
   const Problem problem = hard_problem(2);
   const auto follow = [&](const fem::Mesh& mesh, const fem::Loading& loading, fem::Method method) {
     fem::Solver solver(cpu(), mesh, {.method = method});
-    fem::Newmark block(cpu(), solver, mesh, loading, problem.materials, {{1, 2, 3}, 5 * mesh.spacing[0], 0.01, 0.01}, 0);
+    fem::Newmark block(cpu(), solver, mesh, loading, problem.materials,
+                       {{1, 2, 3}, 5 * mesh.spacing[0], 0.01, 0.01}, 0);
     for (int step = 1; step <= 5; ++step) block.advance(0.2 * step, {.tolerance = 1e-9});
     return std::pair(block.displacements(), block.energies());
   };

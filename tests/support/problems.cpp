@@ -14,9 +14,11 @@ Problem hard_problem(unsigned seed) {
   const double contrast = std::array{1e6, 1e3, 1.0, 1e6}[seed % 4];
   const double poisson = std::array{0.499, 0.3, 0.49}[seed % 3];
   return {mesh,
-          {lame(0.1, poisson), lame(0.1 * std::sqrt(contrast), uniform(-0.2, 0.45)), lame(0.1 * contrast, poisson)},
-          {face(mesh, "z-", {0, 0, 0}), seed % 2 == 0 ? face(mesh, "z+", {free, 0.02 * unit, -0.1 * unit})
-                                                      : face(mesh, "z+", {}, {1, -2, -5})}};
+          {lame(0.1, poisson), lame(0.1 * std::sqrt(contrast), uniform(-0.2, 0.45)),
+           lame(0.1 * contrast, poisson)},
+          {face(mesh, "z-", {0, 0, 0}), seed % 2 == 0
+                                            ? face(mesh, "z+", {free, 0.02 * unit, -0.1 * unit})
+                                            : face(mesh, "z+", {}, {1, -2, -5})}};
 }
 
 Problem hinged_problem() {
@@ -26,7 +28,9 @@ Problem hinged_problem() {
     const bool on_corner = x == 5 && y == 5 && z == 4;
     return block || on_edge || on_corner ? 1 : 0;
   }));
-  return {mesh, {lame(500, 0.25)}, {face(mesh, "z-", {free, free, 0}), face(mesh, "z+", {free, free, -0.08})}};
+  return {mesh,
+          {lame(500, 0.25)},
+          {face(mesh, "z-", {free, free, 0}), face(mesh, "z+", {free, free, -0.08})}};
 }
 
 Solved solve(kernels::Device& device, const fem::Mesh& mesh, const fem::Loading& loading,

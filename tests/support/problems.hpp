@@ -33,8 +33,8 @@ Solved solve(kernels::Device& device, const fem::Mesh& mesh, const fem::Loading&
 
 inline Solved solve(kernels::Device& device, const fem::Mesh& mesh,
                     const std::vector<fem::Lame>& materials,
-                    const std::vector<fem::Boundary>& boundaries, const fem::Accuracy& accuracy = {},
-                    const fem::SolverOptions& options = {}) {
+                    const std::vector<fem::Boundary>& boundaries,
+                    const fem::Accuracy& accuracy = {}, const fem::SolverOptions& options = {}) {
   return solve(device, mesh, fem::Loading(mesh, boundaries), materials, accuracy, options);
 }
 
