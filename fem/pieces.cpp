@@ -38,11 +38,11 @@ void bisect(const Solid& solid, std::span<Id> elements, Index count, std::vector
           best, {price * beside + 2 * std::abs(static_cast<double>(below) - wanted), axis, plane});
     }
   }
-  const auto upper = std::ranges::stable_partition(elements, [&](Id element) {
+  const auto middle = std::stable_partition(elements.begin(), elements.end(), [&](Id element) {
     return solid.cells[element][std::get<1>(best)] < std::get<2>(best);
   });
-  bisect(solid, {elements.begin(), upper.begin()}, lower_count, start);
-  bisect(solid, upper, count - lower_count, start);
+  bisect(solid, {elements.begin(), middle}, lower_count, start);
+  bisect(solid, {middle, elements.end()}, count - lower_count, start);
 }
 
 Solid select(const Solid& whole, std::span<const Id> elements) {

@@ -17,6 +17,7 @@ Convergence refine(Device& device, const Equations& equations, Substructures& su
   double margin = 0.5;
   for (int pass = 0, stalls = 0;; ++pass) {
     const Residual residual = equations.residual(u);
+    if (pass == 0 && residual.norm == 0) return {.converged = true};
     state.residual = residual.norm;
     if (pass == 0) state.first_residual = residual.norm;
     const double size = std::max(equations.norm(u), 1e-200);

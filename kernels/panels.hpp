@@ -129,7 +129,7 @@ struct PanelKernel : PanelTasks {
       if (phase == 0) return take_sources(panel, item);
       substitute(panel, x_of(panel.first) + item, columns);
     } else {
-      if (phase == 1) return substitute_back(panel, x_of(panel.first) + item);
+      if (phase == 1) return substitute_back(panel, item);
       for (Index s = 0; s < panel.strips; ++s)
         x_of(panel.first)[item] -= sums_of(panel, s * panel.width)[item];
     }
@@ -182,7 +182,8 @@ struct PanelKernel : PanelTasks {
     }
   }
 
-  VOXFIT_INLINE void substitute_back(const Panel& panel, double* vector) const {
+  VOXFIT_INLINE void substitute_back(const Panel& panel, Index side) const {
+    double* vector = x_of(panel.first) + side;
     const Index size = 3 * Index{panel.width};
     for (Index i = size; i-- > 0;) {
       double value = vector[i * columns];

@@ -48,7 +48,7 @@ void update(const PanelTasks& tasks, const Panel& panel, const Strip& strip) {
       while (own[place] != rows[first + i]) ++place;
     }
     for (Index j = 0; j < 3 * Index{source.count}; ++j) {
-      double* to = &target(0, 3 * (rows[source.first + j / 3] - panel.first) + j % 3);
+      double* to = &target(0, 3 * Index{rows[source.first + j / 3] - panel.first} + j % 3);
       const double* values = &product(0, j);
       for (Index i = 0; i < count; ++i)
         Eigen::Vector3d::Map(to + 3 * places(i)) += Eigen::Vector3d::Map(values + 3 * i);

@@ -175,6 +175,23 @@ std::string summarise(const Model& model, const Sweep& sweep) {
   return text;
 }
 
+std::string summarise(const Model& model, Index l, const LoadSolution& solution) {
+  std::string text;
+  const Load& load = model.loads[l];
+  if (const auto& time = model.spec.loads[l].time) {
+    text += fmt::format("{}: after {} steps, at {:g} s\n", load.name, solution.steps,
+                        time->time_of(solution.steps));
+  }
+  for (Index b = 0; b < load.boundaries.size(); ++b) {
+    const auto& held = load.boundaries[b].displacement;
+    if (!held[0] && !held[1] && !held[2]) continue;
+    text += fmt::format("{}: reaction of {} = [{:.7g}] N\n", load.name, load.boundaries[b].name,
+                        fmt::join(solution.reactions[b], ", "));
+  }
+  if (const auto& measures = solution.measures) text += summarise(model, load.name, *measures);
+  return text;
+}
+
 }  // namespace
 
 std::string describe(const Model& model, std::size_t factor_bytes) {
@@ -218,21 +235,7 @@ std::string summarise(const Model& model, const Result& result,
   if (result.sweep) text += summarise(model, *result.sweep);
   if (result.front.size() > 1)
     text += fmt::format("the Pareto front has {} points\n", result.front.size());
-  for (Index l = 0; l < result.loads.size(); ++l) {
-    const Load& load = model.loads[l];
-    if (const auto& time = model.spec.loads[l].time) {
-      text += fmt::format("{}: after {} steps, at {:g} s\n", load.name, result.loads[l].steps,
-                          time->time_of(result.loads[l].steps));
-    }
-    for (Index b = 0; b < load.boundaries.size(); ++b) {
-      const auto& held = load.boundaries[b].displacement;
-      if (!held[0] && !held[1] && !held[2]) continue;
-      text += fmt::format("{}: reaction of {} = [{:.7g}] N\n", load.name, load.boundaries[b].name,
-                          fmt::join(result.loads[l].reactions[b], ", "));
-    }
-    if (const auto& measures = result.loads[l].measures)
-      text += summarise(model, load.name, *measures);
-  }
+  for (Index l = 0; l < result.loads.size(); ++l) text += summarise(model, l, result.loads[l]);
   if (const MisfitTotals misfit = total_misfit(model, result); misfit.values > 0) {
     text += fmt::format("chi2 {:.1f} for {} values; rms {:.3g} mm; {} points used, {} dropped\n",
                         misfit.chi2, misfit.values, misfit.rms, misfit.points_used,

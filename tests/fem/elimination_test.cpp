@@ -93,6 +93,9 @@ TEST(Elimination, SolvesAModelWithNoSupportAndOneWithNothingFree) {
                               {.method = method});
     EXPECT_TRUE(held.convergence.converged);
     EXPECT_NEAR(held.reactions[1][2], 16, 1e-9);
+    EXPECT_TRUE(
+        solve(*cpu, mesh, {lame(100, 0)}, {face(mesh, "z-", {0, 0, 0})}, tight, {.method = method})
+            .convergence.converged);
   }
 }
 
