@@ -231,7 +231,7 @@ TEST(Devices, AutoTakesAGpuThatPassesItsSelfCheck) {
 TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
   for (const char* kernel :
        {"Restrict", "CoarseProduct", "ProjectStiffness", "ReducedMisfit", "Mutate", "RelaxTiles",
-        "Breed", "PeelFront", "Accept", "BatchTransfer", "ReducedReactions"}) {
+        "Breed", "PeelFront", "Accept", "BatchTransfer", "ReducedReactions", "PanelKernel"}) {
     std::vector<std::string> warnings;
     const auto faulty = one_gpu({.broken_kernel = kernel});
     EXPECT_EQ(open_device("auto", 1, 0, warnings, faulty)->name(), "cpu") << kernel;
