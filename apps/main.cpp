@@ -7,11 +7,12 @@
 
 #include "src/commands.hpp"
 #include "src/errors.hpp"
+#include "src/progress.hpp"
 
 namespace {
 
 using voxfit::Options;
-using voxfit::Report;
+using voxfit::Outcome;
 
 enum ExitStatus { done = 0, failed = 1, bad_input = 2, not_converged = 3 };
 
@@ -60,8 +61,8 @@ CLI::Validator number_from(double least, const std::string& wanted) {
 
 class CommandLine {
  public:
-  explicit CommandLine(const voxfit::fem::Launch& launch) {
-    options_.launch = launch;
+  explicit CommandLine(const voxfit::fem::Launch& launch) : launch_(launch) {
+    options_.keep_tables = false;
     app_.set_version_flag("--version", "voxfit " VOXFIT_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer("The options above go with any command. Lengths are mm, forces N, moduli MPa.");
@@ -70,24 +71,22 @@ class CommandLine {
       command->fallthrough();
 
     add_case_and_output(*fit_);
-    fit_->add_option("--truth", options_.values,
+    fit_->add_option("--truth", options_.values_file,
                      "A result.json whose values are printed beside the fit")
         ->type_name("FILE");
 
     add_case_and_output(*solve_);
-    solve_->add_option("--from", options_.values, "A result.json with the values for the ranges")
+    solve_
+        ->add_option("--from", options_.values_file, "A result.json with the values for the ranges")
         ->type_name("FILE");
-    auto* probe = solve_
-                      ->add_option("--probe", options_.probe_file,
-                                   "Write the displacements at the x, y, z of a table")
-                      ->type_name("FILE");
+    solve_
+        ->add_option("--probe", options_.probe_file,
+                     "Write the displacements at the x, y, z of a table")
+        ->type_name("FILE");
     solve_->add_option("--probe-grid", options_.probe_grid, "Write them on a grid of this spacing")
-        ->type_name("MM")
-        ->check(number_from(1e-300, "above 0"))
-        ->excludes(probe);
+        ->type_name("MM");
     solve_->add_option("--noise", options_.noise, "Add normal noise of this size to them")
-        ->type_name("MM")
-        ->check(number_from(0, "0 or more"));
+        ->type_name("MM");
 
     add_case_and_output(*sweep_);
     const auto add_count = [&](const char* name, auto& count, const char* description) {
@@ -102,14 +101,16 @@ class CommandLine {
                      "The sets in a table, with a column for each parameter")
         ->type_name("FILE");
     sweep_->add_option("--accuracy", options_.accuracy, "Of the forces, relative; 0.001 by default")
-        ->type_name("ERROR")
-        ->check(CLI::Range(1e-5, 0.1).description(""));
+        ->type_name("ERROR");
     for (CLI::App* command : {fit_, sweep_})
       command->add_flag("--resume", options_.resume,
                         "Go on from the folder's checkpoint, if it has one");
 
     add_case(*check_);
-    example_->add_option("NAME", example_name_, "nailed-fracture or trabecular")->required();
+    check_->add_option("-o,--output", options_.output, "A folder for a report.html that shows it")
+        ->type_name("DIR");
+    example_->add_option("NAME", example_name_, "nailed-fracture, trabecular or slices")
+        ->required();
     example_->add_option("DIR", options_.output, "Where to write it")->required();
   }
 
@@ -124,12 +125,12 @@ class CommandLine {
     }
     options_.progress = [this](const std::string& line) { lines_(line, quiet_ || !leads()); };
     if (*fit_ || *sweep_) catch_stop_signals();
-    if (*fit_) return print(run_fit(options_));
-    if (*solve_) return print(run_solve(options_));
-    if (*sweep_) return print(run_sweep(options_));
+    if (*fit_) return print(fit(options_, launch_));
+    if (*solve_) return print(solve(options_, launch_));
+    if (*sweep_) return print(sweep(options_, launch_));
     if (!leads()) return done;
-    if (*check_) return print(run_check(options_));
-    if (*example_) return print(run_example(example_name_, options_));
+    if (*check_) return print(check(options_));
+    if (*example_) return print(make_example(example_name_, options_));
     if (!*devices_)
       throw voxfit::InputError("name a command: fit, solve, sweep, check, example or devices");
     std::string listing;
@@ -139,7 +140,7 @@ class CommandLine {
   }
 
  private:
-  bool leads() const { return options_.launch.team.leads(); }
+  bool leads() const { return launch_.team.leads(); }
 
   void add_common_options() {
     app_.add_option("--set", options_.overrides,
@@ -158,13 +159,12 @@ class CommandLine {
         {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
     app_.add_option("--time-limit", options_.time_limit,
                     "Stop with the best answer so far, as in 90s, 20m or 2h")
-        ->check(number_from(0, "0 or more"))
         ->transform(CLI::AsNumberWithUnit(seconds_in).description(""))
         ->type_name("TIME");
     app_.add_option("--seed", options_.seed, "Of the search, or of synthetic noise")
         ->check(number_from(0, "0 or more"));
     app_.add_flag("--no-fields{false}", options_.fields, "Write no .vti files");
-    app_.add_flag("--no-report")->description("Write no report.html; this version never does");
+    app_.add_flag("--no-report{false}", options_.report, "Write no report.html");
     app_.add_flag("--quiet", quiet_, "Print no progress");
   }
 
@@ -179,13 +179,14 @@ class CommandLine {
         ->required();
   }
 
-  ExitStatus print(const Report& report) const {
+  ExitStatus print(const Outcome& outcome) const {
     if (!leads()) return done;
-    for (const std::string& warning : report.warnings) std::cerr << "warning: " << warning << '\n';
-    std::cout << report.summary;
-    return report.converged ? done : not_converged;
+    for (const std::string& warning : outcome.warnings) std::cerr << "warning: " << warning << '\n';
+    std::cout << outcome.summary;
+    return outcome.converged ? done : not_converged;
   }
 
+  voxfit::fem::Launch launch_;
   Options options_;
   std::string example_name_;
   bool quiet_ = false;

@@ -14,15 +14,20 @@ find_library(DEFLATE_LIBRARY deflate REQUIRED)
 set_property(TARGET Eigen3::Eigen APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS
   EIGEN_DONT_PARALLELIZE)
 
-# Static, because the shared HDF5 loads a network stack of some thirty libraries at every start.
+# Static in programs, because the shared HDF5 loads a network stack of some thirty libraries at every
+# start. Debian's static one cannot go into a shared library.
 find_path(HDF5_SERIAL_INCLUDE_DIR H5Cpp.h PATH_SUFFIXES hdf5/serial REQUIRED)
 find_library(HDF5_SERIAL_CXX NAMES libhdf5_serial_cpp.a hdf5_cpp REQUIRED)
 find_library(HDF5_SERIAL_C NAMES libhdf5_serial.a hdf5 REQUIRED)
+find_library(HDF5_SHARED_CXX NAMES hdf5_serial_cpp hdf5_cpp REQUIRED)
+find_library(HDF5_SHARED_C NAMES hdf5_serial hdf5 REQUIRED)
 find_library(SZIP_LIBRARY sz REQUIRED)
 add_library(hdf5_serial INTERFACE)
 target_include_directories(hdf5_serial SYSTEM INTERFACE ${HDF5_SERIAL_INCLUDE_DIR})
+set(in_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
 target_link_libraries(hdf5_serial INTERFACE
-  ${HDF5_SERIAL_CXX} ${HDF5_SERIAL_C} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  $<IF:${in_program},${HDF5_SERIAL_CXX},${HDF5_SHARED_CXX}>
+  $<IF:${in_program},${HDF5_SERIAL_C},${HDF5_SHARED_C}> ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 find_package(ITK 5 REQUIRED COMPONENTS
   ITKIOBMP ITKIOMeta ITKIOMRC ITKIONIFTI ITKIONRRD ITKIOPNG ITKNIFTI)
@@ -36,3 +41,13 @@ foreach(part MSFF DSED Common)
   find_library(GDCM_${part} gdcm${part} REQUIRED)
   target_link_libraries(dicom INTERFACE ${GDCM_${part}})
 endforeach()
+
+# For the report.
+find_file(VOXFIT_PLOTLY plotly.js PATHS /usr/share/python3-plotly REQUIRED
+          DOC "Plotly's bundle, version 2")
+find_program(VOXFIT_ESBUILD esbuild REQUIRED)
+
+if(VOXFIT_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 2.10 REQUIRED CONFIG)
+endif()

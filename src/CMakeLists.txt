@@ -6,10 +6,13 @@ add_library(voxfit_library STATIC
   case/material_section.cpp
   case/measured_section.cpp
   case/time_section.cpp
+  check.cpp
   commands.cpp
   devices.cpp
+  examples/as_saved.cpp
   examples/examples.cpp
   examples/specimens.cpp
+  fields.cpp
   fit/correlation.cpp
   fit/coverage.cpp
   fit/enrichment.cpp
@@ -18,6 +21,7 @@ add_library(voxfit_library STATIC
   fit/front.cpp
   fit/full_batch.cpp
   fit/halves.cpp
+  fit/landscape.cpp
   fit/polish.cpp
   fit/posterior.cpp
   fit/reduced_batch.cpp
@@ -27,6 +31,7 @@ add_library(voxfit_library STATIC
   fit/surrogate.cpp
   fit/uncertainty.cpp
   full_model.cpp
+  io/csv_writer.cpp
   io/files.cpp
   io/image.cpp
   io/images/dicom.cpp
@@ -59,21 +64,61 @@ add_library(voxfit_library STATIC
   model/segmentation.cpp
   model/spline.cpp
   model/upright_image.cpp
+  outcome.cpp
   probes.cpp
+  reduced_model.cpp
+  report/agreement.cpp
+  report/curves.cpp
+  report/page_text.cpp
+  report/portrait.cpp
+  report/report.cpp
+  report/slices.cpp
+  report/specimen.cpp
+  request.cpp
   result.cpp
   run.cpp
   self_check.cpp
   specimen_measures.cpp
   statistics.cpp
   summary.cpp
+  sweep/basis.cpp
   sweep/design.cpp
   sweep/indices.cpp
   sweep/sweep.cpp)
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
+target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(voxfit_library SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} ${ITK_LIBRARIES}
           TIFF::TIFF dicom hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+# Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
+# that share them are joined.
+get_target_property(sources voxfit_library SOURCES)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP files)
+list(FILTER sources INCLUDE REGEX "^(fit/|model/|sweep/|job/ranks|reduced_model|statistics)")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP fit)
+list(FILTER sources INCLUDE REGEX "^(model/|statistics)")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP model)
+set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
 # ITK's headers bring an Eigen of their own.
 set_source_files_properties(io/images/itk_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
+file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
+add_custom_command(OUTPUT ${page}
+  COMMAND ${CMAKE_COMMAND} -DESBUILD=${VOXFIT_ESBUILD} -DPLOTLY=${VOXFIT_PLOTLY} -DPAGE=${page}
+          -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/report/page -P ${PROJECT_SOURCE_DIR}/cmake/Page.cmake
+  DEPENDS ${page_sources} ${VOXFIT_PLOTLY} ${PROJECT_SOURCE_DIR}/cmake/Page.cmake VERBATIM)
+set_source_files_properties(report/page_text.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS VOXFIT_PAGE="${page}")
+
+# What other C++ programs link. It shows them only what include/ declares.
+add_library(voxfit_shared SHARED $<TARGET_OBJECTS:voxfit_library>)
+target_link_libraries(voxfit_shared PRIVATE voxfit_library)
+target_link_options(voxfit_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_include_directories(voxfit_shared INTERFACE $<INSTALL_INTERFACE:include>)
+target_compile_features(voxfit_shared INTERFACE cxx_std_20)
+set_target_properties(voxfit_shared PROPERTIES
+  OUTPUT_NAME voxfit EXPORT_NAME voxfit LINKER_LANGUAGE CXX UNITY_BUILD OFF
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -5,49 +5,37 @@
 #include "src/examples/examples.hpp"
 #include "src/fit/fit.hpp"
 #include "src/full_model.hpp"
-#include "src/io/result_json.hpp"
 #include "src/io/result_tables.hpp"
 #include "src/io/time_series.hpp"
+#include "src/request.hpp"
 #include "src/run.hpp"
 #include "src/self_check.hpp"
-#include "src/summary.hpp"
 #include "src/sweep/sweep.hpp"
 
 namespace voxfit {
 namespace {
 
-std::map<std::string, double> read_values(const Options& options) {
-  return options.values ? read_parameter_values(*options.values) : std::map<std::string, double>{};
-}
-
 Design design_of(const Model& model, const Options& options) {
-  if (options.table) return Design::table(model, *options.table);
-  return options.grid ? Design::grid(model, *options.grid)
-                      : Design::sobol(model, options.sobol.value_or(0));
+  if (!options.table)
+    return options.grid ? Design::grid(model, *options.grid)
+                        : Design::sobol(model, options.sobol.value_or(0));
+  std::error_code absent;
+  if (options.output && equivalent(*options.table, *options.output / "sweep.csv", absent))
+    throw InputError("{}: would be replaced by this sweep's own rows; choose another folder",
+                     options.table->string());
+  return Design::table(model, *options.table, options.arrays);
 }
 
 /// A virtual experiment may be what makes the measurements that its case names.
-void forget_missing_measurements(Case& spec) {
+void forget_missing_measurements(Case& spec, const Arrays& arrays) {
   for (LoadSpec& load : spec.loads) {
-    if (!load.measured || exists(load.measured->file)) continue;
+    if (!load.measured || arrays.contains(load.measured->file.filename()) ||
+        exists(load.measured->file))
+      continue;
     spec.warnings.push_back(fmt::format("{} does not exist, so nothing is compared with it",
                                         load.measured->file.string()));
     load.measured.reset();
   }
-}
-
-Case without_histories(Case spec) {
-  const auto timed = [](const LoadSpec& load) { return load.time.has_value(); };
-  if (std::ranges::all_of(spec.loads, timed))
-    throw InputError("{}: every load is a time history, and only `voxfit solve` follows one",
-                     spec.file.string());
-  for (const LoadSpec& load : spec.loads) {
-    if (timed(load))
-      spec.warnings.push_back(fmt::format(
-          "{} is left out, since only `voxfit solve` follows a time history", load.where));
-  }
-  std::erase_if(spec.loads, timed);
-  return spec;
 }
 
 void require_few_rows(const Model& model, const Probes& probes) {
@@ -61,38 +49,40 @@ void require_few_rows(const Model& model, const Probes& probes) {
 
 }  // namespace
 
-Report run_fit(const Options& options) {
-  Run run(options);
-  std::vector<std::string> overrides = options.overrides;
-  if (options.seed) overrides.push_back(fmt::format("search.seed={}", *options.seed));
-  const auto known = read_values(options);
-  Model model = read_model(without_histories(read_case(options.case_file, overrides)));
+Outcome fit(const Options& options) { return fit(options, {}); }
+Outcome solve(const Options& options) { return solve(options, {}); }
+Outcome sweep(const Options& options) { return sweep(options, {}); }
+
+Outcome fit(const Options& options, const fem::Launch& launch) {
+  Run run(options, launch, Work::fit);
+  const auto known = values_of(options);
+  std::vector<std::string> seeded;
+  if (options.seed) seeded.push_back(fmt::format("search.seed={}", *options.seed));
+  const Model& model = run.read(static_case_of(options, seeded));
   require_fittable(model);
   const Checksum inputs = checksum_of(model);
-  if (!run.prepare(model, Work::fit)) return {};
+  if (!run.prepare()) return {};
   if (const auto finished = run.open_checkpoint(inputs)) return *finished;
 
   Result result = fit(model, run.device(), run.job());
-  write_history(run.output().stage("history.csv"), model, result);
-  if (result.posterior)
-    write_posterior(run.output().stage("posterior.csv"), model, *result.posterior);
-  if (!result.front.empty()) write_front(run.output().stage("pareto.csv"), model, result.front);
-  return run.publish(result, known);
+  write_history(run.tables(), model, result);
+  if (result.posterior) write_posterior(run.tables(), model, *result.posterior);
+  if (!result.front.empty()) write_front(run.tables(), model, result.front);
+  return run.publish(std::move(result), known);
 }
 
-Report run_solve(const Options& options) {
-  Run run(options);
+Outcome solve(const Options& options, const fem::Launch& launch) {
+  Run run(options, launch, Work::solve);
   const bool probing = options.probe_file || options.probe_grid;
-  if (options.noise > 0 && !probing) throw InputError("--noise: needs --probe or --probe-grid");
-  Case spec = read_case(options.case_file, options.overrides);
-  const std::vector<Material> materials = given_materials(spec, read_values(options));
-  if (probing) forget_missing_measurements(spec);
-  Model model = read_model(with_materials(spec, materials));
+  Case spec = case_of(options);
+  const std::vector<Material> materials = given_materials(spec, values_of(options));
+  if (probing) forget_missing_measurements(spec, options.arrays);
+  const Model& model = run.read(with_materials(spec, materials));
   Probes probes;
-  if (options.probe_file) probes = read_probes(*options.probe_file);
+  if (options.probe_file) probes = read_probes(*options.probe_file, options.arrays);
   if (options.probe_grid) probes = grid_probes(model, *options.probe_grid);
   require_few_rows(model, probes);
-  if (!run.prepare(model, Work::solve)) return {};
+  if (!run.prepare()) return {};
 
   Noise noise(options.noise, options.seed.value_or(0));
   const auto stage = [&](const std::string& name) { return run.output().stage(name); };
@@ -100,70 +90,54 @@ Report run_solve(const Options& options) {
   const auto observe = [&](Index load, Index step, fem::Newmark& state) {
     series
         .try_emplace(load, model, load, materials, probing ? &probes : nullptr, noise,
-                     options.fields, stage)
+                     options.output && options.fields, stage, run.tables())
         .first->second.add(step, state);
   };
   Result result = solve(model, materials, run.device(), run.job(), observe);
   for (Index l = 0; l < model.loads.size(); ++l) {
     if (series.contains(l)) {
-      series.at(l).finish();
+      result.loads[l].history = series.at(l).finish();
     } else if (probing) {
-      write_probes(stage(model.loads[l].name + ".probe.csv"),
+      write_probes(run.tables()(model.loads[l].name + ".probe", probe_headings()),
                    probe(model, result.loads[l].displacements, probes, noise));
     }
   }
-  return run.publish(result);
+  return run.publish(std::move(result));
 }
 
-Report run_sweep(const Options& options) {
-  Run run(options);
+Outcome sweep(const Options& options, const fem::Launch& launch) {
+  Run run(options, launch, Work::sweep);
   if (std::ranges::count(std::array{options.grid.has_value(), options.sobol.has_value(),
                                     options.table.has_value()},
                          true) != 1)
     throw InputError("a sweep needs exactly one of --grid N, --sobol N and --table FILE");
-  Model model = read_model(without_histories(read_case(options.case_file, options.overrides)));
+  const Model& model = run.read(static_case_of(options));
   const Design design = design_of(model, options);
-  const double accuracy = options.accuracy.value_or(default_sweep_accuracy);
-  if (options.table && exists(options.output / "sweep.csv") &&
-      equivalent(*options.table, options.output / "sweep.csv"))
-    throw InputError("{}: would be replaced by this sweep's own rows; choose another folder",
-                     options.table->string());
-  const Checksum inputs = checksum(checksum_of(model), design.identity(), accuracy);
-  if (!run.prepare(model, Work::sweep)) return {};
+  const Checksum inputs = checksum(checksum_of(model), design.identity(), options.accuracy);
+  if (!run.prepare()) return {};
   if (const auto finished = run.open_checkpoint(inputs)) return *finished;
 
-  CsvWriter table(run.output().stage("sweep.csv"), sweep_headings(model));
+  CsvWriter table = run.tables()("sweep", sweep_headings(model));
   const auto write = [&](const Eigen::MatrixXd& rows) {
     for (const auto& row : rows.colwise()) table.add_row({row.begin(), row.end()});
   };
-  Result result = sweep(model, design, write, run.device(), run.job(), accuracy);
+  Result result = sweep(model, design, write, run.device(), run.job(), options.accuracy);
   table.finish();
-  return run.publish(result);
+  return run.publish(std::move(result));
 }
 
-Report run_check(const Options& options) {
-  limit_host_threads(options.threads);
-  Model model = read_model(read_case(options.case_file, options.overrides));
-  if (usual_work(model) == Work::fit) require_fittable(model);
-  require_memory(model, usual_work(model), options);
-  Job job;
-  if (options.memory)
-    job.resources.memory = *options.memory - memory_needed(model, usual_work(model));
-  const std::size_t factors = plan_factors(model, *kernels::open_cpu(options.threads), job);
-  return {describe(model, factors), model.warnings};
-}
-
-Report run_example(const std::string& name, const Options& options) {
+Outcome make_example(const std::string& name, const Options& options) {
+  require_valid(options);
   limit_host_threads(options.threads);
   const Example& example = find_example(name);
-  Report report;
-  const auto device = open_device(options.device, options.threads, 0, report.warnings);
-  write_example(example, options.output, *device, options.seed.value_or(0), options.progress);
-  report.summary =
-      fmt::format("{}: {}\nThe measurements are synthetic, and made with the values in {}.\n",
-                  (options.output / "case.toml").string(), example.summary,
-                  (options.output / "truth.json").string());
-  return report;
+  const Path& folder = options.output.value();
+  Outcome outcome;
+  const auto device = open_device(options.device, options.threads, 0, outcome.warnings);
+  write_example(example, folder, *device, options.seed.value_or(0), options.progress);
+  outcome.summary = fmt::format(
+      "{}: {}\nThe measurements are synthetic, and made with the values in {}.\n",
+      (folder / "case.toml").string(), example.summary, (folder / "truth.json").string());
+  return outcome;
 }
 
 bool list_devices(const Options& options, std::string& listing) {

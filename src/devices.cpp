@@ -33,7 +33,9 @@ int gpu_index(const std::string& choice) {
 }  // namespace
 
 void limit_host_threads(int threads) {
-  if (threads > 0) omp_set_num_threads(threads);
+  // A program that calls the library may ask for all again.
+  static const int all = omp_get_max_threads();
+  omp_set_num_threads(threads > 0 ? threads : all);
 }
 
 Gpus cuda_gpus() {
@@ -69,7 +71,7 @@ Devices open_devices(const std::string& choice, int threads, std::size_t needed_
   for (int index = first; index < end && devices.size() < most; ++index) {
     try {
       devices.push_back(open_checked(gpus, index, needed_bytes));
-    } catch (const std::runtime_error& error) {
+    } catch (const std::exception& error) {
       if (insists && devices.empty() && index + 1 == end) throw;
       warnings.push_back(fmt::format("GPU {} is not used: {}", index, error.what()));
     }

@@ -11,7 +11,7 @@
 
 namespace voxfit {
 
-/// For the work that the host does whatever the device. 0 leaves the default.
+/// For the work that the host does whatever the device. 0 is all.
 void limit_host_threads(int threads);
 
 struct Gpus {

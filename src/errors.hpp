@@ -7,11 +7,11 @@
 namespace voxfit {
 
 /// Something the user gave is wrong. The message names the file, key or line, and the cause.
-class InputError : public std::runtime_error {
+class InputError : public std::invalid_argument {
  public:
   template <class... Arguments>
   explicit InputError(fmt::format_string<Arguments...> format, Arguments&&... arguments)
-      : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
+      : std::invalid_argument(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
 };
 
 }  // namespace voxfit

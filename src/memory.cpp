@@ -17,10 +17,8 @@ std::size_t solver_bytes(const Model& model) {
   constexpr std::size_t per_element = 55;
   constexpr std::size_t per_node = 290;
   const fem::Mesh& mesh = model.mesh;
-  const bool timed = std::ranges::any_of(
-      model.spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
   // A time history has its state, and springs on every coarse element.
-  const std::size_t per_timed_node = timed ? 11 * field_bytes + 100 : 0;
+  const std::size_t per_timed_node = model.spec.has_history() ? 11 * field_bytes + 100 : 0;
   // The assembled matrix, or the interface. The factors are counted when they have been planned.
   const std::size_t per_factored_node = model.spec.solver.options.factors() ? 4000 : 0;
   const std::size_t bytes =
@@ -70,11 +68,12 @@ std::size_t search_bytes(const Model& model, Work work) {
 }
 
 /// Tried on the real image, since pores close and struts break as it is coarsened.
-std::optional<Index> coarsen_that_fits(const Model& model, Work work, std::size_t limit) {
+std::optional<Index> coarsen_that_fits(const Model& model, Work work, std::size_t limit,
+                                       const Arrays& arrays) {
   if (limit <= program_bytes) return std::nullopt;
   Case spec = model.spec;
   try {
-    const Inputs inputs = read_inputs(spec);
+    const Inputs inputs = read_inputs(spec, arrays);
     for (int step = 0; step < 16; ++step) {
       ++spec.image.coarsen;
       if (memory_needed(build_model(spec, inputs), work) <= limit) return spec.image.coarsen;
@@ -107,7 +106,8 @@ std::size_t peak_memory() {
   return kibibytes << 10;
 }
 
-void refuse_size(const Model& model, Work work, std::size_t limit, const std::string& limit_name) {
+void refuse_size(const Model& model, Work work, std::size_t limit, const std::string& limit_name,
+                 const Arrays& arrays) {
   if (!model.mesh.team().alone()) {
     throw InputError(
         "{}: the {} needs about {} MiB a rank, and {} {} MiB; use more machines, image.crop or "
@@ -115,7 +115,7 @@ void refuse_size(const Model& model, Work work, std::size_t limit, const std::st
         model.spec.file.string(), name_of(work), mebibytes(memory_needed(model, work)), limit_name,
         limit >> 20);
   }
-  const std::optional<Index> coarsen = coarsen_that_fits(model, work, limit);
+  const std::optional<Index> coarsen = coarsen_that_fits(model, work, limit, arrays);
   throw InputError(
       "{}: the {} needs about {} MiB, and {} {} MiB; {}", model.spec.file.string(), name_of(work),
       mebibytes(memory_needed(model, work)), limit_name, limit >> 20,

@@ -26,6 +26,6 @@ inline std::size_t mebibytes(std::size_t bytes) { return (bytes + (1U << 20) - 1
 /// Throws InputError with the size needed, and the least `coarsen` that would fit. `limit_name` is
 /// as in "this machine has".
 [[noreturn]] void refuse_size(const Model& model, Work work, std::size_t limit,
-                              const std::string& limit_name);
+                              const std::string& limit_name, const Arrays& arrays);
 
 }  // namespace voxfit

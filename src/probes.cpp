@@ -6,8 +6,8 @@
 
 namespace voxfit {
 
-Probes read_probes(const Path& file) {
-  const Table table = read_table(file, {{"x"}, {"y"}, {"z"}});
+Probes read_probes(const Path& file, const Arrays& arrays) {
+  const Table table = TableFile(file, arrays).read({{"x"}, {"y"}, {"z"}});
   Probes probes;
   for (Index row = 0; row < table.lines.size(); ++row) {
     probes.emplace_back(table.columns[0][row], table.columns[1][row], table.columns[2][row]);
@@ -85,8 +85,7 @@ void add_probe_rows(CsvWriter& writer, const Table& table, const std::vector<dou
   }
 }
 
-void write_probes(const Path& file, const Table& table) {
-  CsvWriter writer(file, {column_keys.begin(), column_keys.end()});
+void write_probes(CsvWriter writer, const Table& table) {
   add_probe_rows(writer, table);
   writer.finish();
 }

@@ -3,6 +3,7 @@
 
 #include <boost/random/mersenne_twister.hpp>
 
+#include "src/io/csv_writer.hpp"
 #include "src/model/model.hpp"
 
 namespace voxfit {
@@ -10,7 +11,7 @@ namespace voxfit {
 /// Points in physical space.
 using Probes = std::vector<Eigen::Vector3d>;
 
-Probes read_probes(const Path& file);
+Probes read_probes(const Path& file, const Arrays& arrays);
 
 /// The points in the solid of a grid that is centred on it and has this spacing in mm.
 Probes grid_probes(const Model& model, double spacing);
@@ -32,6 +33,9 @@ Table probe(const Model& model, const fem::Field& displacements, const Probes& p
 
 /// Each row gets the values of `start` first.
 void add_probe_rows(CsvWriter& writer, const Table& table, const std::vector<double>& start = {});
-void write_probes(const Path& file, const Table& table);
+inline std::vector<std::string> probe_headings() {
+  return {column_keys.begin(), column_keys.end()};
+}
+void write_probes(CsvWriter writer, const Table& table);
 
 }  // namespace voxfit

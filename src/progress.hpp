@@ -1,13 +1,10 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
-#include <string>
+
+#include "voxfit/options.hpp"
 
 namespace voxfit {
-
-/// Receives a line about the work in hand, many times a second. It may throw to stop the work.
-using Progress = std::function<void(const std::string&)>;
 
 inline void no_progress(const std::string& /*line*/) {}
 

@@ -5,6 +5,7 @@
 #include "fem/convergence.hpp"
 #include "fem/ranks/launch.hpp"
 #include "src/specimen_measures.hpp"
+#include "voxfit/outcome.hpp"
 
 namespace voxfit {
 
@@ -17,16 +18,7 @@ struct LoadSolution {
   double neighbour_correlation = 0;  ///< of a fit's residuals
   std::optional<SpecimenMeasures> measures;
   Index steps = 0;  ///< that a time history has taken; the rest is of its last
-};
-
-struct Estimate {
-  std::string name;
-  double value = 0;
-  double std = 0;  ///< infinite where the data say nothing
-  bool identifiable = true;
-  bool at_bound = false;
-  /// The furthest that two halves of the specimen lie from their middle.
-  std::optional<double> spread = {};
+  Columns history;  ///< some rows of its reactions and energies
 };
 
 /// On the points to one side of a plane.
@@ -46,6 +38,14 @@ struct Generation {
 struct Round {
   Genes genes;  ///< the best after the polish
   double deviance;
+};
+
+/// The misfit above its least, on a grid over one or two parameters. The others follow them as
+/// their correlations say.
+struct MisfitSection {
+  std::vector<Index> parameters;
+  std::vector<std::vector<double>> values;  ///< of each of those
+  Eigen::VectorXd rises;                    ///< the first parameter changes fastest
 };
 
 /// How far the reduced model was from the full solves that checked it, at the worst.
@@ -86,6 +86,7 @@ struct Sweep {
   Gap gap;
   std::vector<std::optional<Point>> sigmas;  ///< for each load with measured displacements
   std::vector<Influence> influences;
+  Columns sample;  ///< some of the rows, from all over
 };
 
 struct Seconds {
@@ -127,6 +128,7 @@ struct Result {
   Eigen::MatrixXd correlations;
   std::vector<Estimate> combinations;
   std::vector<Refit> refits;
+  std::vector<MisfitSection> landscape;
   std::vector<Generation> generations;
   std::vector<Round> rounds;
   std::vector<ea::Individual> population;
@@ -139,6 +141,14 @@ struct Result {
     converged = false;
     warnings.push_back(std::move(warning));
   }
+};
+
+/// All that a command's outcome is made of.
+struct Findings {
+  Model model;
+  Result result = {};
+  std::vector<std::string> arguments = {};  ///< of a command line that repeats the run
+  std::uint64_t seed = 0;
 };
 
 /// Over all loads.

@@ -5,13 +5,15 @@
 #include "src/io/result_tables.hpp"
 #include "src/io/vti.hpp"
 #include "src/job/ranks.hpp"
+#include "src/report/report.hpp"
+#include "src/request.hpp"
 #include "src/summary.hpp"
 
 namespace voxfit {
 
 void require_memory(const Model& model, Work work, const Options& options) {
   if (options.memory && memory_needed(model, work) > *options.memory)
-    refuse_size(model, work, *options.memory, "--memory allows");
+    refuse_size(model, work, *options.memory, "--memory allows", options.arrays);
 }
 
 std::size_t plan_factors(const Model& model, kernels::Device& device, const Job& job) {
@@ -19,8 +21,10 @@ std::size_t plan_factors(const Model& model, kernels::Device& device, const Job&
   return FullModel(model, device, job).solver().substructures().value().bytes();
 }
 
-Run::Run(const Options& options) : options_(&options), threads_(options.threads) {
-  if (threads_ == 0 && options.launch.places > 1) threads_ = threads_of_rank(options.launch.places);
+Run::Run(const Options& options, const fem::Launch& launch, Work work)
+    : options_(&options), launch_(launch), work_(work), threads_(options.threads) {
+  require_valid(options);
+  if (threads_ == 0 && launch.places > 1) threads_ = threads_of_rank(launch.places);
   limit_host_threads(threads_);
   job_.progress = options.progress;
   if (!options.time_limit) return;
@@ -28,41 +32,55 @@ Run::Run(const Options& options) : options_(&options), threads_(options.threads)
   job_.deadline = fem::Clock::now() + std::chrono::duration_cast<fem::Clock::duration>(limit);
 }
 
-bool Run::prepare(Model& model, Work work) {
-  model_ = &model;
-  if (!share_out(options_->launch.team, work, model, job_)) return false;
-  require_memory(model, work, *options_);
-  open(model, work);
-  if (work != Work::solve) require_alike(job_.team, device());
+const Model& Run::read(const Case& spec) {
+  findings_ = std::make_shared<Findings>(read_model(spec, options_->arrays));
+  findings_->arguments = arguments_of(name_of(work_), *options_);
+  findings_->seed = work_ == Work::fit ? spec.search.seed : options_->seed.value_or(0);
+  return model();
+}
 
-  const std::size_t needed = memory_needed(model, work);
-  const std::size_t machine = kernels::open_cpu()->memory() / options_->launch.places;
-  if (!device().is_gpu() && needed > machine) refuse_size(model, work, machine, "this machine has");
+bool Run::prepare() {
+  // While the mesh is whole.
+  if (reports() && launch_.team.leads() && !launch_.team.alone()) portrait_ = portray(model());
+  if (!share_out(launch_.team, work_, model(), job_)) return false;
+  require_memory(model(), work_, *options_);
+  open();
+  if (work_ != Work::solve) require_alike(job_.team, device());
+
+  const std::size_t needed = memory_needed(model(), work_);
+  const std::size_t machine = kernels::open_cpu()->memory() / launch_.places;
+  if (!device().is_gpu() && needed > machine)
+    refuse_size(model(), work_, machine, "this machine has", options_->arrays);
   // Half, since the estimate of the rest may be low.
   if (options_->memory) job_.spare_memory = (*options_->memory - needed) / 2;
   job_.resources.memory = std::max(options_->memory.value_or(machine), needed) - needed;
   // A solve plans them before it touches anything; these would first replace the checkpoint.
-  if (work != Work::solve) plan_factors(model, device(), job_);
-  output_.emplace(options_->output, job_.team.leads());
+  if (work_ != Work::solve) plan_factors(model(), device(), job_);
+  if (options_->output) {
+    output_.emplace(*options_->output, job_.team.leads());
+  } else {
+    output_.emplace();
+  }
   reading_ = since_start_.seconds();
   return true;
 }
 
-void Run::open(Model& model, Work work) {
-  const bool substructured = model.spec.solver.options.method == fem::Method::substructure;
+void Run::open() {
+  const Case& spec = model().spec;
+  const bool substructured = spec.solver.options.method == fem::Method::substructure;
   // Each further GPU costs its start and its self-check.
-  Index most = work == Work::sweep || model.spec.search.in_full ? fem::no_id : 1;
-  if (work == Work::solve) most = model.loads.size();
+  Index most = work_ == Work::sweep || spec.search.in_full ? fem::no_id : 1;
+  if (work_ == Work::solve) most = spec.loads.size();
   if (substructured) most = fem::no_id;
   const auto find_gpus = [&] {
-    const bool chosen = options_->launch.team.alone() || options_->device.starts_with("cuda:");
-    return chosen ? cuda_gpus() : one_of(cuda_gpus(), options_->launch.place);
+    const bool chosen = launch_.team.alone() || options_->device.starts_with("cuda:");
+    return chosen ? cuda_gpus() : one_of(cuda_gpus(), launch_.place);
   };
   try {
-    devices_ = open_devices(options_->device, threads_, memory_needed(model, work), most,
-                            model.warnings, find_gpus);
+    devices_ = open_devices(options_->device, threads_, memory_needed(model(), work_), most,
+                            model().warnings, find_gpus);
   } catch (const GpuTooSmall& gpu) {
-    refuse_size(model, work, gpu.free_bytes, gpu.name + " has");
+    refuse_size(model(), work_, gpu.free_bytes, gpu.name + " has", options_->arrays);
   }
   if (substructured && device().is_gpu() && options_->device == "auto")
     devices_.push_back(kernels::open_cpu(threads_));
@@ -70,54 +88,73 @@ void Run::open(Model& model, Work work) {
     (substructured ? job_.resources.helpers : job_.helpers).push_back(devices_[i].get());
 }
 
-std::optional<Report> Run::finished_report(Checksum inputs) {
-  if (!Checkpoint::closed(output())) return std::nullopt;
-  const auto ending = read_ending(output().path_of("result.json"), inputs);
-  const auto is_there = [&](const std::string& name) { return exists(output().path_of(name)); };
-  if (!ending || !std::ranges::all_of(ending->files, is_there)) return std::nullopt;
-  return Report{fmt::format("nothing to resume: {} has the results of the whole run\n",
-                            options_->output.string()),
-                ending->warnings, ending->converged};
-}
-
-std::optional<Report> Run::open_checkpoint(Checksum inputs) {
+std::optional<Outcome> Run::open_checkpoint(Checksum inputs) {
+  if (!options_->output) return std::nullopt;
   // The first rank decides. The others wait for that, and so for its lock on the folder.
   const fem::Team& team = job_.team;
   const bool resume =
       team.any(team.leads() && options_->resume && Checkpoint::found(output(), inputs));
-  const std::optional<Report> finished =
-      resume && team.leads() ? finished_report(inputs) : std::nullopt;
-  if (team.any(finished.has_value())) return finished.value_or(Report{});
-  checkpoint_.emplace(*model_, output(), inputs, resume, team).serve(job_);
+  std::optional<Outcome> finished;
+  if (resume && team.leads() && Checkpoint::closed(output()))
+    finished = read_finished(output().path_of("result.json"), inputs);
+  if (finished) {
+    finished->summary = fmt::format("nothing to resume: {} has the results of the whole run\n",
+                                    options_->output->string());
+  }
+  if (team.any(finished.has_value())) return finished.value_or(Outcome{});
+  checkpoint_.emplace(model(), output(), inputs, resume, team).serve(job_);
   return std::nullopt;
 }
 
-Report Run::publish(Result& result, const std::map<std::string, double>& known) {
-  const Model& model = *model_;
-  if (checkpoint_) checkpoint_->conclude(result);
+OpenTable Run::tables() {
+  return [this](const std::string& name, const std::vector<std::string>& headings) {
+    return CsvWriter(output().stage(name + ".csv"), headings,
+                     options_->keep_tables ? &tables_[name] : nullptr);
+  };
+}
+
+void Run::write_loads() {
+  const Result& result = findings_->result;
   for (Index l = 0; l < result.loads.size(); ++l) {
-    const Load& load = model.loads[l];
+    const Load& load = model().loads[l];
     if (load.comparison.value_count() > 0)
-      write_residuals(output().stage(load.name + ".residuals.csv"), model, load,
-                      result.loads[l].misfit);
-    if (!options_->fields || !job_.spread.leads()) continue;
+      write_residuals(tables(), model(), load, result.loads[l].misfit);
+    if (!options_->output || !options_->fields || !job_.spread.leads()) continue;
     job_.progress(fmt::format("writing {}.vti", load.name));
-    write_vti(output().stage(load.name + ".vti"), model, result.materials,
+    write_vti(output().stage(load.name + ".vti"), model(), result.materials,
               result.loads[l].displacements);
   }
-  if (fem::is_launched()) {
-    result.shares = job_.team.gather(
-        std::vector{RankShare{model.mesh.element_count(), peak_memory(), fem::traffic()}});
-  }
-  Seconds& seconds = result.seconds;
+}
+
+void Run::stop_clock() {
+  Seconds& seconds = findings_->result.seconds;
   seconds.read = reading_;
   seconds.total = since_start_.seconds();
   seconds.write = seconds.total - seconds.read - seconds.setup - seconds.solve;
-  const std::vector<std::string> files = output().names();
-  write_result(output().stage("result.json"), model, result, files);
+}
+
+Outcome Run::publish(Result result, const std::map<std::string, double>& known) {
+  if (checkpoint_) checkpoint_->conclude(result);
+  Result& kept = findings_->result = std::move(result);
+  write_loads();
+  if (reports() && job_.spread.leads()) {
+    if (launch_.team.alone()) portrait_ = portray(model());
+    stop_clock();
+    write_report(output().stage("report.html"), *findings_, portrait_.value_or(Portrait{}));
+  }
+  if (fem::is_launched()) {
+    kept.shares = job_.team.gather(
+        std::vector{RankShare{model().mesh.element_count(), peak_memory(), fem::traffic()}});
+  }
+  stop_clock();
+  Outcome outcome = outcome_of(result_json(model(), kept, output().names()));
+  write_file(output().stage("result.json"), outcome.json);
   output().publish();
-  if (checkpoint_ && !result.out_of_time) checkpoint_->close();
-  return {summarise(model, result, known), result.warnings, result.converged};
+  if (checkpoint_ && !kept.out_of_time) checkpoint_->close();
+  outcome.summary = summarise(model(), kept, known);
+  outcome.tables = std::move(tables_);
+  outcome.findings = findings_;
+  return outcome;
 }
 
 }  // namespace voxfit

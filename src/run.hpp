@@ -1,10 +1,12 @@
-// One command's devices, output folder, checkpoint and clock.
+// One command's model, devices, output folder, checkpoint and clock.
 #pragma once
 
 #include "src/commands.hpp"
 #include "src/devices.hpp"
+#include "src/io/csv_writer.hpp"
 #include "src/job/checkpoint.hpp"
 #include "src/memory.hpp"
+#include "src/report/portrait.hpp"
 
 namespace voxfit {
 
@@ -18,31 +20,41 @@ std::size_t plan_factors(const Model& model, kernels::Device& device, const Job&
 class Run {
  public:
   /// Starts the clock. Keeps a reference to the options.
-  explicit Run(const Options& options);
+  Run(const Options& options, const fem::Launch& launch, Work work);
 
-  /// Refuses what cannot be done, before any work. Keeps a reference to the model, which may become
-  /// this rank's share. Returns false on a rank that has no part in the work.
-  bool prepare(Model& model, Work work);
+  const Model& read(const Case& spec);
 
-  /// Starts or resumes a checkpoint. Gives the report of a run that there is nothing left of.
-  std::optional<Report> open_checkpoint(Checksum inputs);
+  /// Refuses what cannot be done, before any work. The model may become this rank's share. Returns
+  /// false on a rank that has no part in the work.
+  bool prepare();
+
+  /// Starts or resumes a checkpoint. Gives the outcome of a run that there is nothing left of.
+  std::optional<Outcome> open_checkpoint(Checksum inputs);
 
   kernels::Device& device() { return *devices_[0]; }
   const Job& job() const { return job_; }
   OutputFolder& output() { return output_.value(); }
+  OpenTable tables();
 
   /// Writes the files that the commands share, result.json last.
-  Report publish(Result& result, const std::map<std::string, double>& known = {});
+  Outcome publish(Result result, const std::map<std::string, double>& known = {});
 
  private:
-  void open(Model& model, Work work);
-  std::optional<Report> finished_report(Checksum inputs);
+  Model& model() { return findings_->model; }
+  bool reports() const { return options_->output && options_->report; }
+  void open();
+  void write_loads();
+  void stop_clock();
 
   Stopwatch since_start_;
   double reading_ = 0;
   const Options* options_;
+  fem::Launch launch_;
+  Work work_;
   int threads_;
-  const Model* model_ = nullptr;
+  std::shared_ptr<Findings> findings_;
+  std::optional<Portrait> portrait_;
+  std::map<std::string, Columns> tables_;
   Job job_;
   Devices devices_;
   std::optional<OutputFolder> output_;

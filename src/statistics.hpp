@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <vector>
 
 namespace voxfit {
 
@@ -19,6 +20,9 @@ inline double robust_sigma(const Eigen::VectorXd& residuals) {
 
 /// Points `first` and on of Sobol's sequence in the unit cube, as columns.
 Eigen::MatrixXd sobol_points(std::size_t dimensions, std::size_t first, std::size_t count);
+
+/// Up to `most` of so many items, in their order, from all over. Another `round` gives others.
+std::vector<std::size_t> scattered(std::size_t items, std::size_t most, std::size_t round = 0);
 
 /// An orthonormal basis of the columns, without directions that are shorter than `least`.
 Eigen::MatrixXd orthonormal_basis(const Eigen::MatrixXd& columns, double least);

@@ -14,25 +14,6 @@ std::string describe(const Range& range) {
                         : fmt::format("= {:g}", range.low);
 }
 
-std::string describe(const BoundarySpec& spec, const fem::Boundary& boundary) {
-  std::string text =
-      fmt::format("  boundary {}: {} nodes", spec.name, boundary.region.nodes.size());
-  for (Index c = 0; c < 3; ++c) {
-    const char* axis = column_keys[c];
-    if (boundary.varying[c]) {
-      text += fmt::format(", u{} as measured", axis);
-    } else if (boundary.displacement[c]) {
-      text += fmt::format(", u{} = {:g} mm", axis, *boundary.displacement[c]);
-    }
-    if (spec.force[c] != 0) text += fmt::format(", force in {} = {:g} N", axis, spec.force[c]);
-    if (spec.reaction[c]) {
-      text += fmt::format(", reaction in {} = {:g} +- {:g} N", axis, *spec.reaction[c],
-                          spec.reaction_sigma);
-    }
-  }
-  return text + "\n";
-}
-
 std::string describe_law(const Model& model, Index material) {
   const MaterialSpec& spec = model.spec.materials[material];
   if (!spec.law) return fmt::format("E {} MPa", describe(spec[Constant::modulus]));
@@ -75,7 +56,9 @@ std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
 std::string describe(const LoadSpec& spec, const Load& load, const fem::Mesh& mesh) {
   std::string text = fmt::format("load {}\n", load.name);
   for (Index b = 0; b < load.boundaries.size(); ++b)
-    text += describe(spec.boundaries[b], load.boundaries[b]);
+    text += fmt::format("  boundary {}: {} nodes, {}\n", load.boundaries[b].name,
+                        load.boundaries[b].region.nodes.size(),
+                        conditions_of(spec.boundaries[b], load.boundaries[b]));
   if (const auto& time = spec.time) {
     text += fmt::format("  time history: {} steps to {:g} s, with amplitudes from {:g} to {:g}\n",
                         time->steps, time->time_of(time->steps), time->amplitude_at(0),
@@ -193,6 +176,24 @@ std::string summarise(const Model& model, Index l, const LoadSolution& solution)
 }
 
 }  // namespace
+
+std::string conditions_of(const BoundarySpec& spec, const fem::Boundary& boundary) {
+  std::vector<std::string> parts;
+  for (Index c = 0; c < 3; ++c) {
+    const char* axis = column_keys[c];
+    if (spec.measured[c] && boundary.displacement[c]) {
+      parts.push_back(fmt::format("u{} as measured", axis));
+    } else if (boundary.displacement[c]) {
+      parts.push_back(fmt::format("u{} = {:g} mm", axis, *boundary.displacement[c]));
+    }
+    if (spec.force[c] != 0)
+      parts.push_back(fmt::format("force in {} = {:g} N", axis, spec.force[c]));
+    if (spec.reaction[c])
+      parts.push_back(fmt::format("reaction in {} = {:g} +- {:g} N", axis, *spec.reaction[c],
+                                  spec.reaction_sigma));
+  }
+  return parts.empty() ? "no force" : fmt::format("{}", fmt::join(parts, ", "));
+}
 
 std::string describe(const Model& model, std::size_t factor_bytes) {
   const fem::Mesh& mesh = model.mesh;

@@ -53,3 +53,12 @@ if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
       PROCESSORS ${ranks} TIMEOUT 600 ENVIRONMENT OMP_NUM_THREADS=1)
   endforeach()
 endif()
+
+if(VOXFIT_PYTHON)
+  foreach(topic IN ITEMS manual package report schema)
+    add_test(NAME Python.${topic} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+             COMMAND Python::Interpreter -B -m pytest tests/python/test_${topic}.py)
+    set_tests_properties(Python.${topic} PROPERTIES TIMEOUT 900 ENVIRONMENT
+      "PYTHONPATH=${PROJECT_BINARY_DIR}/python;VOXFIT_PROGRAM=$<TARGET_FILE:voxfit>")
+  endforeach()
+endif()

@@ -63,8 +63,7 @@ SolverSpec read_solver(const Entry& entry) {
 
 void check_across_sections(const Entry& root, Case& spec) {
   const fem::Method method = spec.solver.options.method;
-  const bool timed =
-      std::ranges::any_of(spec.loads, [](const LoadSpec& load) { return load.time.has_value(); });
+  const bool timed = spec.has_history();
   if (timed && method == fem::Method::relaxation)
     root["solver"]["method"].fail("relaxation solves no time history; choose another method");
   if (spec.solver.split.value_or(false) && !spec.may_split()) {
@@ -85,13 +84,14 @@ void check_across_sections(const Entry& root, Case& spec) {
 
 Case parse_case(const std::string& text, const Path& file,
                 const std::vector<std::string>& overrides) {
-  toml::table document = parse_toml(text, file.string());
+  const Path name = file.empty() ? "case" : file;
+  toml::table document = parse_toml(text, name.string());
   for (const std::string& assignment : overrides) apply_override(document, assignment);
   const Entry root(document, file.string());
   root.allow({"image", "material", "load", "search", "solver"});
 
   Case spec;
-  spec.file = file;
+  spec.file = name;
   spec.image = read_image_spec(root["image"], file);
   spec.materials = read_materials(root["material"]);
   for (const Entry& load : root["load"].members()) spec.loads.push_back(read_load(load, spec));

@@ -178,6 +178,9 @@ struct Case {
   SolverSpec solver;
   std::vector<std::string> warnings;
 
+  bool has_history() const {
+    return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });
+  }
   /// Whether a fit or a sweep can work on a model that is split between ranks.
   bool may_split() const { return solver.options.splits() && !search.in_full; }
 };
@@ -185,7 +188,8 @@ struct Case {
 /// Each override is KEY=VALUE, as `--set` takes it.
 Case read_case(const Path& file, const std::vector<std::string>& overrides = {});
 
-/// The same for text that is already in memory. Paths are relative to `file`.
+/// The same for text that is already in memory. Paths are relative to `file`. Text without a file
+/// has no lines for a message to name.
 Case parse_case(const std::string& text, const Path& file,
                 const std::vector<std::string>& overrides = {});
 

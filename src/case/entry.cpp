@@ -35,9 +35,10 @@ bool contains(const Entry::Names& names, std::string_view name) {
 }  // namespace
 
 std::string Entry::where() const {
-  if (path_.empty()) return file_;
+  if (path_.empty()) return file_.empty() ? "case" : file_;
   const toml::source_region& source = node_->source();
   if (source.path && *source.path == override_source) return "--set " + path_;
+  if (file_.empty()) return path_;
   return fmt::format("{}:{}: {}", file_, source.begin.line, path_);
 }
 
@@ -46,6 +47,9 @@ Entry Entry::child(const toml::node& node, std::string_view key) const {
   entry.node_ = &node;
   entry.name_ = key;
   entry.path_ += (path_.empty() ? "" : ".") + entry.name_;
+  // A message is one line.
+  std::ranges::replace_if(
+      entry.path_, [](unsigned char letter) { return letter < ' '; }, '?');
   return entry;
 }
 

@@ -3,10 +3,10 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "src/errors.hpp"
+#include "src/examples/as_saved.hpp"
 #include "src/examples/specimens.hpp"
 #include "src/full_model.hpp"
 #include "src/io/result_json.hpp"
-#include "src/probes.hpp"
 
 namespace voxfit {
 namespace {
@@ -78,6 +78,43 @@ file = "measured.csv"
 sigma = 0.00005
 )";
 
+constexpr const char* slices_case =
+    R"(# A generated scan of trabecular bone, compressed by 1%. The measurements are synthetic.
+[image]
+file = "slices"
+spacing = 0.02
+
+[material.bone]
+grey = [110, 255]
+E = { min = 1000, max = 30000 }
+nu = 0.3
+
+[load.compression.boundary.bottom]
+face = "z-"
+displacement = { x = 0, y = 0, z = 0 }
+
+[load.compression.boundary.top]
+face = "z+"
+displacement = { x = 0, y = 0, z = -0.0128 }
+reaction = { z = $reaction, sigma = 0.1 }
+
+[load.compression.measured]
+file = "spam.tsv"
+format = "spam"
+window = 0.18
+sigma = 0.0002
+)";
+
+/// Marrow, surface and core, each with a scatter of grey values.
+Image scanned_bone() {
+  Image scan = trabecular_bone(64);
+  Noise scatter(8, 1);
+  for (std::uint8_t& voxel : std::get<std::vector<std::uint8_t>>(scan.voxels))
+    voxel = static_cast<std::uint8_t>(std::array{50, 160, 190}[voxel] +
+                                      std::clamp(scatter.draw(), -40.0, 40.0));
+  return scan;
+}
+
 std::string with_reaction(const std::string& text, double reaction) {
   return boost::replace_all_copy(text, "$reaction", fmt::format("{:.5g}", reaction));
 }
@@ -104,7 +141,13 @@ const std::vector<Example>& examples() {
        [] { return trabecular_bone(64); },
        trabecular_case,
        {{"surface.E", 6000}, {"core.E", 14000}},
-       0.08}};
+       0.08},
+      {"slices",
+       "that bone as a folder of slices and a SPAM file: one modulus",
+       scanned_bone,
+       slices_case,
+       {{"bone.E", 12000}},
+       0.1}};
   return all;
 }
 
@@ -114,8 +157,7 @@ const Example& find_example(const std::string& name) {
     if (example.name == name) return example;
     names.push_back(example.name);
   }
-  throw InputError("there is no example '{}'; the examples are {}", name,
-                   fmt::join(names, " and "));
+  throw InputError("there is no example '{}'; the examples are {}", name, fmt::join(names, ", "));
 }
 
 VirtualExperiment run_experiment(const Example& example, kernels::Device& device,
@@ -123,15 +165,19 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
   Case unmeasured =
       parse_case(with_reaction(example.text, 0), "case.toml", {"solver.tolerance=1e-8"});
   LoadSpec& load = unmeasured.loads[0];
-  const double sigma = std::exchange(load.measured, std::nullopt).value().sigma.value()[0];
+  const MeasuredSpec measured = std::exchange(load.measured, std::nullopt).value();
+  const double sigma = measured.sigma.value()[0];
   Inputs inputs{example.specimen(), {}, {Table{}}};
   const Model model = build_model(unmeasured, inputs);
   const Result truth = solve(model, given_materials(unmeasured, example.truth), device, {progress});
   if (!truth.converged) throw std::runtime_error(truth.warnings.back());
 
   Noise noise(sigma, seed);
+  const fem::Field& field = truth.loads[0].displacements;
   inputs.tables[0] =
-      probe(model, truth.loads[0].displacements, grid_probes(model, example.probe_spacing), noise);
+      measured.window > 0
+          ? subvolume_means(model, field, measured.window, example.probe_spacing, noise)
+          : probe(model, field, grid_probes(model, example.probe_spacing), noise);
   // Boundaries are sorted by name, and "top" comes last.
   const double reaction = truth.loads[0].reactions.back()[2] +
                           noise.draw() / sigma * load.boundaries.back().reaction_sigma;
@@ -141,7 +187,10 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
 
 void write_example(const Example& example, const Path& folder, kernels::Device& device,
                    std::uint64_t seed, const Progress& progress) {
-  for (const char* name : {"case.toml", "specimen.mha", "measured.csv", "truth.json"}) {
+  const Case spec = parse_case(with_reaction(example.text, 0), "case.toml");
+  const Path& scan = spec.image.file;
+  const MeasuredSpec& measured = spec.loads[0].measured.value();
+  for (const Path& name : {spec.file, scan, measured.file, Path("truth.json")}) {
     std::error_code unreadable;
     if (!exists(folder / name, unreadable)) continue;
     throw InputError("{}: exists already, and an example replaces nothing",
@@ -149,8 +198,13 @@ void write_example(const Example& example, const Path& folder, kernels::Device& 
   }
   OutputFolder output(folder);
   const VirtualExperiment experiment = run_experiment(example, device, seed, progress);
-  write_image(output.stage("specimen.mha"), experiment.inputs.scan);
-  write_probes(output.stage("measured.csv"), experiment.inputs.tables[0]);
+  (scan.has_extension() ? write_image : write_slices)(output.stage(scan), experiment.inputs.scan);
+  const Table& table = experiment.inputs.tables[0];
+  if (measured.format != nullptr) {
+    write_spam(output.stage(measured.file), table);
+  } else {
+    write_probes({output.stage(measured.file), probe_headings()}, table);
+  }
   write_parameter_values(output.stage("truth.json"), example.truth);
   write_file(output.stage("case.toml"), experiment.text);
   output.publish();

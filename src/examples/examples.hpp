@@ -34,7 +34,7 @@ struct VirtualExperiment {
 VirtualExperiment run_experiment(const Example& example, kernels::Device& device,
                                  std::uint64_t seed = 0, const Progress& progress = no_progress);
 
-/// Writes case.toml, specimen.mha, measured.csv and truth.json. Replaces no file.
+/// Writes case.toml, the files that it names, and truth.json. Replaces no file.
 void write_example(const Example& example, const Path& folder, kernels::Device& device,
                    std::uint64_t seed = 0, const Progress& progress = no_progress);
 

@@ -4,6 +4,7 @@
 
 #include "src/errors.hpp"
 #include "src/fit/front.hpp"
+#include "src/fit/landscape.hpp"
 #include "src/fit/posterior.hpp"
 #include "src/fit/scout.hpp"
 #include "src/fit/search.hpp"
@@ -19,14 +20,14 @@ using Effort = Enrichment::Effort;
 constexpr double rough_gain = 10;
 constexpr double exact_gain = 0.01;
 
-struct Outcome {
+struct Optimum {
   Trial trial;
   bool settled;
 };
 
 /// Alternates searches on the reduced model with full solves at their best, until it stays put.
 /// `near` is where the optimum is already known to be.
-Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, Search& search,
+Optimum find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, Search& search,
                      const std::optional<Genes>& near = {}) {
   const Index gene_count = model.parameters.size();
   Enrichment enrichment(model, full, surrogate);
@@ -60,16 +61,16 @@ Outcome find_optimum(const Model& model, FullModel& full, Surrogate& surrogate, 
 
 /// Moves the measured boundaries and refits, until they stay put too.
 void fit_boundaries(Model& model, FullModel& full, Surrogate& surrogate, Search& search,
-                    SupportFit& supports, Outcome& outcome) {
-  for (int pass = 0; pass < 12 && outcome.settled; ++pass) {
+                    SupportFit& supports, Optimum& optimum) {
+  for (int pass = 0; pass < 12 && optimum.settled; ++pass) {
     // The first modes are found at materials that a poor boundary has biased.
-    if (pass < 2) supports.explore(outcome.trial.genes);
-    const auto genes = supports.move_boundaries(outcome.trial.genes, model);
+    if (pass < 2) supports.explore(optimum.trial.genes);
+    const auto genes = supports.move_boundaries(optimum.trial.genes, model);
     if (!genes) return;
     surrogate.restart();
-    outcome = find_optimum(model, full, surrogate, search, genes);
+    optimum = find_optimum(model, full, surrogate, search, genes);
   }
-  outcome.settled = false;
+  optimum.settled = false;
 }
 
 /// Evolution alone can stall on the floor of a narrow valley, and take that for the optimum.
@@ -133,14 +134,14 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
 
   std::optional<Genes> evolved;
   if (model.spec.search.in_full) evolved = search.evolve_in_full();
-  Outcome outcome = find_optimum(model, full, surrogate, search, evolved);
+  Optimum optimum = find_optimum(model, full, surrogate, search, evolved);
   SupportFit supports(model, full, surrogate);
-  if (movable) fit_boundaries(*movable, full, surrogate, search, supports, outcome);
-  Trial& trial = outcome.trial;
+  if (movable) fit_boundaries(*movable, full, surrogate, search, supports, optimum);
+  Trial& trial = optimum.trial;
   const Eigen::MatrixXd leak = supports.leak(trial.genes);
   trial.converged &= supports.converged();
   search.record();
-  const bool found = outcome.settled && trial.converged;
+  const bool found = optimum.settled && trial.converged;
   const bool cut_short = !found && job.out_of_time();
   if (cut_short) {
     result.fail(
@@ -162,6 +163,7 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
       result);
   // They would blame the data for the lack of time.
   if (cut_short) result.warnings.resize(own_warnings);
+  if (found) result.landscape = survey_landscape(surrogate, trial.genes, result, device, job);
   if (result.converged) look_around(trial.genes, full, surrogate, device, job, result);
   full.add_work_to(result);
   conclude(model, device, job, result);

@@ -18,6 +18,8 @@ using Eigen::VectorXd;
 constexpr double loosest_error = 0.5;
 /// A correlation between neighbours below this widens the error bars, and is not worth a warning.
 constexpr double least_structure = 0.05;
+/// Residuals this far below the noise are those of exact data, and their structure is the solver's.
+constexpr double least_level = 0.1;
 
 /// Roots of the genes' covariance.
 struct Roots {
@@ -53,7 +55,7 @@ Roots find_roots(const Model& model, std::vector<Evidence> evidence, const Matri
     solution.neighbour_correlation = correlation.neighbours;
     reported += correlation.covariance;
     if (correlation.reach <= 1.8 * model.spec.loads[load.load].measured->window ||
-        correlation.neighbours < least_structure) {
+        correlation.neighbours < least_structure || solution.misfit.level < least_level) {
       expected += correlation.covariance;
       continue;
     }

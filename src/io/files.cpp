@@ -77,14 +77,14 @@ OutputFolder::OutputFolder(fs::path folder, bool writes) : folder_(std::move(fol
 }
 
 OutputFolder::~OutputFolder() {
-  if (staging_.empty()) return;
+  if (!writes()) return;
   std::error_code ignored;
   fs::remove_all(staging_, ignored);
   close(lock_);
 }
 
 fs::path OutputFolder::stage(const std::string& name) {
-  if (staging_.empty()) return "/dev/null";
+  if (!writes()) return "/dev/null";
   if (std::ranges::count(names_, name) > 0)
     throw InputError("two results would be named {}; rename one of the loads", name);
   names_.push_back(name);

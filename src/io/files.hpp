@@ -4,10 +4,28 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include "src/errors.hpp"
+#include "voxfit/data.hpp"
+
 namespace voxfit {
+
+/// ITK and HDF5 keep state of their own, so the threads of a program take turns at them.
+inline std::mutex file_libraries;
+
+/// The array that stands in for a file, if any does. Throws InputError where it is of another kind.
+template <class Kind>
+const Kind* stand_in(const Arrays& arrays, const std::filesystem::path& file) {
+  const auto found = arrays.find(file.filename());
+  if (found == arrays.end()) return nullptr;
+  if (const Kind* array = std::get_if<Kind>(&found->second)) return array;
+  throw InputError("{}: {}", file.string(),
+                   std::is_same_v<Kind, Image> ? "is a table, and an image is needed"
+                                               : "is an image, and a table is needed");
+}
 
 /// Throws InputError unless this is a file that can be read.
 void require_file(const std::filesystem::path& file);
@@ -30,6 +48,8 @@ void write_file(const std::filesystem::path& file, const std::string& text);
 /// Files are written to a hidden folder inside the output folder, and moved up when all are whole.
 class OutputFolder {
  public:
+  /// No folder at all: what is staged is thrown away.
+  OutputFolder() = default;
   /// Throws InputError at once where the folder cannot be written, or another run is using it.
   /// Only one rank `writes`: what the others stage is thrown away.
   explicit OutputFolder(std::filesystem::path folder, bool writes = true);
@@ -37,6 +57,7 @@ class OutputFolder {
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder();
 
+  bool writes() const { return !staging_.empty(); }
   /// Where to write the file of this name.
   std::filesystem::path stage(const std::string& name);
   const std::vector<std::string>& names() const { return names_; }

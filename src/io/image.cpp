@@ -7,7 +7,18 @@
 namespace voxfit {
 namespace {
 
-Image read_any_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw) {
+Image copy_of(const std::filesystem::path& name, const Image& image) {
+  images::require_size(name, image.size, image.channels);
+  const std::size_t count = std::visit([](const auto& own) { return own.size(); }, image.voxels);
+  if (count == image.size[0] * image.size[1] * image.size[2] * image.channels) return image;
+  throw InputError("{}: has {} values, which are not those of {} voxels of {} channels",
+                   name.string(), count, fmt::join(image.size, " x "), image.channels);
+}
+
+Image read_any_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw,
+                     const Arrays& arrays) {
+  if (const auto* image = stand_in<Image>(arrays, file)) return copy_of(file, *image);
+  const std::scoped_lock lock(file_libraries);
   std::error_code unreadable;
   if (is_directory(file, unreadable) ||
       (!exists(file, unreadable) && file.filename().string().find('*') != std::string::npos)) {
@@ -27,8 +38,9 @@ Image read_any_image(const std::filesystem::path& file, const std::optional<RawL
 
 }  // namespace
 
-Image read_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw) {
-  Image image = read_any_image(file, raw);
+Image read_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw,
+                 const Arrays& arrays) {
+  Image image = read_any_image(file, raw, arrays);
   if (image.channels != 1) {
     throw InputError("{}: has {} values a voxel, and a scan needs one", file.string(),
                      image.channels);
@@ -38,12 +50,12 @@ Image read_image(const std::filesystem::path& file, const std::optional<RawLayou
 
 bool is_volume(const std::filesystem::path& file) { return images::is_for_itk(file); }
 
-Image read_vector_image(const std::filesystem::path& file) {
-  require_file(file);
-  if (!is_volume(file)) {
+Image read_vector_image(const std::filesystem::path& file, const Arrays& arrays) {
+  if (!is_volume(file) && !arrays.contains(file.filename())) {
+    require_file(file);
     throw InputError("{}: a field must be a MetaImage, NIfTI or NRRD file", file.string());
   }
-  Image image = images::read_with_itk(file);
+  Image image = read_any_image(file, {}, arrays);
   if (image.channels != 3) {
     throw InputError("{}: has {} values a voxel, and a field needs three", file.string(),
                      image.channels);

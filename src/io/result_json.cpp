@@ -28,7 +28,7 @@ Json describe_model(const Model& model, const Result& result) {
         {"number", m + 1},
         {"elements", counts[m]},
         {"volume_fraction", volume_fraction(model, counts[m])}};
-    if (result.sweep) continue;
+    if (result.materials.empty()) continue;
     json["E"] = describe_modulus(model.spec.materials[m], result.materials[m]);
     json["nu"] = result.materials[m].poisson;
   }
@@ -132,15 +132,15 @@ Json describe_load(const Model& model, const Load& load, const LoadSolution& sol
   return json;
 }
 
-void write_json(const Path& file, const Json& json) {
+std::string text_of(const Json& json) {
   // A path in a warning need not be UTF-8.
-  write_file(file, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
 
-void write_result(const Path& file, const Model& model, const Result& result,
-                  const std::vector<std::string>& files) {
+std::string result_json(const Model& model, const Result& result,
+                        const std::vector<std::string>& files) {
   Json json{{"format", result_format},       {"version", VOXFIT_VERSION},
             {"command", result.command},     {"device", result.device},
             {"converged", result.converged}, {"model", describe_model(model, result)},
@@ -183,20 +183,45 @@ void write_result(const Path& file, const Model& model, const Result& result,
   }
   json["files"] = files;
   json["warnings"] = result.warnings;
-  write_json(file, json);
+  return text_of(json);
 }
 
 void write_parameter_values(const Path& file, const std::map<std::string, double>& values) {
   Json json{{"format", result_format}};
   for (const auto& [name, value] : values) json["parameters"][name]["value"] = value;
-  write_json(file, json);
+  write_file(file, text_of(json));
 }
 
-std::optional<Ending> read_ending(const Path& file, std::uint32_t inputs) {
+Outcome outcome_of(std::string text) {
+  const Json json = Json::parse(text);
+  Outcome outcome{.summary = {},
+                  .warnings = json.at("warnings"),
+                  .converged = json.at("converged"),
+                  .json = std::move(text)};
+  for (const auto& member : json.at("parameters").items()) {
+    const std::string& name = member.key();
+    const Json& own = member.value();
+    const auto number = [&](const char* key, double null) {
+      return own.at(key).is_null() ? null : own[key].get<double>();
+    };
+    Estimate& estimate =
+        outcome.parameters[name] = {name, number("value", std::nan("")), number("std", HUGE_VAL),
+                                    own.at("identifiable"), own.at("at_bound")};
+    if (!own.at("spread").is_null()) estimate.spread = own["spread"];
+  }
+  return outcome;
+}
+
+std::optional<Outcome> read_finished(const Path& file, std::uint32_t inputs) {
   try {
     const Json json = Json::parse(std::ifstream(file));
-    if (json.at("inputs") != inputs || json.contains("out_of_time")) return std::nullopt;
-    return Ending{json.at("converged"), json.at("files"), json.at("warnings")};
+    const auto is_there = [&](const std::string& name) {
+      return exists(file.parent_path() / name);
+    };
+    if (json.at("inputs") != inputs || json.contains("out_of_time") ||
+        !std::ranges::all_of(json.at("files").get<std::vector<std::string>>(), is_there))
+      return std::nullopt;
+    return outcome_of(text_of(json));
   } catch (const Json::exception&) {
     return std::nullopt;
   }

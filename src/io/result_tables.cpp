@@ -2,7 +2,8 @@
 
 namespace voxfit {
 
-void write_residuals(const Path& file, const Model& model, const Load& load, const Misfit& misfit) {
+void write_residuals(const OpenTable& open, const Model& model, const Load& load,
+                     const Misfit& misfit) {
   const Cloud& used = load.comparison.measurement().used;
   const Index components = used.components.size();
   std::vector<std::string> headings{"x", "y", "z"};
@@ -11,7 +12,7 @@ void write_residuals(const Path& file, const Model& model, const Load& load, con
       headings.push_back(std::string(kind) + column_keys[3 + c]);
   }
   headings.emplace_back("weight");
-  CsvWriter table(file, headings);
+  CsvWriter table = open(load.name + ".residuals", headings);
   for (Index p = 0; p < used.size(); ++p) {
     const auto residual = misfit.residuals.segment(p * components, components);
     Eigen::VectorXd row(headings.size());
@@ -23,11 +24,11 @@ void write_residuals(const Path& file, const Model& model, const Load& load, con
   table.finish();
 }
 
-void write_history(const Path& file, const Model& model, const Result& result) {
+void write_history(const OpenTable& open, const Model& model, const Result& result) {
   std::vector<std::string> headings{"generation",  "round",       "evaluations",
                                     "full_solves", "best_misfit", "round_misfit"};
   std::ranges::copy(model.parameters.names(), std::back_inserter(headings));
-  CsvWriter table(file, headings);
+  CsvWriter table = open("history", headings);
   for (Index g = 0; g < result.generations.size(); ++g) {
     const Generation& generation = result.generations[g];
     const Round& round = result.rounds[generation.round - 1];
@@ -43,19 +44,20 @@ void write_history(const Path& file, const Model& model, const Result& result) {
   table.finish();
 }
 
-void write_posterior(const Path& file, const Model& model, const Posterior& posterior) {
-  CsvWriter table(file, model.parameters.names());
+void write_posterior(const OpenTable& open, const Model& model, const Posterior& posterior) {
+  CsvWriter table = open("posterior", model.parameters.names());
   for (const auto& draw : posterior.genes.colwise())
     table.add_row(model.parameters.values(draw.data()));
   table.finish();
 }
 
-void write_front(const Path& file, const Model& model, const std::vector<ea::Individual>& front) {
+void write_front(const OpenTable& open, const Model& model,
+                 const std::vector<ea::Individual>& front) {
   std::vector<std::string> headings = model.parameters.names();
   for (const Load& load : model.loads) {
     if (!load.comparison.empty()) headings.push_back(load.name + ".chi2");
   }
-  CsvWriter table(file, headings);
+  CsvWriter table = open("pareto", headings);
   for (const ea::Individual& point : front) {
     std::vector<double> row = model.parameters.values(point.genes.data());
     row.insert(row.end(), point.objectives.begin(), point.objectives.end());

@@ -82,6 +82,7 @@ void write_contents(H5::H5File& run, const Model& model, const Result& result) {
 
 void write_run(const Path& file, const Model& model, const Result& result, Checksum inputs,
                std::uint64_t steps) {
+  const std::scoped_lock lock(file_libraries);
   H5::Exception::dontPrint();
   try {
     // Built in memory: HDF5 1.10 does not survive a write that fails, as on a full disk.
@@ -101,6 +102,7 @@ void write_run(const Path& file, const Model& model, const Result& result, Check
 }
 
 Checksum read_run_inputs(const Path& file) {
+  const std::scoped_lock lock(file_libraries);
   H5::Exception::dontPrint();
   try {
     const H5::H5File run(file.string(), H5F_ACC_RDONLY);

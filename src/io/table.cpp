@@ -6,6 +6,7 @@
 #include <boost/tokenizer.hpp>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include "src/errors.hpp"
@@ -13,7 +14,7 @@
 namespace voxfit {
 namespace {
 
-using Fields = std::vector<std::string>;
+using Cells = std::vector<std::string>;
 
 constexpr std::size_t most_table_bytes = std::size_t{2} << 30;
 constexpr std::size_t most_lines_above_header = 200;
@@ -44,10 +45,10 @@ class Lines {
   std::size_t number_ = 0;
 };
 
-Fields split(std::string_view line, char separator) {
+Cells split(std::string_view line, char separator) {
   using Separator = boost::escaped_list_separator<char>;
   const Separator rule("", separator == ' ' ? " \t" : std::string(1, separator), "\"");
-  Fields fields;
+  Cells fields;
   for (std::string field : boost::tokenizer<Separator, std::string_view::iterator>(line, rule)) {
     boost::trim_if(field, [](char c) { return c == ' ' || c == '\t'; });
     if (separator != ' ' || !field.empty()) fields.push_back(std::move(field));
@@ -55,7 +56,7 @@ Fields split(std::string_view line, char separator) {
   return fields;
 }
 
-std::vector<std::size_t> matches(const Fields& headings, const WantedColumn& column) {
+std::vector<std::size_t> matches(const Cells& headings, const WantedColumn& column) {
   std::vector<std::size_t> exact;
   std::vector<std::size_t> loose;
   const std::string heading = boost::trim_copy(column.heading);
@@ -74,7 +75,7 @@ struct Tally {
   std::vector<std::string> missing;  ///< of the required columns
 };
 
-Tally tally(const Fields& headings, const std::vector<WantedColumn>& wanted) {
+Tally tally(const Cells& headings, const std::vector<WantedColumn>& wanted) {
   Tally tally;
   for (const WantedColumn& column : wanted) {
     if (!matches(headings, column).empty()) {
@@ -87,7 +88,7 @@ Tally tally(const Fields& headings, const std::vector<WantedColumn>& wanted) {
 }
 
 /// Tecplot heads its columns with VARIABLES = "x", "y", and separates its numbers by spaces.
-std::optional<Fields> tecplot_headings(std::string_view line) {
+std::optional<Cells> tecplot_headings(std::string_view line) {
   if (!boost::istarts_with(line, "VARIABLES") || line.find('=') == std::string::npos)
     return std::nullopt;
   std::string headings(line.substr(line.find('=') + 1));
@@ -126,7 +127,7 @@ class NumberReader {
   bool saw_comma_ = false;
 };
 
-std::vector<std::size_t> place_columns(const Fields& headings,
+std::vector<std::size_t> place_columns(const Cells& headings,
                                        const std::vector<WantedColumn>& wanted,
                                        const std::string& where) {
   std::vector<std::size_t> places;
@@ -143,7 +144,7 @@ std::vector<std::size_t> place_columns(const Fields& headings,
   return places;
 }
 
-std::size_t filled_count(const Fields& fields) {
+std::size_t filled_count(const Cells& fields) {
   std::size_t count = fields.size();
   while (count > 0 && fields[count - 1].empty()) --count;
   return count;
@@ -155,17 +156,15 @@ std::size_t filled_count(const Fields& fields) {
       fields < width ? "is the file cut off?" : "are commas both separators and decimal marks?");
 }
 
-/// Quotes a heading, and keeps a spreadsheet from taking it for a formula.
-std::string as_text(std::string heading) {
-  if (heading.find_first_of("=+-@\t\r") == 0) heading.insert(0, "'");
-  if (heading.find_first_of(",\"\n\r") == std::string::npos) return heading;
-  return '"' + boost::replace_all_copy(heading, "\"", "\"\"") + '"';
-}
-
 }  // namespace
 
-TableFile::TableFile(const std::filesystem::path& file)
-    : file_(file.string()), text_(read_file(file, most_table_bytes)) {
+TableFile::TableFile(const std::filesystem::path& file, const Arrays& arrays)
+    : file_(file.string()), array_(stand_in<Columns>(arrays, file)) {
+  if (array_ != nullptr) {
+    candidates_.push_back({0, boost::join(array_->headings, ", "), ',', array_->headings});
+    return;
+  }
+  text_ = read_file(file, most_table_bytes);
   if (text_.find('\0') != std::string::npos) {
     throw InputError("{}: is not plain text; save it as CSV in UTF-8", file_);
   }
@@ -220,6 +219,19 @@ void TableFile::refuse_header(const std::vector<WantedColumn>& wanted,
                    hint);
 }
 
+Table TableFile::pick(const std::vector<std::size_t>& places) const {
+  const auto& values = array_->values;
+  const auto differs = [&](const auto& column) { return column.size() != values[0].size(); };
+  if (values.size() != array_->headings.size() || std::ranges::any_of(values, differs))
+    throw InputError("{}: needs equally many values for each heading", file_);
+  Table table{{}, std::vector<std::size_t>(values.empty() ? 0 : values[0].size())};
+  if (table.lines.empty()) throw InputError("{}: has no rows", file_);
+  std::iota(table.lines.begin(), table.lines.end(), 1);
+  for (const std::size_t place : places)
+    table.columns.push_back(place == absent ? std::vector<double>() : values[place]);
+  return table;
+}
+
 Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string& hint) const {
   const Header* found = find_header(wanted);
   if (found == nullptr) refuse_header(wanted, hint);
@@ -228,12 +240,13 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
   while (lines.number() < header.line) lines.next();
   const auto where = [&] { return fmt::format("{}:{}", file_, lines.number()); };
   const std::vector<std::size_t> places = place_columns(header.headings, wanted, where());
+  if (array_ != nullptr) return pick(places);
   const std::size_t width = filled_count(header.headings);
 
   Table table{std::vector<std::vector<double>>(wanted.size()), {}};
   NumberReader numbers;
   while (const auto line = lines.next()) {
-    const Fields fields = split(*line, header.separator);
+    const Cells fields = split(*line, header.separator);
     if (filled_count(fields) == 0 || is_remark(*line)) continue;
     if (fields.size() < width || filled_count(fields) > width)
       refuse_width(where(), fields.size(), width);
@@ -252,17 +265,6 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
   }
   if (table.lines.empty()) throw InputError("{}: has a header and no rows", file_);
   return table;
-}
-
-CsvWriter::CsvWriter(const std::filesystem::path& file, const std::vector<std::string>& headings)
-    : stream_(file) {
-  Fields cells(headings.size());
-  std::transform(headings.begin(), headings.end(), cells.begin(), as_text);
-  stream_ << fmt::format("{}\n", fmt::join(cells, ","));
-}
-
-void CsvWriter::add_row(const std::vector<double>& values) {
-  stream_ << fmt::format("{}\n", fmt::join(values, ","));
 }
 
 }  // namespace voxfit

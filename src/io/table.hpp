@@ -30,7 +30,8 @@ struct Table {
 /// fixes the separator: commas, semicolons, tabs or spaces. Empty rows and # comments are skipped.
 class TableFile {
  public:
-  explicit TableFile(const std::filesystem::path& file);
+  /// Keeps a reference to the array that stands in for the file, if any does.
+  explicit TableFile(const std::filesystem::path& file, const Arrays& arrays = {});
 
   bool has(const std::vector<WantedColumn>& wanted) const;
   /// `hint` ends the message where there is no such header.
@@ -45,11 +46,13 @@ class TableFile {
     std::vector<std::string> headings;
   };
 
+  Table pick(const std::vector<std::size_t>& places) const;
   const Header* find_header(const std::vector<WantedColumn>& wanted) const;
   [[noreturn]] void refuse_header(const std::vector<WantedColumn>& wanted,
                                   const std::string& hint) const;
 
   std::string file_;
+  const Columns* array_;
   std::string text_;
   std::vector<Header> candidates_;
 };
@@ -58,17 +61,5 @@ inline Table read_table(const std::filesystem::path& file,
                         const std::vector<WantedColumn>& wanted) {
   return TableFile(file).read(wanted);
 }
-
-class CsvWriter {
- public:
-  CsvWriter(const std::filesystem::path& file, const std::vector<std::string>& headings);
-
-  /// With the fewest digits that read back exactly.
-  void add_row(const std::vector<double>& values);
-  void finish() { stream_.finish(); }
-
- private:
-  OutputFile stream_;
-};
 
 }  // namespace voxfit

@@ -9,6 +9,8 @@
 namespace voxfit {
 namespace {
 
+constexpr Index sampled_steps = 4000;
+
 std::vector<std::string> reaction_headings(const LoadSpec& load) {
   std::vector<std::string> headings{"t"};
   for (Index row = 0; row < 3 * load.boundaries.size(); ++row)
@@ -20,7 +22,8 @@ std::vector<std::string> reaction_headings(const LoadSpec& load) {
 }  // namespace
 
 TimeSeries::TimeSeries(const Model& model, Index load, const std::vector<Material>& materials,
-                       const Probes* probes, Noise& noise, bool fields, Stage stage)
+                       const Probes* probes, Noise& noise, bool fields, Stage stage,
+                       const OpenTable& open)
     : model_(&model),
       spec_(&model.spec.loads[load]),
       materials_(&materials),
@@ -28,11 +31,13 @@ TimeSeries::TimeSeries(const Model& model, Index load, const std::vector<Materia
       noise_(&noise),
       fields_(fields),
       stage_(std::move(stage)),
-      reactions_(stage_(spec_->name + ".reactions.csv"), reaction_headings(*spec_)) {
+      sample_{reaction_headings(*spec_), {}},
+      reactions_(open(spec_->name + ".reactions", sample_.headings)) {
+  sample_.values.resize(sample_.headings.size());
   if (probes == nullptr) return;
   std::vector<std::string> headings{"t"};
   headings.insert(headings.end(), column_keys.begin(), column_keys.end());
-  probed_.emplace(stage_(spec_->name + ".probe.csv"), headings);
+  probed_ = open(spec_->name + ".probe", headings);
 }
 
 void TimeSeries::add(Index step, fem::Newmark& state) {
@@ -44,6 +49,9 @@ void TimeSeries::add(Index step, fem::Newmark& state) {
   const auto [kinetic, strain, work] = state.energies();
   row.insert(row.end(), {kinetic, strain, work});
   reactions_.add_row(row);
+  if (step % ((spec.steps + sampled_steps - 1) / sampled_steps) == 0) {
+    for (Index c = 0; c < row.size(); ++c) sample_.values[c].push_back(row[c]);
+  }
   if (probed_)
     add_probe_rows(*probed_, probe(*model_, state.displacements(), *probes_, *noise_), {time});
 
@@ -55,14 +63,15 @@ void TimeSeries::add(Index step, fem::Newmark& state) {
                             boost::property_tree::xml_parser::encode_char_entities(name));
 }
 
-void TimeSeries::finish() {
+Columns TimeSeries::finish() {
   reactions_.finish();
   if (probed_) probed_->finish();
-  if (!fields_) return;
+  if (!fields_) return sample_;
   write_file(stage_(spec_->name + ".pvd"),
              fmt::format("<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"0.1\">\n"
                          "<Collection>\n{}</Collection>\n</VTKFile>\n",
                          data_sets_));
+  return sample_;
 }
 
 }  // namespace voxfit

@@ -15,10 +15,11 @@ class TimeSeries {
   /// Keeps references to the model, the materials, the probes and the noise. Without probes there
   /// is no file of them, and without `fields` no series for ParaView.
   TimeSeries(const Model& model, Index load, const std::vector<Material>& materials,
-             const Probes* probes, Noise& noise, bool fields, Stage stage);
+             const Probes* probes, Noise& noise, bool fields, Stage stage, const OpenTable& open);
 
   void add(Index step, fem::Newmark& state);
-  void finish();
+  /// Returns evenly spaced rows of the reactions, few enough to plot.
+  Columns finish();
 
  private:
   const Model* model_;
@@ -28,6 +29,7 @@ class TimeSeries {
   Noise* noise_;
   bool fields_;
   Stage stage_;
+  Columns sample_;
   CsvWriter reactions_;
   std::optional<CsvWriter> probed_;
   std::string data_sets_;

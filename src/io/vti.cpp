@@ -7,6 +7,8 @@
 #include <functional>
 #include <span>
 
+#include "src/fields.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -14,25 +16,13 @@ namespace {
 constexpr Index block_items = 16384;
 
 /// The sorted cells of a box, as they lie in a dense array over it.
-struct Sparse {
+struct Sparse : DenseBox {
   const std::vector<fem::Cell>* cells;
-  fem::Cell low;
-  Triple<Index> size;
 
-  /// `extra` is 1 for nodes, of which there is one more along each axis.
-  Sparse(const Model& model, const std::vector<fem::Cell>& own, Index extra)
-      : cells(&own), low(), size() {
-    for (Index axis = 0; axis < 3; ++axis) {
-      low[axis] = std::lround(model.box.min()(axis) / model.mesh.spacing[axis]);
-      size[axis] = std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis]) + extra;
-    }
-  }
+  Sparse(const Model& model, Kind kind)
+      : DenseBox(model, kind), cells(kind == nodes ? &model.mesh.nodes : &model.mesh.cells) {}
 
-  Index block_count() const { return (dense_count() + block_items - 1) / block_items; }
-  Index dense_count() const { return size[0] * size[1] * size[2]; }
-  Index place(const fem::Cell& cell) const {
-    return ((cell[2] - low[2]) * size[1] + (cell[1] - low[1])) * size[0] + (cell[0] - low[0]);
-  }
+  Index block_count() const { return (count() + block_items - 1) / block_items; }
   Index first_from(Index dense) const {
     return std::partition_point(cells->begin(), cells->end(),
                                 [&](const fem::Cell& cell) { return place(cell) < dense; }) -
@@ -40,9 +30,7 @@ struct Sparse {
   }
 };
 
-struct Array {
-  const char* name;
-  Index components;
+struct Array : Quantity {
   std::vector<std::string> blocks = {};   ///< this rank's even share of them
   std::vector<std::uint64_t> sizes = {};  ///< of all
 };
@@ -50,11 +38,10 @@ struct Array {
 /// A point or a cell with every array's components.
 struct Item {
   Index place;
-  std::array<float, 16> values;
+  Fields::Values values;
 };
 
-/// Writes every array's components for one point or cell, one after the other.
-using Values = std::function<void(Index item, std::span<float> values)>;
+using Values = std::function<Fields::Values(Index item)>;
 
 std::string compress(libdeflate_compressor* compressor, const std::vector<float>& values) {
   const Index bytes = values.size() * sizeof(float);
@@ -69,11 +56,8 @@ template <class Visit>
 void for_items(const Sparse& sparse, const Values& values_of, Index first_block, Index end_block,
                const Visit& visit) {
   const Index end = sparse.first_from(end_block * block_items);
-  for (Index i = sparse.first_from(first_block * block_items); i < end; ++i) {
-    Item item{sparse.place((*sparse.cells)[i]), {}};
-    values_of(i, item.values);
-    visit(item);
-  }
+  for (Index i = sparse.first_from(first_block * block_items); i < end; ++i)
+    visit(Item{sparse.place((*sparse.cells)[i]), values_of(i)});
 }
 
 /// Fills and compresses one block of the dense arrays at a time, so memory follows the solid.
@@ -91,7 +75,7 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
 #pragma omp for schedule(dynamic)
     for (Index block = first_block; block < end_block; ++block) {
       const Index first = block * block_items;
-      const Index count = std::min(block_items, sparse.dense_count() - first);
+      const Index count = std::min(block_items, sparse.count() - first);
       for (Index a = 0; a < arrays.size(); ++a) dense[a].assign(count * arrays[a].components, 0);
       const auto put = [&](const Item& item) {
         const float* next = item.values.data();
@@ -174,51 +158,26 @@ void append(const fem::Team& team, std::ostream& stream, const Array& array, Ind
   }
 }
 
-void put_tensor(const std::array<double, 6>& t, const Eigen::Matrix3d& axes, std::span<float> to) {
-  const Eigen::Matrix3d own{{t[0], t[3], t[5]}, {t[3], t[1], t[4]}, {t[5], t[4], t[2]}};
-  const Eigen::Matrix3f turned = (axes * own * axes.transpose()).cast<float>();
-  for (Index c = 0; c < 3; ++c) {
-    to[c] = turned(c, c);
-    to[3 + c] = turned(c, (c + 1) % 3);
-  }
-}
-
 }  // namespace
 
 void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
                const fem::Field& displacements) {
   const fem::Mesh& mesh = model.mesh;
-  const Eigen::Matrix3d& axes = model.frame.axes;
-  const std::vector<fem::Lame> lame = lame_of(materials, model.phases);
-  const Sparse points(model, mesh.nodes, 1);
-  const Sparse cells(model, mesh.cells, 0);
-  std::vector<Array> point_arrays{{"displacement", 3}};
-  std::vector<Array> cell_arrays{{"material", 1},
-                                 {"strain", 6},
-                                 {"stress", 6},
-                                 {"von_mises", 1},
-                                 {"strain_energy_density", 1}};
-  if (model.phases.size() > materials.size()) cell_arrays.push_back({"modulus", 1});
-  const auto point_values = [&](Index node, std::span<float> values) {
-    Eigen::Vector3f::Map(values.data()) =
-        (axes * Eigen::Vector3d::Map(&displacements[node][0])).cast<float>();
-  };
-  const auto cell_values = [&](Index element, std::span<float> values) {
-    const auto state = element_state(mesh, displacements, lame[mesh.materials[element]], element);
-    values[0] = static_cast<float>(model.material_of(element) + 1);
-    put_tensor(state.strain, axes, values.subspan(1));
-    put_tensor(state.stress, axes, values.subspan(7));
-    values[13] = static_cast<float>(state.von_mises);
-    values[14] = static_cast<float>(state.energy_density);
-    values[15] = static_cast<float>(lame[mesh.materials[element]].modulus());
-  };
-  encode(mesh.team(), points, point_values, point_arrays);
-  encode(mesh.team(), cells, cell_values, cell_arrays);
+  const Fields fields(model, materials, displacements);
+  const Sparse points(model, DenseBox::nodes);
+  const Sparse cells(model, DenseBox::elements);
+  std::vector<Array> point_arrays{{Fields::at_nodes}};
+  std::vector<Array> cell_arrays;
+  for (const Quantity& quantity : Fields::in_elements) cell_arrays.push_back({quantity});
+  // Without a density law, the material tells the modulus.
+  if (model.phases.size() <= materials.size()) cell_arrays.pop_back();
+  encode(
+      mesh.team(), points, [&](Index node) { return fields.at_node(node); }, point_arrays);
+  encode(
+      mesh.team(), cells, [&](Index element) { return fields.in_element(element); }, cell_arrays);
 
-  const Eigen::Vector3d origin =
-      model.frame.to_physical({cells.low[0] * mesh.spacing[0], cells.low[1] * mesh.spacing[1],
-                               cells.low[2] * mesh.spacing[2]});
-  const Eigen::Vector<double, 9> direction = axes.reshaped<Eigen::RowMajor>();
+  const Eigen::Vector3d origin = model.frame.to_physical(to_point(model.box.min()));
+  const Eigen::Vector<double, 9> direction = model.frame.axes.reshaped<Eigen::RowMajor>();
   const std::string extent =
       fmt::format("0 {} 0 {} 0 {}", cells.size[0], cells.size[1], cells.size[2]);
   std::uint64_t offset = 0;
@@ -234,8 +193,8 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
          << declare(point_arrays, offset) << "</PointData>\n<CellData Scalars=\"material\">\n"
          << declare(cell_arrays, offset)
          << "</CellData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_";
-  for (const Array& array : point_arrays) append(mesh.team(), stream, array, points.dense_count());
-  for (const Array& array : cell_arrays) append(mesh.team(), stream, array, cells.dense_count());
+  for (const Array& array : point_arrays) append(mesh.team(), stream, array, points.count());
+  for (const Array& array : cell_arrays) append(mesh.team(), stream, array, cells.count());
   stream << "\n</AppendedData>\n</VTKFile>\n";
   stream.finish();
 }

@@ -87,6 +87,14 @@ std::vector<Index> sample_windows(const Cloud& cloud, double edge, bool crop_cut
   return inside;
 }
 
+std::vector<Index> others(const std::vector<Index>& sorted, Index count) {
+  std::vector<Index> rest;
+  for (Index p = 0; p < count; ++p) {
+    if (!std::ranges::binary_search(sorted, p)) rest.push_back(p);
+  }
+  return rest;
+}
+
 Cloud beyond_crop(const Cloud& cloud, const std::vector<Index>& used, const Frame& frame) {
   std::vector<Index> beyond;
   for (Index p = 0; p < cloud.size(); ++p) {
@@ -133,6 +141,7 @@ Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Bound
   measurement.beyond_crop =
       beyond_crop(cloud, windowed && cloud.surface ? std::vector<Index>() : inside, frame);
   measurement.dropped.outside = cloud.size() - inside.size();
+  measurement.missed = candidates.subset(others(inside, candidates.size()));
 
   const MixUp mix_up = find_misplacement(spec, table, mesh, frame);
   const std::string spans = fmt::format("The points span {}, and the specimen {}",

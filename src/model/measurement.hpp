@@ -20,6 +20,7 @@ struct Measurement {
   Dropped dropped;
   /// Valid points in the part of the image that the crop leaves out.
   Cloud beyond_crop;
+  Cloud missed;        ///< those that were dropped as outside
   std::string extent;  ///< of all valid points, in words
 
   Index size() const { return used.size(); }

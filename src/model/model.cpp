@@ -142,13 +142,29 @@ void warn_of_losses(Model& model) {
   }
 }
 
+std::vector<Source> sources_of(const Case& spec, const Inputs& inputs) {
+  const auto of_image = [](const Image& image) {
+    return std::visit([](const auto& voxels) { return checksum(voxels); }, image.voxels);
+  };
+  std::vector<Source> sources{{spec.image.file, of_image(inputs.scan)}};
+  if (spec.image.labels) sources.push_back({*spec.image.labels, of_image(inputs.labels.value())});
+  for (Index l = 0; l < spec.loads.size(); ++l) {
+    if (!spec.loads[l].measured) continue;
+    Checksum sum = 0;
+    for (const auto& column : inputs.tables.at(l).columns)
+      sum = extend_checksum(sum, bytes_of(column));
+    sources.push_back({spec.loads[l].measured->file, sum});
+  }
+  return sources;
+}
+
 }  // namespace
 
-Inputs read_inputs(const Case& spec) {
-  Inputs inputs{read_image(spec.image.file, spec.image.raw), {}, {}};
-  if (spec.image.labels) inputs.labels = read_image(*spec.image.labels, spec.image.raw);
+Inputs read_inputs(const Case& spec, const Arrays& arrays) {
+  Inputs inputs{read_image(spec.image.file, spec.image.raw, arrays), {}, {}};
+  if (spec.image.labels) inputs.labels = read_image(*spec.image.labels, spec.image.raw, arrays);
   for (const LoadSpec& load : spec.loads) {
-    inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings)
+    inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
                                           : Table{});
   }
   return inputs;
@@ -213,7 +229,8 @@ Model build_model(const Case& spec, const Inputs& inputs) {
               std::move(phases),
               removed,
               {},
-              spec.warnings};
+              spec.warnings,
+              sources_of(spec, inputs)};
   model.warnings.insert(model.warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
   const std::vector<Index>& counts = model.element_counts;
   for (Index m = 0; m < counts.size(); ++m) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/io/image.hpp"
+#include "src/job/checksum.hpp"
 #include "src/model/measured_supports.hpp"
 #include "src/model/parameters.hpp"
 
@@ -15,7 +16,13 @@ struct Inputs {
   std::vector<std::string> warnings = {};
 };
 
-Inputs read_inputs(const Case& spec);
+Inputs read_inputs(const Case& spec, const Arrays& arrays = {});
+
+/// An input, by the values that were read from it.
+struct Source {
+  Path file;
+  Checksum checksum;
+};
 
 struct Load {
   std::string name;
@@ -34,6 +41,7 @@ struct Model {
   Index removed_voxels;
   std::vector<Load> loads;
   std::vector<std::string> warnings;
+  std::vector<Source> sources;
   // Of the whole mesh.
   Eigen::AlignedBox3d box = box_of(mesh);
   Index elements = mesh.element_count();
@@ -54,6 +62,8 @@ struct Model {
 
 Model build_model(const Case& spec, const Inputs& inputs);
 
-inline Model read_model(const Case& spec) { return build_model(spec, read_inputs(spec)); }
+inline Model read_model(const Case& spec, const Arrays& arrays = {}) {
+  return build_model(spec, read_inputs(spec, arrays));
+}
 
 }  // namespace voxfit

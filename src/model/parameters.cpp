@@ -44,6 +44,13 @@ double Parameter::gene_of(double value) const {
                       : (value - map.low) / (map.high - map.low);
 }
 
+double Parameter::gene_within(double value) const {
+  // Another program's logarithmic steps miss the ends by a rounding.
+  const double nearest = std::clamp(value, map.low, map.high);
+  if (!(std::abs(value - nearest) <= 1e-12 * std::abs(nearest))) return std::nan("");
+  return std::clamp(gene_of(nearest), 0.0, 1.0);
+}
+
 double Parameter::slope(const Genes& genes) const {
   return is_modulus() ? value(genes) * span() : map.high - map.low;
 }
@@ -76,7 +83,7 @@ std::vector<Material> given_materials(const Case& spec,
             "or --from a result.json that has it",
             material.where, key, material.name);
       }
-      if (found->second < range.low || found->second > range.high) {
+      if (!(found->second >= range.low && found->second <= range.high)) {
         throw InputError("{}: the value {} for {} is outside its range, {} to {}", material.where,
                          found->second, key, range.low, range.high);
       }

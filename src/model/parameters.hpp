@@ -22,6 +22,8 @@ struct Parameter {
   bool is_modulus() const { return constant == Constant::modulus; }
   double value(const Genes& genes) const { return map.value(genes.data(), 1); }
   double gene_of(double value) const;
+  /// The same, and NaN outside the range.
+  double gene_within(double value) const;
   /// The derivative of the value by the gene.
   double slope(const Genes& genes) const;
   /// The range's width, in changes that are large for this kind of constant: a factor of e in a

@@ -1,8 +1,5 @@
 #include "src/sweep/design.hpp"
 
-#include <numbers>
-#include <set>
-
 #include "src/errors.hpp"
 #include "src/io/table.hpp"
 #include "src/statistics.hpp"
@@ -55,16 +52,15 @@ Design Design::sobol(const Model& model, Index rows) {
   return design;
 }
 
-Design Design::table(const Model& model, const Path& file) {
+Design Design::table(const Model& model, const Path& file, const Arrays& arrays) {
   Design design(model);
   std::vector<WantedColumn> wanted;
   for (const Parameter& parameter : model.parameters)
     wanted.push_back({parameter.name, true, true});
-  const TableFile text(file);
+  const TableFile text(file, arrays);
   const Table table = text.read(wanted);
   refuse_fixed_columns(model.spec, text, file);
   design.rows_ = table.lines.size();
-  if (design.rows_ == 0) throw InputError("{}: has no rows below its header", file.string());
   if (design.rows_ > most_rows)
     throw InputError("{}: has more than {} rows", file.string(), most_rows);
 
@@ -76,9 +72,7 @@ Design Design::table(const Model& model, const Path& file) {
       if (std::isnan(value))
         throw InputError("{}:{}: has no value for {}", file.string(), table.lines[row],
                          wanted[j].heading);
-      // Another program's logarithmic steps miss the ends by a rounding.
-      const double nearest = std::clamp(value, range.low, range.high);
-      if (std::abs(value - nearest) <= 1e-12 * std::abs(nearest)) continue;
+      if (!std::isnan(model.parameters[j].gene_within(value))) continue;
       throw InputError("{}:{}: the value {} for {} is outside its range, {} to {}", file.string(),
                        table.lines[row], value, wanted[j].heading, range.low, range.high);
     }
@@ -90,7 +84,7 @@ Eigen::MatrixXd Design::genes(Index first, Index count) const {
   const Index size = parameters_->size();
   if (levels_ == 0 && table_.size() == 0) return sobol_points(size, first, count);
   return Eigen::MatrixXd::NullaryExpr(size, count, [&](Index j, Index i) {
-    if (levels_ == 0) return std::clamp((*parameters_)[j].gene_of(table_(j, first + i)), 0.0, 1.0);
+    if (levels_ == 0) return (*parameters_)[j].gene_within(table_(j, first + i));
     Index digits = first + i;
     for (Index later = j + 1; later < size; ++later) digits /= levels_;
     return static_cast<double>(digits % levels_) / static_cast<double>(levels_ - 1);
@@ -106,13 +100,8 @@ Eigen::MatrixXd Design::values(Index first, Index count) const {
 }
 
 Eigen::MatrixXd Design::sample(Index count, Index round) const {
-  if (count >= rows_) return genes(0, rows_);
-  // Steps of the golden ratio fall in step with no grid.
-  std::set<Index> rows;
-  for (Index k = count * round + 1; rows.size() < count; ++k)
-    rows.insert(static_cast<Index>(std::fmod(static_cast<double>(k) * std::numbers::phi, 1) *
-                                   static_cast<double>(rows_)));
-  Eigen::MatrixXd chosen(parameters_->size(), count);
+  const std::vector<Index> rows = scattered(rows_, count, round);
+  Eigen::MatrixXd chosen(parameters_->size(), rows.size());
   for (Index i = 0; const Index row : rows) chosen.col(i++) = genes(row, 1);
   return chosen;
 }

@@ -15,7 +15,7 @@ class Design {
   static Design grid(const Model& model, Index levels);
   static Design sobol(const Model& model, Index rows);
   /// A column for each parameter, by its name.
-  static Design table(const Model& model, const Path& file);
+  static Design table(const Model& model, const Path& file, const Arrays& arrays = {});
 
   Index size() const { return rows_; }
   /// A column for each row of the sweep.

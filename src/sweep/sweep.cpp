@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "src/fit/coverage.hpp"
 #include "src/fit/full_batch.hpp"
 #include "src/fit/reduced_batch.hpp"
-#include "src/fit/scout.hpp"
 #include "src/job/ranks.hpp"
+#include "src/statistics.hpp"
+#include "src/sweep/basis.hpp"
 #include "src/sweep/indices.hpp"
 
 namespace voxfit {
@@ -15,76 +15,10 @@ namespace {
 using Eigen::MatrixXd;
 using Evaluator = std::function<Responses(const MatrixXd& genes)>;
 
-constexpr Index confirmed_rows = 8;
+constexpr Index sampled_rows = 1500;
 /// Rows between checkpoints.
 constexpr Index reduced_block = 16384;
 constexpr Index full_block = 256;
-
-/// The columns of the table that follow the parameters, as rows.
-MatrixXd outputs_of(const Surrogate& surrogate, const Responses& responses) {
-  std::vector<Index> forces;
-  for (const Index l : surrogate.loads()) {
-    for (Index row = surrogate.first_row(l) + 1; row < surrogate.first_row(l + 1); ++row)
-      forces.push_back(row);
-  }
-  if (!surrogate.model().has_measurements()) return responses(forces, Eigen::all);
-  return (MatrixXd(1 + forces.size(), responses.cols())
-              << surrogate.deviances(responses).colwise().sum(),
-          responses(forces, Eigen::all))
-      .finished();
-}
-
-/// An unknown sigma, the rigid motion and robust weights are those at the best fit, which is also
-/// where chi2 must be most exact.
-Genes weigh_at_best(Surrogate& surrogate, Coverage& coverage) {
-  Genes best = surrogate.model().parameters.middle();
-  if (!surrogate.model().has_measurements()) return best;
-  best = std::ranges::min(local_minima(surrogate), {},
-                          [&](const Genes& genes) { return surrogate.deviance(genes); });
-  for (int step = 0; step < 20 && coverage.converged(); ++step) {
-    const double gap = coverage.check(best, Enrichment::Effort::scouting).misfit;
-    surrogate.fix_noise(best);
-    const double before = surrogate.deviance(best);
-    best = polish(surrogate.least_squares(), best);
-    if (gap + before - surrogate.deviance(best) < 1) break;
-  }
-  surrogate.fix_noise(best);
-  return best;
-}
-
-/// Covers the ranges, and checks rows that had no say in the basis. Where they fail, it aims
-/// higher.
-Genes build_basis(const Design& design, double accuracy, Surrogate& surrogate, Coverage& coverage,
-                  Result& result) {
-  const Genes middle = surrogate.model().parameters.middle();
-  coverage.check(middle, Enrichment::Effort::checking);
-  surrogate.reweigh(middle);
-  coverage.cover_ranges(30 * accuracy);
-  Genes best = weigh_at_best(surrogate, coverage);
-
-  Gap& gap = result.sweep.value().gap;
-  for (Index round = 0; coverage.converged(); ++round) {
-    // One step mends only a part of the error that is left.
-    const bool covered = coverage.cover_ranges(
-        std::ldexp(accuracy, -2 - 2 * static_cast<int>(round)), design.sample(128, round));
-    gap = {};
-    const MatrixXd rows = design.sample(confirmed_rows, round + 1000);
-    for (Eigen::Index i = 0; i < rows.cols() && coverage.converged(); ++i)
-      gap.include(coverage.check(rows.col(i), Enrichment::Effort::checking));
-    if (!coverage.converged()) break;
-    if (covered && gap.force <= accuracy && gap.relative_misfit <= 10 * accuracy) return best;
-    if (covered) continue;
-    result.fail(
-        fmt::format("the reduced model did not converge to the accuracy of {:g} everywhere. "
-                    "Sampled rows are off by up to {:.1e} in force and "
-                    "{:.1e} in chi2, and others may be worse. Narrow the ranges, raise --accuracy, "
-                    "or set search.evaluation = \"full\"",
-                    accuracy, gap.force, gap.relative_misfit));
-    return best;
-  }
-  result.fail("a full solve did not converge, so the reduced model is unconfirmed");
-  return best;
-}
 
 /// On all of the job's devices and ranks.
 Evaluator reduced_evaluator(const Surrogate& surrogate, kernels::Device& device, const Job& job) {
@@ -117,14 +51,24 @@ Evaluator journaled(const Evaluator& evaluate, const Surrogate& surrogate, const
 void write_rows(const Design& design, Index block, const Evaluator& evaluate,
                 const Surrogate& surrogate, const RowSink& sink, const Job& job, Result& result) {
   Index& rows = result.sweep.value().rows;
+  Columns& sample = result.sweep.value().sample = {sweep_headings(surrogate.model()), {}};
+  sample.values.resize(sample.headings.size());
+  const std::vector<Index> sampled = scattered(design.size(), sampled_rows);
+  auto next = sampled.begin();
   while (rows < design.size() && !job.out_of_time()) {
     job.progress(fmt::format("{} of {} rows written", rows, design.size()));
-    const MatrixXd outputs =
-        outputs_of(surrogate, evaluate(design.genes(rows, std::min(block, design.size() - rows))));
+    const MatrixXd outputs = sweep_outputs(
+        surrogate, evaluate(design.genes(rows, std::min(block, design.size() - rows))));
     // The deadline leaves solves undone.
     if (job.out_of_time() && outputs.hasNaN()) break;
     const MatrixXd values = design.values(rows, outputs.cols());
-    sink((MatrixXd(values.rows() + outputs.rows(), outputs.cols()) << values, outputs).finished());
+    MatrixXd whole(values.rows() + outputs.rows(), outputs.cols());
+    whole << values, outputs;
+    sink(whole);
+    for (; next != sampled.end() && *next < rows + whole.cols(); ++next) {
+      for (Index c = 0; c < sample.values.size(); ++c)
+        sample.values[c].push_back(whole(c, *next - rows));
+    }
     rows += outputs.cols();
     job.checkpoint(result);
   }
@@ -141,7 +85,7 @@ void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, doub
   const SobolIndices indices = sobol_indices(
       [&](const MatrixXd& own) {
         job.progress("estimating the Sobol indices");
-        return outputs_of(surrogate, evaluate(own));
+        return sweep_outputs(surrogate, evaluate(own));
       },
       genes, points);
   result.evaluations += (genes + 2) * points;
@@ -163,6 +107,19 @@ void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, doub
 }
 
 }  // namespace
+
+MatrixXd sweep_outputs(const Surrogate& surrogate, const Responses& responses) {
+  std::vector<Index> forces;
+  for (const Index l : surrogate.loads()) {
+    for (Index row = surrogate.first_row(l) + 1; row < surrogate.first_row(l + 1); ++row)
+      forces.push_back(row);
+  }
+  if (!surrogate.model().has_measurements()) return responses(forces, Eigen::all);
+  return (MatrixXd(1 + forces.size(), responses.cols())
+              << surrogate.deviances(responses).colwise().sum(),
+          responses(forces, Eigen::all))
+      .finished();
+}
 
 std::vector<std::string> sweep_headings(const Model& model) {
   std::vector<std::string> headings = model.parameters.names();
@@ -186,24 +143,24 @@ Result sweep(const Model& model, const Design& design, const RowSink& sink, kern
   Coverage coverage(full, surrogate, device, [&] { job.checkpoint(result); });
   result.seconds.setup = watch.lap();
 
-  const Genes best = build_basis(design, accuracy, surrogate, coverage, result);
+  const Basis basis = build_basis(design, accuracy, surrogate, coverage);
   const Evaluator reduced = journaled(reduced_evaluator(surrogate, device, job), surrogate, job);
-  const bool confirmed = result.converged;
   if (model.spec.search.in_full) {
     // The reduced model then only serves the indices.
-    result.converged = true;
-    result.warnings.clear();
-    found.gap = {};
     FullBatch batch(surrogate, full, device, job, std::min(full_block, design.size()));
-    batch.start_near(coverage.enrichment().solve_at(best, Enrichment::Effort::checking).loads);
+    batch.start_near(
+        coverage.enrichment().solve_at(basis.best, Enrichment::Effort::checking).loads);
     write_rows(
         design, full_block, [&](const MatrixXd& genes) { return batch.responses(genes); },
         surrogate, sink, job, result);
     batch.judge(result);
   } else {
+    found.gap = basis.gap;
+    if (basis.failure) result.fail(*basis.failure);
     write_rows(design, reduced_block, reduced, surrogate, sink, job, result);
   }
-  if (confirmed && result.converged) find_influences(surrogate, reduced, accuracy, job, result);
+  if (!basis.failure && result.converged)
+    find_influences(surrogate, reduced, accuracy, job, result);
 
   for (const Index l : surrogate.loads()) {
     found.basis += surrogate.reduced(l).size();

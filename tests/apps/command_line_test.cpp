@@ -61,7 +61,7 @@ TEST_F(CommandLine, FitWritesEveryFile) {
   EXPECT_EQ(outcome.error, "");
   EXPECT_THAT(outcome.out, testing::ContainsRegex("hard.E( +[0-9]+){3} +9000 "));
   EXPECT_THAT(files_in("out"), testing::ElementsAre("history.csv", "push.residuals.csv", "push.vti",
-                                                    "result.json", "run.h5"));
+                                                    "report.html", "result.json", "run.h5"));
 
   const auto result = read_json(folder, "out/result.json");
   for (const char* key : {"/format",
@@ -109,10 +109,10 @@ TEST_F(CommandLine, FitWritesEveryFile) {
   values.read(population.data(), H5::PredType::NATIVE_DOUBLE);
   EXPECT_NEAR(population[1], 0.25, 0.05);
 
-  ASSERT_EQ(
-      run("solve case.toml -o again --from out/result.json --no-fields --set solver.tolerance=1e-9")
-          .status,
-      0);
+  ASSERT_EQ(run("solve case.toml -o again --from out/result.json --no-fields --no-report --set "
+                "solver.tolerance=1e-9")
+                .status,
+            0);
   EXPECT_NEAR(read_json(folder, "again/result.json")["misfit"]["chi2"], result["misfit"]["chi2"],
               0.1);
   EXPECT_THAT(files_in("again"), testing::ElementsAre("push.residuals.csv", "result.json"));

@@ -52,7 +52,7 @@ TEST_F(TimeHistory, WritesProbesAndReactionsForEveryStepAndASeries) {
   EXPECT_NEAR(read_vti_array(folder.read("out/a&b.step200.vti"), "displacement").back(),
               probes.columns[1][398], 1e-8);
   const auto result = read_json(folder, "out/result.json");
-  EXPECT_EQ(result["files"].size(), 7);
+  EXPECT_EQ(result["files"].size(), 8);
   EXPECT_EQ(result["loads"]["a&b"]["time"]["steps"], 250);
   EXPECT_EQ(result["loads"]["a&b"]["reactions"]["foot"][2], steps.columns[0].back());
 }

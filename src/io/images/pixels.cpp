@@ -31,7 +31,7 @@ std::span<char> bytes_of(Image& image) {
       image.voxels);
 }
 
-Image blank_image(const Path& file, const Image::Size& size, PixelType type, std::size_t channels) {
+void require_size(const Path& file, const Image::Size& size, std::size_t channels) {
   constexpr std::size_t most_voxels_a_side = 65534;
   for (const std::size_t count : size) {
     if (count >= 1 && count <= most_voxels_a_side) continue;
@@ -41,6 +41,10 @@ Image blank_image(const Path& file, const Image::Size& size, PixelType type, std
   if (channels < 1 || channels > 4) {
     throw InputError("{}: has {} values a voxel", file.string(), channels);
   }
+}
+
+Image blank_image(const Path& file, const Image::Size& size, PixelType type, std::size_t channels) {
+  require_size(file, size, channels);
   const std::size_t count = size[0] * size[1] * size[2] * channels;
   const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   if (count * bytes_of(type) > memory) {

@@ -27,6 +27,9 @@ Image read_folder(const Path& folder_or_pattern);
 /// In any letter case.
 bool ends_in(const Path& file, std::initializer_list<const char*> endings);
 
+/// Refuses a size past the limits.
+void require_size(const Path& file, const Image::Size& size, std::size_t channels);
+
 /// Zeros, without geometry. Refuses a size past the limits before it allocates.
 Image blank_image(const Path& file, const Image::Size& size, PixelType type,
                   std::size_t channels = 1);

@@ -1,0 +1,28 @@
+"""Finds elastic constants from a scan and measured displacements.
+
+Lengths are mm, forces N and moduli MPa. Vectors are (x, y, z), and images are indexed [z, y, x].
+"""
+
+import os
+
+from . import _core
+from ._arrays import Volume
+from ._commands import check, fit, solve, sweep
+from ._reduced import ReducedModel
+from ._result import Estimate, Result, ResultWarning
+
+__all__ = [
+    "Estimate",
+    "ReducedModel",
+    "Result",
+    "ResultWarning",
+    "Volume",
+    "check",
+    "fit",
+    "solve",
+    "sweep",
+]
+__version__: str = _core.version
+
+# A child of multiprocessing would wait for ever for OpenMP's threads, which a fork leaves behind.
+os.register_at_fork(before=_core.release_threads)

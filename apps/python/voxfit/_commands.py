@@ -1,0 +1,85 @@
+"""The commands.
+
+A case is the path of a TOML file, or a dict with the same keys and paths relative to the working
+folder. Any `file` or `labels` in it, or in `overrides`, may be an array. Without an `output` folder
+nothing is written. Bad input raises ValueError. A run that does not converge gives a result that
+says so, and a ResultWarning.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Unpack
+
+from . import _core
+from ._options import Case, Path, Settings, make_options, table_path
+from ._result import Result, warn_of
+
+
+def fit(
+    case: Case, output: Path | None = None, *, resume: bool = False, **settings: Unpack[Settings]
+) -> Result:
+    """Finds the parameters that the case gives as ranges."""
+    return _run(_core.fit, make_options(case, settings, output=output, resume=resume), settings)
+
+
+def solve(
+    case: Case,
+    output: Path | None = None,
+    *,
+    values: Result | Mapping[str, float] | Path | None = None,
+    probe: Any = None,
+    probe_grid: float | None = None,
+    noise: float = 0,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Solves each load once.
+
+    `values` gives those of the ranges: a fit, its result.json, or a dict by parameter. `probe` is
+    a table or an array of x, y and z, whose displacements go to `tables["<load>.probe"]`.
+    """
+    options = make_options(case, settings, output=output, probe_grid=probe_grid, noise=noise)
+    if isinstance(values, Result):
+        values = {name: estimate.value for name, estimate in values.parameters.items()}
+    if isinstance(values, Mapping):
+        options.values = dict(values)
+    else:
+        options.values_file = values
+    if probe is not None:
+        options.probe_file = table_path(options, "probe", probe, ("x", "y", "z"))
+    return _run(_core.solve, options, settings)
+
+
+def sweep(
+    case: Case,
+    output: Path | None = None,
+    *,
+    grid: int | None = None,
+    sobol: int | None = None,
+    table: Any = None,
+    accuracy: float = 1e-3,
+    resume: bool = False,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Evaluates many parameter sets, into `tables["sweep"]`.
+
+    They are a `grid` of so many values a parameter, so many of `sobol`'s points, or a `table`: a
+    file or a dict with a column for each parameter.
+    """
+    options = make_options(
+        case, settings, output=output, grid=grid, sobol=sobol, accuracy=accuracy, resume=resume
+    )
+    if table is not None:
+        options.table = table_path(options, "table", table)
+    return _run(_core.sweep, options, settings)
+
+
+def check(case: Case, output: Path | None = None, **settings: Unpack[Settings]) -> Result:
+    """Reads and describes everything, and solves nothing. Its report shows the specimen."""
+    return _run(_core.check, make_options(case, settings, output=output), settings)
+
+
+def _run(
+    command: Callable[..., _core.Outcome], options: _core.Options, settings: Settings
+) -> Result:
+    result = Result(command(options, settings.get("progress")))
+    warn_of(result.warnings, stacklevel=3)
+    return result

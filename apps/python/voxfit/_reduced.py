@@ -1,0 +1,64 @@
+"""The reduced model, for other optimisers and samplers."""
+
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._options import Case, Settings, make_options
+from ._result import warn_of
+
+Floats = NDArray[np.float64]
+
+
+class ReducedModel:
+    """A case's misfit and forces for any parameters within its ranges, at microseconds a set.
+
+    Building it takes the full solves of a sweep. A set is the values of `names`, along the last
+    axis of an array. The other axes are a batch, and the answers have their shape.
+    """
+
+    def __init__(self, case: Case, *, accuracy: float = 1e-3, **settings: Unpack[Settings]) -> None:
+        options = make_options(case, settings, accuracy=accuracy)
+        self._model = model = _core.ReducedModel(options, settings.get("progress"))
+        self.names: list[str] = [own[0] for own in model.parameters]
+        self.bounds: Floats = np.array([own[1:3] for own in model.parameters])
+        """A row with the ends of each range."""
+        self.converged: bool = model.converged
+        self.warnings: list[str] = model.warnings
+        self.force_error: float = model.force_error
+        self.chi2_error: float = model.chi2_error
+        """The largest relative differences from full solves that had no say in the model."""
+        self._logarithmic = np.array([own[3] for own in model.parameters])
+        self._outputs = model.outputs
+        warn_of(self.warnings, stacklevel=2)
+
+    def evaluate(self, sets: ArrayLike) -> dict[str, Floats]:
+        """The outputs of a sweep, and each "<load>.chi2". They are NaN outside the ranges."""
+        values = np.asarray(sets, np.float64, order="C")
+        if values.shape[-1:] != (len(self.names),):
+            raise ValueError(
+                f"the last axis must hold {', '.join(self.names)}, and the shape is {values.shape}"
+            )
+        flat = np.frombuffer(self._model.evaluate(values))
+        outputs = flat.reshape(*values.shape[:-1], len(self._outputs))
+        return dict(zip(self._outputs, np.moveaxis(outputs, -1, 0), strict=True))
+
+    def __call__(self, sets: ArrayLike) -> Floats:
+        """chi2, which is infinite outside the ranges."""
+        if "chi2" not in self._outputs:
+            raise ValueError(
+                "the case has no measurements, and so no chi2; evaluate() gives its forces"
+            )
+        chi2 = self.evaluate(sets)["chi2"]
+        return np.where(np.isnan(chi2), np.inf, chi2)[()]
+
+    def log_probability(self, sets: ArrayLike) -> Floats:
+        """Of the posterior, up to a constant. The prior is even in each modulus's logarithm."""
+        chi2 = self(sets)
+        inside = np.fmin(
+            np.fmax(np.asarray(sets, np.float64), self.bounds[:, 0]), self.bounds[:, 1]
+        )
+        prior: Floats = -np.log(inside[..., self._logarithmic]).sum(axis=-1)
+        return prior - chi2 / 2

@@ -1,0 +1,116 @@
+"""What a command gives back."""
+
+import json
+import math
+import pathlib
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._arrays import Volume
+from ._options import Path
+
+
+class ResultWarning(UserWarning):
+    """What the command line would print as a warning."""
+
+
+def warn_of(messages: Iterable[str], stacklevel: int) -> None:
+    for message in messages:
+        warnings.warn(message, ResultWarning, stacklevel=stacklevel + 1)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A fitted value. `std` is infinite where the data say nothing."""
+
+    value: float
+    std: float
+    identifiable: bool = True
+    at_bound: bool = False
+    spread: float | None = None
+    """Half the largest difference between refits on two halves of the points."""
+    interval: tuple[float, float] | None = None
+    """The posterior's 95%, where `search.samples` asks for one."""
+
+
+def _estimates(members: dict[str, Any]) -> dict[str, Estimate]:
+    return {
+        name: Estimate(
+            math.nan if own["value"] is None else own["value"],
+            math.inf if own["std"] is None else own["std"],
+            own.get("identifiable", True),
+            own.get("at_bound", False),
+            own.get("spread"),
+            tuple(own["posterior"]["interval"]) if "posterior" in own else None,
+        )
+        for name, own in members.items()
+    }
+
+
+class Result:
+    """Prints as the command line's summary. A pickled one keeps all but its fields and report."""
+
+    def __init__(self, outcome: _core.Outcome) -> None:
+        self._outcome: _core.Outcome | None = outcome
+        self.summary: str = outcome.summary
+        self.data: dict[str, Any] = json.loads(outcome.json)
+        """All of result.json."""
+        self.converged: bool = self.data["converged"]
+        self.warnings: list[str] = self.data["warnings"]
+        self.parameters: dict[str, Estimate] = _estimates(self.data["parameters"])
+        self.combinations: dict[str, Estimate] = _estimates(self.data.get("combinations", {}))
+        """Ratios of moduli that the data fix, although the moduli are open."""
+        self.chi2: float | None = self.data.get("misfit", {}).get("chi2")
+        self.reactions: dict[str, dict[str, NDArray[np.float64]]] = {
+            name: {
+                boundary: np.array(force, float) for boundary, force in load["reactions"].items()
+            }
+            for name, load in self.data.get("loads", {}).items()
+            if "reactions" in load
+        }
+        """By load and boundary."""
+        self.tables: dict[str, dict[str, NDArray[np.float64]]] = {
+            name: {heading: np.frombuffer(values) for heading, values in columns}
+            for name, columns in outcome.take_tables().items()
+        }
+        """The columns of each CSV file, by its name without ".csv"."""
+
+    def __repr__(self) -> str:
+        return self.summary.rstrip()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_outcome": None}
+
+    def field(self, name: str, load: str | None = None) -> NDArray[np.float32]:
+        """A field over the solid's bounding box, indexed [z, y, x], with NaN in the void.
+
+        "displacement" is at the nodes. "material", "strain", "stress", "von_mises",
+        "strain_energy_density" and "modulus" are at the voxels' centres. Components come last, and
+        a tensor's are xx, yy, zz, xy, yz, xz. The only load needs no name.
+        """
+        return self.volume(name, load).array
+
+    def volume(self, name: str, load: str | None = None) -> Volume:
+        """The same field, with its place in space."""
+        if load is None and len(self.reactions) > 1:
+            raise ValueError(f"name one of the loads: {', '.join(self.reactions)}")
+        image = self._own().field(next(iter(self.reactions), "") if load is None else load, name)
+        array = np.asarray(image).reshape(image.shape if image.shape[3] > 1 else image.shape[:3])
+        return Volume(array, image.spacing, image.origin, image.axes)
+
+    def write_report(self, file: Path) -> None:
+        """Writes the page that an output folder gets as report.html."""
+        pathlib.Path(file).write_text(self._own().report(), encoding="utf-8")
+
+    def _own(self) -> _core.Outcome:
+        if self._outcome is None:
+            raise ValueError(
+                "a pickled result has no fields and no report; give the run an output folder"
+            )
+        return self._outcome

@@ -1,0 +1,52 @@
+// What a command works on. Most members are the command line's flags of the same name.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "voxfit/data.hpp"
+
+namespace voxfit {
+
+/// Receives a line about the work in hand, many times a second, and from several threads where
+/// there are several GPUs. It may throw to stop the work.
+using Progress = std::function<void(const std::string&)>;
+
+struct Options {
+  std::filesystem::path case_file = {};
+  /// The case as TOML, in place of the file's contents. Paths stay relative to `case_file`.
+  std::optional<std::string> case_text = {};
+  std::vector<std::string> overrides = {};  ///< each is KEY=VALUE
+  Arrays arrays = {};
+
+  /// Without one nothing is written, and there is no checkpoint.
+  std::optional<std::filesystem::path> output = {};
+  bool fields = true;
+  bool report = true;
+  bool keep_tables = true;  ///< whether the outcome gets a copy of each CSV file
+
+  std::string device = "auto";
+  int threads = 0;                         ///< 0 for all
+  std::optional<std::size_t> memory = {};  ///< in bytes
+  std::optional<double> time_limit = {};   ///< in seconds
+  std::optional<std::uint64_t> seed = {};
+  bool resume = false;
+  Progress progress = [](const std::string&) {};
+
+  /// By parameter: what a solve takes for the ranges, and what a fit prints beside its own.
+  std::map<std::string, double> values = {};
+  std::optional<std::filesystem::path> values_file = {};  ///< a result.json with further ones
+
+  // Of a solve.
+  std::optional<std::filesystem::path> probe_file = {};
+  std::optional<double> probe_grid = {};
+  double noise = 0;
+
+  // Of a sweep.
+  std::optional<std::size_t> grid = {};
+  std::optional<std::size_t> sobol = {};
+  std::optional<std::filesystem::path> table = {};
+  double accuracy = 1e-3;  ///< of forces, relative to a load's largest; chi2 gets ten times as much
+};
+
+}  // namespace voxfit

@@ -1,0 +1,41 @@
+// What a command gives back.
+#pragma once
+
+#include <memory>
+
+#include "voxfit/data.hpp"
+
+namespace voxfit {
+
+struct Estimate {
+  std::string name;
+  double value = 0;
+  double std = 0;  ///< infinite where the data say nothing
+  bool identifiable = true;
+  bool at_bound = false;
+  /// The furthest that two halves of the specimen lie from their middle.
+  std::optional<double> spread = {};
+};
+
+struct Findings;
+
+struct Outcome {
+  std::string summary;  ///< what the command line prints
+  std::vector<std::string> warnings = {};
+  bool converged = true;
+  std::map<std::string, Estimate> parameters = {};  ///< of a fit
+  std::string json = {};                            ///< the text of result.json
+  /// By the name of its file without ".csv", as in "history" and "push.residuals".
+  std::map<std::string, Columns> tables = {};
+  /// What the two functions below work on. A resumed run that was already complete has neither
+  /// these nor tables.
+  std::shared_ptr<const Findings> findings = {};
+
+  /// An array of <load>.vti, as floats over the solid's bounding box, with NaN in the void.
+  [[gnu::visibility("default")]] Image field(const std::string& load,
+                                             const std::string& name) const;
+  /// The text of report.html.
+  [[gnu::visibility("default")]] std::string report() const;
+};
+
+}  // namespace voxfit

@@ -1,0 +1,22 @@
+// voxfit as a C++ library. Lengths are mm, forces N and moduli MPa.
+//
+// Bad input throws std::invalid_argument with the command line's message. A run that does not
+// converge throws nothing: see Outcome::converged.
+#pragma once
+
+#include "voxfit/options.hpp"
+#include "voxfit/outcome.hpp"
+#include "voxfit/reduced_model.hpp"
+
+namespace voxfit {
+
+/// Finds the parameters that the case gives as ranges.
+[[gnu::visibility("default")]] Outcome fit(const Options& options);
+/// Solves each load once.
+[[gnu::visibility("default")]] Outcome solve(const Options& options);
+/// Evaluates many parameter sets.
+[[gnu::visibility("default")]] Outcome sweep(const Options& options);
+/// Reads and describes everything, and solves nothing.
+[[gnu::visibility("default")]] Outcome check(const Options& options);
+
+}  // namespace voxfit

@@ -1,0 +1,129 @@
+// The head of the report: the answer, and how far to trust it.
+import {result, run} from './data.js';
+import {count, counted, element, note, number, rounded, table} from './dom.js';
+
+function verdict() {
+  const {warnings, converged, command} = result;
+  const total = run.counts.warnings;
+  const checked = command === 'check';
+  let words = checked ? 'The case was read, and nothing was solved.' : `The ${command} converged.`;
+  if (!converged)
+    words = checked ? 'The case was refused.' :
+                      `The ${command} did not converge. Do not use its numbers.`;
+  else
+    words += total > 0 ? ` Read ${total > 1 ? 'these warnings' : 'this warning'} first:` :
+                         ' There are no warnings.';
+  // A warning may start with a name, whose letter case matters.
+  const items = warnings.map((text) => element('li', {}, `${text.replace(/^the /, 'The ')}.`));
+  if (total > warnings.length)
+    items.push(element('li', {}, `${total - warnings.length} more are in result.json.`));
+  const kind = !converged ? 'failed' : total > 0 ? 'doubt' : '';
+  return element(
+      'div', {className: `verdict ${kind}`}, element('strong', {}, words),
+      ...(items.length > 0 ? [element('ul', {}, ...items)] : []));
+}
+
+function parameterRow({name, unit, low, high}) {
+  const {value, std, spread, identifiable, at_bound, posterior} = result.parameters[name];
+  const remarks = [!identifiable && 'not fixed by the data', at_bound && 'at the end of its range'];
+  return [
+    name,
+    identifiable ? `${rounded(value, std)} ± ${rounded(std, std)} ${unit}` :
+                   `(${number(value, 3)} ${unit})`,
+    identifiable && spread !== null ? `± ${rounded(spread, std)}` : '',
+    posterior ? posterior.interval.map((end) => rounded(end, posterior.std)).join(' to ') : '',
+    `${number(low)} to ${number(high)}`,
+    remarks.filter(Boolean).join('; '),
+  ];
+}
+
+function parameters() {
+  if (result.command !== 'fit') return [];
+  const ratios = Object.entries(result.combinations ?? {})
+                     .map(
+                         ([name, {value, std}]) =>
+                             [name, `${rounded(value, std)} ± ${rounded(std, std)}`, '', '', '',
+                              'a ratio that the data do fix']);
+  return [
+    table(
+        [
+          'Parameter', 'Value ± standard error', 'Spread of halves', '95% interval',
+          'Range searched', 'Remark'
+        ],
+        [...run.parameters.map(parameterRow), ...ratios], 'answer'),
+    note(
+        'The standard error covers noise, and cannot cover a wrong model. The spread is half the ' +
+        'difference between refits on two halves of the points: where it is much the larger, trust it instead.'),
+  ];
+}
+
+function misfit() {
+  if (!result.misfit) return [];
+  const {chi2, rms, points_used, points_dropped} = result.misfit;
+  const points = points_used > 0 ?
+      `The model misses the measured displacements by ${number(1000 * rms, 3)} µm rms, at ` +
+          `${counted(points_used, 'point')} (${count(points_dropped)} dropped). ` :
+      '';
+  return [element(
+      'p', {}, `${points}χ² is ${number(chi2, 5)} for ${counted(run.values, 'value')}.`)];
+}
+
+function loads() {
+  if (!['fit', 'solve'].includes(result.command)) return [];
+  const optional = (value) => (value === undefined ? '' : number(value));
+  const rows = run.loads.map((name) => {
+    const load = result.loads[name];
+    const forces = Object.entries(load.reactions).filter(([, force]) => force.some(Boolean));
+    const largest = Math.max(...forces.flatMap(([, force]) => force.map(Math.abs)));
+    const lines = forces.map(
+        ([boundary, force]) => element(
+            'div', {},
+            `${boundary}: [${
+                force
+                    .map(
+                        (f) => rounded(Math.abs(f) < 1e-6 * largest ? 0 : f, largest / 1000)
+                                   .replaceAll(',', ''))
+                    .join(',  ')}]`));
+    return [
+      load.time ? `${name}, at ${number(load.time.end)} s` : name,
+      element('div', {}, ...lines),
+      ...[load.stiffness, load.apparent_modulus, load.failure_load].map(optional),
+    ];
+  });
+  return [
+    table(
+        ['Load', 'Reactions (N)', 'Stiffness (N/mm)', 'Apparent modulus (MPa)', 'Failure load (N)'],
+        rows),
+    ...(run.counts.loads > rows.length ? [note('The other loads are in result.json.')] : []),
+  ];
+}
+
+function rows() {
+  if (!result.sweep) return [];
+  const {rows, confirmed_rows, force_error, chi2_error} = result.sweep;
+  const chi2 = chi2_error === undefined ? '' : ` and ${number(100 * chi2_error, 2)}% in χ²`;
+  const check = confirmed_rows > 0 ? ` Full solves of ${confirmed_rows} of them differ by at most ${
+                                         number(100 * force_error, 2)}% in force${chi2}.` :
+                                     '';
+  return [element('p', {}, `sweep.csv has ${counted(rows, 'parameter set')}.${check}`)];
+}
+
+export function answer() {
+  const {command, model, work, device} = result;
+  document.title = `voxfit ${command}: ${run.file}`;
+  const cost = command === 'check' ? '' :
+                                     `, ${counted(work.full_solves, 'full solve')}, ${
+                                         number(work.seconds.total, 2)} s on ${device}`;
+  return [
+    element(
+        'h1', {},
+        `${command[0].toUpperCase()}${command.slice(1)} of ${
+            run.file.split('/').slice(-2).join('/')}`),
+    note(`${counted(model.elements, 'element')}${cost}`),
+    verdict(),
+    ...parameters(),
+    ...misfit(),
+    ...rows(),
+    ...loads(),
+  ];
+}

@@ -1,0 +1,23 @@
+// What a command's options ask for.
+#pragma once
+
+#include "src/case/case.hpp"
+#include "voxfit/options.hpp"
+
+namespace voxfit {
+
+/// Throws InputError for a number that is out of its range.
+void require_valid(const Options& options);
+
+/// With the overrides, and then these.
+Case case_of(const Options& options, const std::vector<std::string>& further = {});
+
+/// Without its time histories, which only a solve follows.
+Case static_case_of(const Options& options, const std::vector<std::string>& further = {});
+
+std::map<std::string, double> values_of(const Options& options);
+
+/// The arguments of a command line with the options that decide the answer.
+std::vector<std::string> arguments_of(const std::string& command, const Options& options);
+
+}  // namespace voxfit
