@@ -66,6 +66,7 @@ Vec view(std::vector<double>& values) {
 
 void add_rigid_modes(Mat matrix, const fem::Mesh& mesh) {
   std::vector<double> positions;
+  positions.reserve(3 * mesh.node_count());
   for (Index i = 0; i < 3 * mesh.node_count(); ++i)
     positions.push_back(mesh.position(i / 3)[i % 3]);
   MatNullSpace modes = nullptr;

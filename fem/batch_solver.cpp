@@ -9,6 +9,9 @@ namespace {
 /// One candidate's share of the host's work.
 class Course {
  public:
+  explicit Course(const std::vector<Lame>& materials)
+      : spectrum_({}, hidden_eigenvalue(materials)) {}
+
   const Convergence& state() const { return state_; }
   bool active() const { return active_; }
 
@@ -18,7 +21,7 @@ class Course {
     const double growth = last_rz_ > 0 ? rz / last_rz_ : 0;
     if (growth > 0) spectrum_.add_step(-last_rz_ / pq, growth);
     last_rz_ = rz;
-    state_.error = std::sqrt(zz / std::max(xx, 1e-300)) / spectrum_.lowest();
+    state_.error = std::sqrt(zz / std::max(xx, 1e-300)) / spectrum_.bound();
     state_.converged = state_.error <= accuracy.tolerance && rz >= 0;
     active_ = !state_.converged && rz > 0 && !accuracy.exhausted(state_.iterations);
     if (!active_) return 0;
@@ -28,7 +31,7 @@ class Course {
 
  private:
   Convergence state_;
-  SpectrumEstimate spectrum_{{}};
+  SpectrumEstimate spectrum_;
   double last_rz_ = 0;
   bool active_ = true;
 };
@@ -126,7 +129,7 @@ std::vector<Convergence> BatchSolver::solve(const Loading& loading,
                                             Field start, const Accuracy& accuracy,
                                             const std::function<void()>& tick) {
   begin(loading, candidates, std::move(start));
-  std::vector<Course> courses(candidates.size());
+  std::vector<Course> courses(candidates.begin(), candidates.end());
   for (;;) {
     const float* z = multigrid_.apply();
     std::vector<double> scalars = measure(z);

@@ -207,9 +207,7 @@ Index whole_node_count(const CoarseMesh& mesh) {
 void share_all_nodes(CoarseMesh& mesh) {
   const Team team = mesh.halo.team();
   const std::vector<bool> owned = mesh.halo.owned(mesh.nodes);
-  const auto counts = team.gather(std::vector<Index>(1, std::ranges::count(owned, true)));
-  Index next =
-      std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
+  Index next = team.count_before(std::ranges::count(owned, true));
   std::vector<Halo::Label> number(mesh.nodes);
   for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : no_id;
   std::vector<Halo::Label> shared;
@@ -218,7 +216,7 @@ void share_all_nodes(CoarseMesh& mesh) {
   for (Index i = 0; i < shared.size(); ++i) number[mesh.halo.nodes()[i]] = shared[i];
 
   for (Id& corner : mesh.corners) corner = static_cast<Id>(number[corner]);
-  mesh.nodes = std::reduce(counts.begin(), counts.end());
+  mesh.nodes = team.count(std::ranges::count(owned, true));
   std::vector<std::pair<Halo::Label, Id>> all(mesh.nodes);
   for (Id node = 0; node < mesh.nodes; ++node) all[node] = {node, node};
   mesh.halo = {team, std::move(all)};

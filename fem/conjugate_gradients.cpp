@@ -24,8 +24,8 @@ constexpr double near_rounding = 1e-4;
 class Monitor {
  public:
   /// `unit` is the displacement that 1 in z stands for.
-  Monitor(const Accuracy& accuracy, double unit, KnownSpectrum earlier)
-      : accuracy_(accuracy), unit_(unit), spectrum_(earlier) {}
+  Monitor(const Accuracy& accuracy, double unit, KnownSpectrum earlier, double hidden_eigenvalue)
+      : accuracy_(accuracy), unit_(unit), spectrum_(earlier, hidden_eigenvalue) {}
 
   bool continues(const CgSums& sums) const { return last_rz_ > 0 && sums.pq < 0 && sums.rz > 0; }
   bool residual_is_exact() const { return exact_; }
@@ -36,7 +36,7 @@ class Monitor {
     if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
-    state.error = z_norm / (spectrum_.lowest() * std::max(std::sqrt(sums.xx), 1e-200));
+    state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), 1e-200));
     best_ = std::min(best_, {state.error, state.iterations});
 
     // A solve that only has to shrink its error can believe the recurrence.
@@ -134,7 +134,7 @@ Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& mul
   sums_.upload(std::array{CgSums{.xx = team_.leads() ? size * size : 0}});
 
   const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
-  Monitor monitor(accuracy, unit, earlier_);
+  Monitor monitor(accuracy, unit, earlier_, hidden_eigenvalue_);
   for (;; ++state.iterations) {
     const Vector& z = multigrid.apply(residual_);
     const CgSums sums = measure(z);

@@ -38,6 +38,9 @@ class ConjugateGradients {
   Convergence solve(const Equations& equations, Multigrid& multigrid, ExactVector& u,
                     const Accuracy& accuracy);
 
+  void allow_for(const std::vector<Lame>& materials) {
+    hidden_eigenvalue_ = hidden_eigenvalue(materials);
+  }
   /// For a new operator, about which earlier solves say little.
   void doubt_spectrum() { earlier_.current = false; }
   KnownSpectrum spectrum() const { return earlier_; }
@@ -55,6 +58,7 @@ class ConjugateGradients {
   Vector product_;
   Buffer<kernels::CgSums> sums_;
   KnownSpectrum earlier_;
+  double hidden_eigenvalue_ = 1;
 };
 
 }  // namespace voxfit::fem

@@ -179,7 +179,7 @@ void FreeMotions::remove_from(const Mesh& mesh, Field& displacements) const {
   };
   Eigen::VectorXd moments = Eigen::VectorXd::Zero(motions_.rows());
   const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
-  for_loose_nodes([&](Index node, Index first, const Rigid& rigid, auto u) {
+  for_loose_nodes([&](Index node, Index first, const Rigid& rigid, const auto& u) {
     if (owned[node]) moments.segment<6>(first) += rigid.transpose() * u;
   });
   const Eigen::VectorXd motion = motions_ * (motions_.transpose() * summed(mesh.team(), moments));

@@ -91,6 +91,16 @@ void Loading::confine(const Piece& share) {
   free_motions_.confine(share);
 }
 
+bool Loading::only_shifts() const {
+  Triple<std::optional<double>> shift;
+  for (Index i = 0; i < held_.entries.size(); ++i) {
+    if (std::exchange(shift[held_.entries[i] % 4], held_.values[i]).value_or(held_.values[i]) !=
+        held_.values[i])
+      return false;
+  }
+  return forces_.entries.empty();
+}
+
 void Loading::prescribe(std::vector<double> values) {
   held_.values = std::move(values);
   for (Index i = 0; i < places_.size(); ++i) own_held_.values[i] = held_.values[places_[i]];

@@ -87,7 +87,6 @@ struct Lame {
   double mu;
 
   double modulus() const { return mu * (3 * lambda + 2 * mu) / (lambda + mu); }
-  bool operator==(const Lame&) const = default;
 };
 
 /// Of each material in an operator: the stiffness, and in a time step a multiple of the mass.

@@ -137,6 +137,7 @@ void ReducedModel::enrich(ExactVector& u, const VectorXd& coordinates, const Vec
 
   const Index n = size();
   std::vector<const kernels::Node<float>*> table;
+  table.reserve(basis_.size());
   for (const Vector& vector : basis_) table.push_back(vector.data());
   table.push_back(v.data());
   Buffer<const kernels::Node<float>*> new_table(device, table);

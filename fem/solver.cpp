@@ -26,6 +26,7 @@ void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials,
                      const std::vector<double>& inertia) {
   const Coefficients coefficients{materials, inertia};
   materials_ = materials;
+  gradients_.allow_for(materials);
   inertia_ = {*device_, inertia.empty() ? Field{} : lump(*mesh_, inertia)};
   if (relaxation_) relaxation_->prepare(loading, materials);
   if (substructures_) substructures_->prepare(loading, coefficients);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/mesh.hpp"
 #include "fem/small_matrices.hpp"
 
 namespace voxfit::fem {
@@ -14,11 +15,19 @@ struct KnownSpectrum {
   bool current = false;
 };
 
+/// A stiff grain in a soft matrix may have modes as low as 1 over their contrast, which carry too
+/// little energy for an iteration to show them in time. It is trusted with a contrast of 1,000.
+inline double hidden_eigenvalue(const std::vector<Lame>& materials) {
+  const auto [softest, stiffest] = std::ranges::minmax(materials, {}, &Lame::mu);
+  return 1e3 * softest.mu / stiffest.mu;
+}
+
 /// The lowest eigenvalue of the preconditioned stiffness, from the Lanczos matrix that the steps
 /// of conjugate gradients define. A preconditioned residual z means an error of up to z over it.
 class SpectrumEstimate {
  public:
-  explicit SpectrumEstimate(KnownSpectrum earlier) : earlier_(earlier) {}
+  explicit SpectrumEstimate(KnownSpectrum earlier, double hidden = 1)
+      : earlier_(earlier), hidden_(hidden) {}
 
   /// `growth` is r z over its value before the step `alpha`.
   void add_step(double alpha, double growth) {
@@ -42,10 +51,14 @@ class SpectrumEstimate {
     return steps_ < 5 ? std::min({found_, earlier_.lowest, 0.05}) : found_;
   }
 
+  /// With what may be hidden.
+  double bound() const { return std::min(lowest(), hidden_); }
+
   KnownSpectrum lesson() const { return steps_ < 5 ? earlier_ : KnownSpectrum{lowest(), true}; }
 
  private:
   KnownSpectrum earlier_;
+  double hidden_;
   double found_ = 1;
   double carried_ = 0;
   Index steps_ = 0;

@@ -22,9 +22,11 @@ add_library(voxfit_library STATIC
   fit/full_batch.cpp
   fit/halves.cpp
   fit/landscape.cpp
+  fit/misfit_checks.cpp
   fit/polish.cpp
   fit/posterior.cpp
   fit/reduced_batch.cpp
+  fit/rivals.cpp
   fit/scout.cpp
   fit/search.cpp
   fit/support_fit.cpp
@@ -36,6 +38,7 @@ add_library(voxfit_library STATIC
   io/image.cpp
   io/images/dicom.cpp
   io/images/folder.cpp
+  io/images/headers.cpp
   io/images/itk_image.cpp
   io/images/parosol.cpp
   io/images/pixels.cpp
@@ -96,6 +99,9 @@ target_link_libraries(voxfit_library
 # that share them are joined.
 get_target_property(sources voxfit_library SOURCES)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP files)
+set(readers ${sources})
+list(FILTER readers INCLUDE REGEX "^(case/|io/(files|image|measured|presets|table))")
+set_source_files_properties(${readers} PROPERTIES UNITY_GROUP readers)
 list(FILTER sources INCLUDE REGEX "^(fit/|model/|sweep/|job/ranks|reduced_model|statistics)")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP fit)
 list(FILTER sources INCLUDE REGEX "^(model/|statistics)")
@@ -122,3 +128,19 @@ target_compile_features(voxfit_shared INTERFACE cxx_std_20)
 set_target_properties(voxfit_shared PROPERTIES
   OUTPUT_NAME voxfit EXPORT_NAME voxfit LINKER_LANGUAGE CXX UNITY_BUILD OFF
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# The program with its readers under the sanitizers: they meet what users bring, and compile in a
+# tenth of the time of the whole. The linker takes these objects before the library's own.
+if(VOXFIT_TESTS)
+  add_executable(voxfit-sanitized EXCLUDE_FROM_ALL ${readers} ${PROJECT_SOURCE_DIR}/apps/main.cpp)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(voxfit-sanitized PRIVATE -O0 -g1 ${sanitizers})
+  target_link_options(voxfit-sanitized PRIVATE ${sanitizers})
+  # Eigen would otherwise allocate in one way here, and free in another there.
+  target_compile_definitions(voxfit-sanitized PRIVATE EIGEN_MALLOC_ALREADY_ALIGNED=1)
+  target_include_directories(voxfit-sanitized SYSTEM PRIVATE
+    ${ITK_INCLUDE_DIRS} ${GDCM_HEADERS} ${HDF5_SERIAL_INCLUDE_DIR})
+  target_link_libraries(voxfit-sanitized PRIVATE
+    voxfit_library CLI11::CLI11 tomlplusplus::tomlplusplus)
+  set_target_properties(voxfit-sanitized PROPERTIES UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
+endif()

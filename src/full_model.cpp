@@ -8,6 +8,27 @@
 #include "src/job/dealer.hpp"
 
 namespace voxfit {
+namespace {
+
+double wanted_force_error(double tolerance) { return std::max(1e-4, 10 * tolerance); }
+
+std::string why_not_converged(const Model& model, const LoadSolution& solution) {
+  const auto [converged, iterations, error, first_residual, residual] = solution.convergence;
+  const SolverSpec& solver = model.spec.solver;
+  const std::string remedy = solver.options.method == fem::Method::direct
+                                 ? ""
+                                 : "; solver.method = \"direct\" may do better";
+  if (error <= solver.tolerance && solution.force_error > wanted_force_error(solver.tolerance)) {
+    return fmt::format(
+        "its forces are uncertain by {:.1e} of the largest, since rounding swamps them or the "
+        "supports strain nothing{}",
+        solution.force_error, remedy);
+  }
+  return fmt::format("its estimated error is {:.1e} after {} iterations{}", error, iterations,
+                     remedy);
+}
+
+}  // namespace
 
 FullModel::FullModel(const Model& model, kernels::Device& device, Job job) try
     : device_(&device),
@@ -79,23 +100,33 @@ std::vector<fem::Convergence> FullModel::step(Checksum inputs, std::span<fem::Ex
   return states;
 }
 
-LoadSolution FullModel::solve(fem::ExactVector& u, const fem::Accuracy& accuracy) {
+LoadSolution FullModel::solve_once(fem::ExactVector& u, const fem::Accuracy& accuracy) {
   fem::Field field;
-  const auto states =
-      step(key(accuracy), {&u, 1}, field, [&](Index) { return solver_.solve(u, accuracy); });
+  const auto states = step(key(accuracy), {&u, 1}, field, [&](Index) {
+    const fem::Convergence state = solver_.solve(u, accuracy);
+    // The host's copy of the solution would otherwise be the peak.
+    if (accuracy.reduction == 0) solver_.release_scratch();
+    return state;
+  });
   return examine(std::move(field), states[0]);
 }
 
-LoadSolution FullModel::solve_cold() {
-  fem::ExactVector u = zero_vector();
-  fem::Field field;
-  const auto states = step(key(accuracy()), {&u, 1}, field, [&](Index) {
-    const fem::Convergence outcome = solver_.solve(u, accuracy());
-    // The host's copy of the solution would otherwise be the peak.
-    solver_.release_scratch();
-    return outcome;
-  });
-  return examine(std::move(field), states[0]);
+LoadSolution FullModel::solve(fem::ExactVector& u, const fem::Accuracy& accuracy) {
+  LoadSolution solution = solve_once(u, accuracy);
+  if (accuracy.reduction > 0 || !solution.convergence.converged) return solution;
+  const double wanted = wanted_force_error(accuracy.tolerance);
+  fem::Accuracy tighter = accuracy;
+  for (int pass = 0; pass < 4 && solution.force_error > wanted && solution.convergence.converged;
+       ++pass) {
+    const fem::Convergence before = solution.convergence;
+    tighter.tolerance = std::max(0.2 * before.error * wanted / solution.force_error, 1e-15);
+    solution = solve_once(u, tighter);
+    solution.convergence.iterations += before.iterations;
+    solution.convergence.first_residual = before.first_residual;
+  }
+  solution.convergence.converged =
+      solution.convergence.error <= accuracy.tolerance && solution.force_error <= 5 * wanted;
+  return solution;
 }
 
 double FullModel::estimate_error(fem::ExactVector& u) {
@@ -114,8 +145,10 @@ LoadSolution FullModel::examine(fem::Field displacements, const fem::Convergence
   solution.convergence = convergence;
   solution.displacements = std::move(displacements);
   load.loading.free_motions().remove_from(model_->mesh, solution.displacements);
-  solution.reactions = load.loading.reactions(model_->mesh, lame_of(materials_, model_->phases),
-                                              solution.displacements);
+  const std::vector<fem::Lame> lame = lame_of(materials_, model_->phases);
+  solution.reactions = load.loading.reactions(model_->mesh, lame, solution.displacements);
+  solution.force_error = load.force_error(model_->mesh, lame, solution.displacements,
+                                          solution.reactions, convergence.residual);
   solution.misfit =
       load.comparison.misfit(model_->mesh, solution.displacements, solution.reactions);
   return solution;
@@ -186,7 +219,10 @@ LoadSolution FullModel::finish(Index load, const std::vector<Material>& material
     solver_.start_afresh();
   }
   prepare(load, materials);
-  if (cold) solution = solve_cold();
+  if (cold) {
+    fem::ExactVector u = zero_vector();
+    solution = solve(u, accuracy());
+  }
   const double load_norm = cold ? solution.convergence.first_residual : solver_.load_norm();
   solution.relative_residual = load_norm > 0 ? solution.convergence.residual / load_norm : 0;
   solution.measures =
@@ -204,9 +240,8 @@ void conclude(const Model& model, const kernels::Device& device, const Job& job,
                               result.loads[l].steps, time->steps));
     }
     if (convergence.converged) continue;
-    result.fail(
-        fmt::format("load '{}' did not converge: its estimated error is {:.1e} after {} iterations",
-                    model.loads[l].name, convergence.error, convergence.iterations));
+    result.fail(fmt::format("load '{}' did not converge: {}", model.loads[l].name,
+                            why_not_converged(model, result.loads[l])));
   }
   result.out_of_time = !result.converged && job.out_of_time();
   if (!result.out_of_time) return;

@@ -27,7 +27,7 @@ class FullModel {
   fem::Accuracy accuracy() const;
   fem::ExactVector zero_vector() const { return solver_.zero_vector(); }
 
-  /// Improves the guess `u`.
+  /// Improves the guess `u`. Unless a reduction may end it, it goes on until the forces are right.
   LoadSolution solve(fem::ExactVector& u, const fem::Accuracy& accuracy);
   /// How many derivatives may be asked for together: one for each rank that holds the whole model.
   Index at_a_time() const { return job_.spread.size(); }
@@ -53,12 +53,11 @@ class FullModel {
   const fem::Solver& solver() const { return solver_; }
   void add_work_to(Result& result) const;
   Index solves() const { return solves_; }
-  Index iterations() const { return iterations_; }
   /// For solves that were done elsewhere.
   void count(Index solves, Index iterations);
 
  private:
-  LoadSolution solve_cold();
+  LoadSolution solve_once(fem::ExactVector& u, const fem::Accuracy& accuracy);
   Checksum key(const fem::Accuracy& accuracy) const;
   LoadSolution examine(fem::Field displacements, const fem::Convergence& convergence);
   /// Runs a solve for each vector, each on another rank, or recalls them. Leaves copies of the

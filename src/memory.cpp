@@ -10,6 +10,8 @@ namespace voxfit {
 namespace {
 
 constexpr std::size_t program_bytes = std::size_t{40} << 20;
+/// The points, their weights, and a few copies of the rigid motions at them.
+constexpr std::size_t per_measured_value = 300;
 constexpr std::size_t field_bytes = sizeof(kernels::Node<double>);
 
 std::size_t solver_bytes(const Model& model) {
@@ -92,7 +94,8 @@ Work usual_work(const Model& model) {
 }
 
 std::size_t memory_needed(const Model& model, Work work) {
-  const std::size_t bytes = program_bytes + solver_bytes(model);
+  std::size_t bytes = program_bytes + solver_bytes(model);
+  for (const Load& load : model.loads) bytes += per_measured_value * load.comparison.value_count();
   return work == Work::solve ? bytes : bytes + basis_bytes(model, work) + search_bytes(model, work);
 }
 

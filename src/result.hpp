@@ -14,6 +14,7 @@ struct LoadSolution {
   std::vector<Point> reactions;  ///< for each boundary
   fem::Convergence convergence;
   double relative_residual = 0;
+  double force_error = 0;  ///< estimated, of the reactions, relative to the largest force
   Misfit misfit;
   double neighbour_correlation = 0;  ///< of a fit's residuals
   std::optional<SpecimenMeasures> measures;

@@ -118,6 +118,7 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
                                                  const std::vector<Point>& reactions) {
   const fem::Mesh& mesh = model.mesh;
   std::vector<End> ends;
+  ends.reserve(reactions.size());
   for (Index b = 0; b < reactions.size(); ++b)
     ends.push_back(
         describe_end(mesh, model.loads[load].boundaries[b], reactions[b], displacements));

@@ -32,6 +32,7 @@ std::string describe_law(const Model& model, Index material) {
 std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
                      const fem::Mesh& mesh) {
   std::vector<std::string> components;
+  components.reserve(measurement.used.components.size());
   for (const Index c : measurement.used.components) components.emplace_back(column_keys[3 + c]);
   const auto [failed, zero, outside] = measurement.dropped;
   const Eigen::AlignedBox3d specimen = box_of(mesh);
@@ -241,6 +242,8 @@ std::string summarise(const Model& model, const Result& result,
     text += fmt::format("chi2 {:.1f} for {} values; rms {:.3g} mm; {} points used, {} dropped\n",
                         misfit.chi2, misfit.values, misfit.rms, misfit.points_used,
                         misfit.points_dropped);
+    if (model.spec.estimates_sigma())
+      text += "sigma is estimated from the residuals, so chi2 does not test the model\n";
   }
   return text + fmt::format(
                     "{} elements, {} full solve{}, {} iterations, {:.2f} s on {}{}{}\n",

@@ -23,6 +23,7 @@ add_executable(voxfit-tests
   src/job_test.cpp
   src/measurement_test.cpp
   src/model_test.cpp
+  src/properties_test.cpp
   src/scan_formats_test.cpp
   src/search_test.cpp
   src/sweep_test.cpp
@@ -55,7 +56,7 @@ if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
 endif()
 
 if(VOXFIT_PYTHON)
-  foreach(topic IN ITEMS manual package report schema)
+  foreach(topic IN ITEMS bad_input faults formats fuzz hard_fits hard_models manual package report schema)
     add_test(NAME Python.${topic} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND Python::Interpreter -B -m pytest tests/python/test_${topic}.py)
     set_tests_properties(Python.${topic} PROPERTIES TIMEOUT 900 ENVIRONMENT

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -45,6 +46,15 @@ class Team {
   Index count(Index own) const { return static_cast<Index>(sum(static_cast<double>(own))); }
   bool any(bool own) const { return count(own ? 1 : 0) > 0; }
   bool all(bool own) const { return !any(!own); }
+  /// The sum of the earlier ranks' counts.
+  Index count_before(Index own) const {
+    const std::vector<Index> counts = gather(std::vector{own});
+    return std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(rank_));
+  }
+  template <class T>
+  bool agrees_on(T own) const {
+    return std::ranges::count(gather(std::vector{own}), own) == static_cast<std::ptrdiff_t>(size_);
+  }
   /// Returns when every rank has got here.
   void meet() const { sum(0); }
 

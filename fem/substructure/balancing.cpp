@@ -81,13 +81,11 @@ void Balancing::number_bodies(const std::vector<Lame>& materials) {
     bodies_ += boxes.size();
   }
   const Team& team = interface.halo().team();
-  const std::vector<Index> counts = team.gather(std::vector{bodies_});
-  const Index before =
-      std::reduce(counts.begin(), counts.begin() + static_cast<std::ptrdiff_t>(team.rank()));
+  const Index before = team.count_before(bodies_);
   for (Local& local : locals_) {
     for (Pull& pull : local.pulls) pull.body += static_cast<Id>(before);
   }
-  bodies_ = std::reduce(counts.begin(), counts.end());
+  bodies_ = team.count(bodies_);
 }
 
 void Balancing::weigh_motions() {

@@ -49,6 +49,7 @@ void run_trial(kernels::Device& device) {
   cube.materials.resize(cube.cells.size());
   const Mesh mesh(std::move(cube));
   std::vector<Id> place_of;
+  place_of.reserve(mesh.nodes.size());
   for (const auto& [x, y, z] : mesh.nodes)
     place_of.push_back(x % trial_edge * (y % trial_edge) * (z % trial_edge) == 0 ? 0 : no_id);
 

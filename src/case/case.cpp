@@ -9,6 +9,7 @@
 namespace voxfit {
 namespace {
 
+constexpr Index most_loads = 1000;
 constexpr std::int64_t most_individuals = 4'000'000;
 /// It compares all pairs.
 constexpr std::int64_t most_ranked = 20'000;
@@ -94,7 +95,8 @@ Case parse_case(const std::string& text, const Path& file,
   spec.file = name;
   spec.image = read_image_spec(root["image"], file);
   spec.materials = read_materials(root["material"]);
-  for (const Entry& load : root["load"].members()) spec.loads.push_back(read_load(load, spec));
+  for (const Entry& load : root["load"].members(most_loads))
+    spec.loads.push_back(read_load(load, spec));
   if (spec.loads.empty()) root["load"].fail("needs at least one load");
   if (const auto search = root.find("search")) spec.search = read_search(*search);
   if (const auto solver = root.find("solver")) spec.solver = read_solver(*solver);

@@ -181,6 +181,10 @@ struct Case {
   bool has_history() const {
     return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });
   }
+  bool estimates_sigma() const {
+    return std::ranges::any_of(
+        loads, [](const LoadSpec& load) { return load.measured && !load.measured->sigma; });
+  }
   /// Whether a fit or a sweep can work on a model that is split between ranks.
   bool may_split() const { return solver.options.splits() && !search.in_full; }
 };

@@ -55,6 +55,7 @@ Entry Entry::child(const toml::node& node, std::string_view key) const {
 
 std::string Entry::spelling() const {
   if (is_table()) return "a table";
+  if (const auto* value = node_->as_floating_point()) return fmt::to_string(value->get());
   std::ostringstream stream;
   stream << toml::toml_formatter(*node_, toml::format_flags::allow_unicode_strings);
   std::string text = stream.str().substr(0, 60);
@@ -89,7 +90,8 @@ Entry Entry::operator[](std::string_view key) const {
   return *entry;
 }
 
-std::vector<Entry> Entry::members() const {
+std::vector<Entry> Entry::members(std::size_t most) const {
+  if (table().size() > most) fail("has {} members, and the limit is {}", table().size(), most);
   std::vector<Entry> entries;
   for (const auto& [key, node] : table()) entries.push_back(child(node, key.str()));
   return entries;
@@ -114,15 +116,22 @@ double Entry::number() const {
   return *value;
 }
 
-double Entry::positive() const {
-  if (number() <= 0) fail("must be above 0, not {}", number());
+double Entry::quantity() const {
+  if (std::abs(number()) > 1e15) fail("must be from -1e15 to 1e15, not {}", number());
   return number();
 }
 
-std::int64_t Entry::integer(std::int64_t least, std::int64_t most) const {
+double Entry::positive() const {
+  if (number() <= 0) fail("must be above 0, not {}", number());
+  if (number() < 1e-30) fail("must be at least 1e-30, not {}", number());
+  return quantity();
+}
+
+std::int64_t Entry::integer(std::int64_t least, std::int64_t most, std::string_view unit) const {
   const auto value = node_->is_number() ? node_->value<std::int64_t>() : std::nullopt;
   if (!value || *value < least || *value > most) {
-    fail("must be a whole number from {} to {}, not {}", least, most, spelling());
+    fail("must be a whole number {}from {} to {}, not {}",
+         unit.empty() ? "" : fmt::format("of {} ", unit), least, most, spelling());
   }
   return *value;
 }

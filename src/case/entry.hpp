@@ -35,7 +35,7 @@ class Entry {
   void allow(const Names& keys) const;
   std::optional<Entry> find(std::string_view key) const;
   Entry operator[](std::string_view key) const;
-  std::vector<Entry> members() const;
+  std::vector<Entry> members(std::size_t most = SIZE_MAX) const;
   /// Requires an array of `count` items, as `example` shows.
   std::vector<Entry> items(std::size_t count, std::string_view example) const;
 
@@ -43,8 +43,10 @@ class Entry {
   std::vector<Entry> items(std::string_view example) const;
 
   double number() const;
+  /// A length or a force, whose squares stay finite.
+  double quantity() const;
   double positive() const;
-  std::int64_t integer(std::int64_t least, std::int64_t most) const;
+  std::int64_t integer(std::int64_t least, std::int64_t most, std::string_view unit = "") const;
   bool flag() const;
   std::string text() const;
   /// The index of the text among `options`, in any letter case.

@@ -6,7 +6,8 @@ namespace {
 Triple<Index> read_indices(const Entry& entry, std::int64_t least) {
   const auto items = entry.items(3, "[x, y, z]");
   Triple<Index> indices{};
-  for (Index axis = 0; axis < 3; ++axis) indices[axis] = items[axis].integer(least, longest_side);
+  for (Index axis = 0; axis < 3; ++axis)
+    indices[axis] = items[axis].integer(least, longest_side, "voxels");
   return indices;
 }
 

@@ -8,11 +8,12 @@ namespace {
 
 /// Of a reaction that comes without its own sigma.
 constexpr double assumed_relative_sigma = 0.01;
+constexpr Index most_boundaries = 1000;
 
 Triple<std::optional<double>> read_components(const Entry& entry) {
   Triple<std::optional<double>> components;
   for (Index axis = 0; axis < 3; ++axis) {
-    if (const auto value = entry.find(column_keys[axis])) components[axis] = value->number();
+    if (const auto value = entry.find(column_keys[axis])) components[axis] = value->quantity();
   }
   if (!components[0] && !components[1] && !components[2]) entry.fail("needs x, y or z");
   return components;
@@ -33,7 +34,7 @@ void read_displacement(const Entry& entry, BoundarySpec& boundary) {
     const auto value = entry.find(column_keys[axis]);
     if (!value) continue;
     boundary.measured[axis] = value->is_text() && value->text() == "measured";
-    boundary.displacement[axis] = boundary.measured[axis] ? 0 : value->number();
+    boundary.displacement[axis] = boundary.measured[axis] ? 0 : value->quantity();
   }
 }
 
@@ -78,14 +79,14 @@ BoundarySpec read_boundary(const Entry& entry, std::vector<std::string>& warning
   if (!boundary.face && !boundary.box) entry.fail("needs a 'face' or a 'box'");
   if (const auto depth = entry.find("depth")) {
     if (!boundary.face) depth->fail("needs a 'face' to be measured from");
-    boundary.depth = depth->integer(0, longest_side);
+    boundary.depth = depth->integer(0, longest_side, "voxels");
   }
 
   const auto displacement = entry.find("displacement");
   const auto force = entry.find("force");
   if (!displacement && !force) entry.fail("needs a 'displacement' or a 'force'");
   if (displacement) read_displacement(*displacement, boundary);
-  if (force) boundary.force = read_point(*force);
+  if (force) boundary.force = read_point(*force, &Entry::quantity);
   for (Index axis = 0; axis < 3; ++axis) {
     if (boundary.force[axis] != 0 && boundary.displacement[axis]) {
       entry.fail("has both a force and a displacement in {}; a measured force is a 'reaction'",
@@ -126,7 +127,7 @@ LoadSpec read_load(const Entry& entry, Case& spec) {
     entry.fail("a load's name becomes a file name: use 1 to 200 bytes, no slash, and no dot first");
   }
   LoadSpec load{entry.where(), name, {}, {}, {}};
-  for (const Entry& boundary : entry["boundary"].members()) {
+  for (const Entry& boundary : entry["boundary"].members(most_boundaries)) {
     load.boundaries.push_back(read_boundary(boundary, spec.warnings));
   }
   if (load.boundaries.empty()) entry.fail("has no boundary");

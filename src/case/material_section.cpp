@@ -81,8 +81,7 @@ MaterialSpec read_material(const Entry& entry) {
   }
   if (const auto mass = entry.find("mass_density")) {
     material.mass_density = mass->positive();
-    if (material.mass_density < 1e-30 || material.mass_density > 1e6)
-      mass->fail("must be from 1e-30 to 1e6 t/mm^3");
+    if (material.mass_density > 1e6) mass->fail("must be from 1e-30 to 1e6 t/mm^3");
   }
   if (!material.label && !material.grey) entry.fail("needs a 'label' or a 'grey' range");
   if (poisson.low <= -1 || poisson.high >= 0.5) {

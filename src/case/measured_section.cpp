@@ -7,7 +7,7 @@ namespace {
 
 Unit read_unit(const Entry& entry) {
   Entry::Names names;
-  for (const NamedUnit& unit : units) names.push_back(unit.name);
+  for (const NamedUnit& unit : units) names.emplace_back(unit.name);
   return units[entry.choice(names)].unit;
 }
 
@@ -22,7 +22,7 @@ Eigen::Affine3d read_transform(const Entry& entry) {
   const auto rows = entry.items(4, "[[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]");
   for (Index row = 0; row < 4; ++row) {
     const auto numbers = rows[row].items(4, "[1, 0, 0, 0]");
-    for (Index column = 0; column < 4; ++column) matrix(row, column) = numbers[column].number();
+    for (Index column = 0; column < 4; ++column) matrix(row, column) = numbers[column].quantity();
   }
   if (matrix.row(3) != Eigen::RowVector4d(0, 0, 0, 1)) {
     entry.fail("its last row must be [0, 0, 0, 1]; the shift goes in the last column");

@@ -6,6 +6,7 @@
 #include "src/fit/front.hpp"
 #include "src/fit/landscape.hpp"
 #include "src/fit/posterior.hpp"
+#include "src/fit/rivals.hpp"
 #include "src/fit/scout.hpp"
 #include "src/fit/search.hpp"
 #include "src/fit/support_fit.hpp"
@@ -156,14 +157,13 @@ Result fit(const Model& given, kernels::Device& device, const Job& job) {
   result.materials = model.parameters.materials(trial.genes);
   for (Index l = 0; l < model.loads.size(); ++l)
     result.loads.push_back(full.finish(l, result.materials, std::move(trial.loads[l])));
-  const Index own_warnings = result.warnings.size();
-  judge_misfit(model, result);
-  estimate_parameters(
-      model, trial.genes, [&](const Genes& genes) { return supports.evidence(genes); }, leak,
-      result);
+  const auto evidence_at = [&](const Genes& genes) { return supports.evidence(genes); };
+  const auto doubts = estimate_parameters(model, trial.genes, evidence_at, leak, result);
   // They would blame the data for the lack of time.
-  if (cut_short) result.warnings.resize(own_warnings);
+  if (!cut_short) result.warnings.insert(result.warnings.end(), doubts.begin(), doubts.end());
   if (found) result.landscape = survey_landscape(surrogate, trial.genes, result, device, job);
+  if (result.converged && model.parameters.size() > 1 && model.spec.search.samples == 0)
+    warn_of_rival(trial.genes, full, surrogate, result);
   if (result.converged) look_around(trial.genes, full, surrogate, device, job, result);
   full.add_work_to(result);
   conclude(model, device, job, result);

@@ -9,6 +9,7 @@ namespace {
 
 /// What a solve may be off by, in units of sigma and over all measured values.
 constexpr double chi_tolerance = 0.005;
+constexpr double most_force_error = 2e-3;
 
 /// The most candidates that both fit and help, or 0.
 Index capacity_of(const kernels::Device& device, const fem::Mesh& mesh, const Job& job,
@@ -74,9 +75,12 @@ void FullBatch::solve_pool(fem::BatchSolver& solver, Index load,
     if (!states[i].converged) continue;
     fem::Field field = solver.solution(i);
     own.loading.free_motions().remove_from(model.mesh, field);
+    const std::vector<Point> reactions = own.loading.reactions(model.mesh, candidates[i], field);
+    if (own.force_error(model.mesh, candidates[i], field, reactions, 0) >
+        std::max(most_force_error, 100 * accuracy.tolerance))
+      continue;
     const Eigen::VectorXd rows =
-        surrogate_->response(load, own.comparison.sample(model.mesh, field),
-                             own.loading.reactions(model.mesh, candidates[i], field));
+        surrogate_->response(load, own.comparison.sample(model.mesh, field), reactions);
     responses.col(i).segment(surrogate_->first_row(load), rows.size()) = rows;
   }
 }
@@ -138,10 +142,10 @@ ea::Objective FullBatch::objective() {
 
 void FullBatch::judge(Result& result) const {
   if (failures_ == 0) return;
-  result.fail(
-      fmt::format("{} of the full solves for single parameter sets did not converge, and were left "
-                  "out; raise solver.max_iterations, or narrow the ranges",
-                  failures_));
+  result.fail(fmt::format(
+      "{} of the full solves for single parameter sets did not converge, and were left "
+      "out; raise solver.max_iterations, tighten solver.tolerance, or narrow the ranges",
+      failures_));
 }
 
 }  // namespace voxfit

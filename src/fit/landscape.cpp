@@ -64,6 +64,7 @@ std::vector<MisfitSection> survey_landscape(const Surrogate& surrogate, const Ge
     return section;
   };
   std::vector<MisfitSection> sections;
+  sections.reserve(parameters.size());
   for (Index j = 0; j < parameters.size(); ++j) sections.push_back(cut({j}));
   for (const auto& pair : most_correlated(result.correlations)) sections.push_back(cut(pair));
   return sections;

@@ -59,8 +59,7 @@ void scout(const Surrogate& surrogate, Enrichment& enrichment, const Trial& best
   }
 }
 
-std::vector<Genes> local_minima(const Surrogate& surrogate) {
-  constexpr Index starts = 16;
+std::vector<Genes> local_minima(const Surrogate& surrogate, Index starts) {
   const std::vector<Genes> samples = rated_samples(surrogate);
   std::vector<Genes> tried;
   std::vector<Genes> minima;

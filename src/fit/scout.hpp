@@ -13,7 +13,7 @@ std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<
                                   Index count);
 
 /// Where the polish ends from starts all over the ranges, each place once.
-std::vector<Genes> local_minima(const Surrogate& surrogate);
+std::vector<Genes> local_minima(const Surrogate& surrogate, Index starts = 16);
 
 /// Solves at each rival that could beat the best, given the doubt about the reduced model there.
 void scout(const Surrogate& surrogate, Enrichment& enrichment, const Trial& best);

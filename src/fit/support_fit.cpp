@@ -151,7 +151,7 @@ void SupportFit::explore(const Genes& genes) {
 std::optional<Genes> SupportFit::move_boundaries(const Genes& genes, Model& model) {
   const std::vector<Evidence> all = evidence(genes);
   const Linearisation misfit = condense(eliminated(genes));
-  const Genes best = polish(misfit, genes);
+  Genes best = polish(misfit, genes);
   const double gain =
       condense(all).deviance - (misfit.residuals + misfit.jacobian * (best - genes)).squaredNorm();
   if (gain < 0.25) return std::nullopt;

@@ -7,12 +7,14 @@
 
 #include "src/fit/correlation.hpp"
 #include "src/fit/halves.hpp"
+#include "src/fit/misfit_checks.hpp"
 
 namespace voxfit {
 namespace {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
+using Warnings = std::vector<std::string>;
 
 /// A standard error, in the units of Parameter::span, beyond which a value is no more than a guess.
 constexpr double loosest_error = 0.5;
@@ -36,7 +38,7 @@ MatrixXd widened(const MatrixXd& root, const MatrixXd& added) {
 }
 
 Roots find_roots(const Model& model, std::vector<Evidence> evidence, const MatrixXd& leak,
-                 Result& result) {
+                 Result& result, Warnings& warnings) {
   for (Evidence& load : evidence) load.eliminate_nuisance();
   const MatrixXd root = covariance_root(model.parameters, condense(evidence));
   MatrixXd expected = leak;
@@ -59,7 +61,7 @@ Roots find_roots(const Model& model, std::vector<Evidence> evidence, const Matri
       expected += correlation.covariance;
       continue;
     }
-    result.warnings.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "the residuals of load '{}' have structure{}: neighbours correlate by {:.2f}, and less so "
         "up to {:.3g} mm. "
         "The model is wrong, or the subvolumes overlap more than 'window' says. The error bars are "
@@ -91,7 +93,8 @@ Estimate estimate_at(const Parameter& parameter, const Genes& genes, double gene
           .identifiable = error <= loosest_error};
 }
 
-void report_values(const Model& model, const Genes& genes, const MatrixXd& root, Result& result) {
+void report_values(const Model& model, const Genes& genes, const MatrixXd& root, Result& result,
+                   Warnings& warnings) {
   // Evolution alone approaches a bound without landing on it.
   const double margin = model.spec.search.polish ? 1e-9 : 1e-3;
   for (Index j = 0; j < model.parameters.size(); ++j) {
@@ -100,10 +103,10 @@ void report_values(const Model& model, const Genes& genes, const MatrixXd& root,
         result.parameters.emplace_back(estimate_at(parameter, genes, root.row(j).norm()));
     estimate.at_bound = genes(j) < margin || genes(j) > 1 - margin;
     if (!estimate.identifiable) {
-      result.warnings.push_back(
+      warnings.push_back(
           fmt::format("the data do not fix {}: {}", parameter.name, remedy(model, parameter)));
     } else if (estimate.at_bound) {
-      result.warnings.push_back(fmt::format(
+      warnings.push_back(fmt::format(
           "{} ended at the {} end of its range, so the data ask for a value beyond it and the "
           "error bars do not hold; widen the range, or check the units and the loads",
           parameter.name, genes(j) < 0.5 ? "lower" : "upper"));
@@ -129,7 +132,7 @@ void report_ratios(const Parameters& parameters, const MatrixXd& natural, Result
 }
 
 void report_open_combinations(const Parameters& parameters, const MatrixXd& natural,
-                              Result& result) {
+                              Warnings& warnings) {
   for (const auto& combination : natural.colwise()) {
     Index most = 0;
     const double largest = combination.cwiseAbs().maxCoeff(&most);
@@ -140,7 +143,7 @@ void report_open_combinations(const Parameters& parameters, const MatrixXd& natu
         names[combination(j) * combination(most) > 0 ? 0 : 1].push_back(parameters[j].name);
     }
     if (names[0].size() + names[1].size() < 2) continue;
-    result.warnings.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "the data leave a combination open: the misfit hardly changes when {} {}",
         fmt::join(names[0], " and "),
         names[1].empty() ? std::string("rise together")
@@ -149,7 +152,8 @@ void report_open_combinations(const Parameters& parameters, const MatrixXd& natu
   }
 }
 
-void report_halves(const Model& model, const Halves& halves, const Roots& roots, Result& result) {
+void report_halves(const Model& model, const Halves& halves, const Roots& roots, Result& result,
+                   Warnings& warnings) {
   const std::string axis = column_keys[halves.axis];
   Eigen::Vector3d middle = model.box.center();
   middle(halves.axis) = halves.cut;
@@ -167,6 +171,8 @@ void report_halves(const Model& model, const Halves& halves, const Roots& roots,
     // A half that hardly sees a material has no say in it.
     if (!a.identifiable || !b.identifiable || std::max(lower.errors(j), upper.errors(j)) > 10 * own)
       continue;
+    // Nor has either where only the forces fix it, which both halves share.
+    if (std::max(lower.errors(j), upper.errors(j)) < (1 + 1e-4) * own) continue;
     std::optional<double>& spread = result.parameters[j].spread;
     spread = std::max(spread.value_or(0), std::abs(a.value - b.value) / 2);
     if (std::abs(a.value - b.value) > 4.5 * std::hypot(a.std, b.std))
@@ -174,7 +180,7 @@ void report_halves(const Model& model, const Halves& halves, const Roots& roots,
   }
   result.refits.insert(result.refits.end(), refits.begin(), refits.end());
   if (quarrels.empty()) return;
-  result.warnings.push_back(
+  warnings.push_back(
       fmt::format("the halves of the specimen below and above {} = {:.4g} mm disagree beyond their "
                   "noise: {}. Trust 'spread' more than 'std'",
                   axis, cut, fmt::join(quarrels, "; ")));
@@ -182,41 +188,20 @@ void report_halves(const Model& model, const Halves& halves, const Roots& roots,
 
 }  // namespace
 
-void estimate_parameters(const Model& model, const Genes& genes, const EvidenceAt& evidence_at,
-                         const MatrixXd& leak, Result& result) {
-  const Roots roots = find_roots(model, evidence_at(genes), leak, result);
+std::vector<std::string> estimate_parameters(const Model& model, const Genes& genes,
+                                             const EvidenceAt& evidence_at, const MatrixXd& leak,
+                                             Result& result) {
+  Warnings warnings;
+  const Roots roots = find_roots(model, evidence_at(genes), leak, result, warnings);
   const VectorXd spans = model.parameters.spans();
-  report_values(model, genes, roots.reported, result);
+  report_values(model, genes, roots.reported, result, warnings);
   report_ratios(model.parameters, spans.asDiagonal() * roots.reported, result);
-  report_open_combinations(model.parameters, spans.asDiagonal() * roots.independent, result);
+  report_open_combinations(model.parameters, spans.asDiagonal() * roots.independent, warnings);
   for (const Halves& halves : refit_halves(model, evidence_at, genes))
-    report_halves(model, halves, roots, result);
-}
-
-void judge_misfit(const Model& model, Result& result) {
-  for (Index l = 0; l < model.loads.size(); ++l) {
-    const Load& load = model.loads[l];
-    for (const auto& [row, value, sigma] : load.comparison.reactions()) {
-      const double modelled = result.loads[l].reactions[row / 3][row % 3];
-      if (std::abs(modelled - value) <= 5 * sigma) continue;
-      result.warnings.push_back(fmt::format(
-          "the reaction of '{}' in load '{}' is {:.5g} N in {}, and {:.5g} N were measured{}",
-          load.boundaries[row / 3].name, load.name, modelled, column_keys[row % 3], value,
-          modelled * value < 0 ? "; check the sign: a reaction is the force on the specimen" : ""));
-    }
-    const Misfit& misfit = result.loads[l].misfit;
-    const auto values = static_cast<double>(load.comparison.value_count());
-    // A median is noisier than a mean, and wild points raise it too.
-    const double tolerance =
-        values > 0 && model.spec.loads[l].measured->loss != Loss::squared ? 2 : 1;
-    if (values == 0 ||
-        misfit.level * misfit.level < 1 + tolerance * (0.2 + 5 * std::sqrt(2 / values)))
-      continue;
-    result.warnings.push_back(fmt::format(
-        "chi2 is far above the noise in load '{}': the residuals are {:.3g} times the given sigma. "
-        "The model is wrong, or the noise is larger than stated, and the error bars are too narrow",
-        load.name, misfit.level));
-  }
+    report_halves(model, halves, roots, result, warnings);
+  const Warnings misses = judge_misfit(model, result.loads);
+  warnings.insert(warnings.begin(), misses.begin(), misses.end());
+  return warnings;
 }
 
 }  // namespace voxfit

@@ -6,12 +6,11 @@
 
 namespace voxfit {
 
-/// Fills in the parameters, their correlations, combinations and refits on parts, and the warnings
-/// about them. Needs the result's loads. `leak` is as SupportFit gives it.
-void estimate_parameters(const Model& model, const Genes& genes, const EvidenceAt& evidence_at,
-                         const Eigen::MatrixXd& leak, Result& result);
-
-/// Warns where the model misses the data by more than their noise.
-void judge_misfit(const Model& model, Result& result);
+/// Fills in the parameters, their correlations, combinations and refits on parts. Returns the
+/// warnings about them and about the misfit. Needs the result's loads. `leak` is as SupportFit
+/// gives it.
+std::vector<std::string> estimate_parameters(const Model& model, const Genes& genes,
+                                             const EvidenceAt& evidence_at,
+                                             const Eigen::MatrixXd& leak, Result& result);
 
 }  // namespace voxfit

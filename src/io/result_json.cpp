@@ -121,6 +121,7 @@ Json describe_load(const Model& model, const Load& load, const LoadSolution& sol
             {"iterations", solution.convergence.iterations},
             {"residual", solution.relative_residual},
             {"error", solution.convergence.error},
+            {"force_error", solution.force_error},
             {"free_motions", load.loading.free_motions().count()}};
   if (!load.comparison.empty()) json["chi2"] = solution.misfit.chi2;
   for (const Index c : load.comparison.measurement().used.components) {

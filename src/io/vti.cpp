@@ -168,6 +168,7 @@ void write_vti(const Path& file, const Model& model, const std::vector<Material>
   const Sparse cells(model, DenseBox::elements);
   std::vector<Array> point_arrays{{Fields::at_nodes}};
   std::vector<Array> cell_arrays;
+  cell_arrays.reserve(Fields::in_elements.size());
   for (const Quantity& quantity : Fields::in_elements) cell_arrays.push_back({quantity});
   // Without a density law, the material tells the modulus.
   if (model.phases.size() <= materials.size()) cell_arrays.pop_back();

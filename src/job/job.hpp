@@ -57,8 +57,7 @@ struct Job {
   }
 
   void require_agreement(Checksum key) const {
-    const std::vector<Checksum> keys = team.gather(std::vector{key});
-    if (std::ranges::count(keys, key) != std::ssize(keys))
+    if (!team.agrees_on(key))
       throw std::runtime_error(
           "the ranks have computed different numbers; run them on machines of one kind");
   }

@@ -37,8 +37,7 @@ bool share_out(const fem::Team& launched, Work work, Model& model, Job& job) {
 
 void require_alike(const fem::Team& team, const kernels::Device& device) {
   const int kind = device.is_gpu() ? -1 : static_cast<int>(kernels::instruction_sets().back());
-  const std::vector<int> kinds = team.gather(std::vector{kind});
-  if (std::ranges::count(kinds, kind) == std::ssize(kinds)) return;
+  if (team.agrees_on(kind)) return;
   throw InputError(
       "a fit or a sweep needs a GPU on every rank, or CPUs with the same vector instructions; "
       "choose "

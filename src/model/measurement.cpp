@@ -128,6 +128,12 @@ Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Bound
                     measurement.dropped.zero, file));
   }
   measurement.extent = describe_extent(cloud, frame);
+  if (const double largest = cloud.values.lpNorm<Eigen::Infinity>();
+      !(largest < 1e6 * box_of(mesh).sizes().norm())) {
+    throw InputError(
+        "{}: has a displacement of {:g} mm; if that marks a failed point, make it blank or nan",
+        file, largest);
+  }
 
   const bool windowed = spec.window > to_vector(mesh.spacing).minCoeff();
   std::vector<Index> inside;

@@ -194,7 +194,7 @@ std::string doubt_strain(const LoadSpec& load, const std::vector<fem::Boundary>&
   }
   if (own < -doubt) return compared + "; the axis is likely reversed, or the two scans swapped";
   if (own - doubt > 8 || own + doubt < 0.02)
-    return compared + "; check the unit of the displacements";
+    return compared + "; check the unit of the displacements, and that image.spacing is in mm";
   return {};
 }
 

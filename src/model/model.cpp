@@ -90,6 +90,20 @@ void follow_measurement(const BoundarySpec& spec, const Cloud& cloud, fem::Bound
     throw InputError("{}: the measured components run along none of the image's axes", spec.where);
 }
 
+/// On a rough end, the outermost plane holds only the highest tips.
+void warn_of_tips(const BoundarySpec& spec, const fem::Region& region, Model& model) {
+  if (!spec.face || spec.box) return;
+  const Index axis = spec.face->axis;
+  const Index usual =
+      model.nodes / std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis] + 1);
+  if (usual < 100 || 10 * region.nodes.size() > usual) return;
+  model.warnings.push_back(
+      fmt::format("{} holds only {} nodes, and a layer of the specimen has about {}. If that end "
+                  "is rough, give "
+                  "it a larger 'depth', in voxels",
+                  spec.where, region.nodes.size(), usual));
+}
+
 Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
   const fem::Mesh& mesh = model.mesh;
   const Cloud cloud = spec.measured ? place_points(*spec.measured, table, model.frame) : Cloud{};
@@ -98,6 +112,7 @@ Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
     boundaries.push_back({boundary.name, select_region(boundary, mesh, model.frame),
                           boundary.displacement, boundary.force});
     follow_measurement(boundary, cloud, boundaries.back());
+    warn_of_tips(boundary, boundaries.back().region, model);
   }
   try {
     fem::Loading loading(mesh, boundaries,
@@ -168,6 +183,23 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
                                           : Table{});
   }
   return inputs;
+}
+
+double Load::force_error(const fem::Mesh& mesh, const std::vector<fem::Lame>& materials,
+                         const fem::Field& displacements, const std::vector<Point>& reactions,
+                         double residual_norm) const {
+  if (loading.only_shifts()) return 0;
+  // A torque has no net force.
+  double largest = 1e-3 * loading.support_forces(mesh, materials, displacements).lpNorm<1>();
+  Eigen::Vector3d net = Eigen::Vector3d::Zero();
+  for (Index b = 0; b < boundaries.size(); ++b) {
+    for (const Point& force : {reactions[b], boundaries[b].force}) {
+      net += to_vector(force);
+      largest = std::max(largest, to_vector(force).norm());
+    }
+  }
+  const double error = std::max(net.norm(), residual_norm);
+  return error == 0 ? 0 : error / largest;
 }
 
 bool Model::has_measurements() const {

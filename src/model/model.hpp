@@ -30,6 +30,13 @@ struct Load {
   fem::Loading loading;
   Comparison comparison;
   MeasuredSupports supports;
+
+  /// Right displacements do not make right forces: next to a stiff material or in a slender beam, a
+  /// reaction is a small difference of large terms. A residual adds to one about its sum, or its
+  /// norm where its signs are random. This is that, over the largest force.
+  double force_error(const fem::Mesh& mesh, const std::vector<fem::Lame>& materials,
+                     const fem::Field& displacements, const std::vector<Point>& reactions,
+                     double residual_norm) const;
 };
 
 struct Model {

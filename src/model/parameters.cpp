@@ -126,18 +126,21 @@ Eigen::VectorXd Parameters::spans() const {
 
 std::vector<std::string> Parameters::names() const {
   std::vector<std::string> all;
+  all.reserve(fitted_.size());
   for (const Parameter& parameter : fitted_) all.push_back(parameter.name);
   return all;
 }
 
 std::vector<double> Parameters::values(const double* genes) const {
   std::vector<double> all;
+  all.reserve(fitted_.size());
   for (const Parameter& parameter : fitted_) all.push_back(parameter.map.value(genes, 1));
   return all;
 }
 
 std::vector<Material> Parameters::materials(const Genes& genes) const {
   std::vector<Material> result;
+  result.reserve(maps_.size());
   for (const kernels::MaterialMap& map : maps_) result.push_back(map.value(genes.data(), 1));
   return result;
 }

@@ -48,8 +48,9 @@ UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&
   const Eigen::Matrix3d directions = directions_of(image, spec.file);
   frame_.voxel_steps = directions * to_vector(spacing).asDiagonal();
   frame_.corner = frame_.first_voxel = to_vector(spec.origin.value_or(image.origin));
-  if (!frame_.corner.allFinite())
-    throw InputError("{}: its origin is not a number", spec.file.string());
+  if (!(frame_.corner.array().abs() < std::max(1e6, 1e9 * to_vector(spacing).minCoeff())).all())
+    throw InputError("{}: its origin is not a number, or too far away to tell voxels apart",
+                     spec.file.string());
 
   const Triple<Index> file_strides{1, image.size[0], image.size[0] * image.size[1]};
   const Triple<Index> indices = nearest_indices(directions);

@@ -22,6 +22,7 @@ Json thinned(std::vector<std::string> headings, Index rows, Index room, const Ro
 Json thinned(const Columns& table, Index room) {
   return thinned(table.headings, table.values[0].size(), room, [&](Index row) {
     std::vector<double> values;
+    values.reserve(table.values.size());
     for (const auto& column : table.values) values.push_back(column[row]);
     return values;
   });

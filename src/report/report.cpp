@@ -66,6 +66,7 @@ Json describe_run(const Findings& findings) {
               {"loads", model.loads.size()},
               {"warnings", findings.result.warnings.size()}}},
             {"values", total_misfit(model, findings.result).values},
+            {"estimates_sigma", model.spec.estimates_sigma()},
             {"low", model.box.min()},
             {"high", model.box.max()},
             {"shift", Eigen::Vector3d(model.frame.axes.transpose() * model.frame.corner)},

@@ -65,6 +65,7 @@ TEST_F(Specimens, TheLargeBonesFieldIsThatOfParosol) {
 }
 
 TEST_F(Specimens, ASweepOfTheBoneTakesFewSolvesAndAgreesWithSeparateOnes) {
+  if (std::getenv("VOXFIT_LONG") == nullptr) GTEST_SKIP() << "VOXFIT_LONG is not set";
   const std::vector<std::string> names{"core.E", "core.nu", "surface.E", "surface.nu"};
   const auto expect_rows = [&](const std::string& design, Index count, Index step) {
     const auto result = run("sweep", "bone-100/case.toml", design);
@@ -123,6 +124,7 @@ TEST_F(Specimens, TheTibiasFailureLoadIsThatOfFaim) {
 }
 
 TEST_F(Specimens, TheSmallBoneIsFoundFromItsMeasuredFieldAlone) {
+  if (std::getenv("VOXFIT_LONG") == nullptr) GTEST_SKIP() << "VOXFIT_LONG is not set";
   const auto parameters =
       run("fit", "bone-100/case.toml",
           "--set 'image.crop={start=[0,0,10],size=[100,100,80]}' --set "

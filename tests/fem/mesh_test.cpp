@@ -79,6 +79,7 @@ TEST(Coarsening, StrutsThatDoNotMeetGetNodesOfTheirOwn) {
 /// The nodes that each slot writes to, the zeros of a CPU's padding included.
 std::vector<fem::Id> written_nodes(const fem::VoxelOrder& order, Index slot, bool gpu) {
   std::vector<fem::Id> nodes;
+  nodes.reserve(8);
   for (Index k = 0; k < 8; ++k) {
     nodes.push_back(k % 2 + (gpu ? order.edges[kernels::blocked(slot, k / 2, 4)].entry / 4
                                  : order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4].entry / 4 +

@@ -74,6 +74,7 @@ TEST_F(OnRanks, SumsAndListsReachEveryRank) {
       team.gather(std::vector{team.sum(0.1 / static_cast<double>(team.rank() + 3))});
   EXPECT_EQ(sums, std::vector(size, sums[0]));
   std::vector<std::vector<Index>> out;
+  out.reserve(size);
   for (Index rank = 0; rank < size; ++rank) out.emplace_back(rank, team.rank());
   const auto in = team.exchange(out);
   for (Index rank = 0; rank < size; ++rank) EXPECT_EQ(in[rank], std::vector(team.rank(), rank));

@@ -6,10 +6,12 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tomlkit
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = Path(os.environ.get("VOXFIT_PROGRAM", ROOT / "build/voxfit"))
+long = pytest.mark.skipif("VOXFIT_LONG" not in os.environ, reason="VOXFIT_LONG is not set")
 SPACING = (0.5, 0.4, 0.6)
 ORIGIN = (3.0, -2.0, 1.0)
 TRUTH = {"hard.E": 9000, "soft.E": 1500, "soft.nu": 0.35}

@@ -2,6 +2,7 @@
 
 #include <Eigen/SparseCholesky>
 #include <map>
+#include <numbers>
 #include <numeric>
 
 namespace voxfit::test {
@@ -22,7 +23,7 @@ Eigen::MatrixXd element_matrix(const fem::Point& h, const fem::Lame& material) {
       for (int d = 0; d < 3; ++d) {
         double slope = sign(k, d) / h[d];
         for (const int other : {(d + 1) % 3, (d + 2) % 3}) {
-          slope *= (1 + sign(k, other) * sign(point, other) / std::sqrt(3.0)) / 2;
+          slope *= (1 + sign(k, other) * sign(point, other) / std::numbers::sqrt3) / 2;
         }
         strain(d, 3 * k + d) = slope;
         strain(3 + d, 3 * k + (d + 1) % 3) = slope;

@@ -44,6 +44,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   std::size_t memory() const override { return options_.memory - used_; }
 
   void* allocate(std::size_t bytes) override {
+    if (--options_.failing_allocation == 0) throw kernels::DeviceError("an allocation failed");
     unsigned char* data = arena_ + used_;
     if (auto spare = spare_.extract(footprint(bytes))) {
       data = spare.mapped();
@@ -117,6 +118,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
 
   template <class Body>
   void run_grid(Index blocks, const Body& body) {
+    if (--options_.failing_launch == 0) throw kernels::DeviceError("a launch failed");
     std::this_thread::sleep_for(options_.launch_delay);
     if (options_.launches != nullptr) ++*options_.launches;
     const std::vector<Index> threads = shuffled(Body::threads);
@@ -141,7 +143,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
       const auto* first = static_cast<const unsigned char*>(data);
       auto owner = device.live_.upper_bound(first);
       if (owner == device.live_.begin() ||
-          (--owner, first + bytes > owner->first + owner->second)) {
+          first + bytes > std::prev(owner)->first + std::prev(owner)->second) {
         throw kernels::DeviceError("a copy does not lie within one device buffer");
       }
     }

@@ -18,6 +18,9 @@ struct CheckingOptions {
   std::size_t memory = std::size_t{2} << 30;
   std::chrono::microseconds launch_delay{0};
   std::size_t* launches = nullptr;  ///< counts them
+  /// The allocation and the launch that fail, counted from 1.
+  std::size_t failing_allocation = 0;
+  std::size_t failing_launch = 0;
 };
 
 std::unique_ptr<kernels::Device> open_checking(const CheckingOptions& options = {});

@@ -15,6 +15,7 @@ Outcome run_voxfit(const Scratch& folder, const std::string& arguments, const st
       named != nullptr ? named
                        : std::filesystem::read_symlink("/proc/self/exe").parent_path() / "voxfit";
   const int status =
+      // NOLINTNEXTLINE(bugprone-command-processor): the tests are lines of the shell
       std::system(fmt::format("cd '{}' && {} '{}' {} >stdout 2>stderr", (folder / "").string(),
                               before, program.string(), arguments)
                       .c_str());

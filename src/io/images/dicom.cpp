@@ -12,7 +12,7 @@
 #include <fstream>
 
 #include "src/errors.hpp"
-#include "src/io/images/readers.hpp"
+#include "src/io/images/headers.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -97,6 +97,7 @@ Image decode_frames(const Path& file, const gdcm::ImageReader& reader) {
     throw InputError("{}: its pixels are not plain grey values", file.string());
   }
   const std::size_t frames = stored.GetNumberOfDimensions() > 2 ? stored.GetDimension(2) : 1;
+  require_plausible(file, {{stored.GetColumns(), stored.GetRows(), frames}, 1});
   Image image = blank_image(file, {stored.GetColumns(), stored.GetRows(), frames},
                             static_cast<PixelType>(type - types.begin()));
   if (stored.GetBufferLength() != bytes_of(image).size() || !has_all_pixels(file, reader) ||

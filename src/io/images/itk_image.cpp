@@ -7,7 +7,6 @@
 #include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
 #include <nifti1_io.h>
-#include <zlib.h>
 
 #include <boost/algorithm/string.hpp>
 #include <cstring>
@@ -15,7 +14,7 @@
 #include <sstream>
 
 #include "src/errors.hpp"
-#include "src/io/images/readers.hpp"
+#include "src/io/images/headers.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -60,52 +59,25 @@ std::string one_line(std::string text) {
   return boost::trim_copy(text).substr(0, 300);
 }
 
-/// A file's first bytes and its length, both after any gzip.
-struct Contents {
-  std::string head;
-  std::size_t bytes = 0;
-};
-
-Contents inspect(const Path& file, bool to_the_end) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzopen(file.c_str(), "rb"), gzclose);
-  Contents contents;
-  std::string block(std::size_t{1} << 16, '\0');
-  int count = 0;
-  while ((count = gzread(stream.get(), block.data(), block.size())) > 0) {
-    if (contents.bytes == 0) contents.head = block.substr(0, count);
-    contents.bytes += count;
-    if (gzdirect(stream.get()) != 0) return {contents.head, file_size(file)};
-    if (!to_the_end) break;
-  }
-  if (count < 0) throw InputError("{}: its compressed data are damaged", file.string());
-  return contents;
-}
-
-/// What ITK passes over in a header.
-struct HeaderFacts {
-  bool has_spacing = false;  ///< ITK takes a missing voxel size for 1
-  std::string contradiction = {};
-  bool ras_vectors = false;
-};
-
-/// ITK reads half a file of some formats without a word.
-void require_bytes(const Path& file, const Contents& contents, std::size_t promised) {
-  if (contents.bytes >= promised) return;
-  throw InputError("{}: the file is cut off: its header promises {} bytes, and it has {}",
-                   file.string(), promised, contents.bytes);
-}
-
 HeaderFacts examine_nifti(const Path& file) {
   const Contents contents = inspect(file, true);
   nifti_1_header header{};
-  require_bytes(file, contents, sizeof header);
+  if (contents.head.size() < sizeof header)
+    throw InputError("{}: the file is cut off in its header", file.string());
   std::memcpy(&header, contents.head.data(), sizeof header);
   if (header.sizeof_hdr != sizeof header) swap_nifti_header(&header, 1);
   if (header.sizeof_hdr != sizeof header) throw InputError("{}: is no NIfTI-1 file", file.string());
-  double bytes = header.bitpix / 8.0;
-  for (int axis = 1; axis <= std::min<int>(header.dim[0], 7); ++axis) bytes *= header.dim[axis];
-  require_bytes(file, contents,
-                static_cast<std::size_t>(std::clamp(header.vox_offset + bytes, 0.0, 1e18)));
+  // ITK goes by the type, whatever bitpix says.
+  int voxel_bytes = 0;
+  nifti_datatype_sizes(header.datatype, &voxel_bytes, nullptr);
+  if (voxel_bytes == 0 || header.dim[0] < 1 || header.dim[0] > 7)
+    throw InputError("{}: its header is damaged, or its pixel type is not supported",
+                     file.string());
+  Promise promise{{1, 1, 1}, static_cast<double>(voxel_bytes)};
+  for (int axis = 0; axis < header.dim[0]; ++axis)
+    promise.size[std::min(axis, 2)] *= std::max<int>(header.dim[axis + 1], 1);
+  require_length(file, static_cast<double>(contents.bytes) - std::max(header.vox_offset, 348.0F),
+                 promise);
 
   HeaderFacts facts{.has_spacing = true,
                     .ras_vectors = header.intent_code == NIFTI_INTENT_DISPVECT};
@@ -130,35 +102,6 @@ HeaderFacts examine_nifti(const Path& file) {
   return facts;
 }
 
-HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
-  if (is_nifti(file)) {
-    HeaderFacts facts = examine_nifti(file);
-    io.ReadImageInformation();
-    return facts;
-  }
-  io.ReadImageInformation();
-  const Contents contents = inspect(file, false);
-  if (ends_in(file, {".bmp"})) {
-    std::uint32_t file_bytes = 0;
-    std::memcpy(&file_bytes, &contents.head.at(2), sizeof file_bytes);
-    require_bytes(file, contents, file_bytes);
-  }
-  if (is_picture(file)) return {};
-  if (dynamic_cast<itk::MRCImageIO*>(&io) != nullptr) {
-    itk::MRCHeaderObject::ConstPointer header;
-    itk::ExposeMetaData(io.GetMetaDataDictionary(), itk::MRCImageIO::m_MetaDataHeaderName, header);
-    require_bytes(
-        file, contents,
-        header->GetHeaderSize() + header->GetExtendedHeaderSize() + io.GetImageSizeInBytes());
-    const auto& cell = header->GetHeader();
-    return {cell.xlen != 0 && cell.ylen != 0 && cell.zlen != 0};
-  }
-  const auto has = [&](const char* key) { return boost::icontains(contents.head, key); };
-  return {.has_spacing = has("ElementSpacing") || has("ElementSize") || has("\nspacings:") ||
-                         has("\nspace directions:"),
-          .ras_vectors = has("\nspace: right-anterior-superior") || has("\nspace: RAS")};
-}
-
 PixelType pixel_type(const itk::ImageIOBase& io) {
   using Type = itk::IOComponentEnum;
   constexpr std::array types{Type::UCHAR, Type::CHAR,  Type::USHORT, Type::SHORT, Type::UINT,
@@ -171,6 +114,36 @@ PixelType pixel_type(const itk::ImageIOBase& io) {
   if (found == types.end())
     throw InputError("{}: its pixel type is not supported", io.GetFileName());
   return static_cast<PixelType>(found - types.begin());
+}
+
+HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
+  if (is_nifti(file)) {
+    HeaderFacts facts = examine_nifti(file);
+    io.ReadImageInformation();
+    return facts;
+  }
+  io.ReadImageInformation();
+  Promise promise{{1, 1, 1}, static_cast<double>(io.GetNumberOfComponents())};
+  promise.voxel_bytes *= static_cast<double>(bytes_of(pixel_type(io)));
+  for (unsigned axis = 0; axis < io.GetNumberOfDimensions(); ++axis)
+    promise.size[std::min(axis, 2U)] *= io.GetDimensions(axis);
+  if (ends_in(file, {".bmp"})) {
+    std::uint32_t file_bytes = 0;
+    std::memcpy(&file_bytes, &inspect(file, false).head.at(2), sizeof file_bytes);
+    if (file_size(file) < file_bytes) throw InputError("{}: the file is cut off", file.string());
+  }
+  if (is_picture(file)) {
+    require_plausible(file, promise);
+    return {};
+  }
+  if (dynamic_cast<itk::MRCImageIO*>(&io) == nullptr) return examine_text_header(file, promise);
+  itk::MRCHeaderObject::ConstPointer header;
+  itk::ExposeMetaData(io.GetMetaDataDictionary(), itk::MRCImageIO::m_MetaDataHeaderName, header);
+  const auto before =
+      static_cast<double>(header->GetHeaderSize() + header->GetExtendedHeaderSize());
+  require_length(file, static_cast<double>(file_size(file)) - before, promise);
+  const auto& cell = header->GetHeader();
+  return {cell.xlen != 0 && cell.ylen != 0 && cell.zlen != 0};
 }
 
 /// ITK 5.2 takes a NIfTI displacement field for a scalar image with its channels in dimension 5.

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "src/errors.hpp"
-#include "src/io/images/readers.hpp"
+#include "src/io/images/headers.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -90,6 +90,7 @@ Image read_page(const Tiff& tiff) {
     throw InputError("{}: has {} colour planes, and a scan needs grey values", tiff.file().string(),
                      channels);
   }
+  require_plausible(tiff.file(), {{width, height, 1}, static_cast<double>(channels)});
   Image page = blank_image(tiff.file(), {width, height, 1}, sample_type(tiff), channels);
   const std::size_t pixel = channels * bytes_of(type_of(page));
   const bool bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) == 1;
@@ -101,6 +102,7 @@ Image read_page(const Tiff& tiff) {
   const tmsize_t tile_bytes = tiled ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get());
   tiff.require(across > 0 && down > 0 && tile_bytes > 0 && tile_bytes < (tmsize_t{1} << 35) &&
                static_cast<std::size_t>(row_bytes) * (bits ? 8 : 1) >= across * pixel);
+  require_plausible(tiff.file(), {{1, 1, 1}, static_cast<double>(tile_bytes)});
   std::vector<char> tile(tile_bytes);
 
   const std::size_t columns = (width + across - 1) / across;
@@ -195,6 +197,7 @@ Image read_tiff(const Path& file) {
   };
   Image first = page(0);
   const std::size_t slices = std::max(pages.size(), description.slices());
+  require_plausible(file, {{first.size[0], first.size[1], slices}, 1});
   Image volume = blank_image(file, {first.size[0], first.size[1], slices}, type_of(first));
   volume.spacing = spacing;
   if (slices == pages.size()) {

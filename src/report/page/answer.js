@@ -64,8 +64,9 @@ function misfit() {
       `The model misses the measured displacements by ${number(1000 * rms, 3)} µm rms, at ` +
           `${counted(points_used, 'point')} (${count(points_dropped)} dropped). ` :
       '';
-  return [element(
-      'p', {}, `${points}χ² is ${number(chi2, 5)} for ${counted(run.values, 'value')}.`)];
+  const caveat = run.estimates_sigma ? ', which does not test the model, since σ is estimated' : '';
+  const sum = `χ² is ${number(chi2, 5)} for ${counted(run.values, 'value')}${caveat}.`;
+  return [element('p', {}, points + sum)];
 }
 
 function loads() {

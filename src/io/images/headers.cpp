@@ -1,0 +1,115 @@
+#include "src/io/images/headers.hpp"
+
+#include <zlib.h>
+
+#include <boost/algorithm/string.hpp>
+#include <map>
+#include <sstream>
+
+#include "src/errors.hpp"
+
+namespace voxfit::images {
+namespace {
+
+/// Lines of "key = value" or "key: value", with the keys in lower case and without spaces.
+class TextHeader {
+ public:
+  TextHeader(const std::string& head, char separator) {
+    std::istringstream lines(head);
+    for (std::string line; std::getline(lines, line);) {
+      length_ += line.size() + 1;
+      // NRRD's ends with an empty line, and MetaImage's with the place of its data.
+      if (separator == ':' && boost::trim_copy(line).empty()) return;
+      const std::size_t end = line.find(separator);
+      if (end == std::string::npos) continue;
+      const std::string key = boost::to_lower_copy(boost::erase_all_copy(line.substr(0, end), " "));
+      values_[boost::trim_copy(key)] = boost::trim_copy(line.substr(end + 1));
+      if (has("elementdatafile")) return;
+    }
+  }
+
+  std::size_t length() const { return length_; }
+  bool has(const char* key) const { return values_.contains(key); }
+  std::string operator[](const char* key) const { return has(key) ? values_.at(key) : ""; }
+
+ private:
+  std::map<std::string, std::string> values_;
+  std::size_t length_ = 0;
+};
+
+void require_data(const Path& file, const TextHeader& header, const Promise& promise) {
+  const std::string named = header["elementdatafile"] + header["datafile"];
+  const bool attached = named.empty() || boost::iequals(named, "local");
+  const Path data = attached ? file : file.parent_path() / named;
+  std::error_code unreadable;
+  // A list of slices has no one length.
+  if (!is_regular_file(data, unreadable)) return;
+  const auto is_true = [&](const char* key) { return header[key].find_first_of("Tt1") == 0; };
+  const bool encoded = is_true("compresseddata") ||
+                       (header.has("binarydata") && !is_true("binarydata")) ||
+                       (header.has("encoding") && !boost::iequals(header["encoding"], "raw"));
+  const bool skips =
+      (header["headersize"] + header["byteskip"] + header["lineskip"]).find_first_not_of('0') !=
+      std::string::npos;
+  if (encoded || skips) return require_plausible(data, promise);
+  require_length(
+      data,
+      static_cast<double>(file_size(data)) - static_cast<double>(attached ? header.length() : 0),
+      promise);
+}
+
+}  // namespace
+
+Contents inspect(const Path& file, bool to_the_end) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzopen(file.c_str(), "rb"), gzclose);
+  Contents contents;
+  std::string block(std::size_t{1} << 16, '\0');
+  int count = 0;
+  while ((count = gzread(stream.get(), block.data(), block.size())) > 0) {
+    if (contents.bytes == 0) contents.head = block.substr(0, count);
+    contents.bytes += count;
+    if (gzdirect(stream.get()) != 0) return {contents.head, file_size(file)};
+    if (!to_the_end) break;
+  }
+  if (count < 0) throw InputError("{}: its compressed data are damaged", file.string());
+  return contents;
+}
+
+void require_length(const Path& file, double data_bytes, const Promise& promise) {
+  const double surplus = data_bytes - promise.bytes();
+  // A wrong size leaves at least one layer over, and a line's end or padding less.
+  const double layer = promise.bytes() / static_cast<double>(std::ranges::max(promise.size));
+  if (surplus >= 0 && surplus < std::max(layer, 8.0)) return;
+  throw InputError("{}: {}: its header promises {:.0f} bytes of voxels, and it has {:.0f}",
+                   file.string(),
+                   surplus > 0 ? "has more data than it describes" : "the file is cut off",
+                   promise.bytes(), std::max(data_bytes, 0.0));
+}
+
+void require_plausible(const Path& file, const Promise& promise) {
+  // Deflate packs at most 1,032 to 1, and a picture of one bit a pixel may then grow 24 times.
+  if (promise.bytes() <= 3e4 * static_cast<double>(file_size(file)) + 1e8) return;
+  throw InputError(
+      "{}: the file is cut off or damaged: its header promises {:.0f} bytes of voxels, and it has "
+      "{} in all",
+      file.string(), promise.bytes(), file_size(file));
+}
+
+HeaderFacts examine_text_header(const Path& file, const Promise& promise) {
+  const TextHeader header(inspect(file, false).head, ends_in(file, {".mha", ".mhd"}) ? '=' : ':');
+  require_data(file, header, promise);
+  HeaderFacts facts{.has_spacing = header.has("elementspacing") || header.has("elementsize") ||
+                                   header.has("spacings") || header.has("spacedirections"),
+                    .ras_vectors = boost::iequals(header["space"], "right-anterior-superior") ||
+                                   boost::iequals(header["space"], "RAS")};
+  const std::string units = header["distanceunits"] + header["spaceunits"] + header["units"];
+  const bool named = units.find_first_not_of("\"? ") != std::string::npos;
+  if (named && !boost::icontains(units, "mm") && !boost::icontains(units, "millim")) {
+    facts.has_spacing = false;
+    facts.contradiction =
+        fmt::format("gives its voxel size in {}", units.substr(0, units.find(' ')));
+  }
+  return facts;
+}
+
+}  // namespace voxfit::images
