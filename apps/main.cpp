@@ -30,11 +30,6 @@ void catch_stop_signals() {
 class ProgressLines {
  public:
   void operator()(const std::string& line, bool quiet) {
-    if (stop_signal != 0) {
-      throw std::runtime_error(
-          fmt::format("stopped by {}; the checkpoint is written, and --resume goes on from it",
-                      stop_signal == SIGINT ? "SIGINT" : "SIGTERM"));
-    }
     const std::scoped_lock lock(mutex_);
     // A run of days prints a line a minute.
     const double now = watch_.seconds();
@@ -65,7 +60,9 @@ class CommandLine {
     options_.keep_tables = false;
     app_.set_version_flag("--version", "voxfit " VOXFIT_VERSION);
     app_.require_subcommand(0, 1);
-    app_.footer("The options above go with any command. Lengths are mm, forces N, moduli MPa.");
+    app_.footer(
+        "The options above go with any command that they concern. Lengths are mm, forces N, moduli "
+        "MPa.");
     add_common_options();
     for (CLI::App* command : {fit_, solve_, sweep_, check_, example_, devices_})
       command->fallthrough();
@@ -123,8 +120,11 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw voxfit::InputError("{} (see voxfit --help)", error.what());
     }
-    options_.progress = [this](const std::string& line) { lines_(line, quiet_ || !leads()); };
-    if (*fit_ || *sweep_) catch_stop_signals();
+    options_.progress = [this](const std::string& line) {
+      stop_if_signalled();
+      lines_(line, quiet_ || !leads());
+    };
+    if (*fit_ || *solve_ || *sweep_) catch_stop_signals();
     if (*fit_) return print(fit(options_, launch_));
     if (*solve_) return print(solve(options_, launch_));
     if (*sweep_) return print(sweep(options_, launch_));
@@ -141,6 +141,13 @@ class CommandLine {
 
  private:
   bool leads() const { return launch_.team.leads(); }
+
+  void stop_if_signalled() const {
+    if (stop_signal == 0) return;
+    throw std::runtime_error(
+        fmt::format("stopped by {}{}", stop_signal == SIGINT ? "SIGINT" : "SIGTERM",
+                    *solve_ ? "" : "; the checkpoint is written, and --resume goes on from it"));
+  }
 
   void add_common_options() {
     app_.add_option("--set", options_.overrides,

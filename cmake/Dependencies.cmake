@@ -31,6 +31,7 @@ target_link_libraries(hdf5_serial INTERFACE
 
 find_package(ITK 5 REQUIRED COMPONENTS
   ITKIOBMP ITKIOMeta ITKIOMRC ITKIONIFTI ITKIONRRD ITKIOPNG ITKNIFTI)
+find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 
 # By hand, because Debian's configuration of GDCM asks for VTK's and Python's too.

@@ -134,7 +134,7 @@ Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& mul
   sums_.upload(std::array{CgSums{.xx = team_.leads() ? size * size : 0}});
 
   const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
-  Monitor monitor(accuracy, unit, earlier_, hidden_eigenvalue_);
+  Monitor monitor(accuracy, unit, *equations.spectrum, equations.hidden_eigenvalue);
   for (;; ++state.iterations) {
     const Vector& z = multigrid.apply(residual_);
     const CgSums sums = measure(z);
@@ -154,7 +154,7 @@ Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& mul
     }
   }
   state.residual = monitor.residual_is_exact() ? exact.norm : equations.residual(u).norm;
-  earlier_ = monitor.lesson();
+  *equations.spectrum = monitor.lesson();
   return state;
 }
 

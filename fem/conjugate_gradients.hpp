@@ -29,6 +29,8 @@ struct Equations {
   std::function<Residual(ExactVector& u)> residual;
   std::function<double(const ExactVector&)> norm;
   std::function<void(const Convergence&)> report;
+  KnownSpectrum* spectrum;  ///< which a solve updates
+  double hidden_eigenvalue;
 };
 
 class ConjugateGradients {
@@ -37,14 +39,6 @@ class ConjugateGradients {
 
   Convergence solve(const Equations& equations, Multigrid& multigrid, ExactVector& u,
                     const Accuracy& accuracy);
-
-  void allow_for(const std::vector<Lame>& materials) {
-    hidden_eigenvalue_ = hidden_eigenvalue(materials);
-  }
-  /// For a new operator, about which earlier solves say little.
-  void doubt_spectrum() { earlier_.current = false; }
-  KnownSpectrum spectrum() const { return earlier_; }
-  void assume(KnownSpectrum spectrum) { earlier_ = spectrum; }
 
  private:
   kernels::CgSums measure(const Vector& z);
@@ -57,8 +51,6 @@ class ConjugateGradients {
   Vector direction_;
   Vector product_;
   Buffer<kernels::CgSums> sums_;
-  KnownSpectrum earlier_;
-  double hidden_eigenvalue_ = 1;
 };
 
 }  // namespace voxfit::fem

@@ -79,10 +79,9 @@ void Loading::confine(const Piece& share) {
     own_held_.values.push_back(held_.values[i]);
     places_.push_back(i);
   }
-  const std::vector<bool> owned = share.mesh.halo.owned(share.nodes.size());
   for (Index i = 0; i < forces_.entries.size(); ++i) {
-    const Id node = share.node_of(forces_.entries[i] / 4);
-    if (node == no_id || !owned[node]) continue;
+    const Id node = share.owned_node_of(forces_.entries[i] / 4);
+    if (node == no_id) continue;
     own_forces_.entries.push_back(4 * node + forces_.entries[i] % 4);
     own_forces_.values.push_back(forces_.values[i]);
   }

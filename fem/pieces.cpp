@@ -70,7 +70,10 @@ Groups bisect(const Solid& solid, Index count) {
 }
 
 Piece::Piece(const Mesh& whole, std::span<const Id> own)
-    : mesh(select(whole, own)), elements(own.begin(), own.end()), nodes(mesh.node_count()) {
+    : mesh(select(whole, own)),
+      elements(own.begin(), own.end()),
+      nodes(mesh.node_count()),
+      owned_(nodes.size(), true) {
   for (Index e = 0; e < own.size(); ++e) {
     for (Index k = 0; k < 8; ++k) nodes[mesh.corner(e, k)] = whole.corner(own[e], k);
   }
@@ -87,9 +90,15 @@ Piece::Piece(const Mesh& whole, std::span<const Id> own, const Team& team) : Pie
     if (on_face) candidates.emplace_back(nodes[node], node);
   }
   mesh.halo = {team, std::move(candidates)};
+  owned_ = mesh.halo.owned(nodes.size());
 }
 
 Id Piece::element_of(Id whole) const { return place_among(elements, whole); }
 Id Piece::node_of(Id whole) const { return place_among(nodes, whole); }
+
+Id Piece::owned_node_of(Id whole) const {
+  const Id node = node_of(whole);
+  return node != no_id && owned_[node] ? node : no_id;
+}
 
 }  // namespace voxfit::fem

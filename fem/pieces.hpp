@@ -24,6 +24,11 @@ struct Piece {
   /// From a number in the whole mesh; no_id for what the piece lacks.
   Id element_of(Id whole) const;
   Id node_of(Id whole) const;
+  /// The same, but no_id also for a shared node that another rank owns.
+  Id owned_node_of(Id whole) const;
+
+ private:
+  std::vector<bool> owned_;
 };
 
 }  // namespace voxfit::fem

@@ -28,7 +28,8 @@ Convergence refine(Device& device, const Equations& equations, Substructures& su
     };
     const Substructures::Solution correction = substructures.solve(
         residual.vector->download(),
-        {margin * wanted, margin / 2 * std::max(accuracy.tolerance, accuracy.reduction), stop});
+        {margin * wanted, margin / 2 * std::max(accuracy.tolerance, accuracy.reduction), stop},
+        *equations.spectrum);
     step.upload(correction.displacements);
     const double error = equations.norm(step) + correction.error;
     if (pass == 0) first_error = error;

@@ -14,6 +14,19 @@ using Eigen::Matrix3Xd;
 using Eigen::Matrix4Xd;
 using Eigen::Vector4d;
 
+/// A sum from `low` to `high` is one of sums up to the planes of nodes around both, with weights.
+struct Limit {
+  Index plane;
+  double weight;
+};
+
+Limit limit_of(const Window& window, Index axis, Index k) {
+  const double end = k < 2 ? window.low[axis] : window.high[axis];
+  const double part = end - std::floor(end);
+  return {static_cast<Index>(k % 2 == 0 ? std::floor(end) : std::ceil(end)),
+          (k < 2 ? -1 : 1) * (k % 2 == 0 ? 1 - part : part)};
+}
+
 /// A value for each node of a plane across z.
 class Plane {
  public:
@@ -33,14 +46,17 @@ class Plane {
     }
   }
 
-  /// Calls visit(value, sign) for the corners of a window's lower (side 0) or upper end.
+  /// Calls visit(value, weight) for the corners of a window's limit k along z.
   template <class Visit>
-  void for_corners(const Window& window, Index side, const Visit& visit) {
-    const double sign = side == 0 ? -1 : 1;
-    visit(at(window.low[0], window.low[1]), sign);
-    visit(at(window.high[0], window.low[1]), -sign);
-    visit(at(window.low[0], window.high[1]), -sign);
-    visit(at(window.high[0], window.high[1]), sign);
+  void for_corners(const Window& window, Index k, const Visit& visit) {
+    const Limit z = limit_of(window, 2, k);
+    for (Index j = 0; j < 4 && z.weight != 0; ++j) {
+      const Limit y = limit_of(window, 1, j);
+      for (Index i = 0; i < 4 && y.weight != 0; ++i) {
+        const Limit x = limit_of(window, 0, i);
+        if (x.weight != 0) visit(at(x.plane, y.plane), x.weight * y.weight * z.weight);
+      }
+    }
   }
 
  private:
@@ -48,11 +64,18 @@ class Plane {
   std::vector<Vector4d> values_;
 };
 
-/// For each plane, the windows that end there, as 2 * window + side.
+/// For each plane, the windows that have a limit there, as 4 * window + k.
 Groups ends_by_plane(const Solid& solid, const std::vector<Window>& windows) {
-  return group_by(2 * windows.size(), solid.size[2] + 1, [&](Index end) {
-    return end % 2 == 0 ? windows[end / 2].low[2] : windows[end / 2].high[2];
-  });
+  return group_by(4 * windows.size(), solid.size[2] + 1,
+                  [&](Index end) { return limit_of(windows[end / 4], 2, end % 4).plane; });
+}
+
+Window within(const Solid& solid, Window window) {
+  for (Index axis = 0; axis < 3; ++axis) {
+    for (double* end : {&window.low[axis], &window.high[axis]})
+      *end = std::clamp(*end, 0.0, static_cast<double>(solid.size[axis]));
+  }
+  return window;
 }
 
 template <class ValueOf>
@@ -65,8 +88,8 @@ Matrix4Xd window_sums(const Solid& solid, const std::vector<Window>& windows,
   for (Index z = 0, e = 0; z < ends.size(); ++z) {
     if (!ends[z].empty()) table.accumulate(columns);
     for (const Id end : ends[z]) {
-      table.for_corners(windows[end / 2], end % 2, [&](const Vector4d& value, double sign) {
-        sums.col(end / 2) += sign * value;
+      table.for_corners(windows[end / 4], end % 4, [&](const Vector4d& value, double weight) {
+        sums.col(end / 4) += weight * value;
       });
     }
     for (; e < solid.element_count() && solid.cells[e][2] == z; ++e) {
@@ -83,17 +106,31 @@ Window window_around(const Solid& solid, const Point& centre, double edge) {
   for (Index axis = 0; axis < 3; ++axis) {
     const double middle = centre[axis] / solid.spacing[axis] - 0.5;
     const double reach = edge / 2 / solid.spacing[axis] + inside_tolerance;
-    const auto inside = [&](double index) {
-      return static_cast<Index>(std::clamp(index, 0.0, static_cast<double>(solid.size[axis])));
-    };
-    window.low[axis] = inside(std::ceil(middle - reach));
-    window.high[axis] = inside(std::floor(middle + reach) + 1);
+    window.low[axis] = std::ceil(middle - reach);
+    window.high[axis] = std::floor(middle + reach) + 1;
   }
-  return window;
+  return within(solid, window);
+}
+
+Window window_centred(const Solid& solid, const Point& centre, double edge) {
+  Window window{};
+  for (Index axis = 0; axis < 3; ++axis) {
+    window.low[axis] = (centre[axis] - edge / 2) / solid.spacing[axis];
+    window.high[axis] = (centre[axis] + edge / 2) / solid.spacing[axis];
+  }
+  window = within(solid, window);
+  for (Index axis = 0; axis < 3; ++axis) {
+    const double width = window.high[axis] - window.low[axis];
+    if (width <= 1) continue;
+    const double trim = (width - std::floor(width + inside_tolerance)) / 2;
+    window.low[axis] += trim;
+    window.high[axis] -= trim;
+  }
+  return within(solid, window);
 }
 
 Matrix4Xd window_moments(const Solid& solid, const std::vector<Window>& windows) {
-  // In voxels these sums are exact.
+  // In voxels, the sums of uncut windows are exact.
   const Matrix4Xd sums = window_sums(solid, windows, [&](Index element) {
     const Cell& cell = solid.cells[element];
     return Vector4d(cell[0] + 0.5, cell[1] + 0.5, cell[2] + 0.5, 1);
@@ -152,8 +189,8 @@ Field Sampler::spread(const Mesh& mesh, const Matrix3Xd& forces) const {
   Plane table(mesh);
   for (Index z = 0, e = 0; z < ends.size(); ++z) {
     for (const Id end : ends[z]) {
-      steps.for_corners(windows_[end / 2], end % 2, [&](Vector4d& value, double sign) {
-        value.head<3>() -= sign * forces.col(end / 2) / (8 * voxel_counts_(end / 2));
+      steps.for_corners(windows_[end / 4], end % 4, [&](Vector4d& value, double weight) {
+        value.head<3>() -= weight * forces.col(end / 4) / (8 * voxel_counts_(end / 4));
       });
     }
     if (!ends[z].empty()) table.accumulate(steps);

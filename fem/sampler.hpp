@@ -8,14 +8,19 @@
 
 namespace voxfit::fem {
 
-/// The voxels from `low` up to, and without, `high`.
+/// A box, in voxels. A voxel that it cuts counts with the part that lies inside.
 struct Window {
-  Triple<Index> low;
-  Triple<Index> high;
+  Point low;
+  Point high;
 };
 
 /// The voxels of the box whose centres lie in a cube of this edge.
 Window window_around(const Solid& solid, const Point& centre, double edge);
+
+/// For voxels coarser than those that were measured, to which a window must not snap: the cube's
+/// part in the box, trimmed to whole edges. Its cut voxels then add up to whole ones, and keep it
+/// centred.
+Window window_centred(const Solid& solid, const Point& centre, double edge);
 
 /// For each window: the sum of its solid voxels' centres, and in row 3 their number.
 Eigen::Matrix4Xd window_moments(const Solid& solid, const std::vector<Window>& windows);
@@ -31,6 +36,7 @@ class Sampler {
   void confine(const Piece& share);
 
   Index size() const { return centroids_.cols(); }
+  bool averages() const { return !windows_.empty(); }
 
   /// Where a linear field has the value that is read.
   const Eigen::Matrix3Xd& centroids() const { return centroids_; }

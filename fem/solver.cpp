@@ -26,35 +26,32 @@ void Solver::prepare(const Loading& loading, const std::vector<Lame>& materials,
                      const std::vector<double>& inertia) {
   const Coefficients coefficients{materials, inertia};
   materials_ = materials;
-  gradients_.allow_for(materials);
   inertia_ = {*device_, inertia.empty() ? Field{} : lump(*mesh_, inertia)};
   if (relaxation_) relaxation_->prepare(loading, materials);
-  if (substructures_) substructures_->prepare(loading, coefficients);
+  if (substructures_) {
+    substructures_->prepare(loading, coefficients);
+    spectrum_.current = false;
+  }
   if (std::exchange(loading_, &loading) == &loading && multigrid_.adapt(coefficients)) {
     return held_.values.upload(loading.held().values);
   }
   held_ = {{*device_, loading.held().entries}, {*device_, loading.held().values}};
   forces_ = {{*device_, loading.forces().entries}, {*device_, loading.forces().values}};
-  gradients_.doubt_spectrum();
+  spectrum_.current = false;
   multigrid_.update(coefficients, loading.held().entries);
 }
 
 void Solver::start_afresh() {
   loading_ = nullptr;
-  gradients_.assume({});
-  if (substructures_) substructures_->assume({});
+  spectrum_ = {};
 }
 
 Solver::Experience Solver::experience() const {
-  const KnownSpectrum spectrum =
-      substructures_ ? substructures_->spectrum() : gradients_.spectrum();
-  return {spectrum.lowest, spectrum.current ? 1U : 0U, multigrid_.cautions()};
+  return {spectrum_.lowest, spectrum_.current ? 1U : 0U, multigrid_.cautions()};
 }
 
 void Solver::adopt(const Experience& experience) {
-  const KnownSpectrum spectrum{experience.lowest_eigenvalue, experience.current != 0};
-  gradients_.assume(spectrum);
-  if (substructures_) substructures_->assume(spectrum);
+  spectrum_ = {experience.lowest_eigenvalue, experience.current != 0};
   while (multigrid_.cautions() < experience.cautions) multigrid_.make_cautious();
 }
 
@@ -126,7 +123,8 @@ Equations Solver::equations(std::function<void(ExactVector&)> add_forces, bool m
     clear_held(residual_);
     return Residual{&residual_, norm(residual_), must_balance ? imbalance(with_reactions) : 0};
   };
-  return {residual, [this](const ExactVector& vector) { return norm(vector); }, on_iteration};
+  return {residual, [this](const ExactVector& vector) { return norm(vector); }, on_iteration,
+          &spectrum_, hidden_eigenvalue(materials_)};
 }
 
 /// Where much of the motion is rigid, a small error in it can hide a large one in the reactions.

@@ -95,6 +95,7 @@ class Solver {
   std::optional<Relaxation> relaxation_;
   const Loading* loading_ = nullptr;
   std::vector<Lame> materials_;
+  KnownSpectrum spectrum_;
   DeviceEntries held_;
   DeviceEntries forces_;
   ExactVector inertia_;  ///< empty in statics

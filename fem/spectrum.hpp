@@ -12,7 +12,7 @@ namespace voxfit::fem {
 /// The lowest eigenvalue of the preconditioned stiffness, as an earlier solve found it.
 struct KnownSpectrum {
   double lowest = 1;
-  bool current = false;
+  bool current = false;  ///< false after a change of the operator, of which it then says little
 };
 
 /// A stiff grain in a soft matrix may have modes as low as 1 over their contrast, which carry too

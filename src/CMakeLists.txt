@@ -56,7 +56,9 @@ add_library(voxfit_library STATIC
   job/journal.cpp
   job/ranks.cpp
   memory.cpp
+  model/claims.cpp
   model/comparison.cpp
+  model/doubts.cpp
   model/measured_supports.cpp
   model/measurement.cpp
   model/mix_ups.cpp
@@ -94,7 +96,8 @@ target_include_directories(voxfit_library SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} ${ITK_LIBRARIES}
-          TIFF::TIFF dicom hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+          PNG::PNG TIFF::TIFF dicom hdf5_serial nlohmann_json::nlohmann_json
+          tomlplusplus::tomlplusplus)
 # Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
 # that share them are joined.
 get_target_property(sources voxfit_library SOURCES)

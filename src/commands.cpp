@@ -15,15 +15,18 @@
 namespace voxfit {
 namespace {
 
-Design design_of(const Model& model, const Options& options) {
-  if (!options.table)
-    return options.grid ? Design::grid(model, *options.grid)
-                        : Design::sobol(model, options.sobol.value_or(0));
+void require_spared(const std::optional<Path>& input, const char* result, const Options& options) {
   std::error_code absent;
-  if (options.output && equivalent(*options.table, *options.output / "sweep.csv", absent))
-    throw InputError("{}: would be replaced by this sweep's own rows; choose another folder",
-                     options.table->string());
-  return Design::table(model, *options.table, options.arrays);
+  if (!input || !options.output || !equivalent(*input, *options.output / result, absent)) return;
+  throw InputError("{}: would be replaced by this run's own; choose another folder",
+                   input->string());
+}
+
+Design design_of(const Model& model, const Options& options) {
+  require_spared(options.table, "sweep.csv", options);
+  if (options.table) return Design::table(model, *options.table, options.arrays);
+  return options.grid ? Design::grid(model, *options.grid)
+                      : Design::sobol(model, options.sobol.value_or(0));
 }
 
 /// A virtual experiment may be what makes the measurements that its case names.
@@ -55,7 +58,8 @@ Outcome sweep(const Options& options) { return sweep(options, {}); }
 
 Outcome fit(const Options& options, const fem::Launch& launch) {
   Run run(options, launch, Work::fit);
-  const auto known = values_of(options);
+  std::vector<std::string> unheeded;
+  const auto known = values_of(options, unheeded);
   std::vector<std::string> seeded;
   if (options.seed) seeded.push_back(fmt::format("search.seed={}", *options.seed));
   const Model& model = run.read(static_case_of(options, seeded));
@@ -75,7 +79,8 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
   Run run(options, launch, Work::solve);
   const bool probing = options.probe_file || options.probe_grid;
   Case spec = case_of(options);
-  const std::vector<Material> materials = given_materials(spec, values_of(options));
+  require_spared(options.values_file, "result.json", options);
+  const std::vector<Material> materials = given_materials(spec, values_of(options, spec.warnings));
   if (probing) forget_missing_measurements(spec, options.arrays);
   const Model& model = run.read(with_materials(spec, materials));
   Probes probes;
@@ -141,6 +146,7 @@ Outcome make_example(const std::string& name, const Options& options) {
 }
 
 bool list_devices(const Options& options, std::string& listing) {
+  require_valid(options);
   const Gpus gpus = cuda_gpus();
   bool all_passed = true;
   for (int index = -1; index < gpus.count; ++index) {

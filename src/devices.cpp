@@ -19,7 +19,10 @@ std::unique_ptr<Device> open_checked(const Gpus& gpus, int index, std::size_t ne
   return gpu;
 }
 
-int gpu_index(const std::string& choice) {
+}  // namespace
+
+std::optional<int> named_gpu(const std::string& choice) {
+  if (choice == "auto" || choice == "cpu") return std::nullopt;
   if (choice == "cuda") return 0;
   int index = -1;
   const char* end = choice.data() + choice.size();
@@ -29,8 +32,6 @@ int gpu_index(const std::string& choice) {
   }
   return index;
 }
-
-}  // namespace
 
 void limit_host_threads(int threads) {
   // A program that calls the library may ask for all again.
@@ -58,8 +59,8 @@ int threads_of_rank(std::size_t places) {
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
                      std::size_t most, std::vector<std::string>& warnings,
                      const std::function<Gpus()>& find_gpus) {
-  const bool insists = choice != "auto" && choice != "cpu";
-  const int first = insists ? gpu_index(choice) : 0;
+  const bool insists = named_gpu(choice).has_value();
+  const int first = named_gpu(choice).value_or(0);
   const Gpus gpus = choice == "cpu" ? Gpus{} : find_gpus();
   if (insists && first >= gpus.count) {
     throw InputError(

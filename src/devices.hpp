@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "src/errors.hpp"
 
 namespace voxfit {
+
+/// The first GPU that a value of --device insists on. Throws InputError for an unknown value.
+std::optional<int> named_gpu(const std::string& choice);
 
 /// For the work that the host does whatever the device. 0 is all.
 void limit_host_threads(int threads);

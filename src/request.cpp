@@ -1,5 +1,6 @@
 #include "src/request.hpp"
 
+#include "src/devices.hpp"
 #include "src/errors.hpp"
 #include "src/io/result_json.hpp"
 
@@ -17,6 +18,7 @@ void require_valid(const Options& options) {
   require("--probe-grid", options.probe_grid.value_or(1), 1e-300, huge, "above 0");
   require("--noise", options.noise, 0, huge, "0 or more");
   require("--accuracy", options.accuracy, 1e-5, 0.1, "from 1e-5 to 0.1");
+  named_gpu(options.device);
   if (options.probe_file && options.probe_grid) throw InputError("--probe: excludes --probe-grid");
   if (options.noise > 0 && !options.probe_file && !options.probe_grid)
     throw InputError("--noise: needs --probe or --probe-grid");
@@ -44,9 +46,9 @@ Case static_case_of(const Options& options, const std::vector<std::string>& furt
                    spec.file.string());
 }
 
-std::map<std::string, double> values_of(const Options& options) {
+std::map<std::string, double> values_of(const Options& options, std::vector<std::string>& doubts) {
   std::map<std::string, double> values = options.values;
-  if (options.values_file) values.merge(read_parameter_values(*options.values_file));
+  if (options.values_file) values.merge(read_parameter_values(*options.values_file, doubts));
   return values;
 }
 

@@ -15,7 +15,8 @@ Case case_of(const Options& options, const std::vector<std::string>& further = {
 /// Without its time histories, which only a solve follows.
 Case static_case_of(const Options& options, const std::vector<std::string>& further = {});
 
-std::map<std::string, double> values_of(const Options& options);
+/// Adds to `doubts` where the fit that they come from did not trust them.
+std::map<std::string, double> values_of(const Options& options, std::vector<std::string>& doubts);
 
 /// The arguments of a command line with the options that decide the answer.
 std::vector<std::string> arguments_of(const std::string& command, const Options& options);

@@ -15,6 +15,7 @@ struct End {
   Eigen::Vector3d position = Eigen::Vector3d::Zero();
   Eigen::Vector3d displacement = Eigen::Vector3d::Zero();
   Eigen::AlignedBox3i nodes;
+  bool grips = false;  ///< whether it is a box of nodes with one displacement
 };
 
 End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
@@ -35,6 +36,16 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
   for (const Eigen::AlignedBox3i& theirs : team.gather(std::vector{end.nodes}))
     end.nodes.extend(theirs);
   return end;
+}
+
+/// Between the mean positions, but a grip moves as one, and strains the specimen from its edge on.
+double gauge_length(const std::vector<End>& ends, Index axis, double spacing) {
+  const auto position = [&](const End& own, const End& other) {
+    const bool lower = own.position(axis) < other.position(axis);
+    return own.grips ? spacing * (lower ? own.nodes.max() : own.nodes.min())(axis)
+                     : own.position(axis);
+  };
+  return std::abs(position(ends[0], ends[1]) - position(ends[1], ends[0]));
 }
 
 struct ElementLoads {
@@ -119,16 +130,19 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
   const fem::Mesh& mesh = model.mesh;
   std::vector<End> ends;
   ends.reserve(reactions.size());
-  for (Index b = 0; b < reactions.size(); ++b)
-    ends.push_back(
-        describe_end(mesh, model.loads[load].boundaries[b], reactions[b], displacements));
+  for (Index b = 0; b < reactions.size(); ++b) {
+    const fem::Boundary& boundary = model.loads[load].boundaries[b];
+    ends.push_back(describe_end(mesh, boundary, reactions[b], displacements));
+    ends.back().grips = !model.spec.loads[load].boundaries[b].face && !boundary.varies() &&
+                        boundary.force == Point{};
+  }
   std::stable_sort(ends.begin(), ends.end(),
                    [](const End& a, const End& b) { return a.force.norm() > b.force.norm(); });
   if (ends.size() < 2) return std::nullopt;
   Index along = 0;
   Index across = 0;
   const double force = ends[0].force.cwiseAbs().maxCoeff(&along);
-  const double length = (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
+  (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
   const double travel =
       (ends[0].displacement - ends[1].displacement)(along)*std::copysign(1.0, ends[0].force(along));
   if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force)) return std::nullopt;
@@ -145,8 +159,10 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
   const FailureSpec& failure = model.spec.loads[load].failure;
   const Eigen::Vector3d box = model.box.sizes();
   measures.stiffness = force / travel;
-  if (along == across)
-    measures.apparent_modulus = force / travel * length * box(along) / box.prod();
+  if (along == across) {
+    measures.apparent_modulus =
+        force / travel * gauge_length(ends, along, mesh.spacing[along]) * box(along) / box.prod();
+  }
   measures.failure_load =
       force * failure.strain / critical_strain(model, failure, std::move(loads.strains));
   return measures;

@@ -28,7 +28,6 @@ Substructures::Substructures(kernels::Device& device, const Mesh& mesh,
                        mesh.team().sum(static_cast<double>(mesh.node_count()))) {}
 
 void Substructures::prepare(const Loading& loading, const Coefficients& coefficients) {
-  spectrum_.current = false;
   anchors_ = loading.free_motions().anchors();
   std::vector<bool> held(4 * mesh_->node_count());
   for (const Id entry : loading.held().entries) held[entry] = true;
@@ -42,13 +41,14 @@ void Substructures::prepare(const Loading& loading, const Coefficients& coeffici
     balancing_.update(coefficients.lame, changed);
 }
 
-VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal, Solution& solution) {
+VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal, KnownSpectrum& known,
+                                        Solution& solution) {
   const auto size_of = [&](const VectorXd& vector) {
     return std::sqrt(interface_.dot(vector, vector) / interface_share_);
   };
   VectorXd x = VectorXd::Zero(residual.size());
   VectorXd direction = x;
-  SpectrumEstimate spectrum(spectrum_);
+  SpectrumEstimate spectrum(known);
   for (double last_rz = 1, step = 0;; ++solution.iterations) {
     const VectorXd z = balancing_.apply(residual);
     const double rz = interface_.dot(residual, z);
@@ -67,11 +67,11 @@ VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal, Sol
     x += step * direction;
     residual -= step * product;
   }
-  spectrum_ = spectrum.lesson();
+  known = spectrum.lesson();
   return x;
 }
 
-Substructures::Solution Substructures::solve(Field forces, const Goal& goal) {
+Substructures::Solution Substructures::solve(Field forces, const Goal& goal, KnownSpectrum& known) {
   for (const Id entry : anchors_) forces[entry / 4][entry % 4] = 0;
   const std::vector<Id>& nodes = interface_.nodes();
   Solution solution{Field(forces.size())};
@@ -79,7 +79,7 @@ Substructures::Solution Substructures::solve(Field forces, const Goal& goal) {
                                      [&](Index row) { return forces[nodes[row / 3]][row % 3]; });
   if (interface_share_ > 0) {
     x = solve_interface(interface_.sum([&](Index s) { return interface_[s].carry(forces); }, x),
-                        goal, solution);
+                        goal, known, solution);
   }
   for (Index row = 0; row < interface_.rows(); ++row)
     solution.displacements[nodes[row / 3]][row % 3] = x(row);

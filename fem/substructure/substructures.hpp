@@ -34,11 +34,8 @@ class Substructures {
     double error = 0;
   };
 
-  Solution solve(Field forces, const Goal& goal);
-
-  /// What the last solve leaves for the next one's estimate of its error.
-  KnownSpectrum spectrum() const { return spectrum_; }
-  void assume(KnownSpectrum spectrum) { spectrum_ = spectrum; }
+  /// Estimates its error with `known`, which it updates.
+  Solution solve(Field forces, const Goal& goal, KnownSpectrum& known);
 
   Index subdomain_count() const { return interface_.subdomain_count(); }
   /// How often a subdomain has been condensed so far.
@@ -46,14 +43,14 @@ class Substructures {
   std::size_t bytes() const { return interface_.bytes(); }
 
  private:
-  Eigen::VectorXd solve_interface(Eigen::VectorXd residual, const Goal& goal, Solution& solution);
+  Eigen::VectorXd solve_interface(Eigen::VectorXd residual, const Goal& goal, KnownSpectrum& known,
+                                  Solution& solution);
 
   const Mesh* mesh_;
   Interface interface_;
   Balancing balancing_;
   double interface_share_;  ///< of all ranks' nodes
   std::vector<Id> anchors_;
-  KnownSpectrum spectrum_;
   Index condensations_ = 0;
 };
 

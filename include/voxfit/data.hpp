@@ -27,8 +27,6 @@ struct Image {
   std::size_t channels = 1;
   /// The channels run fastest, and then the first index.
   Voxels voxels = {};
-  /// Completes "the file ..." where there is no spacing.
-  std::string why_no_spacing = "gives no voxel size";
 };
 
 /// A table of numbers, with a list of values for each heading.

@@ -21,16 +21,16 @@ struct Options {
 
   /// Without one nothing is written, and there is no checkpoint.
   std::optional<std::filesystem::path> output = {};
-  bool fields = true;
-  bool report = true;
+  bool fields = true;       ///< whether the folder gets the .vti files
+  bool report = true;       ///< whether it gets report.html
   bool keep_tables = true;  ///< whether the outcome gets a copy of each CSV file
 
-  std::string device = "auto";
+  std::string device = "auto";             ///< or "cpu", "cuda" or "cuda:N"
   int threads = 0;                         ///< 0 for all
   std::optional<std::size_t> memory = {};  ///< in bytes
   std::optional<double> time_limit = {};   ///< in seconds
-  std::optional<std::uint64_t> seed = {};
-  bool resume = false;
+  std::optional<std::uint64_t> seed = {};  ///< of a fit's search, or of a solve's noise
+  bool resume = false;                     ///< goes on from the folder's checkpoint
   Progress progress = [](const std::string&) {};
 
   /// By parameter: what a solve takes for the ranges, and what a fit prints beside its own.
@@ -38,14 +38,14 @@ struct Options {
   std::optional<std::filesystem::path> values_file = {};  ///< a result.json with further ones
 
   // Of a solve.
-  std::optional<std::filesystem::path> probe_file = {};
-  std::optional<double> probe_grid = {};
-  double noise = 0;
+  std::optional<std::filesystem::path> probe_file = {};  ///< a table of x, y and z
+  std::optional<double> probe_grid = {};                 ///< a spacing in mm
+  double noise = 0;                                      ///< on the probes, in mm
 
-  // Of a sweep.
-  std::optional<std::size_t> grid = {};
-  std::optional<std::size_t> sobol = {};
-  std::optional<std::filesystem::path> table = {};
+  // Of a sweep, which needs one of the first three.
+  std::optional<std::size_t> grid = {};             ///< values of each parameter
+  std::optional<std::size_t> sobol = {};            ///< sets in all
+  std::optional<std::filesystem::path> table = {};  ///< with a column for each parameter
   double accuracy = 1e-3;  ///< of forces, relative to a load's largest; chi2 gets ten times as much
 };
 

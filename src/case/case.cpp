@@ -62,6 +62,21 @@ SolverSpec read_solver(const Entry& entry) {
   return solver;
 }
 
+/// No errors, since an override may be what leaves such a key without a use.
+void warn_of_idle_keys(const Entry& root, Case& spec) {
+  const auto warn = [&](const std::optional<Entry>& key, const char* reason) {
+    if (key) spec.warnings.push_back(fmt::format("{} is ignored, since {}", key->where(), reason));
+  };
+  if (std::ranges::none_of(spec.materials, [](const auto& own) { return own.label.has_value(); }))
+    warn(root["image"].find("labels"), "no material has a 'label'");
+  for (const MaterialSpec& material : spec.materials) {
+    if (!material.law) warn(root["material"][material.name].find("density"), "its E is no law");
+  }
+  for (const LoadSpec& load : spec.loads) {
+    if (load.time) warn(root["load"][load.name].find("failure"), "the load is a time history");
+  }
+}
+
 void check_across_sections(const Entry& root, Case& spec) {
   const fem::Method method = spec.solver.options.method;
   const bool timed = spec.has_history();
@@ -101,6 +116,7 @@ Case parse_case(const std::string& text, const Path& file,
   if (const auto search = root.find("search")) spec.search = read_search(*search);
   if (const auto solver = root.find("solver")) spec.solver = read_solver(*solver);
   check_across_sections(root, spec);
+  warn_of_idle_keys(root, spec);
   std::ostringstream effective;
   effective << document;
   spec.text = effective.str();

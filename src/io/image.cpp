@@ -16,7 +16,7 @@ Image copy_of(const std::filesystem::path& name, const Image& image) {
 }
 
 Image read_any_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw,
-                     const Arrays& arrays) {
+                     const Arrays& arrays, HeaderUse use) {
   if (const auto* image = stand_in<Image>(arrays, file)) return copy_of(file, *image);
   const std::scoped_lock lock(file_libraries);
   std::error_code unreadable;
@@ -25,7 +25,7 @@ Image read_any_image(const std::filesystem::path& file, const std::optional<RawL
     return images::read_folder(file);
   }
   require_file(file);
-  if (images::is_for_itk(file)) return images::read_with_itk(file);
+  if (images::is_for_itk(file)) return images::read_with_itk(file, use);
   if (images::ends_in(file, {".tif", ".tiff"})) return images::read_tiff(file);
   if (images::ends_in(file, {".h5", ".hdf5"})) return images::read_parosol(file);
   if (raw) return images::read_raw(file, *raw);
@@ -39,8 +39,8 @@ Image read_any_image(const std::filesystem::path& file, const std::optional<RawL
 }  // namespace
 
 Image read_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw,
-                 const Arrays& arrays) {
-  Image image = read_any_image(file, raw, arrays);
+                 const Arrays& arrays, HeaderUse use) {
+  Image image = read_any_image(file, raw, arrays, use);
   if (image.channels != 1) {
     throw InputError("{}: has {} values a voxel, and a scan needs one", file.string(),
                      image.channels);
@@ -50,17 +50,17 @@ Image read_image(const std::filesystem::path& file, const std::optional<RawLayou
 
 bool is_volume(const std::filesystem::path& file) { return images::is_for_itk(file); }
 
-Image read_vector_image(const std::filesystem::path& file, const Arrays& arrays) {
+Image read_vector_image(const std::filesystem::path& file, bool in_voxels, const Arrays& arrays) {
   if (!is_volume(file) && !arrays.contains(file.filename())) {
     require_file(file);
     throw InputError("{}: a field must be a MetaImage, NIfTI or NRRD file", file.string());
   }
-  Image image = read_any_image(file, {}, arrays);
+  Image image = read_any_image(file, {}, arrays, {.spacing = true, .vector_space = !in_voxels});
   if (image.channels != 3) {
     throw InputError("{}: has {} values a voxel, and a field needs three", file.string(),
                      image.channels);
   }
-  if (!image.spacing) throw InputError("{}: {}", file.string(), image.why_no_spacing);
+  if (!image.spacing) throw InputError("{}: gives no voxel size", file.string());
   return image;
 }
 

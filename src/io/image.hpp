@@ -18,16 +18,22 @@ struct RawLayout {
   std::size_t header_bytes = 0;
 };
 
+/// What is taken from a header, beyond the voxels.
+struct HeaderUse {
+  bool spacing = false;      ///< so that one which contradicts itself is an error
+  bool vector_space = true;  ///< so that RAS vectors are turned to LPS
+};
+
 /// A scan, with one value a voxel. `file` may be a folder of slices, or have * in its last part.
 /// The layout is for a file whose name tells no format.
 Image read_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw = {},
-                 const Arrays& arrays = {});
+                 const Arrays& arrays = {}, HeaderUse use = {});
 
 /// Whether the name is that of an image which may hold vectors.
 bool is_volume(const std::filesystem::path& file);
 
-/// An image of displacements, with three channels that point along LPS.
-Image read_vector_image(const std::filesystem::path& file, const Arrays& arrays = {});
+/// An image of displacements, with three channels that point along LPS, or count a scan's voxels.
+Image read_vector_image(const std::filesystem::path& file, bool in_voxels, const Arrays& arrays);
 
 /// MetaImage, NIfTI, NRRD or MRC, as the extension says.
 void write_image(const std::filesystem::path& file, const Image& image);

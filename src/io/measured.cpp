@@ -8,8 +8,8 @@
 namespace voxfit {
 namespace {
 
-Table read_field(const Path& file, const Arrays& arrays) {
-  const Image field = read_vector_image(file, arrays);
+Table read_field(const MeasuredSpec& spec, const Arrays& arrays) {
+  const Image field = read_vector_image(spec.file, spec.displacement_unit.value().voxels, arrays);
   Table table{std::vector<std::vector<double>>(column_keys.size()), {}};
   const auto [columns, rows, slices] = field.size;
   for (Index i = 0; i < columns * rows * slices; ++i) {
@@ -62,7 +62,7 @@ std::optional<WantedColumn> column_for(const MeasuredSpec& spec, const Preset& p
 
 Table read_measured(const MeasuredSpec& spec, std::vector<std::string>& warnings,
                     const Arrays& arrays) {
-  if (spec.is_field()) return read_field(spec.file, arrays);
+  if (spec.is_field()) return read_field(spec, arrays);
   if (is_volume(spec.file))
     throw InputError("{}: {} is an image: give format = \"field\"", spec.where, spec.file.string());
   const TableFile file(spec.file, arrays);

@@ -121,8 +121,8 @@ Json describe_load(const Model& model, const Load& load, const LoadSolution& sol
             {"iterations", solution.convergence.iterations},
             {"residual", solution.relative_residual},
             {"error", solution.convergence.error},
-            {"force_error", solution.force_error},
             {"free_motions", load.loading.free_motions().count()}};
+  if (solution.steps == 0) json["force_error"] = solution.force_error;
   if (!load.comparison.empty()) json["chi2"] = solution.misfit.chi2;
   for (const Index c : load.comparison.measurement().used.components) {
     json["sigma"][column_keys[3 + c]] = solution.misfit.sigma[c];
@@ -228,16 +228,22 @@ std::optional<Outcome> read_finished(const Path& file, std::uint32_t inputs) {
   }
 }
 
-std::map<std::string, double> read_parameter_values(const Path& file) {
+std::map<std::string, double> read_parameter_values(const Path& file,
+                                                    std::vector<std::string>& doubts) {
   const std::string text = read_file(file, std::size_t{64} << 20);
   try {
     const Json json = Json::parse(text);
     if (json.value("format", result_format) > result_format) {
       throw InputError("{}: was written by a newer voxfit", file.string());
     }
+    if (!json.value("converged", true))
+      doubts.push_back(fmt::format("{} is of a fit that did not converge", file.string()));
     std::map<std::string, double> values;
     for (const auto& [name, estimate] : json.at("parameters").items()) {
       values[name] = estimate.at("value").get<double>();
+      if (estimate.value("identifiable", true) && !estimate.value("at_bound", false)) continue;
+      doubts.push_back(fmt::format("{}: its fit did not fix {}, so {:g} is no measured value",
+                                   file.string(), name, values[name]));
     }
     return values;
   } catch (const Json::exception& error) {

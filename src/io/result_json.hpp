@@ -20,6 +20,7 @@ Outcome outcome_of(std::string text);
 /// Nothing unless the file is the result of a whole run on these inputs, with all of its files.
 std::optional<Outcome> read_finished(const Path& file, std::uint32_t inputs);
 
-std::map<std::string, double> read_parameter_values(const Path& file);
+std::map<std::string, double> read_parameter_values(const Path& file,
+                                                    std::vector<std::string>& doubts);
 
 }  // namespace voxfit

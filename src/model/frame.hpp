@@ -3,7 +3,7 @@
 
 #include <Eigen/Geometry>
 
-#include "fem/mesh.hpp"
+#include "fem/boundary.hpp"
 
 namespace voxfit {
 
@@ -23,6 +23,11 @@ struct Frame {
   /// The whole image and the part that the crop leaves, in the mesh's frame.
   Eigen::AlignedBox3d image_box;
   Eigen::AlignedBox3d crop_box;
+  double coarsening = 1;  ///< the image's voxels along an element's edge
+  /// From where the image's header puts a point to where the case's spacing and origin do.
+  Eigen::Affine3d correction = Eigen::Affine3d::Identity();
+  /// The sides of the crop beyond which the specimen goes on.
+  std::vector<fem::Side> cuts = {};
 
   fem::Point to_mesh(const Eigen::Vector3d& physical) const {
     return to_point(axes.transpose() * (physical - corner));

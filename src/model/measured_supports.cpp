@@ -156,6 +156,12 @@ MeasuredSupports::MeasuredSupports(const LoadSpec& spec,
   const MeasuredSpec& measured = spec.measured.value();
   const Cloud& used = comparison.measurement().used;
   const Scatter scatter = gather_points(measured, comparison, mesh);
+  if (scatter.varies.sum() < 3) {
+    warnings.push_back(fmt::format(
+        "{}: its points lie on one surface, so measured boundaries move alike through the "
+        "thickness. Any bending out of it biases the moduli beyond their error bars",
+        measured.where));
+  }
   const bool robust = measured.loss != Loss::squared;
   const fem::Entries& held = loading.held();
   const VectorXd stated = VectorXd::Map(held.values.data(), std::ssize(held.values));

@@ -62,24 +62,26 @@ std::vector<Index> sample_points(Cloud& cloud, const fem::Mesh& mesh, fem::Sampl
 }
 
 /// Where the specimen goes on beyond the crop, a window there held solid that the model lacks.
-std::vector<Index> sample_windows(const Cloud& cloud, double edge, bool crop_cuts,
-                                  const fem::Mesh& mesh, const Frame& frame,
-                                  fem::Sampler& sampler) {
-  const Eigen::Vector3d reach = (edge - to_vector(mesh.spacing).array()).max(0) / 2;
-  const Eigen::Vector3d margin = fem::inside_tolerance * to_vector(mesh.spacing);
-  const Eigen::AlignedBox3d crop(frame.crop_box.min() - margin, frame.crop_box.max() + margin);
+std::vector<Index> sample_windows(const Cloud& cloud, double edge, const fem::Mesh& mesh,
+                                  const Frame& frame, fem::Sampler& sampler) {
+  const Eigen::Vector3d voxel = to_vector(mesh.spacing) / frame.coarsening;
   std::vector<fem::Window> windows;
   for (const auto& point : cloud.positions.colwise()) {
-    const Eigen::AlignedBox3d seen = frame.image_box.intersection({point - reach, point + reach});
-    windows.push_back(crop_cuts && !crop.contains(seen)
+    const auto crosses = [&](const fem::Side& cut) {
+      const double room =
+          cut.upper ? frame.crop_box.max()(cut.axis) - point(cut.axis) : point(cut.axis);
+      return room < (edge - voxel(cut.axis)) / 2 - fem::inside_tolerance * voxel(cut.axis);
+    };
+    const auto around = frame.coarsening > 1 ? fem::window_centred : fem::window_around;
+    windows.push_back(std::ranges::any_of(frame.cuts, crosses)
                           ? fem::Window{}
-                          : window_around(mesh, to_point(point), edge));
+                          : around(mesh, to_point(point), edge));
   }
   const Eigen::Matrix4Xd moments = window_moments(mesh, windows);
   std::vector<Index> inside;
   std::vector<fem::Window> filled;
   for (Index p = 0; p < cloud.size(); ++p) {
-    if (moments(3, p) == 0) continue;
+    if (moments(3, p) < fem::inside_tolerance) continue;
     inside.push_back(p);
     filled.push_back(windows[p]);
   }
@@ -139,10 +141,7 @@ Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Bound
   std::vector<Index> inside;
   if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, measurement.sampler);
   Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;
-  if (windowed) {
-    const bool crop_cuts = std::ranges::any_of(boundaries, &fem::Boundary::varies);
-    inside = sample_windows(candidates, spec.window, crop_cuts, mesh, frame, measurement.sampler);
-  }
+  if (windowed) inside = sample_windows(candidates, spec.window, mesh, frame, measurement.sampler);
   measurement.used = candidates.subset(inside);
   measurement.beyond_crop =
       beyond_crop(cloud, windowed && cloud.surface ? std::vector<Index>() : inside, frame);

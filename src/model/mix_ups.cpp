@@ -73,6 +73,21 @@ MixUp weigh_readings(const Reading& best, const Reading& declared, Index rows,
   return {describe_reading(best, declared, rows), (far_more_hits || shrunk) && !spec.transform};
 }
 
+/// A field that was made from the scans has their header, also where the case corrects that.
+std::string doubt_grid(const Cloud& field, const Frame& frame) {
+  const Eigen::Affine3d to_physical = Eigen::Translation3d(frame.corner) * frame.axes;
+  const Eigen::AlignedBox3d box = box_of(field.positions);
+  const Eigen::AlignedBox3d moved =
+      box.transformed(to_physical.inverse() * frame.correction * to_physical);
+  const double shift = std::max((moved.min() - box.min()).norm(), (moved.max() - box.max()).norm());
+  const double declared = likeness(box, frame.image_box, {});
+  const double corrected = likeness(moved, frame.image_box, {});
+  if (!(shift > 1e-3 * box.sizes().norm()) || corrected < (declared > 0.85 ? 1 : 0.7) * declared)
+    return {};
+  return "The case's spacing or origin corrects the scan's header, and not this field's. If that "
+         "has the same fault, correct it in the file";
+}
+
 /// The displacements' gradient in the mesh's frame, and the standard error of each column.
 struct MeanGradient {
   Eigen::Matrix3d gradient;
@@ -123,7 +138,8 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
                         const Frame& frame) {
   const Table few = thinned(table);
   const Cloud as_declared = place_points(spec, few, frame);
-  if (as_declared.size() == 0 || spec.is_field()) return {};
+  if (as_declared.size() == 0) return {};
+  if (spec.is_field()) return {spec.transform ? "" : doubt_grid(as_declared, frame)};
   const Locator locator(mesh, as_declared.surface);
   const Eigen::AlignedBox3d specimen = box_of(mesh);
   const auto rate = [&](const Cloud& cloud, Reading reading) {

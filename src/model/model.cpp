@@ -5,6 +5,7 @@
 #include "fem/parts.hpp"
 #include "src/errors.hpp"
 #include "src/io/measured.hpp"
+#include "src/model/doubts.hpp"
 #include "src/model/phases.hpp"
 #include "src/model/segmentation.hpp"
 
@@ -59,7 +60,8 @@ std::vector<bool> spanning_parts(const Case& spec, const fem::Solid& solid, cons
   return spanning;
 }
 
-void remove_loose_parts(const Case& spec, const Frame& frame, fem::Solid& solid) {
+void remove_loose_parts(const Case& spec, const Frame& frame, fem::Solid& solid,
+                        std::vector<std::string>& warnings) {
   const fem::Parts parts = find_parts(solid);
   if (parts.sizes.size() == 1) return;
   std::vector<bool> kept(parts.sizes.size());
@@ -68,6 +70,7 @@ void remove_loose_parts(const Case& spec, const Frame& frame, fem::Solid& solid)
   } else {
     kept[std::max_element(parts.sizes.begin(), parts.sizes.end()) - parts.sizes.begin()] = true;
   }
+  doubt_removal(spec, solid, parts, kept, warnings);
   keep_parts(solid, parts, kept);
 }
 
@@ -90,20 +93,6 @@ void follow_measurement(const BoundarySpec& spec, const Cloud& cloud, fem::Bound
     throw InputError("{}: the measured components run along none of the image's axes", spec.where);
 }
 
-/// On a rough end, the outermost plane holds only the highest tips.
-void warn_of_tips(const BoundarySpec& spec, const fem::Region& region, Model& model) {
-  if (!spec.face || spec.box) return;
-  const Index axis = spec.face->axis;
-  const Index usual =
-      model.nodes / std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis] + 1);
-  if (usual < 100 || 10 * region.nodes.size() > usual) return;
-  model.warnings.push_back(
-      fmt::format("{} holds only {} nodes, and a layer of the specimen has about {}. If that end "
-                  "is rough, give "
-                  "it a larger 'depth', in voxels",
-                  spec.where, region.nodes.size(), usual));
-}
-
 Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
   const fem::Mesh& mesh = model.mesh;
   const Cloud cloud = spec.measured ? place_points(*spec.measured, table, model.frame) : Cloud{};
@@ -112,7 +101,6 @@ Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
     boundaries.push_back({boundary.name, select_region(boundary, mesh, model.frame),
                           boundary.displacement, boundary.force});
     follow_measurement(boundary, cloud, boundaries.back());
-    warn_of_tips(boundary, boundaries.back().region, model);
   }
   try {
     fem::Loading loading(mesh, boundaries,
@@ -127,33 +115,6 @@ Load build_load(const LoadSpec& spec, const Table& table, Model& model) {
             std::move(supports)};
   } catch (const fem::ModelError& error) {
     throw InputError("{}: {}", spec.where, error.what());
-  }
-}
-
-void warn_of_losses(Model& model) {
-  if (20 * model.removed_voxels > model.mesh.element_count()) {
-    model.warnings.push_back(
-        fmt::format("{} of {} solid voxels lie in parts that were removed; check the thresholds, "
-                    "or image.parts",
-                    model.removed_voxels, model.removed_voxels + model.mesh.element_count()));
-  }
-  for (Index l = 0; l < model.loads.size(); ++l) {
-    const Measurement& measurement = model.loads[l].comparison.measurement();
-    const auto& measured = model.spec.loads[l].measured;
-    if (!measured) continue;
-    const Index astray = measurement.dropped.outside - measurement.beyond_crop.size();
-    if (astray > measurement.size()) {
-      model.warnings.push_back(
-          fmt::format("{} of the {} points of {} miss the specimen; check their unit and frame, "
-                      "and give a 'window' if they are subvolumes",
-                      measurement.dropped.outside, measurement.dropped.outside + measurement.size(),
-                      measured->file.string()));
-    }
-    const Index components = measurement.used.components.size();
-    if (components < 3 && !measured->surface && !measured->names_components()) {
-      model.warnings.push_back(fmt::format("{} has only {} of the columns ux, uy and uz",
-                                           measured->file.string(), components));
-    }
   }
 }
 
@@ -176,8 +137,13 @@ std::vector<Source> sources_of(const Case& spec, const Inputs& inputs) {
 }  // namespace
 
 Inputs read_inputs(const Case& spec, const Arrays& arrays) {
-  Inputs inputs{read_image(spec.image.file, spec.image.raw, arrays), {}, {}};
-  if (spec.image.labels) inputs.labels = read_image(*spec.image.labels, spec.image.raw, arrays);
+  const ImageSpec& image = spec.image;
+  Inputs inputs{read_image(image.file, image.raw, arrays, {.spacing = !image.spacing}), {}, {}};
+  if (image.raw && image.raw->shape != inputs.scan.size) {
+    throw InputError("{}: its 'shape' is for a raw volume, and {} has [{}] voxels", image.where,
+                     image.file.string(), fmt::join(inputs.scan.size, ", "));
+  }
+  if (image.labels) inputs.labels = read_image(*image.labels, image.raw, arrays);
   for (const LoadSpec& load : spec.loads) {
     inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
                                           : Table{});
@@ -222,15 +188,14 @@ bool Model::scale_is_open() const {
 
 void Model::confine(std::span<const fem::Id> own, const fem::Team& team) {
   fem::Piece share(mesh, own, team);
-  const std::vector<bool> owned = share.mesh.halo.owned(share.nodes.size());
   for (Load& load : loads) {
     load.loading.confine(share);
     load.comparison.confine(share);
     for (fem::Boundary& boundary : load.boundaries) {
       const fem::Region whole = std::exchange(boundary.region, {});
       for (Index i = 0; i < whole.nodes.size(); ++i) {
-        const fem::Id node = share.node_of(whole.nodes[i]);
-        if (node == fem::no_id || !owned[node]) continue;
+        const fem::Id node = share.owned_node_of(whole.nodes[i]);
+        if (node == fem::no_id) continue;
         boundary.region.nodes.push_back(node);
         boundary.region.areas.push_back(whole.areas[i]);
       }
@@ -246,24 +211,26 @@ std::vector<Index> Model::count_elements() const {
 }
 
 Model build_model(const Case& spec, const Inputs& inputs) {
-  const UprightImage scan(inputs.scan, spec.image);
-  fem::Solid solid = segment(
-      spec, scan, inputs.labels ? upright_labels(*inputs.labels, inputs.scan, spec.image) : scan);
+  std::vector<std::string> warnings = spec.warnings;
+  warnings.insert(warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
+  const Scan scan = upright_scan(inputs.scan, inputs.labels, spec.image);
+  Frame frame = scan.greys.frame();
+  fem::Solid solid = segment(spec, scan, warnings);
   const Index claimed = solid.element_count();
-  remove_loose_parts(spec, scan.frame(), solid);
+  remove_loose_parts(spec, frame, solid, warnings);
   const Index removed = claimed - solid.element_count();
+  frame.cuts = find_cuts(spec, scan, solid);
 
   std::vector<Phase> phases = split_into_phases(spec, scan, solid);
   Model model{spec,
               Parameters(spec.materials),
-              scan.frame(),
+              std::move(frame),
               fem::Mesh(std::move(solid)),
               std::move(phases),
               removed,
               {},
-              spec.warnings,
+              std::move(warnings),
               sources_of(spec, inputs)};
-  model.warnings.insert(model.warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
   const std::vector<Index>& counts = model.element_counts;
   for (Index m = 0; m < counts.size(); ++m) {
     if (counts[m] > 0) continue;
@@ -273,7 +240,7 @@ Model build_model(const Case& spec, const Inputs& inputs) {
   for (Index l = 0; l < spec.loads.size(); ++l) {
     model.loads.push_back(build_load(spec.loads[l], inputs.tables.at(l), model));
   }
-  warn_of_losses(model);
+  doubt_loads(model);
   return model;
 }
 

@@ -4,6 +4,7 @@
 
 #include "fem/grouping.hpp"
 #include "src/errors.hpp"
+#include "src/model/claims.hpp"
 
 namespace voxfit {
 namespace {
@@ -13,29 +14,36 @@ constexpr Index bins_to_fit = 256;
 constexpr Index bins_to_solve = 16384;
 constexpr Index most_bins = 60000;
 
-/// Over each element's voxels.
-std::vector<double> mean_greys(const UprightImage& scan, const fem::Solid& solid, Index factor) {
+/// Over each element's voxels. Where labels tell them apart, those of a material without a law are
+/// left out: an implant's grey is no density of bone.
+std::vector<double> mean_greys(const Case& spec, const Scan& scan, const fem::Solid& solid) {
+  const Index factor = spec.image.coarsen;
+  const Triple<Index>& size = scan.greys.size();
   const auto children = [&](Index cell, Index axis) {
-    return std::pair(cell * factor, std::min((cell + 1) * factor, scan.size()[axis]));
+    return std::pair(cell * factor, std::min((cell + 1) * factor, size[axis]));
+  };
+  Claims claims(spec.materials, scan);
+  std::vector<double> row(size[0]);
+  Eigen::Matrix2Xd sums(2, solid.size[0]);  // of greys, and their number
+  const auto add_row = [&](Index y, Index z) {
+    scan.greys.read_row(y, z, row);
+    const auto* owners = factor > 1 && claims.by_label() ? claims.read_row(y, z).data() : nullptr;
+    for (Index x = 0; x < row.size(); ++x) {
+      if (owners == nullptr || owners[x] == no_material || spec.materials[owners[x]].law)
+        sums.col(x / factor) += Eigen::Vector2d(row[x], 1);
+    }
   };
   std::vector<double> greys(solid.element_count());
-  Eigen::VectorXd row(scan.size()[0]);
-  Eigen::VectorXd mean(row.size());
   for (Index e = 0; e < greys.size(); ++e) {
     const fem::Cell& cell = solid.cells[e];
     if (e == 0 || cell[1] != solid.cells[e - 1][1] || cell[2] != solid.cells[e - 1][2]) {
       const auto [y0, y1] = children(cell[1], 1);
       const auto [z0, z1] = children(cell[2], 2);
-      const Index rows = (y1 - y0) * (z1 - z0);
-      mean.setZero();
-      for (Index r = 0; r < rows; ++r) {
-        scan.read_row(y0 + r % (y1 - y0), z0 + r / (y1 - y0), {row.data(), scan.size()[0]});
-        mean += row;
-      }
-      mean /= static_cast<double>(rows);
+      sums.setZero();
+      for (Index r = 0; r < (y1 - y0) * (z1 - z0); ++r)
+        add_row(y0 + r % (y1 - y0), z0 + r / (y1 - y0));
     }
-    const auto [x0, x1] = children(cell[0], 0);
-    greys[e] = mean.segment(x0, x1 - x0).mean();
+    greys[e] = sums(0, cell[0]) / sums(1, cell[0]);
   }
   return greys;
 }
@@ -83,8 +91,7 @@ void require_positive(const MaterialSpec& material, double density) {
 
 }  // namespace
 
-std::vector<Phase> split_into_phases(const Case& spec, const UprightImage& scan,
-                                     fem::Solid& solid) {
+std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid) {
   std::vector<Phase> phases;
   const Index laws = std::ranges::count_if(
       spec.materials, [](const auto& material) { return material.law.has_value(); });
@@ -94,7 +101,7 @@ std::vector<Phase> split_into_phases(const Case& spec, const UprightImage& scan,
   }
   const Index bins = std::min(Parameters(spec.materials).size() > 0 ? bins_to_fit : bins_to_solve,
                               most_bins / laws);
-  const std::vector<double> greys = mean_greys(scan, solid, spec.image.coarsen);
+  const std::vector<double> greys = mean_greys(spec, scan, solid);
   const fem::Groups members = fem::group_by(greys.size(), spec.materials.size(),
                                             [&](Index e) { return solid.materials[e]; });
 

@@ -8,6 +8,6 @@ namespace voxfit {
 
 /// Renumbers the solid's materials to be indices of the phases, which are sorted by material.
 /// Throws InputError where a law may give a modulus that is not positive.
-std::vector<Phase> split_into_phases(const Case& spec, const UprightImage& scan, fem::Solid& solid);
+std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid);
 
 }  // namespace voxfit

@@ -3,108 +3,49 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
-#include <limits>
 
 #include "src/errors.hpp"
+#include "src/model/claims.hpp"
 
 namespace voxfit {
 namespace {
 
 using fem::MaterialId;
 
-constexpr MaterialId no_material = std::numeric_limits<MaterialId>::max();
-
-class Classifier {
- public:
-  explicit Classifier(const std::vector<MaterialSpec>& materials) : materials_(&materials) {}
-
-  /// Images repeat few values, so the answers are remembered.
-  MaterialId operator()(double grey, double label) {
-    const double mixed = grey + 64 * label;
-    const auto key =
-        static_cast<Index>(std::abs(mixed) < 1e15 ? static_cast<std::int64_t>(mixed) : 0);
-    Answer& answer = answers_[key % answers_.size()];
-    if (answer.grey != grey || answer.label != label) answer = {grey, label, classify(grey, label)};
-    return answer.material;
-  }
-
-  /// An average of integers may fall between the ranges [a, b] and [b + 1, c], and is still solid.
-  MaterialId of_average(double grey, bool of_integers) {
-    const MaterialId exact = (*this)(grey, 0);
-    if (exact != no_material || !of_integers) return exact;
-    const bool between =
-        (*this)(std::floor(grey), 0) != no_material && (*this)(std::ceil(grey), 0) != no_material;
-    return between ? (*this)(std::floor(grey + 0.5), 0) : no_material;
-  }
-
- private:
-  struct Answer {
-    double grey = std::nan("");
-    double label = 0;
-    MaterialId material = no_material;
-  };
-
-  MaterialId classify(double grey, double label) const {
-    MaterialId found = no_material;
-    for (Index m = 0; m < materials_->size(); ++m) {
-      const MaterialSpec& material = (*materials_)[m];
-      if (material.label && *material.label != label) continue;
-      if (material.grey && !(material.grey->low <= grey && grey <= material.grey->high)) continue;
-      if (found != no_material) {
-        throw InputError("{}: claims voxels of value {} that '{}' claims too", material.where,
-                         material.grey ? grey : label, (*materials_)[found].name);
-      }
-      found = static_cast<MaterialId>(m);
-    }
-    return found;
-  }
-
-  const std::vector<MaterialSpec>* materials_;
-  std::vector<Answer> answers_ = std::vector<Answer>(4096);
-};
-
 /// Classifies one row of the coarsened image at a time.
 class RowSegmenter {
  public:
-  RowSegmenter(const Case& spec, const UprightImage& scan, const UprightImage& labels)
+  RowSegmenter(const Case& spec, const Scan& scan)
       : spec_(&spec),
-        scan_(&scan),
-        labels_(&labels),
+        size_(scan.greys.size()),
         factor_(spec.image.coarsen),
-        classify_(spec.materials),
-        grey_(scan.size()[0]),
-        label_(scan.size()[0]) {
-    for (const MaterialSpec& material : spec.materials) {
-      by_label_ |= material.label.has_value();
-      by_grey_ |= material.grey.has_value();
-    }
-  }
+        claims_(spec.materials, scan),
+        children_(spec.materials.size()) {}
 
   void segment(Index y, Index z, std::vector<MaterialId>& row) {
     if (factor_ == 1) {
-      read(y, z);
-      for (Index x = 0; x < row.size(); ++x) row[x] = classify_(grey_[x], label_[x]);
-    } else if (by_label_) {
+      row = claims_.read_row(y, z);
+    } else if (claims_.by_label()) {
       vote(y, z, row);
     } else {
       average(y, z, row);
     }
   }
 
- private:
-  void read(Index y, Index z) {
-    if (by_grey_) scan_->read_row(y, z, grey_);
-    if (by_label_) labels_->read_row(y, z, label_);
-  }
+  /// Of each material, in the rows that were coarsened so far.
+  const std::vector<Index>& children() const { return children_; }
 
-  /// Calls visit(coarse x, x) for each child of a coarse row, with its own row read.
+ private:
+  /// Calls visit(coarse x, material, grey) for each child of a coarse row.
   template <class Visit>
   void for_children(Index y, Index z, const Visit& visit) {
-    const auto& size = scan_->size();
-    for (Index k = z * factor_; k < std::min((z + 1) * factor_, size[2]); ++k) {
-      for (Index j = y * factor_; j < std::min((y + 1) * factor_, size[1]); ++j) {
-        read(j, k);
-        for (Index x = 0; x < size[0]; ++x) visit(x / factor_, x);
+    for (Index k = z * factor_; k < std::min((z + 1) * factor_, size_[2]); ++k) {
+      for (Index j = y * factor_; j < std::min((y + 1) * factor_, size_[1]); ++j) {
+        const std::vector<MaterialId>& materials = claims_.read_row(j, k);
+        for (Index x = 0; x < size_[0]; ++x) {
+          if (materials[x] != no_material) ++children_[materials[x]];
+          visit(x / factor_, materials[x], claims_.greys()[x]);
+        }
       }
     }
   }
@@ -115,8 +56,7 @@ class RowSegmenter {
   void vote(Index y, Index z, std::vector<MaterialId>& row) {
     ballots_.resize(row.size());
     for (auto& ballot : ballots_) ballot.clear();
-    for_children(y, z, [&](Index cell, Index x) {
-      const MaterialId material = classify_(grey_[x], label_[x]);
+    for_children(y, z, [&](Index cell, MaterialId material, double) {
       if (material != no_material) ballots_[cell].push_back(material);
     });
     for (Index cell = 0; cell < row.size(); ++cell) {
@@ -139,26 +79,21 @@ class RowSegmenter {
   void average(Index y, Index z, std::vector<MaterialId>& row) {
     std::vector<double> sums(row.size());
     std::vector<Index> counts(row.size());
-    for_children(y, z, [&](Index cell, Index x) {
-      sums[cell] += grey_[x];
+    for_children(y, z, [&](Index cell, MaterialId, double grey) {
+      sums[cell] += grey;
       ++counts[cell];
     });
-    const bool integers = scan_->has_integers();
     for (Index cell = 0; cell < row.size(); ++cell) {
       const double mean = sums[cell] / static_cast<double>(counts[cell]);
-      row[cell] = half_or_more(counts[cell]) ? classify_.of_average(mean, integers) : no_material;
+      row[cell] = half_or_more(counts[cell]) ? claims_.of_average(mean) : no_material;
     }
   }
 
   const Case* spec_;
-  const UprightImage* scan_;
-  const UprightImage* labels_;
+  Triple<Index> size_;
   Index factor_;
-  bool by_label_ = false;
-  bool by_grey_ = false;
-  Classifier classify_;
-  std::vector<double> grey_;
-  std::vector<double> label_;
+  Claims claims_;
+  std::vector<Index> children_;
   std::vector<std::vector<MaterialId>> ballots_;
 };
 
@@ -197,23 +132,44 @@ Range value_range(const UprightImage& image) {
   return range;
 }
 
+/// A material that gains volume is fitted as softer, by about as much or more.
+void warn_of_volume(const Case& spec, const std::vector<Index>& cells,
+                    const std::vector<Index>& children, std::vector<std::string>& warnings) {
+  Eigen::ArrayXd changes(cells.size());
+  for (Index m = 0; m < cells.size(); ++m) {
+    changes(m) = static_cast<double>(cells[m]) * std::pow(spec.image.coarsen, 3) /
+                     static_cast<double>(std::max<Index>(children[m], 1)) -
+                 1;
+  }
+  Index worst = 0;
+  if (changes.abs().maxCoeff(&worst) < 0.02) return;
+  warnings.push_back(
+      fmt::format("{}: coarsening changes its volume by {:+.0f}%, and may move its modulus or the "
+                  "forces by more. "
+                  "Coarsen less, or choose a threshold that keeps the volume",
+                  spec.materials[worst].where, 100 * changes(worst)));
+}
+
 }  // namespace
 
-fem::Solid segment(const Case& spec, const UprightImage& scan, const UprightImage& labels) {
+fem::Solid segment(const Case& spec, const Scan& scan, std::vector<std::string>& warnings) {
   const Index factor = spec.image.coarsen;
   fem::Solid solid;
   solid.material_count = spec.materials.size();
   for (Index axis = 0; axis < 3; ++axis) {
-    solid.size[axis] = (scan.size()[axis] + factor - 1) / factor;
-    solid.spacing[axis] = scan.spacing()[axis] * static_cast<double>(factor);
+    solid.size[axis] = (scan.greys.size()[axis] + factor - 1) / factor;
+    solid.spacing[axis] = scan.greys.spacing()[axis] * static_cast<double>(factor);
   }
 
   std::vector<Slice> slices(solid.size[2]);
+  std::vector<Index> children(spec.materials.size());
 #pragma omp parallel
   {
-    RowSegmenter segmenter(spec, scan, labels);
+    RowSegmenter segmenter(spec, scan);
 #pragma omp for schedule(dynamic)
     for (Index z = 0; z < slices.size(); ++z) slices[z] = segment_slice(segmenter, solid.size, z);
+#pragma omp critical
+    std::ranges::transform(children, segmenter.children(), children.begin(), std::plus());
   }
   Index count = 0;
   for (const Slice& slice : slices) {
@@ -236,10 +192,11 @@ fem::Solid segment(const Case& spec, const UprightImage& scan, const UprightImag
   for (Index m = 0; m < claimed.size(); ++m) {
     if (claimed[m] > 0) continue;
     const MaterialSpec& material = spec.materials[m];
-    const Range values = value_range(material.label ? labels : scan);
+    const Range values = value_range(material.label ? scan.labels : scan.greys);
     throw InputError("{}: claims no voxel{}; the image's values run from {} to {}", material.where,
                      factor > 1 ? " after coarsening" : "", values.low, values.high);
   }
+  if (factor > 1) warn_of_volume(spec, claimed, children, warnings);
   return solid;
 }
 

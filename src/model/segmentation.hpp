@@ -8,6 +8,6 @@ namespace voxfit {
 /// Coarsens by `spec.image.coarsen`. Where a material has a label, the voxels are classified and
 /// vote; otherwise their grey values are averaged first. Throws InputError where two materials
 /// claim a voxel, or one claims none.
-fem::Solid segment(const Case& spec, const UprightImage& scan, const UprightImage& labels);
+fem::Solid segment(const Case& spec, const Scan& scan, std::vector<std::string>& warnings);
 
 }  // namespace voxfit

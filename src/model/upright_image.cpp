@@ -36,12 +36,39 @@ Triple<Index> nearest_indices(const Eigen::Matrix3d& directions) {
   return best;
 }
 
+void require_same_grid(const Image& labels, const Image& scan, const ImageSpec& spec) {
+  const std::string file = spec.labels.value().string();
+  if (labels.size != scan.size) {
+    throw InputError("{}: has [{}] voxels and the scan [{}]; labels must be on the scan's grid",
+                     file, fmt::join(labels.size, ", "), fmt::join(scan.size, ", "));
+  }
+  const auto differ = [](const Point& a, const Point& b, double tolerance) {
+    return (to_vector(a) - to_vector(b)).norm() > tolerance;
+  };
+  const char* difference = nullptr;
+  if (scan.spacing && labels.spacing) {
+    const double voxel = to_vector(*scan.spacing).minCoeff();
+    if (!spec.spacing && differ(*scan.spacing, *labels.spacing, 1e-3 * voxel))
+      difference = "spacing";
+    // The case's origin makes up for one that a program has lost, and not for another one.
+    const bool lost = spec.origin && (scan.origin == Point{} || labels.origin == Point{});
+    if (!lost && differ(scan.origin, labels.origin, 0.1 * voxel)) difference = "origin";
+  }
+  for (Index axis = 0; axis < 3; ++axis) {
+    if (differ(scan.axes[axis], labels.axes[axis], 1e-3)) difference = "orientation";
+  }
+  if (difference != nullptr) {
+    throw InputError("{}: its {} is not the scan's; labels must be on the scan's grid", file,
+                     difference);
+  }
+}
+
 }  // namespace
 
 UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&image) {
   if (!spec.spacing && !image.spacing) {
-    throw InputError("{}: {} {}: add spacing = [x, y, z] in mm", spec.where, spec.file.string(),
-                     image.why_no_spacing);
+    throw InputError("{}: {} gives no voxel size: add spacing = [x, y, z] in mm", spec.where,
+                     spec.file.string());
   }
   const Point spacing = spec.spacing ? *spec.spacing : *image.spacing;
   const Crop crop = spec.crop.value_or(Crop{{}, image.size});
@@ -51,6 +78,13 @@ UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&
   if (!(frame_.corner.array().abs() < std::max(1e6, 1e9 * to_vector(spacing).minCoeff())).all())
     throw InputError("{}: its origin is not a number, or too far away to tell voxels apart",
                      spec.file.string());
+
+  const Eigen::Matrix3d stated =
+      directions * to_vector(image.spacing.value_or(Point{1, 1, 1})).asDiagonal();
+  frame_.coarsening = static_cast<double>(spec.coarsen);
+  frame_.correction = Eigen::Translation3d(frame_.first_voxel) *
+                      Eigen::Affine3d(frame_.voxel_steps * stated.inverse()) *
+                      Eigen::Translation3d(-to_vector(image.origin));
 
   const Triple<Index> file_strides{1, image.size[0], image.size[0] * image.size[1]};
   const Triple<Index> indices = nearest_indices(directions);
@@ -100,32 +134,26 @@ void UprightImage::read_row(Index y, Index z, std::span<double> row) const {
       image_->voxels);
 }
 
-UprightImage upright_labels(const Image& labels, const Image& scan, const ImageSpec& spec) {
-  const std::string file = spec.labels.value().string();
-  if (labels.size != scan.size) {
-    throw InputError("{}: has [{}] voxels and the scan [{}]; labels must be on the scan's grid",
-                     file, fmt::join(labels.size, ", "), fmt::join(scan.size, ", "));
-  }
-  const auto differ = [](const Point& a, const Point& b, double tolerance) {
-    return (to_vector(a) - to_vector(b)).norm() > tolerance;
+std::optional<UprightImage> UprightImage::beyond(fem::Side side) const {
+  const auto [axis, upper] = side;
+  const auto end_of = [&](const Eigen::AlignedBox3d& box) {
+    return (upper ? box.max() : box.min())(side.axis);
   };
-  const char* difference = nullptr;
-  if (scan.spacing && labels.spacing) {
-    const double voxel = to_vector(*scan.spacing).minCoeff();
-    if (!spec.spacing && differ(*scan.spacing, *labels.spacing, 1e-3 * voxel))
-      difference = "spacing";
-    if (!spec.origin && differ(scan.origin, labels.origin, 0.1 * voxel)) difference = "origin";
-  }
-  for (Index axis = 0; axis < 3; ++axis) {
-    if (differ(scan.axes[axis], labels.axes[axis], 1e-3)) difference = "orientation";
-  }
-  if (difference != nullptr) {
-    throw InputError("{}: its {} is not the scan's; labels must be on the scan's grid", file,
-                     difference);
-  }
+  if (std::abs(end_of(frame_.image_box) - end_of(frame_.crop_box)) < spacing_[axis] / 2)
+    return std::nullopt;
+  UprightImage layer = *this;
+  layer.first_ += (upper ? static_cast<std::ptrdiff_t>(size_[axis]) : -1) * strides_[axis];
+  layer.size_[axis] = 1;
+  return layer;
+}
+
+Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec) {
+  const UprightImage greys(scan, spec);
+  if (!labels) return {greys, greys};
+  require_same_grid(*labels, scan, spec);
   ImageSpec like_scan = spec;
   like_scan.spacing = spec.spacing ? spec.spacing : scan.spacing;
-  return {labels, like_scan};
+  return {greys, {*labels, like_scan}};
 }
 
 }  // namespace voxfit

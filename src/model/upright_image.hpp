@@ -21,6 +21,9 @@ class UprightImage {
 
   void read_row(Index y, Index z, std::span<double> row) const;
 
+  /// The voxels of the layer just outside the crop, where the image goes on.
+  std::optional<UprightImage> beyond(fem::Side side) const;
+
  private:
   const Image* image_;
   Triple<Index> size_{};
@@ -30,7 +33,13 @@ class UprightImage {
   Triple<std::ptrdiff_t> strides_{};
 };
 
-/// The labels seen like the scan. Throws InputError unless they are on its grid.
-UprightImage upright_labels(const Image& labels, const Image& scan, const ImageSpec& spec);
+/// A scan and its labels, seen alike. Without a file of labels, the scan is its own.
+struct Scan {
+  UprightImage greys;
+  UprightImage labels;
+};
+
+/// Throws InputError unless the labels are on the scan's grid.
+Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec);
 
 }  // namespace voxfit

@@ -112,3 +112,20 @@ def test_a_lost_rank(folder):
     assert launch.returncode != 0
     assert "rank 1" in message
     assert "signal 9" in message
+
+
+@pytest.mark.usefixtures("earlier")
+def test_a_solve_that_is_stopped(folder):
+    endless = [
+        "load.push={boundary.top={face='z+',force=[0,0,1]},time={step=1e-7,steps=10000000}}",
+        "material.hard.mass_density=1e-9",
+        "material.soft.mass_density=1e-9",
+    ]
+    command = [PROGRAM, "solve", "case.toml", "-o", "out", "--from", "truth.json"]
+    command += [f"--set={assignment}" for assignment in endless]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as solve:
+        assert " s] " in solve.stderr.readline()
+        solve.terminate()
+        assert "stopped by SIGTERM\n" in solve.communicate(timeout=60)[1]
+    assert solve.returncode == 1
+    assert not list((folder / "out").glob(".*"))

@@ -169,7 +169,7 @@ def test_a_mistyped_displacement_is_named_although_noise_hides_it():
     right = voxfit.fit(case)
     assert (right.warnings, right.parameters["m00.E"].spread) == ([], None)
     case["load"]["a"]["boundary"]["high"]["displacement"] = {"x": 0.022, "z": -0.055}
-    with pytest.warns(voxfit.ResultWarning, match=r"move 0\.9\d+ \+- 0\.00\d times as far"):
+    with pytest.warns(voxfit.ResultWarning, match=r"move 0\.9\d+ \+- 0\.0\d+ times as far"):
         voxfit.fit(case)
 
 

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "src/io/images/readers.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {
@@ -60,6 +61,11 @@ TEST(Image, HandWrittenHeadersAreReadOrRefused) {
               refused("cut off"));
   EXPECT_THAT(
       [&] { read(meta_image("DimSize = 60000 60000 60000\nElementType = MET_UCHAR", "1")); },
+      refused("promises 216000000000000 bytes"));
+  EXPECT_THAT(
+      [] {
+        images::blank_image("B", {60000, 60000, 60000}, PixelType::uint8);
+      },
       refused("GiB"));
   EXPECT_THAT(
       [&] {

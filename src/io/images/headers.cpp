@@ -1,8 +1,10 @@
 #include "src/io/images/headers.hpp"
 
+#include <png.h>
 #include <zlib.h>
 
 #include <boost/algorithm/string.hpp>
+#include <fstream>
 #include <map>
 #include <sstream>
 
@@ -37,6 +39,31 @@ class TextHeader {
   std::size_t length_ = 0;
 };
 
+/// The length of the zlib or gzip stream that starts at `offset`, once unpacked.
+double unpacked_bytes(const Path& file, std::size_t offset) {
+  std::ifstream packed(file, std::ios::binary);
+  packed.seekg(static_cast<std::streamoff>(offset));
+  z_stream stream{};
+  inflateInit2(&stream, MAX_WBITS + 32);
+  std::vector<Bytef> in(1 << 16);
+  std::vector<Bytef> out(1 << 18);
+  double bytes = 0;
+  int status = Z_OK;
+  while (status == Z_OK) {
+    if (stream.avail_in == 0) {
+      stream.next_in = in.data();
+      stream.avail_in = packed.read(reinterpret_cast<char*>(in.data()), std::ssize(in)).gcount();
+    }
+    stream.next_out = out.data();
+    stream.avail_out = out.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    bytes += static_cast<double>(out.size() - stream.avail_out);
+  }
+  inflateEnd(&stream);
+  if (status == Z_STREAM_END) return bytes;
+  throw InputError("{}: the image is cut off or damaged in its compressed data", file.string());
+}
+
 void require_data(const Path& file, const TextHeader& header, const Promise& promise) {
   const std::string named = header["elementdatafile"] + header["datafile"];
   const bool attached = named.empty() || boost::iequals(named, "local");
@@ -45,17 +72,19 @@ void require_data(const Path& file, const TextHeader& header, const Promise& pro
   // A list of slices has no one length.
   if (!is_regular_file(data, unreadable)) return;
   const auto is_true = [&](const char* key) { return header[key].find_first_of("Tt1") == 0; };
-  const bool encoded = is_true("compresseddata") ||
-                       (header.has("binarydata") && !is_true("binarydata")) ||
-                       (header.has("encoding") && !boost::iequals(header["encoding"], "raw"));
+  const std::string encoding = boost::to_lower_copy(header["encoding"]);
+  const bool packed = is_true("compresseddata") || encoding.starts_with("gz");
+  const bool plain = (is_true("binarydata") || !header.has("binarydata")) &&
+                     (encoding.empty() || encoding == "raw");
   const bool skips =
       (header["headersize"] + header["byteskip"] + header["lineskip"]).find_first_not_of('0') !=
       std::string::npos;
-  if (encoded || skips) return require_plausible(data, promise);
-  require_length(
-      data,
-      static_cast<double>(file_size(data)) - static_cast<double>(attached ? header.length() : 0),
-      promise);
+  if (skips || !(packed || plain)) return require_plausible(data, promise);
+  const std::size_t offset = attached ? header.length() : 0;
+  require_length(data,
+                 packed ? unpacked_bytes(data, offset)
+                        : static_cast<double>(file_size(data)) - static_cast<double>(offset),
+                 promise);
 }
 
 }  // namespace
@@ -93,6 +122,19 @@ void require_plausible(const Path& file, const Promise& promise) {
       "{}: the file is cut off or damaged: its header promises {:.0f} bytes of voxels, and it has "
       "{} in all",
       file.string(), promise.bytes(), file_size(file));
+}
+
+void require_safe_header(const Path& file) {
+  if (ends_in(file, {".mha", ".mhd"}) &&
+      std::abs(std::strtod(TextHeader(inspect(file, false).head, '=')["ndims"].c_str(), nullptr)) >
+          10)
+    throw InputError("{}: has more than three dimensions", file.string());
+  if (!ends_in(file, {".png"})) return;
+  png_image png{};
+  png.version = PNG_IMAGE_VERSION;
+  if (png_image_begin_read_from_file(&png, file.c_str()) == 0)
+    throw InputError("{}: the image is cut off or damaged ({})", file.string(), png.message);
+  png_image_free(&png);
 }
 
 HeaderFacts examine_text_header(const Path& file, const Promise& promise) {

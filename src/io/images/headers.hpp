@@ -36,6 +36,9 @@ void require_length(const Path& file, double data_bytes, const Promise& promise)
 /// For data that may be compressed: refuses what no compression could hold.
 void require_plausible(const Path& file, const Promise& promise);
 
+/// ITK aborts at a damaged PNG header, and takes minutes over a MetaImage's billion dimensions.
+void require_safe_header(const Path& file);
+
 /// MetaImage and NRRD.
 HeaderFacts examine_text_header(const Path& file, const Promise& promise);
 

@@ -122,6 +122,7 @@ HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
     io.ReadImageInformation();
     return facts;
   }
+  require_safe_header(file);
   io.ReadImageInformation();
   Promise promise{{1, 1, 1}, static_cast<double>(io.GetNumberOfComponents())};
   promise.voxel_bytes *= static_cast<double>(bytes_of(pixel_type(io)));
@@ -176,7 +177,6 @@ Image read_geometry(itk::ImageIOBase& io, const Path& file, const HeaderFacts& f
   }
   const auto is_size = [](double value) { return value > 0 && std::isfinite(value); };
   if (facts.has_spacing && std::ranges::all_of(spacing, is_size)) image.spacing = spacing;
-  if (!facts.contradiction.empty()) image.why_no_spacing = facts.contradiction;
   return image;
 }
 
@@ -218,18 +218,23 @@ void turn_ras_to_lps(std::vector<Pixel>& vectors) {
   }
 }
 
-Image read_as_stored(const Path& file, bool apply_palette) {
+Image read_as_stored(const Path& file, HeaderUse use, bool apply_palette) {
   const auto io = io_for(file);
   io->SetExpandRGBPalette(apply_palette);
   const Complaints complaints;
   std::string failure = "its data end before its last voxel";
   try {
     const HeaderFacts facts = read_header(*io, file);
+    if (use.spacing && !facts.contradiction.empty()) {
+      throw InputError("{}: {}; correct its header, or for a scan add spacing = [x, y, z] in mm",
+                       file.string(), facts.contradiction);
+    }
     Image image = read_geometry(*io, file, facts);
     select_everything(*io);
     const std::size_t header_remarks = complaints.text().size();
     // An ITK that knows NIfTI's displacement fields for what they are turns them itself.
-    const bool ras = facts.ras_vectors && (has_channel_planes(*io) || !is_nifti(file));
+    const bool turned = is_nifti(file) && !has_channel_planes(*io);
+    const bool ras = facts.ras_vectors && turned != use.vector_space;
     const auto read = [&](auto& voxels) {
       if (!read_voxels(*io, voxels)) return false;
       if (has_channel_planes(*io)) interleave(voxels, image.channels);
@@ -248,10 +253,10 @@ Image read_as_stored(const Path& file, bool apply_palette) {
 
 bool is_for_itk(const Path& file) { return io_for(file).IsNotNull(); }
 
-Image read_with_itk(const Path& file) {
-  Image image = read_as_stored(file, true);
+Image read_with_itk(const Path& file, HeaderUse use) {
+  Image image = read_as_stored(file, use, true);
   // A palette of real colours marks labels, and its indices are their numbers.
-  return is_picture(file) && !merge_grey_channels(image) ? read_as_stored(file, false) : image;
+  return is_picture(file) && !merge_grey_channels(image) ? read_as_stored(file, use, false) : image;
 }
 
 }  // namespace voxfit::images

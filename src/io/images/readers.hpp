@@ -11,7 +11,7 @@ using Path = std::filesystem::path;
 
 /// MetaImage, NIfTI, NRRD, MRC, PNG and BMP.
 bool is_for_itk(const Path& file);
-Image read_with_itk(const Path& file);
+Image read_with_itk(const Path& file, HeaderUse use = {});
 
 Image read_tiff(const Path& file);
 Image read_parosol(const Path& file);

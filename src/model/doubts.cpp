@@ -1,0 +1,216 @@
+#include "src/model/doubts.hpp"
+
+#include <algorithm>
+
+#include "src/errors.hpp"
+#include "src/model/claims.hpp"
+
+namespace voxfit {
+namespace {
+
+using Warnings = std::vector<std::string>;
+
+/// The claimed voxels of a layer beyond the crop that have an element beside them.
+Index count_neighbours(const Case& spec, const Scan& layer, fem::Side side,
+                       const fem::Solid& solid) {
+  const auto factor = static_cast<long>(spec.image.coarsen);
+  const Triple<Index>& size = layer.greys.size();
+  Claims claims(spec.materials, layer);
+  Index count = 0;
+  for (Index r = 0; r < size[1] * size[2]; ++r) {
+    const std::vector<fem::MaterialId>& row = claims.read_row(r % size[1], r / size[1]);
+    for (Index x = 0; x < row.size(); ++x) {
+      if (row[x] == no_material) continue;
+      Triple<long> cell{static_cast<long>(x) / factor, static_cast<long>(r % size[1]) / factor,
+                        static_cast<long>(r / size[1]) / factor};
+      cell[side.axis] = side.upper ? static_cast<long>(solid.size[side.axis]) - 1 : 0;
+      // Coarsening may have lost the last, thin layer.
+      if (!solid.find(cell) && side.upper && factor > 1) --cell[side.axis];
+      count += solid.find(cell) ? 1 : 0;
+    }
+  }
+  return count;
+}
+
+/// The voxels of the parts that are not kept, and reach as far along a boundary's axis as the rest.
+Index count_spanning(const Case& spec, const fem::Solid& solid, const fem::Parts& parts,
+                     const std::vector<bool>& kept) {
+  std::vector<Eigen::AlignedBox3i> boxes(kept.size());
+  for (Index e = 0; e < solid.element_count(); ++e) {
+    const fem::Cell& cell = solid.cells[e];
+    boxes[parts.of_element[e]].extend(Eigen::Vector3i(cell[0], cell[1], cell[2]));
+  }
+  Eigen::AlignedBox3i specimen;
+  for (Index part = 0; part < kept.size(); ++part) {
+    if (kept[part]) specimen.extend(boxes[part]);
+  }
+  const auto spans = [&](Index part, const LoadSpec& load) {
+    return load.boundaries.size() > 1 &&
+           std::ranges::all_of(load.boundaries, [&](const BoundarySpec& boundary) {
+             if (!boundary.face) return false;
+             const auto [axis, upper] = *boundary.face;
+             const int gap = upper ? specimen.max()(axis) - boxes[part].max()(axis)
+                                   : boxes[part].min()(axis) - specimen.min()(axis);
+             return std::cmp_less_equal(gap, boundary.depth);
+           });
+  };
+  Index count = 0;
+  for (Index part = 0; part < kept.size(); ++part) {
+    const auto spanned = [&](const LoadSpec& load) { return spans(part, load); };
+    if (!kept[part] && std::ranges::any_of(spec.loads, spanned)) count += parts.sizes[part];
+  }
+  return count;
+}
+
+/// On a rough end, the outermost plane holds only the highest tips.
+void doubt_tips(const BoundarySpec& spec, const fem::Region& region, Model& model) {
+  if (!spec.face || spec.box) return;
+  const Index axis = spec.face->axis;
+  const Index usual =
+      model.nodes / std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis] + 1);
+  if (usual < 100 || 10 * region.nodes.size() > usual) return;
+  model.warnings.push_back(
+      fmt::format("{} holds only {} nodes, and a layer of the specimen has about {}. If that end "
+                  "is rough, give it a larger 'depth', in voxels",
+                  spec.where, region.nodes.size(), usual));
+}
+
+/// Boundaries share the reaction of a node that both hold, and a load cell does not.
+void doubt_sharing(const BoundarySpec& spec, const fem::Boundary& own, const Load& load,
+                   Warnings& warnings) {
+  for (const fem::Boundary& other : load.boundaries) {
+    const auto both = [&](Index c) { return spec.reaction[c] && other.displacement[c]; };
+    if (&other == &own || !(both(0) || both(1) || both(2))) continue;
+    std::vector<fem::Id> shared;
+    std::ranges::set_intersection(own.region.nodes, other.region.nodes, std::back_inserter(shared));
+    if (200 * shared.size() <= own.region.nodes.size()) continue;
+    warnings.push_back(fmt::format(
+        "{} shares {} of its {} nodes with '{}', which takes half of their force. Its 'reaction' "
+        "is "
+        "compared with the rest, so the moduli may be off; a 'box' can keep the two apart",
+        spec.where, shared.size(), own.region.nodes.size(), other.name));
+    return;
+  }
+}
+
+/// A cut must be held, and must not pass through a boundary whose force is given.
+bool is_loose(fem::Side cut, const LoadSpec& spec, const Load& load, const fem::Mesh& mesh) {
+  const auto plane = fem::extent(mesh.nodes)[cut.upper ? 1 : 0][cut.axis];
+  const auto in_plane = [&](const fem::Cell& node) { return node[cut.axis] == plane; };
+  const auto all = std::ranges::count_if(mesh.nodes, in_plane);
+  bool held = false;
+  for (Index b = 0; b < load.boundaries.size(); ++b) {
+    const auto own = std::ranges::count_if(
+        load.boundaries[b].region.nodes, [&](fem::Id node) { return in_plane(mesh.nodes[node]); });
+    const BoundarySpec& boundary = spec.boundaries[b];
+    const bool covers = boundary.face ? boundary.face->axis == cut.axis && own > 0 : 2 * own >= all;
+    if (!covers && own > 0 && (boundary.reaction_sigma > 0 || boundary.force != Point{}))
+      return true;
+    held |= covers;
+  }
+  return !held;
+}
+
+void doubt_cuts(const LoadSpec& spec, const Load& load, Model& model) {
+  std::vector<std::string> loose;
+  for (const fem::Side cut : model.frame.cuts) {
+    if (!load.comparison.empty() && is_loose(cut, spec, load, model.mesh))
+      loose.push_back(fmt::format("{}{}", column_keys[cut.axis], cut.upper ? '+' : '-'));
+  }
+  if (loose.empty()) return;
+  model.warnings.push_back(fmt::format(
+      "{}: the crop cuts through the specimen at {}. The model lacks what the rest carries, so the "
+      "moduli may be far off; crop only across the ends that are held",
+      spec.where, fmt::join(loose, ", ")));
+}
+
+void doubt_points(const MeasuredSpec& spec, const Measurement& measurement, Warnings& warnings) {
+  const Index astray = measurement.dropped.outside - measurement.beyond_crop.size();
+  if (astray > measurement.size()) {
+    warnings.push_back(
+        fmt::format("{} of the {} points of {} miss the specimen; check their unit and frame, "
+                    "and give a 'window' if they are subvolumes",
+                    measurement.dropped.outside, measurement.dropped.outside + measurement.size(),
+                    spec.file.string()));
+  }
+  const Index components = measurement.used.components.size();
+  if (components < 3 && !spec.surface && !spec.names_components()) {
+    warnings.push_back(
+        fmt::format("{} has only {} of the columns ux, uy and uz", spec.file.string(), components));
+  }
+  if (spec.surface && !measurement.used.surface) {
+    warnings.push_back(fmt::format("{}: 'surface' is ignored, since {} has all three coordinates",
+                                   spec.where, spec.file.string()));
+  }
+  if (measurement.used.surface && measurement.sampler.averages()) {
+    warnings.push_back(fmt::format(
+        "{}: a 'window' reaches into the specimen, and a camera's subset does not. In bending that "
+        "lowers the moduli; leave it out for points on a surface",
+        spec.where));
+  }
+}
+
+/// Several steps of loading in one file would be fitted as their mean.
+void doubt_repeats(const MeasuredSpec& spec, const Cloud& cloud, Warnings& warnings) {
+  std::vector<Point> places;
+  for (const auto& point : cloud.positions.colwise()) places.push_back(to_point(point));
+  std::ranges::sort(places);
+  const Index repeats = std::ranges::unique(places).size();
+  if (4 * repeats <= places.size()) return;
+  warnings.push_back(fmt::format(
+      "{} of the {} points of {} repeat an earlier position. If it holds several steps of "
+      "loading, give each its own file and load",
+      repeats, places.size(), spec.file.string()));
+}
+
+}  // namespace
+
+std::vector<fem::Side> find_cuts(const Case& spec, const Scan& scan, const fem::Solid& solid) {
+  // Of a usual cross-section, in the scan's voxels.
+  const double negligible =
+      0.02 * std::pow(spec.image.coarsen * std::cbrt(solid.element_count()), 2);
+  std::vector<fem::Side> cuts;
+  for (Index i = 0; i < 6; ++i) {
+    const fem::Side side{i / 2, i % 2 == 1};
+    const auto greys = scan.greys.beyond(side);
+    if (!greys) continue;
+    const Index count =
+        count_neighbours(spec, {*greys, scan.labels.beyond(side).value()}, side, solid);
+    if (static_cast<double>(count) > negligible) cuts.push_back(side);
+  }
+  return cuts;
+}
+
+void doubt_removal(const Case& spec, const fem::Solid& solid, const fem::Parts& parts,
+                   const std::vector<bool>& kept, Warnings& warnings) {
+  Index removed = 0;
+  for (Index part = 0; part < kept.size(); ++part) removed += kept[part] ? 0 : parts.sizes[part];
+  const Index all = solid.element_count();
+  if (20 * removed > all - removed) {
+    warnings.push_back(
+        fmt::format("{} of {} solid voxels lie in parts that were removed; check the thresholds, "
+                    "or image.parts",
+                    removed, all));
+  } else if (200 * removed > all && 200 * count_spanning(spec, solid, parts, kept) > all) {
+    warnings.emplace_back(
+        "a part that was removed reaches from end to end, and may carry load; "
+        "image.parts = \"spanning\" keeps it");
+  }
+}
+
+void doubt_loads(Model& model) {
+  for (Index l = 0; l < model.loads.size(); ++l) {
+    const LoadSpec& spec = model.spec.loads[l];
+    const Load& load = model.loads[l];
+    for (Index b = 0; b < load.boundaries.size(); ++b) {
+      doubt_tips(spec.boundaries[b], load.boundaries[b].region, model);
+      doubt_sharing(spec.boundaries[b], load.boundaries[b], load, model.warnings);
+    }
+    doubt_cuts(spec, load, model);
+    if (!spec.measured) continue;
+    doubt_points(*spec.measured, load.comparison.measurement(), model.warnings);
+    doubt_repeats(*spec.measured, load.comparison.measurement().used, model.warnings);
+  }
+}
+
+}  // namespace voxfit
