@@ -38,6 +38,11 @@ def test_a_stored_case_gives_its_answer_in_files_with_all_their_old_keys(stored)
     assert layout_of(stored / "out/run.h5").items() <= layout_of(stored / "again/run.h5").items()
 
 
+def test_every_stored_key_is_still_understood(stored):
+    message = run(stored, "check", "every-key.toml", status=2).stderr
+    assert "absent.raw: cannot be read" in message
+
+
 def test_a_stored_result_gives_its_values(stored):
     run(stored, "solve", "case.toml", "-o", "again", "--from", "out/result.json")
     old, new = read_result(stored / "out"), read_result(stored / "again")
