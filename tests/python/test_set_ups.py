@@ -98,7 +98,9 @@ def test_windows_that_a_crop_cuts_are_dropped(field):
     assert result.parameters["bone.E"].value == pytest.approx(MODULUS, rel=0.01)
 
 
-@pytest.mark.parametrize(("edge", "first", "coarsen"), [(7, 3, 2), (5, 2, 3), (5, 3, 3), (4, 1.5, 3)])
+@pytest.mark.parametrize(
+    ("edge", "first", "coarsen"), [(7, 3, 2), (5, 2, 3), (5, 3, 3), (4, 1.5, 3)]
+)
 def test_windows_do_not_snap_to_coarse_voxels(field, edge, first, coarsen):
     points = np.mgrid[first:10:edge, first:10:edge, first:16:edge].reshape(3, -1).T
     measured = {"file": window_rows(field, points, edge), "window": edge, "sigma": 2e-4}
