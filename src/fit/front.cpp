@@ -12,6 +12,22 @@ namespace {
 constexpr Index least_reduced_generations = 1000;
 constexpr int most_fronts = 8;
 
+/// Without the sets that buy a gain within rounding in one load with a real loss in another, as
+/// where a load leaves the scale of the moduli open.
+std::vector<ea::Individual> front_of(ea::Population& population) {
+  const std::vector<ea::Individual> exact = ea::pareto_front(population.download());
+  const auto as_good = [](double other, double own) { return other <= own + 0.01; };
+  std::vector<ea::Individual> front;
+  for (const ea::Individual& own : exact) {
+    const auto beats = [&](const ea::Individual& other) {
+      return other.fitness < own.fitness - 1 &&
+             std::ranges::equal(other.objectives, own.objectives, as_good);
+    };
+    if (std::ranges::none_of(exact, beats)) front.push_back(own);
+  }
+  return front;
+}
+
 /// Evolves on the reduced model, until full solves along the front agree with it.
 void evolve_confirmed(ea::Population& population, const Surrogate& surrogate, Coverage& coverage,
                       kernels::Device& device, const Job& job, Result& result) {
@@ -19,7 +35,7 @@ void evolve_confirmed(ea::Population& population, const Surrogate& surrogate, Co
   for (int round = 0; round < most_fronts && coverage.converged(); ++round) {
     evolve_on(surrogate, population,
               std::max(model.spec.search.generations, least_reduced_generations), device, job);
-    result.front = ea::pareto_front(population.download());
+    result.front = front_of(population);
     const auto genes =
         Eigen::MatrixXd::NullaryExpr(model.parameters.size(), result.front.size(),
                                      [&](Index j, Index i) { return result.front[i].genes[j]; });
@@ -59,7 +75,7 @@ void trace_front(const Genes& optimum, FullModel& full, Surrogate& surrogate, Co
     batch.start_near(result.loads);
     population.evolve(batch.objective(), model.spec.search.generations,
                       [&](Index) { return !job.out_of_time(); });
-    result.front = ea::pareto_front(population.download());
+    result.front = front_of(population);
     batch.judge(result);
     if (job.out_of_time()) result.fail("the Pareto front did not converge");
   } else {

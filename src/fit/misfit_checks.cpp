@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "src/statistics.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -29,11 +31,38 @@ void judge_level(const Load& load, Loss loss, const Misfit& misfit,
       load.name, misfit.level));
 }
 
-/// A wrong prescribed displacement scales the moduli, and can hide in noisy points. Their common
-/// slope on the model still shows it.
+/// One estimated sigma for all components trusts the noisiest too much.
+void judge_components(const Load& load, const Misfit& misfit, std::vector<std::string>& warnings) {
+  const Cloud& used = load.comparison.measurement().used;
+  const auto residuals = misfit.residuals.reshaped(used.values.rows(), used.values.cols());
+  const Eigen::ArrayXd scatter = Eigen::ArrayXd::NullaryExpr(
+      residuals.rows(), [&](Eigen::Index c) { return robust_sigma(residuals.row(c).transpose()); });
+  const Eigen::ArrayXd levels = scatter / to_vector(misfit.sigma)(used.components).array();
+  // Four standard errors of a ratio of two medians.
+  const double chance = std::exp(6.6 / std::sqrt(static_cast<double>(used.size())));
+  if (levels.maxCoeff() < 1.15 || levels.maxCoeff() < 1.3 * chance * levels.minCoeff()) return;
+  warnings.push_back(
+      fmt::format("the components of load '{}' scatter unequally, by {:.2g} mm, so the error bars "
+                  "may be too narrow; "
+                  "give 'sigma' one value for each",
+                  load.name, fmt::join(scatter, ", ")));
+}
+
+void judge_freedom(const Load& load, std::vector<std::string>& warnings) {
+  const double freedom = load.comparison.noise_freedom();
+  if (freedom == 0 || freedom >= 15) return;
+  warnings.push_back(
+      fmt::format("the noise of load '{}' is estimated from only {:.0f} degrees of freedom, so the "
+                  "error bars may be "
+                  "far too narrow; give 'sigma'",
+                  load.name, freedom));
+}
+
+/// A wrong prescribed displacement scales the moduli, and so does a wrong force in one of several
+/// loads. Either can hide in noisy points, whose common slope on the model still shows it.
 void judge_amplitude(const Load& load, const LoadSolution& solution,
                      std::vector<std::string>& warnings) {
-  if (!load.supports.empty() || !load.loading.whole_forces().entries.empty()) return;
+  if (!load.supports.empty()) return;
   const Weighing weighing = load.comparison.weigh(solution.misfit.samples);
   const Eigen::VectorXd modelled = weighing.whiten(solution.misfit.samples);
   const Eigen::VectorXd residuals = modelled - weighing.target;
@@ -43,7 +72,7 @@ void judge_amplitude(const Load& load, const LoadSolution& solution,
   if (!(std::abs(excess) > std::max(4 * error, 0.01))) return;
   warnings.push_back(fmt::format(
       "the points of load '{}' move {:.3f} +- {:.3f} times as far as the model, which biases the "
-      "moduli. Check the prescribed displacement, the boundaries' depth and image.spacing, or give "
+      "moduli. Check its displacement or force, the boundaries' depth and image.spacing, or give "
       "displacement = \"measured\"",
       load.name, 1 + excess, error));
 }
@@ -58,6 +87,8 @@ std::vector<std::string> judge_misfit(const Model& model,
     judge_reactions(load, solutions[l], warnings);
     if (load.comparison.value_count() == 0) continue;
     judge_level(load, model.spec.loads[l].measured->loss, solutions[l].misfit, warnings);
+    judge_components(load, solutions[l].misfit, warnings);
+    judge_freedom(load, warnings);
     judge_amplitude(load, solutions[l], warnings);
   }
   return warnings;

@@ -64,6 +64,8 @@ class Comparison {
   bool empty() const { return measurement_.size() == 0 && reactions_.empty(); }
   const Measurement& measurement() const { return measurement_; }
   Index value_count() const { return measurement_.used.values.size(); }
+  /// What an unknown sigma is estimated from, and 0 for a given one.
+  double noise_freedom() const { return noise_.freedom; }
   const std::vector<MeasuredReaction>& reactions() const { return reactions_; }
 
   Eigen::VectorXd sample(const fem::Mesh& mesh, const fem::Field& field) const {

@@ -93,18 +93,24 @@ void doubt_sharing(const BoundarySpec& spec, const fem::Boundary& own, const Loa
   }
 }
 
-/// A cut must be held, and must not pass through a boundary whose force is given.
+/// A cut must be held, and must stay clear of every other boundary whose force is given.
 bool is_loose(fem::Side cut, const LoadSpec& spec, const Load& load, const fem::Mesh& mesh) {
-  const auto plane = fem::extent(mesh.nodes)[cut.upper ? 1 : 0][cut.axis];
-  const auto in_plane = [&](const fem::Cell& node) { return node[cut.axis] == plane; };
-  const auto all = std::ranges::count_if(mesh.nodes, in_plane);
+  const auto ends = fem::extent(mesh.nodes);
+  const auto distance = [&](const fem::Cell& node) {
+    return std::abs(node[cut.axis] - ends[cut.upper ? 1 : 0][cut.axis]);
+  };
+  const auto own_distance = [&](fem::Id node) { return distance(mesh.nodes[node]); };
+  const int clearance = 2 + (ends[1][cut.axis] - ends[0][cut.axis]) / 10;
+  const auto all = std::ranges::count(mesh.nodes, 0, distance);
   bool held = false;
   for (Index b = 0; b < load.boundaries.size(); ++b) {
-    const auto own = std::ranges::count_if(
-        load.boundaries[b].region.nodes, [&](fem::Id node) { return in_plane(mesh.nodes[node]); });
     const BoundarySpec& boundary = spec.boundaries[b];
-    const bool covers = boundary.face ? boundary.face->axis == cut.axis && own > 0 : 2 * own >= all;
-    if (!covers && own > 0 && (boundary.reaction_sigma > 0 || boundary.force != Point{}))
+    const std::vector<fem::Id>& nodes = load.boundaries[b].region.nodes;
+    const auto own = std::ranges::count(nodes, 0, own_distance);
+    const bool parallel = boundary.face && boundary.face->axis == cut.axis;
+    const bool covers = boundary.face ? parallel && own > 0 : 2 * own >= all;
+    const bool near = own_distance(std::ranges::min(nodes, {}, own_distance)) <= clearance;
+    if (near && !covers && !parallel && (boundary.reaction_sigma > 0 || boundary.force != Point{}))
       return true;
     held |= covers;
   }
@@ -151,9 +157,13 @@ void doubt_points(const MeasuredSpec& spec, const Measurement& measurement, Warn
 }
 
 /// Several steps of loading in one file would be fitted as their mean.
-void doubt_repeats(const MeasuredSpec& spec, const Cloud& cloud, Warnings& warnings) {
+void doubt_repeats(const MeasuredSpec& spec, const Cloud& cloud, const fem::Mesh& mesh,
+                   Warnings& warnings) {
+  // To a hundredth of a voxel, in bins whose edges no usual grid lies on.
   std::vector<Point> places;
-  for (const auto& point : cloud.positions.colwise()) places.push_back(to_point(point));
+  for (const auto& point : cloud.positions.colwise())
+    places.push_back(
+        to_point((100 * point.array() / to_vector(mesh.spacing).array() + 0.3).floor()));
   std::ranges::sort(places);
   const Index repeats = std::ranges::unique(places).size();
   if (4 * repeats <= places.size()) return;
@@ -209,7 +219,7 @@ void doubt_loads(Model& model) {
     doubt_cuts(spec, load, model);
     if (!spec.measured) continue;
     doubt_points(*spec.measured, load.comparison.measurement(), model.warnings);
-    doubt_repeats(*spec.measured, load.comparison.measurement().used, model.warnings);
+    doubt_repeats(*spec.measured, load.comparison.measurement().used, model.mesh, model.warnings);
   }
 }
 

@@ -81,6 +81,9 @@ def test_a_crop_across_the_ends_is_right_and_one_along_them_is_warned_of(field):
     held = doubts(case_of(measured, DRIVEN | sides, crop=crop))
     assert "specimen at x-, x+." in held
     assert "shares 13 of its 130 nodes with 'x+'" in held
+    apart = {"top": DRIVEN["top"] | {"box": [[2, -1, 0], [10, 13, 20]]}}
+    held = doubts(case_of(measured, DRIVEN | sides | apart, crop=crop))
+    assert ("specimen at x-, x+." in held, "shares" in held) == (True, False)
 
 
 def test_a_crop_of_void_is_no_cut(field):
@@ -173,6 +176,45 @@ def test_two_steps_of_loading_in_one_table_are_warned_of(field):
     whole = rows(field, centres(BAR)[::5])
     both = np.vstack([whole * [1, 1, 1, 0.5, 0.5, 0.5], whole])
     assert "519 of the 1038 points" in doubts(case_of({"file": both}))
+    both[:, :3] += both[:, 3:]
+    assert "519 of the 1038" in doubts(case_of({"file": both.round(6), "deformed": True}))
+
+
+def fit_doubts(case):
+    return "\n".join(quietly(voxfit.fit, case).warnings)
+
+
+def test_loads_that_contradict_each_other_are_warned_of(field):
+    points = centres(BAR)[::9]
+    table = rows(field, points)
+    table[:, 3:] += np.random.default_rng(1).normal(0, 3e-3, points.shape)
+    case = case_of({"file": table})
+    case["load"]["b"] = {"boundary": PUSHED, "measured": {"file": table}}
+    assert fit_doubts(case) == ""
+    case["load"]["b"]["boundary"] = PUSHED | {"top": {"face": "z+", "force": [0, 0, -5600]}}
+    assert "times as far as the model" in fit_doubts(case)
+
+
+def test_a_sigma_that_is_poorly_estimated_is_warned_of(field):
+    table = rows(field, centres(BAR)[::5])
+    assert "only 5 degrees of freedom" in fit_doubts(case_of({"file": table[[3, 90, 199, 470]]}))
+    table[:, 5] += np.random.default_rng(1).normal(0, 6e-4, len(table))
+    assert "scatter unequally" in fit_doubts(case_of({"file": table}))
+    assert fit_doubts(case_of({"file": table, "sigma": [2e-4, 2e-4, 6.3e-4]})) == ""
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_loads_that_agree_have_a_short_front_also_where_one_has_no_force(seed):
+    labels = np.ones((12, 6, 6), np.uint8)
+    labels[6:] = 2
+    sheared = {"bottom": BOTTOM, "top": {"face": "z+", "displacement": CLAMP | {"x": 0.1}}}
+    case = case_of(None, labels=labels) | {"search": {"algorithm": "nsga2", "seed": seed}}
+    case["material"]["stiff"] = {"label": 2, "E": RANGE, "nu": 0.3}
+    for name, ends in {"a": PUSHED, "b": sheared}.items():
+        moved = true_field(labels, ends, [(MODULUS, 0.3), (2 * MODULUS, 0.3)])
+        measured = {"file": rows(moved, centres(labels)[::3]), "sigma": 2e-4}
+        case["load"][name] = {"boundary": ends, "measured": measured}
+    assert np.ptp(quietly(voxfit.fit, case).tables["pareto"]["a.chi2"]) < 20
 
 
 def test_a_removed_strut_between_the_ends_is_warned_of(field):
@@ -223,3 +265,9 @@ def test_values_that_their_fit_did_not_trust_are_warned_of(folder):
         "poor.json is of a fit that did not converge",
         "poor.json: its fit did not fix soft.E, so 1500 is no measured value",
     ]
+
+
+def test_so_are_those_of_a_fit_in_python(case):
+    case["material"]["hard"]["E"]["max"] = 5000
+    with pytest.warns(voxfit.ResultWarning, match="the fit did not fix hard.E"):
+        voxfit.solve(case, values=quietly(voxfit.fit, case))

@@ -21,6 +21,14 @@ def fit(
     return _run(_core.fit, make_options(case, settings, output=output, resume=resume), settings)
 
 
+def _doubts(fitted: Result) -> list[str]:
+    return ["the values are of a fit that did not converge"] * (not fitted.converged) + [
+        f"the fit did not fix {name}, so {own.value:g} is no measured value"
+        for name, own in fitted.parameters.items()
+        if own.at_bound or not own.identifiable
+    ]
+
+
 def solve(
     case: Case,
     output: Path | None = None,
@@ -38,6 +46,7 @@ def solve(
     """
     options = make_options(case, settings, output=output, probe_grid=probe_grid, noise=noise)
     if isinstance(values, Result):
+        warn_of(_doubts(values), stacklevel=2)
         values = {name: estimate.value for name, estimate in values.parameters.items()}
     if isinstance(values, Mapping):
         options.values = dict(values)

@@ -197,7 +197,15 @@ double even_step(const std::vector<DicomSlice>& slices, const Eigen::Vector3d& n
         "{}: the slices are sheared, as by a tilted gantry, so the voxels are not boxes",
         slices[0].file.string());
   }
-  return normal.dot(span) / static_cast<double>(steps.size());
+  const double step = normal.dot(span) / static_cast<double>(steps.size());
+  double drift = 0;
+  for (std::size_t z = 0; z < steps.size(); ++z) {
+    drift += steps[z] - step;
+    if (std::abs(drift) < 0.25 * step) continue;
+    throw InputError("{}: the slices' steps are uneven, from {:g} to {:g} mm",
+                     slices[z + 1].file.string(), sorted.front(), sorted.back());
+  }
+  return step;
 }
 
 Image rescaled(const DicomSlice& slice) {

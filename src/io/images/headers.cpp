@@ -39,7 +39,7 @@ class TextHeader {
   std::size_t length_ = 0;
 };
 
-/// The length of the zlib or gzip stream that starts at `offset`, once unpacked.
+/// The length of the whole zlib or gzip streams that start at `offset`, once unpacked.
 double unpacked_bytes(const Path& file, std::size_t offset) {
   std::ifstream packed(file, std::ios::binary);
   packed.seekg(static_cast<std::streamoff>(offset));
@@ -48,8 +48,8 @@ double unpacked_bytes(const Path& file, std::size_t offset) {
   std::vector<Bytef> in(1 << 16);
   std::vector<Bytef> out(1 << 18);
   double bytes = 0;
-  int status = Z_OK;
-  while (status == Z_OK) {
+  double whole = 0;
+  for (int status = Z_OK; status == Z_OK;) {
     if (stream.avail_in == 0) {
       stream.next_in = in.data();
       stream.avail_in = packed.read(reinterpret_cast<char*>(in.data()), std::ssize(in)).gcount();
@@ -58,9 +58,12 @@ double unpacked_bytes(const Path& file, std::size_t offset) {
     stream.avail_out = out.size();
     status = inflate(&stream, Z_NO_FLUSH);
     bytes += static_cast<double>(out.size() - stream.avail_out);
+    if (status != Z_STREAM_END) continue;
+    whole = bytes;
+    status = inflateReset(&stream);
   }
   inflateEnd(&stream);
-  if (status == Z_STREAM_END) return bytes;
+  if (whole > 0) return whole;
   throw InputError("{}: the image is cut off or damaged in its compressed data", file.string());
 }
 
@@ -144,12 +147,12 @@ HeaderFacts examine_text_header(const Path& file, const Promise& promise) {
                                    header.has("spacings") || header.has("spacedirections"),
                     .ras_vectors = boost::iequals(header["space"], "right-anterior-superior") ||
                                    boost::iequals(header["space"], "RAS")};
-  const std::string units = header["distanceunits"] + header["spaceunits"] + header["units"];
-  const bool named = units.find_first_not_of("\"? ") != std::string::npos;
-  if (named && !boost::icontains(units, "mm") && !boost::icontains(units, "millim")) {
+  std::istringstream units(header["distanceunits"] + header["spaceunits"] + header["units"]);
+  for (std::string unit; units >> unit;) {
+    const bool named = unit.find_first_not_of("\"?") != std::string::npos;
+    if (!named || boost::icontains(unit, "mm") || boost::icontains(unit, "millim")) continue;
     facts.has_spacing = false;
-    facts.contradiction =
-        fmt::format("gives its voxel size in {}", units.substr(0, units.find(' ')));
+    facts.contradiction = fmt::format("gives its voxel size in {}", unit);
   }
   return facts;
 }

@@ -9,6 +9,8 @@ struct HeaderFacts {
   bool has_spacing = false;  ///< ITK takes a missing voxel size for 1
   std::string contradiction = {};
   bool ras_vectors = false;
+  bool rescaled = false;
+  double origin_unit = 1;  ///< in mm; ITK converts only the spacing
 };
 
 /// A file's first bytes and its length, both after any gzip.

@@ -81,6 +81,10 @@ HeaderFacts examine_nifti(const Path& file) {
 
   HeaderFacts facts{.has_spacing = true,
                     .ras_vectors = header.intent_code == NIFTI_INTENT_DISPVECT};
+  facts.rescaled =
+      std::isnormal(header.scl_slope) && (header.scl_slope != 1 || header.scl_inter != 0);
+  if (XYZT_TO_SPACE(header.xyzt_units) == NIFTI_UNITS_METER) facts.origin_unit = 1e3;
+  if (XYZT_TO_SPACE(header.xyzt_units) == NIFTI_UNITS_MICRON) facts.origin_unit = 1e-3;
   Image::Vector pixdim{};
   Image::Vector sform{};
   bool differ = false;
@@ -120,6 +124,10 @@ HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
   if (is_nifti(file)) {
     HeaderFacts facts = examine_nifti(file);
     io.ReadImageInformation();
+    // ITK would rescale only a part of the values, or write past their end.
+    if (facts.rescaled && io.GetNumberOfComponents() > 1)
+      throw InputError("{}: its vectors have a scl_slope; save them as plain floats",
+                       file.string());
     return facts;
   }
   require_safe_header(file);
@@ -170,7 +178,7 @@ Image read_geometry(itk::ImageIOBase& io, const Path& file, const HeaderFacts& f
   Image::Vector spacing{};
   for (unsigned axis = 0; axis < std::min(dimensions, 3U); ++axis) {
     spacing[axis] = std::abs(io.GetSpacing(axis));
-    image.origin[axis] = io.GetOrigin(axis);
+    image.origin[axis] = facts.origin_unit * io.GetOrigin(axis);
     for (unsigned c = 0; c < std::min(dimensions, 3U); ++c) {
       image.axes[axis][c] = std::copysign(1.0, io.GetSpacing(axis)) * io.GetDirection(axis)[c];
     }
@@ -218,9 +226,22 @@ void turn_ras_to_lps(std::vector<Pixel>& vectors) {
   }
 }
 
-Image read_as_stored(const Path& file, HeaderUse use, bool apply_palette) {
-  const auto io = io_for(file);
-  io->SetExpandRGBPalette(apply_palette);
+/// A palette with real colours marks labels, whichever of them one slice happens to use.
+template <class Io>
+bool has_coloured_palette(const itk::ImageIOBase& io) {
+  const auto* own = dynamic_cast<const Io*>(&io);
+  return own != nullptr && std::ranges::any_of(own->GetColorPalette(), [](const auto& colour) {
+           return colour[0] != colour[1] || colour[0] != colour[2];
+         });
+}
+
+}  // namespace
+
+bool is_for_itk(const Path& file) { return io_for(file).IsNotNull(); }
+
+Image read_with_itk(const Path& file, HeaderUse use) {
+  auto io = io_for(file);
+  io->SetExpandRGBPalette(false);
   const Complaints complaints;
   std::string failure = "its data end before its last voxel";
   try {
@@ -228,6 +249,12 @@ Image read_as_stored(const Path& file, HeaderUse use, bool apply_palette) {
     if (use.spacing && !facts.contradiction.empty()) {
       throw InputError("{}: {}; correct its header, or for a scan add spacing = [x, y, z] in mm",
                        file.string(), facts.contradiction);
+    }
+    if (is_picture(file) && !has_coloured_palette<itk::PNGImageIO>(*io) &&
+        !has_coloured_palette<itk::BMPImageIO>(*io)) {
+      io = io_for(file);
+      io->SetExpandRGBPalette(true);
+      read_header(*io, file);
     }
     Image image = read_geometry(*io, file, facts);
     select_everything(*io);
@@ -241,22 +268,15 @@ Image read_as_stored(const Path& file, HeaderUse use, bool apply_palette) {
       if (ras && image.channels == 3) turn_ras_to_lps(voxels);
       return true;
     };
-    if (std::visit(read, image.voxels) && complaints.text().size() == header_remarks) return image;
+    if (std::visit(read, image.voxels) && complaints.text().size() == header_remarks) {
+      if (is_picture(file)) merge_grey_channels(image);
+      return image;
+    }
   } catch (const itk::ExceptionObject& error) {
     failure = error.GetDescription();
   }
   throw InputError("{}: the image is cut off or damaged ({})", file.string(),
                    one_line(complaints.text().empty() ? failure : complaints.text()));
-}
-
-}  // namespace
-
-bool is_for_itk(const Path& file) { return io_for(file).IsNotNull(); }
-
-Image read_with_itk(const Path& file, HeaderUse use) {
-  Image image = read_as_stored(file, use, true);
-  // A palette of real colours marks labels, and its indices are their numbers.
-  return is_picture(file) && !merge_grey_channels(image) ? read_as_stored(file, use, false) : image;
 }
 
 }  // namespace voxfit::images

@@ -142,6 +142,9 @@ class Description {
            number(" SizeC=\"") > 1 || (number(" SizeT=\"") > 1 && number(" SizeZ=\"") > 1);
   }
 
+  /// ImageJ stores signed 16-bit values unsigned, with a calibration that shifts them back.
+  bool shifts_signed() const { return number("\nc0=") == -32768 && number("\nc1=") == 1; }
+
   /// Only where ImageJ gives all three sizes and their unit. Other programs write 72 dots an inch.
   std::optional<Image::Vector> spacing(const Tiff& tiff) const {
     const std::map<std::string, double> units{
@@ -180,11 +183,8 @@ std::vector<toff_t> find_pages(const Tiff& tiff) {
   return pages;
 }
 
-}  // namespace
-
-Image read_tiff(const Path& file) {
-  const Tiff tiff(file);
-  const Description description(tiff);
+Image read_stack(const Tiff& tiff, const Description& description) {
+  const Path& file = tiff.file();
   if (description.has_several_volumes()) {
     throw InputError("{}: holds several channels or times; save the scan as a stack of its own",
                      file.string());
@@ -212,6 +212,21 @@ Image read_tiff(const Path& file) {
     throw InputError("{}: declares {} slices, and holds {}", file.string(), slices, pages.size());
   }
   read_pixels(file, TIFFGetStrileOffset(tiff.get(), 0), TIFFIsBigEndian(tiff.get()) != 0, volume);
+  return volume;
+}
+
+}  // namespace
+
+Image read_tiff(const Path& file) {
+  const Tiff tiff(file);
+  const Description description(tiff);
+  Image volume = read_stack(tiff, description);
+  const auto* stored = std::get_if<std::vector<std::uint16_t>>(&volume.voxels);
+  if (stored == nullptr || !description.shifts_signed()) return volume;
+  std::vector<std::int16_t> shifted(stored->size());
+  std::ranges::transform(*stored, shifted.begin(),
+                         [](int value) { return static_cast<std::int16_t>(value - 32768); });
+  volume.voxels = std::move(shifted);
   return volume;
 }
 
