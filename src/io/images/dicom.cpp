@@ -107,10 +107,31 @@ Image decode_frames(const Path& file, const gdcm::ImageReader& reader) {
   return image;
 }
 
-void read_slices(const Path& file, std::vector<DicomSlice>& slices) {
-  gdcm::ImageReader reader;
+[[noreturn]] void refuse_damaged(const Path& file) {
+  throw InputError("{}: is cut off or damaged, or is no DICOM image", file.string());
+}
+
+bool parse(const Path& file, gdcm::ImageReader& reader) {
   reader.SetFileName(file.c_str());
-  if (!reader.Read()) throw InputError("{}: is cut off, damaged or no DICOM image", file.string());
+  return reader.Read();
+}
+
+/// GDCM allocates whatever length an element claims. Only for a process of its own.
+bool parse_within_memory(const Path& file, gdcm::ImageReader& reader) {
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  rlimit usual{};
+  getrlimit(RLIMIT_AS, &usual);
+  const rlim_t enough = pages * getpagesize() + (rlim_t{1} << 29) + 100 * file_size(file);
+  const rlimit tight{std::min(enough, usual.rlim_cur), usual.rlim_max};
+  setrlimit(RLIMIT_AS, &tight);
+  const bool parsed = parse(file, reader);
+  setrlimit(RLIMIT_AS, &usual);
+  return parsed;
+}
+
+void read_slices(const Path& file, const gdcm::ImageReader& reader,
+                 std::vector<DicomSlice>& slices) {
   Image frames = decode_frames(file, reader);
   const gdcm::DataSet& common = reader.GetFile().GetDataSet();
   const gdcm::DataSet shared =
@@ -140,8 +161,10 @@ void require_no_crash(const std::vector<Path>& files) {
     close(STDERR_FILENO);
     for (const Path& file : files) {
       try {
+        gdcm::ImageReader reader;
+        if (!parse_within_memory(file, reader)) break;
         std::vector<DicomSlice> slices;
-        read_slices(file, slices);
+        read_slices(file, reader, slices);
       } catch (...) {
         // The parent will meet the same error, and report it.
       }
@@ -154,8 +177,7 @@ void require_no_crash(const std::vector<Path>& files) {
   for (char mark = 0; TEMP_FAILURE_RETRY(read(pipe_ends[0], &mark, 1)) == 1;) ++survived;
   close(pipe_ends[0]);
   waitpid(child, nullptr, 0);
-  if (survived < files.size())
-    throw InputError("{}: is cut off or damaged", files[survived].string());
+  if (survived < files.size()) refuse_damaged(files[survived]);
 }
 
 void require_one_stack(const std::vector<DicomSlice>& slices) {
@@ -246,7 +268,11 @@ Image read_dicom(const std::vector<Path>& files) {
   gdcm::Trace::ErrorOff();
   require_no_crash(files);
   std::vector<DicomSlice> slices;
-  for (const Path& file : files) read_slices(file, slices);
+  for (const Path& file : files) {
+    gdcm::ImageReader reader;
+    if (!parse(file, reader)) refuse_damaged(file);
+    read_slices(file, reader, slices);
+  }
   require_one_stack(slices);
   Eigen::Matrix3d axes;
   axes.leftCols<2>() = slices[0].orientation.reshaped(3, 2);

@@ -128,10 +128,12 @@ void require_plausible(const Path& file, const Promise& promise) {
 }
 
 void require_safe_header(const Path& file) {
-  if (ends_in(file, {".mha", ".mhd"}) &&
-      std::abs(std::strtod(TextHeader(inspect(file, false).head, '=')["ndims"].c_str(), nullptr)) >
-          10)
-    throw InputError("{}: has more than three dimensions", file.string());
+  if (ends_in(file, {".mha", ".mhd"})) {
+    const std::string dimensions = TextHeader(inspect(file, false).head, '=')["ndims"];
+    const double count = std::strtod(dimensions.c_str(), nullptr);
+    if (!(count >= 0 && count <= 10))
+      throw InputError("{}: cannot have {:g} dimensions", file.string(), count);
+  }
   if (!ends_in(file, {".png"})) return;
   png_image png{};
   png.version = PNG_IMAGE_VERSION;
