@@ -207,7 +207,8 @@ Index whole_node_count(const CoarseMesh& mesh) {
 void share_all_nodes(CoarseMesh& mesh) {
   const Team team = mesh.halo.team();
   const std::vector<bool> owned = mesh.halo.owned(mesh.nodes);
-  Index next = team.count_before(std::ranges::count(owned, true));
+  const Index own_count = std::ranges::count(owned, true);
+  Index next = team.count_before(own_count);
   std::vector<Halo::Label> number(mesh.nodes);
   for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : no_id;
   std::vector<Halo::Label> shared;
@@ -216,7 +217,7 @@ void share_all_nodes(CoarseMesh& mesh) {
   for (Index i = 0; i < shared.size(); ++i) number[mesh.halo.nodes()[i]] = shared[i];
 
   for (Id& corner : mesh.corners) corner = static_cast<Id>(number[corner]);
-  mesh.nodes = team.count(std::ranges::count(owned, true));
+  mesh.nodes = team.count(own_count);
   std::vector<std::pair<Halo::Label, Id>> all(mesh.nodes);
   for (Id node = 0; node < mesh.nodes; ++node) all[node] = {node, node};
   mesh.halo = {team, std::move(all)};

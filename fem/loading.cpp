@@ -93,9 +93,9 @@ void Loading::confine(const Piece& share) {
 bool Loading::only_shifts() const {
   Triple<std::optional<double>> shift;
   for (Index i = 0; i < held_.entries.size(); ++i) {
-    if (std::exchange(shift[held_.entries[i] % 4], held_.values[i]).value_or(held_.values[i]) !=
-        held_.values[i])
-      return false;
+    std::optional<double>& own = shift[held_.entries[i] % 4];
+    if (own && *own != held_.values[i]) return false;
+    own = held_.values[i];
   }
   return forces_.entries.empty();
 }

@@ -49,9 +49,10 @@ class Loading {
   /// What a field of forces has at the held entries.
   Eigen::VectorXd at_held(const Mesh& mesh, const Field& forces) const;
 
-  /// Row 3b + c stands for component c of boundary b.
   /// Whether the supports only shift the solid, so that every force is zero.
   bool only_shifts() const;
+
+  /// Row 3b + c stands for component c of boundary b.
   Index reaction_rows() const { return reaction_offsets_.size(); }
 
   /// What each term adds to the reactions per unit of its constant: a column for each term. One

@@ -59,8 +59,9 @@ int threads_of_rank(std::size_t places) {
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
                      std::size_t most, std::vector<std::string>& warnings,
                      const std::function<Gpus()>& find_gpus) {
-  const bool insists = named_gpu(choice).has_value();
-  const int first = named_gpu(choice).value_or(0);
+  const std::optional<int> named = named_gpu(choice);
+  const bool insists = named.has_value();
+  const int first = named.value_or(0);
   const Gpus gpus = choice == "cpu" ? Gpus{} : find_gpus();
   if (insists && first >= gpus.count) {
     throw InputError(

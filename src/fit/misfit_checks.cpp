@@ -43,8 +43,7 @@ void judge_components(const Load& load, const Misfit& misfit, std::vector<std::s
   if (levels.maxCoeff() < 1.15 || levels.maxCoeff() < 1.3 * chance * levels.minCoeff()) return;
   warnings.push_back(
       fmt::format("the components of load '{}' scatter unequally, by {:.2g} mm, so the error bars "
-                  "may be too narrow; "
-                  "give 'sigma' one value for each",
+                  "may be too narrow; give 'sigma' one value for each",
                   load.name, fmt::join(scatter, ", ")));
 }
 
@@ -53,8 +52,7 @@ void judge_freedom(const Load& load, std::vector<std::string>& warnings) {
   if (freedom == 0 || freedom >= 15) return;
   warnings.push_back(
       fmt::format("the noise of load '{}' is estimated from only {:.0f} degrees of freedom, so the "
-                  "error bars may be "
-                  "far too narrow; give 'sigma'",
+                  "error bars may be far too narrow; give 'sigma'",
                   load.name, freedom));
 }
 

@@ -86,8 +86,7 @@ void doubt_sharing(const BoundarySpec& spec, const fem::Boundary& own, const Loa
     if (200 * shared.size() <= own.region.nodes.size()) continue;
     warnings.push_back(fmt::format(
         "{} shares {} of its {} nodes with '{}', which takes half of their force. Its 'reaction' "
-        "is "
-        "compared with the rest, so the moduli may be off; a 'box' can keep the two apart",
+        "is compared with the rest, so the moduli may be off; a 'box' can keep the two apart",
         spec.where, shared.size(), own.region.nodes.size(), other.name));
     return;
   }

@@ -145,9 +145,8 @@ void warn_of_volume(const Case& spec, const std::vector<Index>& cells,
   if (changes.abs().maxCoeff(&worst) < 0.02) return;
   warnings.push_back(
       fmt::format("{}: coarsening changes its volume by {:+.0f}%, loose specks included, and may "
-                  "move its modulus or the "
-                  "forces by more. "
-                  "Coarsen less, or choose a threshold that keeps the volume",
+                  "move its modulus or the forces by more. Coarsen less, or choose a threshold "
+                  "that keeps the volume",
                   spec.materials[worst].where, 100 * changes(worst)));
 }
 
