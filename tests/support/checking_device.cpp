@@ -23,20 +23,27 @@ using kernels::Index;
 constexpr unsigned char poison = 0xFF;
 constexpr unsigned char canary = 0xFE;
 constexpr std::size_t alignment = 256;
+/// Every launch opens and closes the memory, which takes a time for each of its pages.
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+std::size_t whole_pages(std::size_t bytes) { return (bytes / huge_page + 1) * huge_page; }
 
 class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
  public:
   explicit CheckingDevice(CheckingOptions options)
       : options_(std::move(options)),
         random_(options_.shuffle_seed),
-        arena_(static_cast<unsigned char*>(mmap(nullptr, options_.memory, PROT_NONE,
-                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
-                                                0))) {}
+        mapped_(mmap(nullptr, mapped_bytes(), PROT_NONE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
+        arena_(static_cast<unsigned char*>(mapped_) + huge_page -
+               reinterpret_cast<std::uintptr_t>(mapped_) % huge_page) {
+    madvise(mapped_, mapped_bytes(), MADV_HUGEPAGE);
+  }
 
   ~CheckingDevice() override {
     release_scratch();
     EXPECT_TRUE(live_.empty()) << "a buffer outlives its device";
-    munmap(arena_, options_.memory);
+    munmap(mapped_, mapped_bytes());
   }
 
   std::string name() const override { return "checking"; }
@@ -94,7 +101,8 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   std::function<void()> record(std::function<void()> work) override {
     recording_.emplace();
     work();
-    return [steps = *std::exchange(recording_, std::nullopt)] {
+    return [this, steps = *std::exchange(recording_, std::nullopt)] {
+      const Access access(*this);
       for (const auto& step : steps) step();
     };
   }
@@ -137,7 +145,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
    public:
     explicit Access(CheckingDevice& device) : device_(&device) {
       EXPECT_FALSE(device.recording_) << "a graph may only launch and clear";
-      mprotect(device.arena_, device.used_, PROT_READ | PROT_WRITE);
+      if (device.accesses_++ == 0) device.protect(PROT_READ | PROT_WRITE);
     }
     Access(CheckingDevice& device, const void* data, std::size_t bytes) : Access(device) {
       const auto* first = static_cast<const unsigned char*>(data);
@@ -149,11 +157,16 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
     }
     Access(const Access&) = delete;
     Access& operator=(const Access&) = delete;
-    ~Access() { mprotect(device_->arena_, device_->used_, PROT_NONE); }
+    ~Access() {
+      if (--device_->accesses_ == 0) device_->protect(PROT_NONE);
+    }
 
    private:
     CheckingDevice* device_;
   };
+
+  std::size_t mapped_bytes() const { return whole_pages(options_.memory) + huge_page; }
+  void protect(int rights) { mprotect(arena_, whole_pages(used_), rights); }
 
   static std::size_t footprint(std::size_t bytes) { return (bytes / alignment + 2) * alignment; }
 
@@ -166,7 +179,9 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
 
   CheckingOptions options_;
   std::minstd_rand random_;
+  void* mapped_;
   unsigned char* arena_;
+  int accesses_ = 0;
   std::size_t used_ = 0;
   std::optional<std::vector<std::function<void()>>> recording_;
   std::map<const unsigned char*, std::size_t> live_;
