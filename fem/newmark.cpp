@@ -72,7 +72,12 @@ Convergence Newmark::advance(double amplitude, const Accuracy& accuracy) {
 std::vector<Point> Newmark::reactions() {
   scratch_.clear();
   add(1, u_, scratch_);
-  add(dynamics_.stiffness_damping, velocity_, scratch_);
+  // Beside a support that moves, the free nodes' velocities swing and the held ones' do not. Their
+  // difference would count as a rate of strain, so the step's mean velocity stands in for both.
+  const bool driven =
+      std::ranges::any_of(loading_->whole_held().values, [](double value) { return value != 0; });
+  add(dynamics_.stiffness_damping / (driven ? dynamics_.step : 1), driven ? move_ : velocity_,
+      scratch_);
   return loading_->reactions(*mesh_, materials_, scratch_.download(), amplitude_);
 }
 

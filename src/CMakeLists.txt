@@ -63,6 +63,7 @@ add_library(voxfit_library STATIC
   model/measurement.cpp
   model/mix_ups.cpp
   model/model.cpp
+  model/outline.cpp
   model/parameters.cpp
   model/phases.cpp
   model/placement.cpp

@@ -7,6 +7,7 @@
 #include "src/full_model.hpp"
 #include "src/io/result_tables.hpp"
 #include "src/io/time_series.hpp"
+#include "src/model/doubts.hpp"
 #include "src/request.hpp"
 #include "src/run.hpp"
 #include "src/self_check.hpp"
@@ -80,7 +81,9 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
   const bool probing = options.probe_file || options.probe_grid;
   Case spec = case_of(options);
   require_spared(options.values_file, "result.json", options);
-  const std::vector<Material> materials = given_materials(spec, values_of(options, spec.warnings));
+  const auto values = values_of(options, spec.warnings);
+  const std::vector<Material> materials = given_materials(spec, values);
+  doubt_values(spec, values, spec.warnings);
   if (probing) forget_missing_measurements(spec, options.arrays);
   const Model& model = run.read(with_materials(spec, materials));
   Probes probes;
@@ -99,6 +102,7 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
         .first->second.add(step, state);
   };
   Result result = solve(model, materials, run.device(), run.job(), observe);
+  if (!values.empty()) doubt_smoothed_ends(model, result.warnings);
   for (Index l = 0; l < model.loads.size(); ++l) {
     if (series.contains(l)) {
       result.loads[l].history = series.at(l).finish();

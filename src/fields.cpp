@@ -45,7 +45,7 @@ Fields::Values Fields::at_node(Index node) const {
 Fields::Values Fields::in_element(Index element) const {
   const fem::Lame& lame = lame_[model_->mesh.materials[element]];
   const auto state = element_state(model_->mesh, *displacements_, lame, element);
-  Values values{static_cast<float>(model_->material_of(element) + 1)};
+  Values values{static_cast<float>(numbers_[model_->material_of(element)])};
   put_tensor(state.strain, model_->frame.axes, &values[1]);
   put_tensor(state.stress, model_->frame.axes, &values[7]);
   values[13] = static_cast<float>(state.von_mises);

@@ -29,7 +29,10 @@ class Fields {
   /// Keeps references to the model and the displacements.
   Fields(const Model& model, const std::vector<Material>& materials,
          const fem::Field& displacements)
-      : model_(&model), lame_(lame_of(materials, model.phases)), displacements_(&displacements) {}
+      : model_(&model),
+        numbers_(model.spec.material_numbers()),
+        lame_(lame_of(materials, model.phases)),
+        displacements_(&displacements) {}
 
   Values at_node(Index node) const;
   Values in_element(Index element) const;
@@ -40,6 +43,7 @@ class Fields {
 
  private:
   const Model* model_;
+  std::vector<Index> numbers_;
   std::vector<fem::Lame> lame_;
   const fem::Field* displacements_;
 };

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "src/fit/reduced_batch.hpp"
+#include "src/model/doubts.hpp"
 #include "src/request.hpp"
 #include "src/run.hpp"
 #include "src/sweep/basis.hpp"
@@ -56,6 +57,7 @@ ReducedModel::ReducedModel(const Options& options) {
   state_ = std::make_shared<State>(std::move(cpu), model.parameters, std::move(batch));
   state_->name_outputs(surrogate);
   state_->gap = basis.gap;
+  doubt_fixed_comparison(model, state_->verdict.warnings);
   if (basis.failure) state_->verdict.fail(*basis.failure);
   conclude(model, run.device(), run.job(), state_->verdict);
 }

@@ -22,6 +22,11 @@ struct LoadSolution {
   Columns history;  ///< some rows of its reactions and energies
 };
 
+/// Of two moduli that the data fix only together.
+struct Ratio : Estimate {
+  Index over, under;
+};
+
 /// On the points to one side of a plane.
 struct Refit {
   std::string side;  ///< as in "x-"
@@ -79,6 +84,7 @@ struct Posterior {
 struct Influence {
   std::string output;
   Eigen::VectorXd first, total;
+  double error;  ///< the largest standard error among them
 };
 
 struct Sweep {
@@ -127,7 +133,7 @@ struct Result {
   // Only a fit has these.
   std::vector<Estimate> parameters;
   Eigen::MatrixXd correlations;
-  std::vector<Estimate> combinations;
+  std::vector<Ratio> combinations;
   std::vector<Refit> refits;
   std::vector<MisfitSection> landscape;
   std::vector<Generation> generations;

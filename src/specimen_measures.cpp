@@ -1,10 +1,12 @@
 #include "src/specimen_measures.hpp"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
 #include "fem/sampling.hpp"
+#include "src/model/outline.hpp"
 
 namespace voxfit {
 namespace {
@@ -14,7 +16,11 @@ struct End {
   Eigen::Vector3d force = Eigen::Vector3d::Zero();
   Eigen::Vector3d position = Eigen::Vector3d::Zero();
   Eigen::Vector3d displacement = Eigen::Vector3d::Zero();
+  // About its position: the rigid rotation that fits it best solves inertia * rotation = spin.
+  Eigen::Matrix3d inertia = Eigen::Matrix3d::Zero();
+  Eigen::Vector3d spin = Eigen::Vector3d::Zero();
   Eigen::AlignedBox3i nodes;
+  bool measured = false;
   bool grips = false;  ///< whether it is a box of nodes with one displacement
 };
 
@@ -35,7 +41,29 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
   end.displacement = summed(team, end.displacement);
   for (const Eigen::AlignedBox3i& theirs : team.gather(std::vector{end.nodes}))
     end.nodes.extend(theirs);
+  end.measured = boundary.varies();
+  if (!end.measured) return end;
+  for (Index i = 0; i < nodes.size(); ++i) {
+    const Eigen::Vector3d arm = to_vector(mesh.position(nodes[i])) - end.position;
+    end.inertia +=
+        areas[i] / area * (arm.squaredNorm() * Eigen::Matrix3d::Identity() - arm * arm.transpose());
+    end.spin += areas[i] / area * arm.cross(Eigen::Vector3d::Map(&u[nodes[i]][0]));
+  }
+  end.inertia = summed(team, end.inertia);
+  end.spin = summed(team, end.spin);
   return end;
+}
+
+/// Two measured ends may share any rotation, which strains nothing, so their mean one is left out.
+Eigen::Vector3d relative_displacement(const End& own, const End& other) {
+  Eigen::Vector3d rotation = Eigen::Vector3d::Zero();
+  if (own.measured && other.measured) {
+    Eigen::Matrix3d inertia = own.inertia + other.inertia;
+    // For ends that are lines.
+    inertia.diagonal().array() += 1e-9 * inertia.trace();
+    rotation = inertia.ldlt().solve(own.spin + other.spin);
+  }
+  return own.displacement - other.displacement - rotation.cross(own.position - other.position);
 }
 
 /// Between the mean positions, but a grip moves as one, and strains the specimen from its edge on.
@@ -144,7 +172,7 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
   const double force = ends[0].force.cwiseAbs().maxCoeff(&along);
   (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
   const double travel =
-      (ends[0].displacement - ends[1].displacement)(along)*std::copysign(1.0, ends[0].force(along));
+      relative_displacement(ends[0], ends[1])(along) * std::copysign(1.0, ends[0].force(along));
   if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force)) return std::nullopt;
 
   SpecimenMeasures measures{along};
@@ -160,8 +188,13 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
   const Eigen::Vector3d box = model.box.sizes();
   measures.stiffness = force / travel;
   if (along == across) {
-    measures.apparent_modulus =
-        force / travel * gauge_length(ends, along, mesh.spacing[along]) * box(along) / box.prod();
+    const double section = box.prod() / box(along);
+    const double modulus =
+        force / travel * gauge_length(ends, along, mesh.spacing[along]) / section;
+    const double share = outline_area(mesh, along) / section;
+    measures.apparent_modulus = modulus;
+    if (share < 0.9)
+      measures.outline = {share, modulus / share, volume_fraction(model, model.elements) / share};
   }
   measures.failure_load =
       force * failure.strain / critical_strain(model, failure, std::move(loads.strains));

@@ -12,13 +12,22 @@ struct LoadShare {
   double upper;
 };
 
+/// For a specimen that is no box, such as a cylindrical core: within its convex outline, as seen
+/// along the force.
+struct Outline {
+  double share;  ///< of the bounding box's cross-section
+  double apparent_modulus;
+  double volume_fraction;
+};
+
 struct SpecimenMeasures {
   Index axis;  ///< of the force
-  // A fit that leaves the scale of the moduli open has none of these three.
+  // A fit that leaves the scale of the moduli open has none of these four.
   std::optional<double> stiffness = {};         ///< N/mm
   std::optional<double> apparent_modulus = {};  ///< only where the force runs from end to end
-  std::optional<double> failure_load = {};      ///< Pistoia's, and positive
-  std::vector<LoadShare> shares = {};           ///< for each material
+  std::optional<Outline> outline = {};      ///< with that, where it is well inside the bounding box
+  std::optional<double> failure_load = {};  ///< Pistoia's, and positive
+  std::vector<LoadShare> shares = {};       ///< for each material
 };
 
 /// Nothing unless just two boundaries carry the force.

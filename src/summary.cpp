@@ -43,7 +43,7 @@ std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
                                             .cwiseQuotient(specimen.sizes());
   return fmt::format(
       "  measured: {} at {} points, up to {:.3g} mm; sigma {}{}\n"
-      "  dropped: {} points, of which {} failed and {} outside the solid\n"
+      "  dropped: {} points, of which {} failed in the correlation and {} lie outside the solid\n"
       "  the points span {}\n"
       "  overlap: those used cover {:.0f}% of the specimen along x, y and z\n",
       fmt::join(components, ", "), measurement.size(),
@@ -115,6 +115,12 @@ std::string summarise(const Model& model, const std::string& load,
     parts.push_back(fmt::format("Pistoia failure load {:.4g} N", *measures.failure_load));
   parts.push_back(fmt::format("BV/TV {:.3g}", volume_fraction(model, model.elements)));
   std::string text = fmt::format("{}: {}\n", load, fmt::join(parts, ", "));
+  if (const auto& outline = measures.outline) {
+    text += fmt::format(
+        "{}: those are of the bounding box. The specimen's outline fills {:.0f}% of it, and has "
+        "an apparent modulus of {:.5g} MPa and BV/TV {:.3g}\n",
+        load, 100 * outline->share, outline->apparent_modulus, outline->volume_fraction);
+  }
   if (measures.shares.size() < 2 || measures.shares.size() > 10) return text;
   parts.clear();
   for (Index m = 0; m < measures.shares.size(); ++m) {
@@ -149,9 +155,9 @@ std::string summarise(const Model& model, const Sweep& sweep) {
   Index width = 18;
   for (const Parameter& parameter : model.parameters)
     width = std::max(width, parameter.name.size());
-  for (const auto& [output, first, total] : sweep.influences) {
-    text += fmt::format("Sobol indices of {}\n{:<{}} {:>8} {:>8}\n", output, "", width + 2, "first",
-                        "total");
+  for (const auto& [output, first, total, error] : sweep.influences) {
+    text += fmt::format("Sobol indices of {}, +- {:.3f}\n{:<{}} {:>8} {:>8}\n", output,
+                        std::max(error, 1e-3), "", width + 2, "first", "total");
     for (Index j = 0; j < model.parameters.size(); ++j)
       text += fmt::format("  {:<{}} {:>8.3f} {:>8.3f}\n", model.parameters[j].name, width, first(j),
                           total(j));

@@ -1,6 +1,8 @@
 #include "src/case/case.hpp"
 
 #include <limits>
+#include <numeric>
+#include <set>
 #include <sstream>
 
 #include "src/case/sections.hpp"
@@ -121,6 +123,20 @@ Case parse_case(const std::string& text, const Path& file,
   effective << document;
   spec.text = effective.str();
   return spec;
+}
+
+std::vector<Index> Case::material_numbers() const {
+  std::vector<Index> numbers;
+  for (const MaterialSpec& material : materials) {
+    // A field's single precision holds these exactly.
+    const double label = material.label.value_or(0);
+    if (label >= 1 && label <= 1 << 24 && label == std::floor(label))
+      numbers.push_back(static_cast<Index>(label));
+  }
+  if (std::set(numbers.begin(), numbers.end()).size() == materials.size()) return numbers;
+  numbers.resize(materials.size());
+  std::iota(numbers.begin(), numbers.end(), 1);
+  return numbers;
 }
 
 Case read_case(const Path& file, const std::vector<std::string>& overrides) {

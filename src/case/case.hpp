@@ -185,6 +185,9 @@ struct Case {
     return std::ranges::any_of(
         loads, [](const LoadSpec& load) { return load.measured && !load.measured->sigma; });
   }
+  /// For the fields: the labels, if each material has its own above 0, and otherwise 1, 2 and so
+  /// on.
+  std::vector<Index> material_numbers() const;
   /// Whether a fit or a sweep can work on a model that is split between ranks.
   bool may_split() const { return solver.options.splits() && !search.in_full; }
 };

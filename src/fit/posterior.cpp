@@ -25,6 +25,11 @@ double temperature_of(const Surrogate& surrogate, const Genes& optimum, const Re
     widening = std::max(
         widening, result.parameters[j].std / parameters[j].slope(optimum) / root.row(j).norm());
   }
+  const Eigen::MatrixXd natural = parameters.spans().asDiagonal() * root;
+  for (const Ratio& ratio : result.combinations) {
+    widening = std::max(widening, ratio.std / ratio.value /
+                                      (natural.row(ratio.over) - natural.row(ratio.under)).norm());
+  }
   return widening < 1.001 ? 1 : widening * widening;
 }
 

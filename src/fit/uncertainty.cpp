@@ -63,9 +63,9 @@ Roots find_roots(const Model& model, std::vector<Evidence> evidence, const Matri
     }
     warnings.push_back(fmt::format(
         "the residuals of load '{}' have structure{}: neighbours correlate by {:.2f}, and less so "
-        "up to {:.3g} mm. "
-        "The model is wrong, or the subvolumes overlap more than 'window' says. The error bars are "
-        "widened for it, but cannot hold a bias",
+        "up to {:.3g} mm. The model is wrong, as where a rough end has too little 'depth', or the "
+        "subvolumes overlap more than 'window' says. The error bars are widened for it, but cannot "
+        "hold a bias",
         model.loads[load.load].name,
         correlation.neighbours > 0.5 ? ", and chi2 is far above the noise from point to point" : "",
         correlation.neighbours, correlation.reach));
@@ -126,7 +126,7 @@ void report_ratios(const Parameters& parameters, const MatrixXd& natural, Result
           second.identifiable || error > loosest_error)
         continue;
       const double ratio = first.value / second.value;
-      result.combinations.push_back({first.name + "/" + second.name, ratio, ratio * error});
+      result.combinations.push_back({{first.name + "/" + second.name, ratio, ratio * error}, a, b});
     }
   }
 }

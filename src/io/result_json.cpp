@@ -23,9 +23,10 @@ Json describe_modulus(const MaterialSpec& spec, const Material& material) {
 Json describe_model(const Model& model, const Result& result) {
   Json materials = Json::object();
   const std::vector<Index>& counts = model.element_counts;
+  const std::vector<Index> numbers = model.spec.material_numbers();
   for (Index m = 0; m < counts.size(); ++m) {
     Json& json = materials[model.spec.materials[m].name] = {
-        {"number", m + 1},
+        {"number", numbers[m]},
         {"elements", counts[m]},
         {"volume_fraction", volume_fraction(model, counts[m])}};
     if (result.materials.empty()) continue;
@@ -44,6 +45,11 @@ void add_measures(const Model& model, const SpecimenMeasures& measures, Json& js
   json["axis"] = column_keys[measures.axis];
   if (measures.stiffness) json["stiffness"] = *measures.stiffness;
   if (measures.apparent_modulus) json["apparent_modulus"] = *measures.apparent_modulus;
+  if (const auto& outline = measures.outline) {
+    json["outline"] = {{"share", outline->share},
+                       {"apparent_modulus", outline->apparent_modulus},
+                       {"bone_volume_fraction", outline->volume_fraction}};
+  }
   if (measures.failure_load) json["failure_load"] = *measures.failure_load;
   for (Index m = 0; m < measures.shares.size(); ++m) {
     const auto& [mean, lower, upper] = measures.shares[m];
@@ -101,7 +107,8 @@ void add_sweep(const Model& model, const Sweep& sweep, Json& json) {
   if (sweep.gap.checks > 0 && model.has_measurements())
     own["chi2_error"] = sweep.gap.relative_misfit;
   own["indices"] = Json::object();
-  for (const auto& [output, first, total] : sweep.influences) {
+  for (const auto& [output, first, total, error] : sweep.influences) {
+    own["index_errors"][output] = error;
     for (Index j = 0; j < model.parameters.size(); ++j)
       own["indices"][output][model.parameters[j].name] = {{"first", first(j)}, {"total", total(j)}};
   }

@@ -13,12 +13,13 @@ void write_residuals(const OpenTable& open, const Model& model, const Load& load
   }
   headings.emplace_back("weight");
   CsvWriter table = open(load.name + ".residuals", headings);
+  const Eigen::MatrixXd turn = used.to_physical(model.frame);
   for (Index p = 0; p < used.size(); ++p) {
-    const auto residual = misfit.residuals.segment(p * components, components);
+    const Eigen::VectorXd value = turn * used.values.col(p);
+    const Eigen::VectorXd residual = turn * misfit.residuals.segment(p * components, components);
     Eigen::VectorXd row(headings.size());
-    row << model.frame.to_physical(to_point(used.positions.col(p))), used.values.col(p),
-        used.values.col(p) + residual, residual,
-        misfit.trust.segment(p * components, components).minCoeff();
+    row << model.frame.to_physical(to_point(used.positions.col(p))), value, value + residual,
+        residual, misfit.trust.segment(p * components, components).minCoeff();
     table.add_row({row.begin(), row.end()});
   }
   table.finish();

@@ -155,6 +155,13 @@ void doubt_points(const MeasuredSpec& spec, const Measurement& measurement, Warn
   }
 }
 
+void doubt_window(const MeasuredSpec& spec, Model& model) {
+  if (spec.window < model.box.sizes().maxCoeff()) return;
+  model.warnings.push_back(fmt::format(
+      "{}: the 'window' is larger than the specimen. It is in mm, and {:g} voxels are {:.4g} mm",
+      spec.where, spec.window, spec.window * model.mesh.spacing[0] / model.frame.coarsening));
+}
+
 /// Several steps of loading in one file would be fitted as their mean.
 void doubt_repeats(const MeasuredSpec& spec, const Cloud& cloud, const fem::Mesh& mesh,
                    Warnings& warnings) {
@@ -170,6 +177,38 @@ void doubt_repeats(const MeasuredSpec& spec, const Cloud& cloud, const fem::Mesh
       "{} of the {} points of {} repeat an earlier position. If it holds several steps of "
       "loading, give each its own file and load",
       repeats, places.size(), spec.file.string()));
+}
+
+/// The integral of the amplitude's square, were it linear between these times.
+double integrate_square(const TimeSpec& time, const std::vector<double>& times) {
+  double sum = 0;
+  for (Index i = 1; i < times.size(); ++i) {
+    const double a = time.amplitude_at(times[i - 1]);
+    const double b = time.amplitude_at(times[i]);
+    sum += (a * a + a * b + b * b) / 3 * (times[i] - times[i - 1]);
+  }
+  return sum;
+}
+
+/// The steps see the amplitude only at their ends, and may pass over a short pulse.
+void doubt_steps(const LoadSpec& spec, const TimeSpec& time, Warnings& warnings) {
+  const double end = time.time_of(time.steps);
+  std::vector kinks{0.0, end};
+  std::vector steps{0.0, end};
+  for (const auto& point : time.amplitude) {
+    if (point[0] >= end) break;
+    const double before = std::floor(point[0] / time.step) * time.step;
+    kinks.push_back(point[0]);
+    steps.insert(steps.end(), {before, before + time.step});
+  }
+  std::ranges::sort(kinks);
+  std::ranges::sort(steps);
+  const double given = integrate_square(time, kinks);
+  if (std::abs(integrate_square(time, steps) - given) <= 0.1 * given) return;
+  warnings.push_back(fmt::format(
+      "{}: its amplitude changes too fast for a step of {:g} s, so the specimen gets another load "
+      "than the one given; shorten the step",
+      spec.where, time.step));
 }
 
 }  // namespace
@@ -216,9 +255,47 @@ void doubt_loads(Model& model) {
       doubt_sharing(spec.boundaries[b], load.boundaries[b], load, model.warnings);
     }
     doubt_cuts(spec, load, model);
+    if (spec.time) doubt_steps(spec, *spec.time, model.warnings);
     if (!spec.measured) continue;
     doubt_points(*spec.measured, load.comparison.measurement(), model.warnings);
+    doubt_window(*spec.measured, model);
     doubt_repeats(*spec.measured, load.comparison.measurement().used, model.mesh, model.warnings);
+  }
+}
+
+void doubt_values(const Case& spec, std::map<std::string, double> values, Warnings& warnings) {
+  for (const MaterialSpec& material : spec.materials) {
+    for (Index c = 0; c < (material.law ? material.constants.size() : 2); ++c) {
+      const auto given = values.extract(material.name + "." + material.key(c));
+      const Range& range = material.constants[c];
+      if (!given || range.fitted() || given.mapped() == range.low) continue;
+      warnings.push_back(fmt::format("{} = {:g} is ignored, since the case fixes it at {:g}",
+                                     given.key(), given.mapped(), range.low));
+    }
+  }
+  for (const auto& [name, value] : values)
+    warnings.push_back(
+        fmt::format("{} = {:g} is ignored, since the case has no such constant", name, value));
+}
+
+void doubt_smoothed_ends(const Model& model, Warnings& warnings) {
+  for (const Load& load : model.loads) {
+    if (load.supports.empty()) continue;
+    warnings.push_back(fmt::format(
+        "the measured boundaries of load '{}' are only smoothed here, and a fit fits them. Forces "
+        "and chi2 differ from a fit's, and error bars taken from this chi2 would be far too narrow",
+        load.name));
+  }
+}
+
+void doubt_fixed_comparison(const Model& model, Warnings& warnings) {
+  doubt_smoothed_ends(model, warnings);
+  for (const LoadSpec& load : model.spec.loads) {
+    if (!load.measured || load.measured->loss == Loss::squared) continue;
+    warnings.push_back(fmt::format(
+        "chi2 of load '{}' here counts each point with the weight that its loss gives at the best "
+        "fit, so it is lower than the chi2 of a fit or a solve",
+        load.name));
   }
 }
 

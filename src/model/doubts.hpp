@@ -14,7 +14,17 @@ std::vector<fem::Side> find_cuts(const Case& spec, const Scan& scan, const fem::
 void doubt_removal(const Case& spec, const fem::Solid& solid, const fem::Parts& parts,
                    const std::vector<bool>& kept, std::vector<std::string>& warnings);
 
-/// Warns of rough ends, shared reactions, loose cuts and stray points.
+/// Warns of rough ends, shared reactions, loose cuts, stray points and pulses between time steps.
 void doubt_loads(Model& model);
+
+/// Warns of each of a solve's `values` that the case has no range for.
+void doubt_values(const Case& spec, std::map<std::string, double> values,
+                  std::vector<std::string>& warnings);
+
+/// For numbers that a reader will compare with a fit's.
+void doubt_smoothed_ends(const Model& model, std::vector<std::string>& warnings);
+
+/// The same for a reduced model of the whole ranges, which also holds a robust loss's weights.
+void doubt_fixed_comparison(const Model& model, std::vector<std::string>& warnings);
 
 }  // namespace voxfit

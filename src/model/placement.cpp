@@ -85,6 +85,11 @@ std::string describe_box(const Eigen::AlignedBox3d& box, std::optional<fem::Side
 
 }  // namespace
 
+Eigen::MatrixXd Cloud::to_physical(const Frame& frame) const {
+  const Eigen::MatrixXd turn = Eigen::Matrix3Xd(frame.axes * directions)(components, Eigen::all);
+  return turn.isUnitary(1e-6) ? turn : Eigen::MatrixXd::Identity(turn.rows(), turn.cols());
+}
+
 Cloud Cloud::subset(const std::vector<Index>& points) const {
   return {components, directions, positions(Eigen::all, points), values(Eigen::all, points),
           surface};

@@ -19,6 +19,9 @@ struct Cloud {
   Index size() const { return positions.cols(); }
   /// Whether the components tell the displacement along this axis of the mesh.
   bool covers(Index axis) const { return directions.row(axis).norm() > 1 - 1e-6; }
+  /// Turns values to the same components of physical space. Where those span another plane, the
+  /// values stay along the measurement's axes.
+  Eigen::MatrixXd to_physical(const Frame& frame) const;
   Cloud subset(const std::vector<Index>& points) const;
 };
 

@@ -29,11 +29,14 @@ Json histogram(const Eigen::ArrayXd& residuals, double sigma) {
   return {{"reach", reach}, {"counts", counts}, {"beyond", beyond}};
 }
 
-Json describe_agreement(const Cloud& used, const Misfit& misfit, Index most) {
-  const Eigen::MatrixXd residuals = misfit.residuals.reshaped(used.values.rows(), Eigen::AutoSize);
+Json describe_agreement(const Cloud& used, const Frame& frame, const Misfit& misfit, Index most) {
+  const Eigen::MatrixXd turn = used.to_physical(frame);
+  const Eigen::MatrixXd values = turn * used.values;
+  const Eigen::MatrixXd residuals =
+      turn * misfit.residuals.reshaped(used.values.rows(), Eigen::AutoSize);
   // The measurement in the model's frame: without the fitted rigid motion.
   const Eigen::MatrixXd strained =
-      misfit.samples.reshaped(used.values.rows(), Eigen::AutoSize) - residuals;
+      turn * misfit.samples.reshaped(used.values.rows(), Eigen::AutoSize) - residuals;
   const std::vector<Index> chosen = scattered(used.size(), most);
   Json json{{"count", used.size()}, {"positions", floats(used.positions(Eigen::all, chosen))}};
   for (Index c = 0; c < used.components.size(); ++c) {
@@ -43,14 +46,15 @@ Json describe_agreement(const Cloud& used, const Misfit& misfit, Index most) {
       own["measured"] = floats(measured(chosen));
       return own;
     };
-    const double sigma = misfit.sigma[used.components[c]];
+    const double sigma =
+        turn.row(c).transpose().cwiseProduct(to_vector(misfit.sigma)(used.components)).norm();
     json["components"].push_back({{"name", column_keys[3 + used.components[c]]},
                                   {"sigma", sigma},
                                   {"rmse", std::sqrt(errors.square().mean())},
                                   {"worst", errors.abs().maxCoeff()},
                                   {"residuals", floats(errors(chosen))},
                                   {"histogram", histogram(errors, sigma)},
-                                  {"whole", compare(used.values.row(c))},
+                                  {"whole", compare(values.row(c))},
                                   {"strained", compare(strained.row(c))}});
   }
   return json;
@@ -64,8 +68,9 @@ Json agreement_part(const Model& model, const Result& result, Index room) {
   for (Index l = 0; l < loads; ++l) {
     const Cloud& used = model.loads[l].comparison.measurement().used;
     const Index most = fitting(room / loads, 3 * sizeof(float) * (1 + used.components.size()));
-    json.push_back(used.size() > 0 ? describe_agreement(used, result.loads[l].misfit, most)
-                                   : Json());
+    json.push_back(used.size() > 0
+                       ? describe_agreement(used, model.frame, result.loads[l].misfit, most)
+                       : Json());
   }
   return json;
 }

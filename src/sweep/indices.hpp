@@ -10,12 +10,15 @@ namespace voxfit {
 struct SobolIndices {
   Eigen::VectorXd mean, deviation;
   Eigen::MatrixXd first, total;
+  Eigen::VectorXd error;  ///< the largest standard error of an output's indices
+  std::size_t evaluations;
 };
 
-/// `function` takes and gives a column for each point of the unit cube. It is called inputs + 2
-/// times, with `points` points. The estimators are those of Saltelli et al. (2010) and Jansen
-/// (1999).
+/// `function` takes and gives a column for each point of the unit cube. The points are doubled, up
+/// to four times, until the indices are `enough`. The estimators are those of Saltelli et al.
+/// (2010) and Jansen (1999).
 SobolIndices sobol_indices(const std::function<Eigen::MatrixXd(const Eigen::MatrixXd&)>& function,
-                           std::size_t inputs, std::size_t points);
+                           std::size_t inputs,
+                           const std::function<bool(const SobolIndices&)>& enough);
 
 }  // namespace voxfit

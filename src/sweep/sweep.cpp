@@ -5,6 +5,7 @@
 #include "src/fit/full_batch.hpp"
 #include "src/fit/reduced_batch.hpp"
 #include "src/job/ranks.hpp"
+#include "src/model/doubts.hpp"
 #include "src/statistics.hpp"
 #include "src/sweep/basis.hpp"
 #include "src/sweep/indices.hpp"
@@ -19,6 +20,7 @@ constexpr Index sampled_rows = 1500;
 /// Rows between checkpoints.
 constexpr Index reduced_block = 16384;
 constexpr Index full_block = 256;
+constexpr double wanted_index_error = 0.01;
 
 /// On all of the job's devices and ranks.
 Evaluator reduced_evaluator(const Surrogate& surrogate, kernels::Device& device, const Job& job) {
@@ -77,20 +79,9 @@ void write_rows(const Design& design, Index block, const Evaluator& evaluate,
     result.fail(fmt::format("only {} of the {} rows were written", rows, design.size()));
 }
 
-void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, double accuracy,
-                     const Job& job, Result& result) {
-  const Model& model = surrogate.model();
-  const Index genes = model.parameters.size();
-  const Index points = genes <= 10 ? 8192 : 2048;
-  const SobolIndices indices = sobol_indices(
-      [&](const MatrixXd& own) {
-        job.progress("estimating the Sobol indices");
-        return sweep_outputs(surrogate, evaluate(own));
-      },
-      genes, points);
-  result.evaluations += (genes + 2) * points;
-
-  // A force that varies by less than its error has no indices.
+/// A force that varies by less than its error has no indices.
+std::vector<Influence> influences_of(const Model& model, const SobolIndices& indices,
+                                     double accuracy) {
   Eigen::VectorXd least = Eigen::VectorXd::Zero(indices.mean.size());
   for (Index row = model.has_measurements() ? 1 : 0; const Load& load : model.loads) {
     const auto own = Eigen::seqN(std::exchange(row, row + load.loading.reaction_rows()),
@@ -99,10 +90,36 @@ void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, doub
                            (indices.mean(own).cwiseAbs() + indices.deviation(own)).maxCoeff());
   }
   const std::vector<std::string> headings = sweep_headings(model);
+  std::vector<Influence> influences;
   for (Eigen::Index row = 0; row < least.size(); ++row) {
     if (indices.deviation(row) > least(row))
-      result.sweep.value().influences.push_back(
-          {headings[genes + row], indices.first.row(row), indices.total.row(row)});
+      influences.push_back({headings[model.parameters.size() + row], indices.first.row(row),
+                            indices.total.row(row), indices.error(row)});
+  }
+  return influences;
+}
+
+void find_influences(const Surrogate& surrogate, const Evaluator& evaluate, double accuracy,
+                     const Job& job, Result& result) {
+  const Model& model = surrogate.model();
+  const auto outputs = [&](const MatrixXd& genes) {
+    job.progress("estimating the Sobol indices");
+    return sweep_outputs(surrogate, evaluate(genes));
+  };
+  const auto enough = [&](const SobolIndices& indices) {
+    const auto is_sharp = [](const Influence& own) { return own.error <= wanted_index_error; };
+    return std::ranges::all_of(influences_of(model, indices, accuracy), is_sharp) ||
+           job.out_of_time();
+  };
+  const SobolIndices indices = sobol_indices(outputs, model.parameters.size(), enough);
+  result.evaluations += indices.evaluations;
+  result.sweep.value().influences = influences_of(model, indices, accuracy);
+  for (const Influence& own : result.sweep.value().influences) {
+    if (own.error <= 2 * wanted_index_error) continue;
+    result.warnings.push_back(
+        fmt::format("the Sobol indices of {} are uncertain by {:.2f} or more, since a few sets "
+                    "make most of its variance; narrow the ranges",
+                    own.output, own.error));
   }
 }
 
@@ -144,7 +161,8 @@ Result sweep(const Model& model, const Design& design, const RowSink& sink, kern
   result.seconds.setup = watch.lap();
 
   const Basis basis = build_basis(design, accuracy, surrogate, coverage);
-  const Evaluator reduced = journaled(reduced_evaluator(surrogate, device, job), surrogate, job);
+  doubt_fixed_comparison(model, result.warnings);
+  const Evaluator reduced = reduced_evaluator(surrogate, device, job);
   if (model.spec.search.in_full) {
     // The reduced model then only serves the indices.
     FullBatch batch(surrogate, full, device, job, std::min(full_block, design.size()));
@@ -157,7 +175,8 @@ Result sweep(const Model& model, const Design& design, const RowSink& sink, kern
   } else {
     found.gap = basis.gap;
     if (basis.failure) result.fail(*basis.failure);
-    write_rows(design, reduced_block, reduced, surrogate, sink, job, result);
+    write_rows(design, reduced_block, journaled(reduced, surrogate, job), surrogate, sink, job,
+               result);
   }
   if (!basis.failure && result.converged)
     find_influences(surrogate, reduced, accuracy, job, result);

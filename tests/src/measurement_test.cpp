@@ -305,7 +305,9 @@ TEST(Measurement, AGridFromOneThatRunsPastTheEdgeShowsBothExtents) {
   const Model model = block_from(folder.write("m.csv", text), ",unit='voxel',first_index=1");
   // Five by four by six lie in the image, and eight of those in the hole.
   EXPECT_EQ(measurement_of(model).size(), 120 - 8);
-  EXPECT_THAT(describe(model), HasSubstr("dropped: 98 points, of which 0 failed and 98 outside"));
+  EXPECT_THAT(
+      describe(model),
+      HasSubstr("dropped: 98 points, of which 0 failed in the correlation and 98 lie outside"));
   EXPECT_THAT(describe(model),
               HasSubstr("x 0.75 to 5.75, y -2.375 to 3.625, z 2.6875 to 10.188 mm"));
   EXPECT_THAT(describe(model), HasSubstr("the points span x 1 to 6, y -2 to 4, z 3 to 10.5 mm"));

@@ -48,7 +48,7 @@ TEST(Sweep, TheIndicesOfIshigamisFunctionAreTheKnownOnes) {
     const Eigen::ArrayXXd x = std::numbers::pi * (2 * points.array() - 1);
     return x.row(0).sin() * (1 + 0.1 * x.row(2).pow(4)) + 7 * x.row(1).sin().square();
   };
-  const SobolIndices indices = sobol_indices(ishigami, 3, 8192);
+  const SobolIndices indices = sobol_indices(ishigami, 3, [](const SobolIndices&) { return true; });
   EXPECT_LT((indices.first - Eigen::RowVector3d(0.3139, 0.4424, 0)).cwiseAbs().maxCoeff(), 5e-3);
   EXPECT_LT((indices.total - Eigen::RowVector3d(0.5576, 0.4424, 0.2437)).cwiseAbs().maxCoeff(),
             5e-3);

@@ -20,7 +20,8 @@ class Volume:
 
     `array` is indexed [z, y, x], as tifffile and SimpleITK give it, or with `order="xyz"` as
     nibabel does. The components of a vector or a tensor come last. The rest is always (x, y, z):
-    the voxel's size in mm, the centre of the first voxel, and the direction of each index.
+    the voxel's size in mm, the centre of the first voxel, and the direction of each index. Those
+    are the rows of `axes`, so transpose an affine's matrix or SimpleITK's direction.
     """
 
     array: NDArray[Any]

@@ -88,13 +88,22 @@ function loads() {
     return [
       load.time ? `${name}, at ${number(load.time.end)} s` : name,
       element('div', {}, ...lines),
-      ...[load.stiffness, load.apparent_modulus, load.failure_load].map(optional),
+      optional(load.stiffness),
+      load.outline ? `${number(load.apparent_modulus)} over the bounding box, ${
+                         number(load.outline.apparent_modulus)} over the outline` :
+                     optional(load.apparent_modulus),
+      optional(load.failure_load),
     ];
   });
   return [
     table(
         ['Load', 'Reactions (N)', 'Stiffness (N/mm)', 'Apparent modulus (MPa)', 'Failure load (N)'],
         rows),
+    ...(run.loads.some((name) => result.loads[name].failure_load) ?
+            [note(
+                'The failure load is Pistoia\'s estimate from the strains, and has no part in a fit. ' +
+                'Where the applied force is above it, check that the test stayed elastic.')] :
+            []),
     ...(run.counts.loads > rows.length ? [note('The other loads are in result.json.')] : []),
   ];
 }

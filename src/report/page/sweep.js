@@ -17,6 +17,7 @@ function indices(output) {
     marker: {color},
     hoverinfo: 'x+name',
     x: run.parameters.map(({name}) => own?.[name][key] ?? null),
+    error_x: {type: 'constant', value: result.sweep.index_errors?.[output] ?? 0, thickness: 1},
   });
   const title =
       own ? `share of the variance of ${label(output)}` : `${label(output)} has no indices`;
