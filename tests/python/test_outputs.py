@@ -92,7 +92,9 @@ def test_residuals_are_in_the_frame_of_their_positions(frame):
         assert table[f"model_{name}"] == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize(("second", "numbers"), [({"label": 3}, [7, 3]), ({"grey": [3, 3]}, [2, 1])])
+@pytest.mark.parametrize(
+    ("second", "numbers"), [({"label": 3}, [7, 3]), ({"grey": [3, 3]}, [2, 1])]
+)
 def test_materials_are_numbered_by_their_labels_or_else_their_names(second, numbers):
     constants = {"E": 1000, "nu": 0.3}
     materials = {"cortical": {"label": 7, **constants}, "cancellous": {**second, **constants}}
