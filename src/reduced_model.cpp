@@ -57,7 +57,8 @@ ReducedModel::ReducedModel(const Options& options) {
   state_ = std::make_shared<State>(std::move(cpu), model.parameters, std::move(batch));
   state_->name_outputs(surrogate);
   state_->gap = basis.gap;
-  doubt_fixed_comparison(model, state_->verdict.warnings);
+  doubt_smoothed_ends(model, state_->verdict.warnings);
+  doubt_weighted_chi2(model, "the reduced model", state_->verdict.warnings);
   if (basis.failure) state_->verdict.fail(*basis.failure);
   conclude(model, run.device(), run.job(), state_->verdict);
 }

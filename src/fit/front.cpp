@@ -4,6 +4,7 @@
 
 #include "src/fit/full_batch.hpp"
 #include "src/fit/search.hpp"
+#include "src/model/doubts.hpp"
 
 namespace voxfit {
 namespace {
@@ -66,6 +67,7 @@ void trace_front(const Genes& optimum, FullModel& full, Surrogate& surrogate, Co
     return;
   }
 
+  doubt_weighted_chi2(model, "the Pareto front", result.warnings);
   options.tolerance = 0.01;
   ea::Population population(device, genes.size(), options);
   population.adopt(0, genes);

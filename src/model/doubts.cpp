@@ -288,14 +288,13 @@ void doubt_smoothed_ends(const Model& model, Warnings& warnings) {
   }
 }
 
-void doubt_fixed_comparison(const Model& model, Warnings& warnings) {
-  doubt_smoothed_ends(model, warnings);
+void doubt_weighted_chi2(const Model& model, std::string_view where, Warnings& warnings) {
   for (const LoadSpec& load : model.spec.loads) {
     if (!load.measured || load.measured->loss == Loss::squared) continue;
     warnings.push_back(fmt::format(
-        "chi2 of load '{}' here counts each point with the weight that its loss gives at the best "
+        "chi2 of load '{}' in {} counts each point with the weight that its loss gives at the best "
         "fit, so it is lower than the chi2 of a fit or a solve",
-        load.name));
+        load.name, where));
   }
 }
 

@@ -24,7 +24,8 @@ void doubt_values(const Case& spec, std::map<std::string, double> values,
 /// For numbers that a reader will compare with a fit's.
 void doubt_smoothed_ends(const Model& model, std::vector<std::string>& warnings);
 
-/// The same for a reduced model of the whole ranges, which also holds a robust loss's weights.
-void doubt_fixed_comparison(const Model& model, std::vector<std::string>& warnings);
+/// For a chi2 from a surrogate, which holds a robust loss's weights fixed.
+void doubt_weighted_chi2(const Model& model, std::string_view where,
+                         std::vector<std::string>& warnings);
 
 }  // namespace voxfit

@@ -161,7 +161,8 @@ Result sweep(const Model& model, const Design& design, const RowSink& sink, kern
   result.seconds.setup = watch.lap();
 
   const Basis basis = build_basis(design, accuracy, surrogate, coverage);
-  doubt_fixed_comparison(model, result.warnings);
+  doubt_smoothed_ends(model, result.warnings);
+  doubt_weighted_chi2(model, "the sweep", result.warnings);
   const Evaluator reduced = reduced_evaluator(surrogate, device, job);
   if (model.spec.search.in_full) {
     // The reduced model then only serves the indices.

@@ -126,6 +126,20 @@ def test_a_chi2_that_is_not_the_fits_is_warned_of():
     assert "only smoothed" in said(quietly(voxfit.solve, case, values={"m.nu": 0}))
 
 
+def test_a_front_of_weighted_chi2_is_warned_of():
+    case = pushed(np.ones((8, 6, 6)))
+    rows = np.hstack(probed(case, noise=1e-4)[:2])
+    case["material"]["m"]["nu"] = {"min": -0.1, "max": 0.1}
+    case["search"] = {"algorithm": "nsga2"}
+    case["load"] = {
+        loss: {**case["load"]["a"], "measured": {"file": rows, "sigma": 1e-4, "loss": loss}}
+        for loss in ("squared", "cauchy")
+    }
+    weighted = [line for line in quietly(voxfit.fit, case).warnings if "the weight" in line]
+    assert len(weighted) == 1
+    assert "load 'cauchy' in the Pareto front" in weighted[0]
+
+
 def test_a_window_in_voxels_is_warned_of():
     case = pushed(np.ones((8, 6, 6)), spacing=0.5)
     case["load"]["a"]["measured"] = {"file": np.hstack(probed(case)[:2]), "window": 5}
