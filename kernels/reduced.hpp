@@ -167,7 +167,7 @@ struct ReducedMisfit {
   const double* comparison;  ///< [row][coordinate]: its product's norm is the displacement misfit
   const double* reactions;   ///< for each: an offset, then [coordinate][term]; in units of sigma
   const double* constants;
-  double* scratch;  ///< blocked, scratch_fields(size) fields
+  double* scratch;  ///< scratch_fields(size) values an individual
   double* squares;  ///< blocked: the sums of squares of the displacements and of the reactions
 
   VOXFIT_INLINE static Index row_start(Index row) { return row * (row + 1) / 2 - 1; }
@@ -176,11 +176,9 @@ struct ReducedMisfit {
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
     using V = typename Lanes::Value;
-    double* factor = scratch + blocked(i, 0, scratch_fields(size));
-    double* coordinates = factor + row_start(size + 1) * block_size;
-    const double* own = constants + blocked(i, 0, terms);
-    factorise<Lanes>(own, factor, coordinates);
-    substitute<Lanes>(factor, coordinates);
+    double* coordinates = coordinates_of(i);
+    factorise(constants + blocked(i, 0, terms), factor_of<Lanes>(i));
+    substitute(factor_of<Lanes>(i), coordinates);
 
     V displacement_squares{};
     for (Index row = 0; row <= size; ++row) {
@@ -198,7 +196,7 @@ struct ReducedMisfit {
 
   template <class Lanes>
   VOXFIT_INLINE typename Lanes::Value reaction(Index i, Index r) const {
-    const double* coordinates = scratch + blocked(i, row_start(size + 1), scratch_fields(size));
+    const double* coordinates = coordinates_of(i);
     const double* own = constants + blocked(i, 0, terms);
     const double* weights = reactions + r * (1 + (size + 1) * terms);
     auto sum = typename Lanes::Value{} + weights[0];
@@ -225,39 +223,103 @@ struct ReducedMisfit {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
-  /// L D L' row by row, with the forward substitution. A row of `factor` holds the substituted
-  /// force, the row of L, and 1 / D.
+  /// The coordinates follow the factors of a block.
+  VOXFIT_INLINE double* coordinates_of(Index i) const {
+    return scratch + blocked(i, row_start(size + 1), scratch_fields(size));
+  }
+
+  /// Row r holds the substituted force, the row of L, and 1 / D.
   template <class Lanes>
-  VOXFIT_INLINE void factorise(const double* own, double* factor, double* unscaled) const {
-    using V = typename Lanes::Value;
-    for (Index row = 1; row <= size; ++row) {
-      double* entries = factor + row_start(row) * block_size;
-      const double* by_term = stiffness + row_start(row) * terms;
-      V force = forces[row] - combine<Lanes>(by_term, own, terms);
-      V pivot = combine<Lanes>(by_term + row * terms, own, terms);
-      for (Index column = 1; column < row; ++column) {
-        const double* above = factor + row_start(column) * block_size;
-        V sum = combine<Lanes>(by_term + column * terms, own, terms);
-        for (Index k = 1; k < column; ++k) sum -= at<Lanes>(unscaled, k) * at<Lanes>(above, k);
-        const V multiplier = sum * at<Lanes>(above, column);
-        Lanes::store(unscaled + column * block_size, sum);
-        Lanes::store(entries + column * block_size, multiplier);
-        pivot -= sum * multiplier;
-        force -= multiplier * at<Lanes>(above, 0);
+  struct Factor {
+    /// Threads side by side coalesce, while a pack needs its cache lines to itself.
+    static constexpr Index stride = Lanes::width == 1 ? block_size : Lanes::width;
+    double* entries;
+
+    VOXFIT_INLINE auto operator()(Index row, Index column) const {
+      return Lanes::load(entries + (row_start(row) + column) * stride);
+    }
+    VOXFIT_INLINE void set(Index row, Index column, const typename Lanes::Value& value) const {
+      Lanes::store(entries + (row_start(row) + column) * stride, value);
+    }
+  };
+
+  template <class Lanes>
+  VOXFIT_INLINE Factor<Lanes> factor_of(Index i) const {
+    const Index lane = i % Factor<Lanes>::stride;
+    const Index before = i % block_size - lane;
+    return {scratch + blocked(i - before, 0, scratch_fields(size)) + before * row_start(size + 1)};
+  }
+
+  /// The stiffness in one column of `Rows` rows.
+  template <class Lanes, Index Rows = 1>
+  VOXFIT_INLINE auto assemble(const double* own, Index row, Index column) const {
+    const double* by_term = stiffness + column * terms;
+    std::array<typename Lanes::Value, Rows> sums{};
+    if constexpr (Rows == 1) {
+      sums[0] = combine<Lanes>(by_term + row_start(row) * terms, own, terms);
+    } else {
+      for (Index t = 0; t < terms; ++t) {
+        const auto constant = at<Lanes>(own, t);
+        VOXFIT_UNROLL
+        for (Index r = 0; r < Rows; ++r)
+          sums[r] += by_term[row_start(row + r) * terms + t] * constant;
       }
-      Lanes::store(entries, force);
-      Lanes::store(entries + row * block_size, 1.0 / pivot);
+    }
+    return sums;
+  }
+
+  /// L D L' row by row, with the forward substitution. Rows go in groups where they can, which
+  /// read the factor once and do not wait for each other's sums.
+  template <class Lanes>
+  VOXFIT_INLINE void factorise(const double* own, Factor<Lanes> factor) const {
+    constexpr Index group = 6;
+    for (Index row = 1, done = 1; row <= size; ++row) {
+      if ((size + 1 - row) % group == 0) {
+        eliminate<group>(own, factor, row, 1, row);
+        done = row;
+      }
+      eliminate<1>(own, factor, row, done, row);
+      divide(own, factor, row);
     }
   }
 
-  template <class Lanes>
-  VOXFIT_INLINE void substitute(const double* factor, double* coordinates) const {
-    for (Index row = size; row >= 1; --row) {
-      const double* entries = factor + row_start(row) * block_size;
-      auto value = at<Lanes>(entries, 0) * at<Lanes>(entries, row);
-      for (Index below = row + 1; below <= size; ++below) {
-        value -= at<Lanes>(factor, row_start(below) + row) * at<Lanes>(coordinates, below);
+  /// Leaves L D in some columns of `Rows` rows.
+  template <Index Rows, class Lanes>
+  VOXFIT_INLINE void eliminate(const double* own, Factor<Lanes> factor, Index row, Index begin,
+                               Index end) const {
+    for (Index column = begin; column < end; ++column) {
+      auto sums = assemble<Lanes, Rows>(own, row, column);
+      for (Index k = 1; k < column; ++k) {
+        const auto above = factor(column, k);
+        VOXFIT_UNROLL
+        for (Index r = 0; r < Rows; ++r) sums[r] -= factor(row + r, k) * above;
       }
+      VOXFIT_UNROLL
+      for (Index r = 0; r < Rows; ++r) factor.set(row + r, column, sums[r]);
+    }
+  }
+
+  /// Turns a row of L D into that of the factor.
+  template <class Lanes>
+  VOXFIT_INLINE void divide(const double* own, Factor<Lanes> factor, Index row) const {
+    auto force = forces[row] - assemble<Lanes>(own, row, 0)[0];
+    auto pivot = assemble<Lanes>(own, row, row)[0];
+    for (Index column = 1; column < row; ++column) {
+      const auto multiplier = factor(row, column) * factor(column, column);
+      pivot -= factor(row, column) * multiplier;
+      force -= multiplier * factor(column, 0);
+      factor.set(row, column, multiplier);
+    }
+    factor.set(row, 0, force);
+    factor.set(row, row, 1.0 / pivot);
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE void substitute(Factor<Lanes> factor, double* coordinates) const {
+    for (Index row = size; row >= 1; --row) {
+      auto value = factor(row, 0) * factor(row, row);
+      for (Index below = row + 1; below <= size; ++below)
+        value -= factor(below, row) * at<Lanes>(coordinates, below);
       Lanes::store(coordinates + row * block_size, value);
     }
     Lanes::store(coordinates, typename Lanes::Value{} + 1.0);

@@ -19,12 +19,14 @@ ReducedBatch::ReducedBatch(const Surrogate& surrogate, kernels::Device& device, 
     parts_.push_back(upload(surrogate, l));
     fields_ = std::max(fields_, kernels::ReducedMisfit::scratch_fields(parts_.back().size));
   }
-  // A CPU is fastest while the scratch stays in its cache.
-  const std::size_t useful = device.is_gpu() ? std::size_t{2} << 30 : 4 * least_memory;
+  // A CPU is fastest while the scratch stays in its cache, and each thread gets as many blocks.
+  const Index threads = device.is_gpu() ? 1 : device.threads();
+  const std::size_t useful = device.is_gpu() ? std::size_t{2} << 30 : 2 * least_memory * threads;
   const std::size_t bytes =
       std::min({useful, least_memory + job.spare_memory, device.memory() / 2});
   const std::size_t each = sizeof(double) * (fields_ + 2 * phases_.size() + 2);
-  capacity_ = kernels::block_size * std::max<Index>(1, bytes / each / kernels::block_size);
+  const Index blocks = std::max<Index>(1, bytes / each / kernels::block_size);
+  capacity_ = kernels::block_size * (blocks < threads ? blocks : blocks / threads * threads);
 }
 
 /// In the layouts that ReducedMisfit names.
