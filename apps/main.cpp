@@ -68,7 +68,7 @@ class CommandLine {
       command->fallthrough();
 
     add_case_and_output(*fit_);
-    fit_->add_option("--truth", options_.values_file,
+    fit_->add_option("--truth", options_.truth_file,
                      "A result.json whose values are printed beside the fit")
         ->type_name("FILE");
 

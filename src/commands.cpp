@@ -5,6 +5,7 @@
 #include "src/examples/examples.hpp"
 #include "src/fit/fit.hpp"
 #include "src/full_model.hpp"
+#include "src/io/result_json.hpp"
 #include "src/io/result_tables.hpp"
 #include "src/io/time_series.hpp"
 #include "src/model/doubts.hpp"
@@ -21,6 +22,14 @@ void require_spared(const std::optional<Path>& input, const char* result, const 
   if (!input || !options.output || !equivalent(*input, *options.output / result, absent)) return;
   throw InputError("{}: would be replaced by this run's own; choose another folder",
                    input->string());
+}
+
+void require_fit_spared(const Options& options) {
+  require_spared(options.values_file, "result.json", options);
+  if (!options.values_text || !options.output) return;
+  const Path own = *options.output / "result.json";
+  if (exists(own) && read_file(own, SIZE_MAX) == *options.values_text)
+    require_spared(own, "result.json", options);
 }
 
 Design design_of(const Model& model, const Options& options) {
@@ -59,8 +68,8 @@ Outcome sweep(const Options& options) { return sweep(options, {}); }
 
 Outcome fit(const Options& options, const fem::Launch& launch) {
   Run run(options, launch, Work::fit);
-  std::vector<std::string> unheeded;
-  const auto known = values_of(options, unheeded);
+  const auto truth =
+      options.truth_file ? read_parameter_values(*options.truth_file) : ParameterValues{};
   std::vector<std::string> seeded;
   if (options.seed) seeded.push_back(fmt::format("search.seed={}", *options.seed));
   const Model& model = run.read(static_case_of(options, seeded));
@@ -73,14 +82,14 @@ Outcome fit(const Options& options, const fem::Launch& launch) {
   write_history(run.tables(), model, result);
   if (result.posterior) write_posterior(run.tables(), model, *result.posterior);
   if (!result.front.empty()) write_front(run.tables(), model, result.front);
-  return run.publish(std::move(result), known);
+  return run.publish(std::move(result), truth.values);
 }
 
 Outcome solve(const Options& options, const fem::Launch& launch) {
   Run run(options, launch, Work::solve);
   const bool probing = options.probe_file || options.probe_grid;
   Case spec = case_of(options);
-  require_spared(options.values_file, "result.json", options);
+  require_fit_spared(options);
   const auto values = values_of(options, spec.warnings);
   const std::vector<Material> materials = given_materials(spec, values);
   doubt_values(spec, values, spec.warnings);

@@ -47,8 +47,13 @@ Case static_case_of(const Options& options, const std::vector<std::string>& furt
 }
 
 std::map<std::string, double> values_of(const Options& options, std::vector<std::string>& doubts) {
+  ParameterValues fitted;
+  if (options.values_file) fitted = read_parameter_values(*options.values_file);
+  if (options.values_text)
+    fitted = parse_parameter_values(*options.values_text, "the given result");
+  doubts.insert(doubts.end(), fitted.doubts.begin(), fitted.doubts.end());
   std::map<std::string, double> values = options.values;
-  if (options.values_file) values.merge(read_parameter_values(*options.values_file, doubts));
+  values.merge(fitted.values);
   return values;
 }
 
@@ -61,7 +66,7 @@ std::vector<std::string> arguments_of(const std::string& command, const Options&
   for (const std::string& assignment : options.overrides) add("--set", assignment);
   if (options.seed) add("--seed", *options.seed);
   if (options.device != "auto") add("--device", options.device);
-  if (command == "solve" && (options.values_file || !options.values.empty()))
+  if (command == "solve" && (options.values_file || options.values_text || !options.values.empty()))
     add("--from", options.values_file.value_or("values.json").string());
   if (options.probe_file) add("--probe", options.probe_file->string());
   if (options.probe_grid) add("--probe-grid", *options.probe_grid);

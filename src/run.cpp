@@ -1,5 +1,7 @@
 #include "src/run.hpp"
 
+#include <set>
+
 #include "src/full_model.hpp"
 #include "src/io/result_json.hpp"
 #include "src/io/result_tables.hpp"
@@ -100,10 +102,32 @@ std::optional<Outcome> Run::open_checkpoint(Checksum inputs) {
   if (finished) {
     finished->summary = fmt::format("nothing to resume: {} has the results of the whole run\n",
                                     options_->output->string());
+    doubt_files(*finished);
   }
   if (team.any(finished.has_value())) return finished.value_or(Outcome{});
   checkpoint_.emplace(model(), output(), inputs, resume, team).serve(job_);
   return std::nullopt;
+}
+
+/// Running again would write them, but a time limit might then leave a worse result in its place.
+void Run::doubt_files(Outcome& finished) {
+  const std::vector<std::string> written = files_of(finished);
+  std::set<std::string> wanted(written.begin(), written.end());
+  const auto want = [&](const std::string& name, bool asked) {
+    wanted.erase(name);
+    if (asked) wanted.insert(name);
+  };
+  want("report.html", reports());
+  for (const Load& load : model().loads)
+    want(load.name + ".vti", options_->fields && work_ == Work::fit);
+  for (const std::string& name : written) {
+    if (exists(output().path_of(name))) wanted.erase(name);
+  }
+  if (wanted.empty()) return;
+  finished.warnings.push_back(fmt::format(
+      "the folder lacks this run's {}, and a file of such a name is an earlier run's; run without "
+      "--resume to write them",
+      fmt::join(wanted, ", ")));
 }
 
 OpenTable Run::tables() {

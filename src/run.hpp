@@ -43,6 +43,7 @@ class Run {
   Model& model() { return findings_->model; }
   bool reports() const { return options_->output && options_->report; }
   void open();
+  void doubt_files(Outcome& finished);
   void write_loads();
   void stop_clock();
 

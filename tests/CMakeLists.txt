@@ -56,8 +56,8 @@ if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
 endif()
 
 if(VOXFIT_PYTHON)
-  foreach(topic IN ITEMS bad_input faults formats fuzz hard_fits hard_models headers manual outputs
-                         package report schema set_ups)
+  foreach(topic IN ITEMS bad_input faults formats fuzz habits hard_fits hard_models headers manual
+                         outputs package report schema set_ups)
     add_test(NAME Python.${topic} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND Python::Interpreter -B -m pytest tests/python/test_${topic}.py)
     set_tests_properties(Python.${topic} PROPERTIES TIMEOUT 900 ENVIRONMENT

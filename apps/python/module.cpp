@@ -86,6 +86,7 @@ void bind_options(py::module_& core) {
       .def_readwrite("resume", &Options::resume)
       .def_readwrite("values", &Options::values)
       .def_readwrite("values_file", &Options::values_file)
+      .def_readwrite("values_text", &Options::values_text)
       .def_readwrite("probe_file", &Options::probe_file)
       .def_readwrite("probe_grid", &Options::probe_grid)
       .def_readwrite("noise", &Options::noise)
@@ -119,6 +120,13 @@ void bind_commands(py::module_& core) {
   py::class_<Outcome>(core, "Outcome")
       .def_property_readonly("summary",
                              [](const Outcome& outcome) { return text_of(outcome.summary); })
+      .def_property_readonly("warnings",
+                             [](const Outcome& outcome) {
+                               py::list lines;
+                               for (const auto& line : outcome.warnings)
+                                 lines.append(text_of(line));
+                               return lines;
+                             })
       .def_readonly("json", &Outcome::json)
       .def("take_tables",
            [](Outcome& outcome) {

@@ -33,11 +33,13 @@ struct Options {
   bool resume = false;                     ///< goes on from the folder's checkpoint
   Progress progress = [](const std::string&) {};
 
-  /// By parameter: what a solve takes for the ranges, and what a fit prints beside its own.
-  std::map<std::string, double> values = {};
-  std::optional<std::filesystem::path> values_file = {};  ///< a result.json with further ones
+  // Of a fit: a result.json whose values the summary prints beside its own.
+  std::optional<std::filesystem::path> truth_file = {};
 
   // Of a solve.
+  std::map<std::string, double> values = {};              ///< for the ranges, by parameter
+  std::optional<std::filesystem::path> values_file = {};  ///< a result.json with further ones
+  std::optional<std::string> values_text = {};  ///< or a fit's Outcome::json, in place of that file
   std::optional<std::filesystem::path> probe_file = {};  ///< a table of x, y and z
   std::optional<double> probe_grid = {};                 ///< a spacing in mm
   double noise = 0;                                      ///< on the probes, in mm

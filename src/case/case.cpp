@@ -110,7 +110,7 @@ Case parse_case(const std::string& text, const Path& file,
 
   Case spec;
   spec.file = name;
-  spec.image = read_image_spec(root["image"], file);
+  spec.image = read_image_spec(root["image"], spec);
   spec.materials = read_materials(root["material"]);
   for (const Entry& load : root["load"].members(most_loads))
     spec.loads.push_back(read_load(load, spec));

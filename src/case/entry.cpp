@@ -34,12 +34,15 @@ bool contains(const Entry::Names& names, std::string_view name) {
 
 }  // namespace
 
+bool Entry::is_override() const {
+  return node_->source().path && *node_->source().path == override_source;
+}
+
 std::string Entry::where() const {
   if (path_.empty()) return file_.empty() ? "case" : file_;
-  const toml::source_region& source = node_->source();
-  if (source.path && *source.path == override_source) return "--set " + path_;
+  if (is_override()) return "--set " + path_;
   if (file_.empty()) return path_;
-  return fmt::format("{}:{}: {}", file_, source.begin.line, path_);
+  return fmt::format("{}:{}: {}", file_, node_->source().begin.line, path_);
 }
 
 Entry Entry::child(const toml::node& node, std::string_view key) const {

@@ -27,6 +27,7 @@ class Entry {
     throw InputError("{}: {}", where(), fmt::format(format, std::forward<Arguments>(arguments)...));
   }
 
+  bool is_override() const;
   bool is_table() const { return node_->is_table(); }
   bool is_array() const { return node_->is_array(); }
   bool is_text() const { return node_->is_string(); }

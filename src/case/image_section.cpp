@@ -25,13 +25,13 @@ RawLayout read_raw_layout(const Entry& entry) {
 
 }  // namespace
 
-ImageSpec read_image_spec(const Entry& entry, const Path& case_file) {
+ImageSpec read_image_spec(const Entry& entry, Case& spec) {
   entry.allow({"file", "labels", "spacing", "origin", "crop", "coarsen", "parts", "shape", "type",
                "byte_order", "header_bytes"});
   ImageSpec image;
   image.where = entry.where();
-  image.file = read_path(entry["file"], case_file);
-  if (const auto labels = entry.find("labels")) image.labels = read_path(*labels, case_file);
+  image.file = read_path(entry["file"], spec);
+  if (const auto labels = entry.find("labels")) image.labels = read_path(*labels, spec);
   if (const auto spacing = entry.find("spacing")) image.spacing = read_one_or_three(*spacing);
   if (const auto origin = entry.find("origin")) image.origin = read_point(*origin);
   if (const auto crop = entry.find("crop")) {

@@ -1,4 +1,5 @@
 #include <Eigen/LU>
+#include <boost/algorithm/string.hpp>
 
 #include "src/case/sections.hpp"
 
@@ -59,6 +60,36 @@ void read_units(const Entry& entry, MeasuredSpec& measured, Case& spec) {
   if (const auto binning = entry.find("binning")) measured.binning = binning->positive();
 }
 
+/// As in "U [voxel]" or "U (µm)".
+std::optional<Unit> unit_of_heading(const std::string& heading) {
+  static const std::map<std::string, Unit> known{
+      {"mm", {}},         {"um", {1e-3}},       {"\u00b5m", {1e-3}},   {"\u03bcm", {1e-3}},
+      {"nm", {1e-6}},     {"cm", {10}},         {"m", {1e3}},          {"in", {25.4}},
+      {"px", {1, true}},  {"pixel", {1, true}}, {"pixels", {1, true}}, {"vx", {1, true}},
+      {"vox", {1, true}}, {"voxel", {1, true}}, {"voxels", {1, true}}};
+  const std::size_t bracket = heading.find_last_of("[(");
+  if (bracket == std::string::npos) return std::nullopt;
+  const auto found = known.find(boost::to_lower_copy(
+      boost::trim_copy_if(heading.substr(bracket), boost::is_any_of("[()] "))));
+  return found == known.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// A heading may be wrong itself, so a key that says otherwise is believed.
+void doubt_headings(const Entry& entry, const MeasuredSpec& measured, Case& spec) {
+  for (Index i = 0; i < column_keys.size(); ++i) {
+    const auto stated = unit_of_heading(measured.columns[i].value_or(""));
+    const Unit taken = i < 3 ? measured.unit : measured.displacement_unit.value_or(measured.unit);
+    if (!stated || *stated == taken) continue;
+    const char* key = i < 3 ? "unit" : "displacement_unit";
+    const std::string clash =
+        fmt::format("the heading '{}' names another unit than the {} that it is read in",
+                    *measured.columns[i], std::ranges::find(units, taken, &NamedUnit::unit)->words);
+    if (!entry.find(key)) entry.fail("{}; give '{}', or a 'transform' with its scale", clash, key);
+    spec.warnings.push_back(fmt::format("{}: {}", entry.where(), clash));
+    return;
+  }
+}
+
 }  // namespace
 
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
@@ -67,7 +98,7 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
                "loss"});
   MeasuredSpec measured;
   measured.where = entry.where();
-  measured.file = read_path(entry["file"], spec.file);
+  measured.file = read_path(entry["file"], spec);
   if (const auto format = entry.find("format")) measured.format = &read_preset(*format);
   if (const auto columns = entry.find("columns")) {
     if (measured.is_field()) columns->fail("a field has no columns");
@@ -80,6 +111,7 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   if (const auto deformed = entry.find("deformed")) measured.deformed = deformed->flag();
   if (const auto transform = entry.find("transform"))
     measured.transform = read_transform(*transform);
+  if (!measured.transform) doubt_headings(entry, measured, spec);
   if (const auto keep = entry.find("keep_zeros")) measured.keep_zeros = keep->flag();
   if (const auto surface = entry.find("surface")) measured.surface = read_side(*surface);
   if (const auto sigma = entry.find("sigma")) measured.sigma = read_one_or_three(*sigma);

@@ -6,7 +6,7 @@
 
 namespace voxfit {
 
-ImageSpec read_image_spec(const Entry& entry, const Path& case_file);
+ImageSpec read_image_spec(const Entry& entry, Case& spec);
 std::vector<MaterialSpec> read_materials(const Entry& entry);
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec);
 /// Needs the case's materials.
@@ -31,8 +31,17 @@ inline fem::Side read_side(const Entry& entry) {
   return {side / 2, side % 2 == 1};
 }
 
-inline Path read_path(const Entry& entry, const Path& case_file) {
-  return case_file.parent_path() / entry.text();
+/// Other flags name files from the working folder, so a path in --set may have been meant so.
+inline Path read_path(const Entry& entry, Case& spec) {
+  const Path typed = entry.text();
+  Path path = spec.file.parent_path() / typed;
+  std::error_code absent;
+  if (entry.is_override() && exists(typed, absent) && !equivalent(typed, path, absent)) {
+    spec.warnings.push_back(
+        fmt::format("{}: reads {}, beside the case file, and not the working folder's {}",
+                    entry.where(), path.string(), typed.string()));
+  }
+  return path;
 }
 
 }  // namespace voxfit

@@ -1,5 +1,7 @@
 #include "src/io/image.hpp"
 
+#include <cmath>
+
 #include "src/errors.hpp"
 #include "src/io/files.hpp"
 #include "src/io/images/readers.hpp"
@@ -7,7 +9,22 @@
 namespace voxfit {
 namespace {
 
-Image copy_of(const std::filesystem::path& name, const Image& image) {
+/// An affine's matrix holds the voxel size, which must not count twice.
+void normalise_axes(const std::filesystem::path& name, Image& image) {
+  for (std::size_t i = 0; i < 3; ++i) {
+    Image::Vector& axis = image.axes[i];
+    const double length = std::hypot(axis[0], axis[1], axis[2]);
+    const auto is = [&](double size) { return std::abs(length / size - 1) < 0.01; };
+    if (!is(1) && !is(image.spacing ? (*image.spacing)[i] : length)) {
+      throw InputError("{}: an axis is {:g} long, which is neither 1 nor its spacing",
+                       name.string(), length);
+    }
+    for (double& component : axis) component /= length;
+  }
+}
+
+Image copy_of(const std::filesystem::path& name, Image image) {
+  normalise_axes(name, image);
   images::require_size(name, image.size, image.channels);
   const std::size_t count = std::visit([](const auto& own) { return own.size(); }, image.voxels);
   if (count == image.size[0] * image.size[1] * image.size[2] * image.channels) return image;

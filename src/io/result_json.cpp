@@ -220,42 +220,42 @@ Outcome outcome_of(std::string text) {
   return outcome;
 }
 
+std::vector<std::string> files_of(const Outcome& outcome) {
+  return Json::parse(outcome.json).value("files", std::vector<std::string>{});
+}
+
 std::optional<Outcome> read_finished(const Path& file, std::uint32_t inputs) {
   try {
     const Json json = Json::parse(std::ifstream(file));
-    const auto is_there = [&](const std::string& name) {
-      return exists(file.parent_path() / name);
-    };
-    if (json.at("inputs") != inputs || json.contains("out_of_time") ||
-        !std::ranges::all_of(json.at("files").get<std::vector<std::string>>(), is_there))
-      return std::nullopt;
+    if (json.at("inputs") != inputs || json.contains("out_of_time")) return std::nullopt;
     return outcome_of(text_of(json));
   } catch (const Json::exception&) {
     return std::nullopt;
   }
 }
 
-std::map<std::string, double> read_parameter_values(const Path& file,
-                                                    std::vector<std::string>& doubts) {
-  const std::string text = read_file(file, std::size_t{64} << 20);
+ParameterValues parse_parameter_values(const std::string& text, const std::string& name) {
   try {
     const Json json = Json::parse(text);
-    if (json.value("format", result_format) > result_format) {
-      throw InputError("{}: was written by a newer voxfit", file.string());
-    }
+    if (json.value("format", result_format) > result_format)
+      throw InputError("{}: was written by a newer voxfit", name);
+    ParameterValues found;
     if (!json.value("converged", true))
-      doubts.push_back(fmt::format("{} is of a fit that did not converge", file.string()));
-    std::map<std::string, double> values;
-    for (const auto& [name, estimate] : json.at("parameters").items()) {
-      values[name] = estimate.at("value").get<double>();
+      found.doubts.push_back(fmt::format("{} is of a fit that did not converge", name));
+    for (const auto& [key, estimate] : json.at("parameters").items()) {
+      found.values[key] = estimate.at("value").get<double>();
       if (estimate.value("identifiable", true) && !estimate.value("at_bound", false)) continue;
-      doubts.push_back(fmt::format("{}: its fit did not fix {}, so {:g} is no measured value",
-                                   file.string(), name, values[name]));
+      found.doubts.push_back(fmt::format("{}: its fit did not fix {}, so {:g} is no measured value",
+                                         name, key, found.values[key]));
     }
-    return values;
+    return found;
   } catch (const Json::exception& error) {
-    throw InputError("{}: is not a whole result.json: {}", file.string(), error.what());
+    throw InputError("{}: is not a whole result.json: {}", name, error.what());
   }
+}
+
+ParameterValues read_parameter_values(const Path& file) {
+  return parse_parameter_values(read_file(file, std::size_t{64} << 20), file.string());
 }
 
 }  // namespace voxfit

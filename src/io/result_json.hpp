@@ -17,10 +17,19 @@ void write_parameter_values(const Path& file, const std::map<std::string, double
 /// All that the text of a result.json tells of an outcome.
 Outcome outcome_of(std::string text);
 
-/// Nothing unless the file is the result of a whole run on these inputs, with all of its files.
+/// The other files that its run wrote.
+std::vector<std::string> files_of(const Outcome& outcome);
+
+/// Nothing unless the file is the result of a whole run on these inputs.
 std::optional<Outcome> read_finished(const Path& file, std::uint32_t inputs);
 
-std::map<std::string, double> read_parameter_values(const Path& file,
-                                                    std::vector<std::string>& doubts);
+struct ParameterValues {
+  std::map<std::string, double> values = {};
+  std::vector<std::string> doubts = {};  ///< where their fit did not trust them
+};
+
+/// `name` stands for the text in messages.
+ParameterValues parse_parameter_values(const std::string& text, const std::string& name);
+ParameterValues read_parameter_values(const Path& file);
 
 }  // namespace voxfit

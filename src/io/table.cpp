@@ -96,9 +96,16 @@ std::optional<Cells> tecplot_headings(std::string_view line) {
   return split(headings, ' ');
 }
 
-bool is_remark(std::string_view line) {
-  return (line.starts_with('#') && !line.starts_with("#N/A")) || line.starts_with("ZONE") ||
-         line.starts_with("STRANDID");
+bool is_remark(std::string_view line, bool tecplot) {
+  return (line.starts_with('#') && !line.starts_with("#N/A")) ||
+         (tecplot && (line.starts_with("ZONE") || line.starts_with("STRANDID")));
+}
+
+/// As in 12,000.
+bool may_group_thousands(std::string_view field) {
+  if (field.starts_with('-')) field.remove_prefix(1);
+  const std::size_t comma = field.find(',');
+  return comma >= 1 && comma <= 3 && field.size() == comma + 4 && field[0] != '0';
 }
 
 /// Reads numbers with one kind of decimal mark. With both, one of them may group thousands.
@@ -109,7 +116,10 @@ class NumberReader {
     boost::replace_first(field, "\u2212", "-");
     if (field.starts_with('+')) field.erase(0, 1);
     saw_point_ |= field.find('.') != std::string::npos;
-    saw_comma_ |= field.find(',') != std::string::npos;
+    if (field.find(',') != std::string::npos) {
+      saw_comma_ = true;
+      saw_decimal_comma_ |= !may_group_thousands(field);
+    }
     std::replace(field.begin(), field.end(), ',', '.');
     double value = 0;
     const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
@@ -121,10 +131,12 @@ class NumberReader {
   }
 
   bool mixed() const { return saw_point_ && saw_comma_; }
+  bool may_be_grouped() const { return saw_comma_ && !saw_decimal_comma_; }
 
  private:
   bool saw_point_ = false;
   bool saw_comma_ = false;
+  bool saw_decimal_comma_ = false;
 };
 
 std::vector<std::size_t> place_columns(const Cells& headings,
@@ -244,10 +256,11 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
   const std::size_t width = filled_count(header.headings);
 
   Table table{std::vector<std::vector<double>>(wanted.size()), {}};
+  const bool tecplot = tecplot_headings(header.text).has_value();
   NumberReader numbers;
   while (const auto line = lines.next()) {
     const Cells fields = split(*line, header.separator);
-    if (filled_count(fields) == 0 || is_remark(*line)) continue;
+    if (filled_count(fields) == 0 || is_remark(*line, tecplot)) continue;
     if (fields.size() < width || filled_count(fields) > width)
       refuse_width(where(), fields.size(), width);
     for (std::size_t c = 0; c < places.size(); ++c) {
@@ -264,6 +277,13 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
     table.lines.push_back(lines.number());
   }
   if (table.lines.empty()) throw InputError("{}: has a header and no rows", file_);
+  // Spreadsheets separate by semicolons where the comma is the decimal mark.
+  if (numbers.may_be_grouped() && header.separator != ';') {
+    throw InputError(
+        "{}: its commas may be decimal marks or group thousands, as in 1,500; save it with decimal "
+        "points and no grouping",
+        file_);
+  }
   return table;
 }
 

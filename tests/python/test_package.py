@@ -151,7 +151,7 @@ def test_a_run_with_a_folder_writes_it_and_resumes(folder):
         "report.html",
         "run.h5",
     ]
-    again = voxfit.fit("case.toml", "out", resume=True)
+    again = voxfit.fit("case.toml", "out", resume=True, fields=False)
     assert again.parameters == first.parameters
     with pytest.raises(ValueError, match="only in its folder"):
         again.field("stress")
@@ -191,7 +191,7 @@ def test_bad_input_has_the_command_lines_message(folder, key, value):
             {"overrides": {"load.push.measured.file": {"x": [1], "y": [1], "z": [1, 2]}}},
             "equally many",
         ),
-        ({"overrides": {"load.push.measured.file": {"x": ["a"]}}}, "real numbers"),
+        ({"overrides": {"load.push.measured.file": {"x": [1j]}}}, "real numbers"),
         ({"overrides": {"load.push.measured.file": {"a": [1]}}}, "no header line has the column"),
         ({"overrides": {"material.soft.nu": None}}, "cannot hold None"),
         ({"overrides": {"material..E": 1}}, "not a TOML path"),

@@ -269,5 +269,5 @@ def test_values_that_their_fit_did_not_trust_are_warned_of(folder):
 
 def test_so_are_those_of_a_fit_in_python(case):
     case["material"]["hard"]["E"]["max"] = 5000
-    with pytest.warns(voxfit.ResultWarning, match="the fit did not fix hard.E"):
-        voxfit.solve(case, values=quietly(voxfit.fit, case))
+    solved = quietly(voxfit.solve, case, values=quietly(voxfit.fit, case))
+    assert "its fit did not fix hard.E" in solved.data["warnings"][0]

@@ -73,7 +73,13 @@ def add_table(options: _core.Options, name: str, table: Any, headings: Sequence[
 
 
 def _numbers(name: str, heading: str, column: Any) -> NDArray[np.float64]:
-    values = np.ma.asarray(column)
+    values: NDArray[Any] = np.ma.asarray(column)
+    if values.dtype.kind in "OSU":
+        try:
+            values = values.astype(np.float64)
+        except (TypeError, ValueError):
+            # As in a file, a column of words is an error only where it is used.
+            values = np.full(values.shape, np.nan)
     if values.ndim != 1 or values.dtype.kind not in "biuf":
         raise ValueError(f"{name}: the column '{heading}' must be one list of real numbers")
     return np.ascontiguousarray(np.ma.filled(values.astype(np.float64), np.nan))

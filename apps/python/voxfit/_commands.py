@@ -7,6 +7,7 @@ says so, and a ResultWarning.
 """
 
 from collections.abc import Callable, Mapping
+from os import PathLike
 from typing import Any, Unpack
 
 from . import _core
@@ -19,14 +20,6 @@ def fit(
 ) -> Result:
     """Finds the parameters that the case gives as ranges."""
     return _run(_core.fit, make_options(case, settings, output=output, resume=resume), settings)
-
-
-def _doubts(fitted: Result) -> list[str]:
-    return ["the values are of a fit that did not converge"] * (not fitted.converged) + [
-        f"the fit did not fix {name}, so {own.value:g} is no measured value"
-        for name, own in fitted.parameters.items()
-        if own.at_bound or not own.identifiable
-    ]
 
 
 def solve(
@@ -46,12 +39,11 @@ def solve(
     """
     options = make_options(case, settings, output=output, probe_grid=probe_grid, noise=noise)
     if isinstance(values, Result):
-        warn_of(_doubts(values), stacklevel=2)
-        values = {name: estimate.value for name, estimate in values.parameters.items()}
-    if isinstance(values, Mapping):
-        options.values = dict(values)
-    else:
+        options.values_text = values.json
+    elif isinstance(values, str | PathLike):
         options.values_file = values
+    elif values is not None:
+        options.values = dict(values)
     if probe is not None:
         options.probe_file = table_path(options, "probe", probe, ("x", "y", "z"))
     return _run(_core.solve, options, settings)

@@ -21,6 +21,7 @@ class Options:
     overrides: list[str]
     values: dict[str, float]
     values_file: _Path | None
+    values_text: str | None
     probe_file: _Path | None
     table: _Path | None
     def add_image(
@@ -38,6 +39,7 @@ class Options:
 
 class Outcome:
     summary: str
+    warnings: list[str]
     json: str
     def take_tables(self) -> dict[str, list[tuple[str, bytearray]]]: ...
     def field(self, load: str, name: str, /) -> Image: ...

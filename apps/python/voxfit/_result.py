@@ -20,6 +20,10 @@ class ResultWarning(UserWarning):
     """What the command line would print as a warning."""
 
 
+# By default Python would show only the first specimen's, in a loop over many.
+warnings.simplefilter("always", ResultWarning, append=True)
+
+
 def warn_of(messages: Iterable[str], stacklevel: int) -> None:
     for message in messages:
         warnings.warn(message, ResultWarning, stacklevel=stacklevel + 1)
@@ -59,10 +63,11 @@ class Result:
     def __init__(self, outcome: _core.Outcome) -> None:
         self._outcome: _core.Outcome | None = outcome
         self.summary: str = outcome.summary
-        self.data: dict[str, Any] = json.loads(outcome.json)
+        self.json: str = outcome.json
+        self.data: dict[str, Any] = json.loads(self.json)
         """All of result.json."""
         self.converged: bool = self.data["converged"]
-        self.warnings: list[str] = self.data["warnings"]
+        self.warnings: list[str] = outcome.warnings
         self.parameters: dict[str, Estimate] = _estimates(self.data["parameters"])
         self.combinations: dict[str, Estimate] = _estimates(self.data.get("combinations", {}))
         """Ratios of moduli that the data fix, although the moduli are open."""
