@@ -1,157 +1,11 @@
-// Projection on a reduced basis, and the misfit of a whole population on the reduced model.
+// The misfit of a whole population on the reduced model.
 #pragma once
 
 #include <cmath>
 
-#include "kernels/stiffness.hpp"
+#include "kernels/portable.hpp"
 
 namespace voxfit::kernels {
-
-/// Sums v'A b and v'B b over elements of one material. A column is a group of basis vectors b,
-/// which share the element's forces A v and B v.
-struct ProjectStiffness {
-  using Real = double;
-  static constexpr Index group = 8;
-  static constexpr Index sums = 2 * group;
-  const NodeRef* edges;  ///< blocked: the first node of each edge along x
-  VoxelShape<double> shape;
-  Index first;  ///< a multiple of the block size
-  Index count;  ///< elements past it are padding
-  const Node<float>* v;
-  const Node<float>* const* basis;
-  Index basis_size;
-
-  template <class Lanes>
-  VOXFIT_INLINE auto corner(const Node<float>* nodes, Index i, Index k) const {
-    return Lanes::gather(nodes + k % 2, edges + blocked(first + i, k / 2, 4));
-  }
-
-  template <class Lanes>
-  VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index column) const {
-    using V = typename Lanes::Value;
-    std::array<double, Lanes::width> real{};
-    for (Index lane = 0; lane < Lanes::width; ++lane) real[lane] = i + lane < count ? 1 : 0;
-    Corners<V> own;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) own[k] = corner<Lanes>(v, i, k);
-    const auto by_lambda = voxel_forces(own, Lanes::load(real.data()), V{}, shape);
-    const auto by_mu = voxel_forces(own, V{}, Lanes::load(real.data()), shape);
-
-    std::array<V, sums> energies{};
-    for (Index b = 0; b < group && column * group + b < basis_size; ++b) {
-      std::array<Triple<V>, 2> parts{};
-      VOXFIT_UNROLL
-      for (Index k = 0; k < 8; ++k) {
-        const Triple<V> other = corner<Lanes>(basis[column * group + b], i, k);
-        VOXFIT_UNROLL
-        for (Index c = 0; c < 3; ++c) {
-          parts[0][c] += by_lambda[k][c] * other[c];
-          parts[1][c] += by_mu[k][c] * other[c];
-        }
-      }
-      energies[2 * b] = parts[0][0] + parts[0][1] + parts[0][2];
-      energies[2 * b + 1] = parts[1][0] + parts[1][1] + parts[1][2];
-    }
-    return energies;
-  }
-};
-
-/// result = keep * result + the combination of the basis with `coordinates`
-struct CombineBasis {
-  using Real = double;
-  const Node<float>* const* basis;
-  const double* coordinates;
-  Index count;
-  bool keep;
-  double* result;
-
-  template <class Lanes>
-  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
-    typename Lanes::Value sum{};
-    if (keep) sum = Lanes::load(result + i);
-    for (Index j = 0; j < count; ++j) {
-      sum += coordinates[j] * Lanes::load(reinterpret_cast<const float*>(basis[j]) + i);
-    }
-    Lanes::store(result + i, sum);
-  }
-};
-
-/// How a gene in [0, 1] sets a constant. Without a gene the constant is `low`.
-struct GeneMap {
-  Id gene;
-  bool logarithmic;
-  double low;
-  double high;
-
-  /// `genes` holds gene j at genes[j * stride]. Rounding never takes the value out of its range.
-  VOXFIT_INLINE double value(const double* genes, Index stride) const {
-    if (gene == no_id) return low;
-    const double t = genes[gene * stride];
-    if (t >= 1) return high;
-    return std::fmin(high, logarithmic ? low * std::pow(high / low, t) : low + (high - low) * t);
-  }
-};
-
-/// E = max(offset + modulus * density^exponent, floor), which is `modulus` for a plain material.
-struct Material {
-  double modulus;
-  double poisson;
-  double exponent = 0;
-  double offset = 0;
-  double floor = 0;
-
-  VOXFIT_INLINE double modulus_at(double density) const {
-    return std::fmax(offset + modulus * std::pow(density, exponent), floor);
-  }
-  bool operator==(const Material&) const = default;
-};
-
-/// A map for each of a material's constants, in their order.
-struct MaterialMap {
-  std::array<GeneMap, 5> constants;
-
-  VOXFIT_INLINE Material value(const double* genes, Index stride) const {
-    return {constants[0].value(genes, stride), constants[1].value(genes, stride),
-            constants[2].value(genes, stride), constants[3].value(genes, stride),
-            constants[4].value(genes, stride)};
-  }
-};
-
-/// The voxels of one material at one density. It is what a mesh calls a material.
-struct Phase {
-  Index material;
-  double density = 1;
-};
-
-VOXFIT_INLINE std::array<double, 2> lame_constants(double modulus, double poisson) {
-  const double mu = modulus / (2 * (1 + poisson));
-  return {2 * mu * poisson / (1 - 2 * poisson), mu};
-}
-
-/// From genes to each phase's lambda and mu. Padding repeats the last individual.
-struct DecodeMaterials {
-  const MaterialMap* materials;
-  const Phase* phases;  ///< sorted by material
-  Index phase_count;
-  const double* genes;
-  Index stride;
-  Index count;
-  double* constants;  ///< blocked, two fields a phase
-
-  VOXFIT_INLINE void operator()(Index i) const {
-    const double* own = genes + (i < count ? i : count - 1);
-    for (Index p = 0; p < phase_count;) {
-      const Index m = phases[p].material;
-      const Material material = materials[m].value(own, stride);
-      const auto unit = lame_constants(1, material.poisson);
-      for (; p < phase_count && phases[p].material == m; ++p) {
-        const double modulus = material.modulus_at(phases[p].density);
-        constants[blocked(i, 2 * p, 2 * phase_count)] = modulus * unit[0];
-        constants[blocked(i, 2 * p + 1, 2 * phase_count)] = modulus * unit[1];
-      }
-    }
-  }
-};
 
 /// Solves the reduced model of one load for each individual, and compares it with the data.
 ///
@@ -316,11 +170,11 @@ struct ReducedMisfit {
 
   template <class Lanes>
   VOXFIT_INLINE void substitute(Factor<Lanes> factor, double* coordinates) const {
-    for (Index row = size; row >= 1; --row) {
-      auto value = factor(row, 0) * factor(row, row);
-      for (Index below = row + 1; below <= size; ++below)
-        value -= factor(below, row) * at<Lanes>(coordinates, below);
-      Lanes::store(coordinates + row * block_size, value);
+    for (Index j = size; j >= 1; --j) {
+      auto value = factor(j, 0) * factor(j, j);
+      for (Index row = j + 1; row <= size; ++row)
+        value -= factor(row, j) * at<Lanes>(coordinates, row);
+      Lanes::store(coordinates + j * block_size, value);
     }
     Lanes::store(coordinates, typename Lanes::Value{} + 1.0);
   }

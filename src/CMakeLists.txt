@@ -44,6 +44,7 @@ add_library(voxfit_library STATIC
   io/images/pixels.cpp
   io/images/tiff.cpp
   io/measured.cpp
+  io/number_reader.cpp
   io/presets.cpp
   io/result_json.cpp
   io/result_tables.cpp

@@ -1,15 +1,13 @@
 #include "src/io/table.hpp"
 
 #include <algorithm>
-#include <array>
 #include <boost/algorithm/string.hpp>
 #include <boost/tokenizer.hpp>
-#include <charconv>
-#include <cmath>
 #include <numeric>
 #include <optional>
 
 #include "src/errors.hpp"
+#include "src/io/number_reader.hpp"
 
 namespace voxfit {
 namespace {
@@ -100,44 +98,6 @@ bool is_remark(std::string_view line, bool tecplot) {
   return (line.starts_with('#') && !line.starts_with("#N/A")) ||
          (tecplot && (line.starts_with("ZONE") || line.starts_with("STRANDID")));
 }
-
-/// As in 12,000.
-bool may_group_thousands(std::string_view field) {
-  if (field.starts_with('-')) field.remove_prefix(1);
-  const std::size_t comma = field.find(',');
-  return comma >= 1 && comma <= 3 && field.size() == comma + 4 && field[0] != '0';
-}
-
-/// Reads numbers with one kind of decimal mark. With both, one of them may group thousands.
-class NumberReader {
- public:
-  std::optional<double> read(std::string field) {
-    constexpr std::array blanks{"", "na", "n/a", "#n/a", "null", "none", "-"};
-    boost::replace_first(field, "\u2212", "-");
-    if (field.starts_with('+')) field.erase(0, 1);
-    saw_point_ |= field.find('.') != std::string::npos;
-    if (field.find(',') != std::string::npos) {
-      saw_comma_ = true;
-      saw_decimal_comma_ |= !may_group_thousands(field);
-    }
-    std::replace(field.begin(), field.end(), ',', '.');
-    double value = 0;
-    const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-    if (error == std::errc{} && end == field.data() + field.size()) return value;
-    const auto is_field = [&](const char* blank) { return boost::iequals(field, blank); };
-    if (std::any_of(blanks.begin(), blanks.end(), is_field)) return std::nan("");
-    if (is_field("true") || is_field("false")) return is_field("true") ? 1 : 0;
-    return std::nullopt;
-  }
-
-  bool mixed() const { return saw_point_ && saw_comma_; }
-  bool may_be_grouped() const { return saw_comma_ && !saw_decimal_comma_; }
-
- private:
-  bool saw_point_ = false;
-  bool saw_comma_ = false;
-  bool saw_decimal_comma_ = false;
-};
 
 std::vector<std::size_t> place_columns(const Cells& headings,
                                        const std::vector<WantedColumn>& wanted,
@@ -277,13 +237,7 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
     table.lines.push_back(lines.number());
   }
   if (table.lines.empty()) throw InputError("{}: has a header and no rows", file_);
-  // Spreadsheets separate by semicolons where the comma is the decimal mark.
-  if (numbers.may_be_grouped() && header.separator != ';') {
-    throw InputError(
-        "{}: its commas may be decimal marks or group thousands, as in 1,500; save it with decimal "
-        "points and no grouping",
-        file_);
-  }
+  numbers.require_ungrouped(file_, header.separator);
   return table;
 }
 

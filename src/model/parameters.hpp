@@ -4,7 +4,7 @@
 #include <Eigen/Core>
 #include <map>
 
-#include "kernels/reduced.hpp"
+#include "kernels/materials.hpp"
 #include "src/case/case.hpp"
 
 namespace voxfit {
