@@ -105,7 +105,7 @@ target_link_libraries(voxfit_library
 get_target_property(sources voxfit_library SOURCES)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP files)
 set(readers ${sources})
-list(FILTER readers INCLUDE REGEX "^(case/|io/(files|image|measured|presets|table))")
+list(FILTER readers INCLUDE REGEX "^(case/|io/(files|image|measured|number_reader|presets|table))")
 set_source_files_properties(${readers} PROPERTIES UNITY_GROUP readers)
 list(FILTER sources INCLUDE REGEX "^(fit/|model/|sweep/|job/ranks|reduced_model|statistics)")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP fit)
