@@ -23,6 +23,12 @@ py::str text_of(const std::string& bytes) {
   return py::bytes(bytes).attr("decode")("utf-8", "replace");
 }
 
+py::list texts_of(const std::vector<std::string>& lines) {
+  py::list texts;
+  for (const std::string& line : lines) texts.append(text_of(line));
+  return texts;
+}
+
 /// The buffer must be contiguous.
 template <class T>
 std::vector<T> values_in(const py::buffer& buffer) {
@@ -121,12 +127,7 @@ void bind_commands(py::module_& core) {
       .def_property_readonly("summary",
                              [](const Outcome& outcome) { return text_of(outcome.summary); })
       .def_property_readonly("warnings",
-                             [](const Outcome& outcome) {
-                               py::list lines;
-                               for (const auto& line : outcome.warnings)
-                                 lines.append(text_of(line));
-                               return lines;
-                             })
+                             [](const Outcome& outcome) { return texts_of(outcome.warnings); })
       .def_readonly("json", &Outcome::json)
       .def("take_tables",
            [](Outcome& outcome) {
@@ -160,12 +161,7 @@ void bind_reduced_model(py::module_& core) {
                                return all;
                              })
       .def_property_readonly("warnings",
-                             [](const ReducedModel& model) {
-                               py::list all;
-                               for (const std::string& warning : model.warnings())
-                                 all.append(text_of(warning));
-                               return all;
-                             })
+                             [](const ReducedModel& model) { return texts_of(model.warnings()); })
       .def_property_readonly("outputs", &ReducedModel::outputs)
       .def_property_readonly("converged", &ReducedModel::converged)
       .def_property_readonly("force_error", &ReducedModel::force_error)

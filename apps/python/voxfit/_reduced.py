@@ -55,8 +55,9 @@ class ReducedModel:
 
     def log_probability(self, sets: Sets) -> Floats:
         """Of the posterior, up to a constant. The prior is even in each modulus's logarithm."""
-        chi2 = self(sets)
-        inside = np.fmin(np.fmax(self._ordered(sets), self.bounds[:, 0]), self.bounds[:, 1])
+        values = self._ordered(sets)
+        chi2 = self(values)
+        inside = np.fmin(np.fmax(values, self.bounds[:, 0]), self.bounds[:, 1])
         prior: Floats = -np.log(inside[..., self._logarithmic]).sum(axis=-1)
         return prior - chi2 / 2
 
