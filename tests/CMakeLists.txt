@@ -10,6 +10,7 @@ add_executable(voxfit-tests
   fem/batch_solver_test.cpp
   fem/elimination_test.cpp
   fem/hierarchy_test.cpp
+  fem/iterations_test.cpp
   fem/mesh_test.cpp
   fem/newmark_test.cpp
   fem/ranks_test.cpp
@@ -57,7 +58,7 @@ endif()
 
 if(VOXFIT_PYTHON)
   foreach(topic IN ITEMS bad_input faults formats fuzz habits hard_fits hard_models headers manual
-                         outputs package report schema set_ups)
+                         outputs package report schema set_ups work)
     add_test(NAME Python.${topic} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND Python::Interpreter -B -m pytest tests/python/test_${topic}.py)
     set_tests_properties(Python.${topic} PROPERTIES TIMEOUT 900 ENVIRONMENT

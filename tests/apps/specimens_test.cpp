@@ -26,6 +26,14 @@ class Specimens : public testing::Test {
     return read_json(folder, "out/result.json");
   }
 
+  /// Of the last run. Each bound is about a tenth above what it takes, which leaves room for the
+  /// rounding of other instruction sets and of GPUs.
+  void expect_work_within(int solves, int iterations) const {
+    const auto work = read_json(folder, "out/result.json")["work"];
+    EXPECT_LE(work["full_solves"].get<int>(), solves);
+    EXPECT_LE(work["iterations"].get<int>(), iterations);
+  }
+
   /// The largest difference from a case's reference.csv, in mm.
   double field_error(const std::string& specimen, const std::string& name) const {
     const Path reference = cases / specimen / "reference.csv";
@@ -40,28 +48,32 @@ class Specimens : public testing::Test {
 };
 
 TEST_F(Specimens, ForcesAreThoseOfOtherSolvers) {
-  const std::vector<std::tuple<std::string, int, double>> known{
-      {"bone-200/solve-64.toml", 110092, -25.449874},
-      {"bone-200/solve-128.toml", 533787, -51.717010},
-      {"faim-cube/case.toml", 7087, -10.18999},
-      {"hrpqct/case.toml", 251834, -798.098}};
-  for (const auto& [name, elements, force] : known) {
+  const std::vector<std::tuple<std::string, int, double, int>> known{
+      {"bone-200/solve-64.toml", 110092, -25.449874, 14},
+      {"bone-200/solve-128.toml", 533787, -51.717010, 16},
+      {"bone-200/thin.toml", 62054, -2.010923, 43},
+      {"faim-cube/case.toml", 7087, -10.18999, 12},
+      {"hrpqct/case.toml", 251834, -798.098, 23}};
+  for (const auto& [name, elements, force, iterations] : known) {
+    SCOPED_TRACE(name);
     const auto result = run("solve", name);
     EXPECT_EQ(result["model"]["elements"], elements);
-    EXPECT_NEAR(result["loads"]["compression"]["reactions"]["top"][2], force, -1e-5 * force)
-        << name;
+    EXPECT_NEAR(result["loads"]["compression"]["reactions"]["top"][2], force, -1e-5 * force);
+    expect_work_within(1, iterations);
   }
 }
 
 TEST_F(Specimens, TheAlSiFieldIsThatOfAnAssembledSolve) {
   EXPECT_LT(field_error("alsi", "case.toml"),
             1e-4 * read_displacements(cases / "alsi/reference.csv").cwiseAbs().maxCoeff());
+  expect_work_within(1, 7);
 }
 
 TEST_F(Specimens, TheLargeBonesFieldIsThatOfParosol) {
   EXPECT_LT(field_error("bone-200", "solve-200.toml"), 1e-3 * 0.039);
   EXPECT_NEAR(read_json(folder, "out/result.json")["loads"]["compression"]["reactions"]["top"][2],
               -115.15023, 1.2e-3);
+  expect_work_within(1, 14);
 }
 
 TEST_F(Specimens, ASweepOfTheBoneTakesFewSolvesAndAgreesWithSeparateOnes) {
@@ -106,6 +118,7 @@ TEST_F(Specimens, TheSteelPlateIsSteel) {
   EXPECT_GT(result["parameters"]["steel.E"]["spread"], 8000);
   EXPECT_THAT(result["warnings"].dump(),
               testing::HasSubstr("disagree beyond their noise: steel.E"));
+  expect_work_within(9, 27);
 }
 
 TEST_F(Specimens, TheVertebraGivesItsDensityLaw) {
@@ -117,6 +130,7 @@ TEST_F(Specimens, TheVertebraGivesItsDensityLaw) {
   }
   EXPECT_EQ(result["misfit"]["points_dropped"], 33);
   EXPECT_EQ(result["warnings"].dump(), "[]");
+  expect_work_within(9, 33);
 }
 
 TEST_F(Specimens, TheTibiasFailureLoadIsThatOfFaim) {
@@ -199,6 +213,7 @@ TEST_F(Specimens, TheSmallBoneGivesItsLeastSquaresOptimum) {
     EXPECT_NEAR(parameters[name]["value"], value, std / 2) << name;
     EXPECT_NEAR(parameters[name]["std"], std, std / 10) << name;
   }
+  expect_work_within(18, 108);
 }
 
 }  // namespace
