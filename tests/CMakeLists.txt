@@ -16,6 +16,7 @@ add_executable(voxfit-tests
   fem/ranks_test.cpp
   fem/solver_test.cpp
   kernels/launch_test.cpp
+  src/adjoint_test.cpp
   src/bone_test.cpp
   src/case_test.cpp
   src/fit_test.cpp

@@ -58,7 +58,8 @@ std::vector<Evidence> SupportFit::eliminated(const Genes& genes) const {
   return all;
 }
 
-MatrixXd SupportFit::pull(const Evidence& evidence, const MatrixXd& columns, const Genes& genes) {
+MatrixXd SupportFit::adjoint_gradient(const Evidence& evidence, const MatrixXd& columns,
+                                      const Genes& genes) {
   const Load& load = model_->loads[evidence.load];
   const Measurement& measurement = load.comparison.measurement();
   const Index values = load.comparison.value_count();
@@ -118,7 +119,7 @@ bool SupportFit::add_parameter_modes(const Genes& genes) {
   bool added = false;
   for (const Evidence& load : all) {
     if (model_->loads[load.load].supports.empty()) continue;
-    const Eigen::JacobiSVD<MatrixXd> leaks(pull(load, load.jacobian * root, genes),
+    const Eigen::JacobiSVD<MatrixXd> leaks(adjoint_gradient(load, load.jacobian * root, genes),
                                            Eigen::ComputeThinU);
     for (Eigen::Index j = 0;
          j < leaks.singularValues().size() && leaks.singularValues()(j) > least_leak; ++j) {
@@ -141,7 +142,8 @@ void SupportFit::explore(const Genes& genes) {
     last = squares;
     for (const Evidence& load : all) {
       if (model_->loads[load.load].supports.empty()) continue;
-      add_mode(load.load, pull(load, load.residuals + load.jacobian * move, genes), genes);
+      add_mode(load.load, adjoint_gradient(load, load.residuals + load.jacobian * move, genes),
+               genes);
     }
   }
   for (int round = 0; round < most_parameter_rounds && add_parameter_modes(genes); ++round) {
@@ -177,7 +179,7 @@ MatrixXd SupportFit::leak(const Genes& genes) {
   MatrixXd covariance = MatrixXd::Zero(genes.size(), genes.size());
   for (const Evidence& load : all) {
     if (model_->loads[load.load].supports.empty()) continue;
-    const MatrixXd errors = pull(load, load.jacobian * root, genes);
+    const MatrixXd errors = adjoint_gradient(load, load.jacobian * root, genes);
     covariance += errors.transpose() * errors;
   }
   return covariance;

@@ -28,6 +28,11 @@ class SupportFit {
   /// The covariance that the errors outside the modes add, in the columns of the covariance's root.
   Eigen::MatrixXd leak(const Genes& genes);
 
+  /// For each column c, the gradient of c . residuals by the boundaries' error, as
+  /// MeasuredSupports::error takes it, less its part along the modes. Each costs one adjoint solve.
+  Eigen::MatrixXd adjoint_gradient(const Evidence& evidence, const Eigen::MatrixXd& columns,
+                                   const Genes& genes);
+
   bool converged() const { return converged_; }
 
  private:
@@ -39,9 +44,6 @@ class SupportFit {
   };
 
   std::vector<Evidence> eliminated(const Genes& genes) const;
-  /// The error outside the modes that does most to each column's product with the residuals.
-  Eigen::MatrixXd pull(const Evidence& evidence, const Eigen::MatrixXd& columns,
-                       const Genes& genes);
   void add_mode(Index load, Eigen::VectorXd error, const Genes& genes);
   bool add_parameter_modes(const Genes& genes);
 

@@ -1,0 +1,100 @@
+// The adjoint gradient of the misfit by the displacements of measured boundaries, against central
+// differences of full solves with those boundaries moved.
+#include <Eigen/Geometry>
+
+#include "src/fit/enrichment.hpp"
+#include "src/fit/support_fit.hpp"
+#include "src/probes.hpp"
+#include "tests/support/cases.hpp"
+
+namespace voxfit::test {
+namespace {
+
+/// Far from the truth, so that the residuals are large and have a pattern.
+Genes wrong_genes() { return Eigen::Vector4d(0.4, 0.7, 0.6, 0.3); }
+
+/// Of chi2 / 2, by the standard normal numbers that make an error of the boundaries.
+Eigen::VectorXd gradient_by_adjoint(const Model& model, kernels::Device& device) {
+  FullModel full(model, device);
+  Surrogate surrogate(model, device);
+  Enrichment(model, full, surrogate).solve_at(wrong_genes(), Enrichment::Effort::exact);
+  surrogate.reweigh(wrong_genes());
+  SupportFit supports(model, full, surrogate);
+  const Evidence evidence = supports.evidence(wrong_genes())[0];
+  return supports.adjoint_gradient(evidence, evidence.residuals, wrong_genes());
+}
+
+/// From a full solve, after the boundaries have been moved by that error.
+double chi2_after(Model model, const Eigen::VectorXd& error, kernels::Device& device) {
+  Load& load = model.loads[0];
+  std::vector<double> held = load.loading.whole_held().values;
+  Eigen::VectorXd::Map(held.data(), std::ssize(held)) += load.supports.error(error);
+  load.loading.prescribe(std::move(held));
+  return solve(model, model.parameters.materials(wrong_genes()), device).loads[0].misfit.chi2;
+}
+
+/// The block's noisy field, turned by `angle` in radians.
+Table measured_field(double angle) {
+  Table table = with_noise(block_truth().table, 1e-4, 3);
+  const Eigen::AngleAxisd turn(angle, Eigen::Vector3d(1, -2, 2) / 3);
+  for (Index row = 0; row < table.lines.size(); ++row) {
+    const Eigen::Vector3d x = triple_at(table, row, 0);
+    set_triple(table, row, 3, turn * (x + triple_at(table, row, 3)) - x);
+  }
+  return table;
+}
+
+/// The block's top is measured, and has no measured reaction unless the overrides give it one.
+void expect_gradient_of_differences(std::vector<std::string> overrides, double angle = 0) {
+  overrides.insert(overrides.begin(),
+                   {"solver.tolerance=1e-11", "image.crop={start=[0,0,0],size=[10,8,10]}",
+                    "load.push.boundary.top={face='z+',displacement='measured'}"});
+  const Model model = block_with(measured_field(angle), overrides);
+  const auto cpu = kernels::open_cpu(1);
+  const Eigen::VectorXd gradient = gradient_by_adjoint(model, *cpu);
+  ASSERT_GT(gradient.norm(), 1);
+
+  // Along a standard normal direction, the slope is about the gradient's norm, and its error about
+  // the norm of the gradient's error. The adjoint is solved to 0.3%, and five times that is
+  // allowed.
+  Noise normal(1, 7);
+  const double step = 0.01;
+  for (int trial = 0; trial < 6; ++trial) {
+    const Eigen::VectorXd direction =
+        Eigen::VectorXd::NullaryExpr(gradient.size(), [&] { return normal.draw(); });
+    const double slope =
+        (chi2_after(model, step * direction, *cpu) - chi2_after(model, -step * direction, *cpu)) /
+        (4 * step);
+    EXPECT_NEAR(gradient.dot(direction), slope, 0.015 * gradient.norm());
+  }
+}
+
+constexpr const char* measured_bottom = "load.push.boundary.bottom.displacement=measured";
+
+TEST(AdjointGradient, OfPoints) {
+  expect_gradient_of_differences({measured_bottom});
+  expect_gradient_of_differences({measured_bottom, "load.push.measured.sigma=[1e-4,4e-4,2e-4]"});
+}
+
+TEST(AdjointGradient, OfPointsBesideAClamp) {
+  expect_gradient_of_differences({});
+  expect_gradient_of_differences({"load.push.measured.rigid_motion=false"});
+}
+
+TEST(AdjointGradient, OfPointsThatWereTurned) {
+  expect_gradient_of_differences({measured_bottom}, 0.2);
+}
+
+TEST(AdjointGradient, OfWindows) {
+  expect_gradient_of_differences({measured_bottom, "load.push.measured.window=1.5"});
+}
+
+TEST(AdjointGradient, OfAReactionAtTheMeasuredBoundaryAndAtAnother) {
+  // The sigmas are so small that the reactions outweigh the points.
+  expect_gradient_of_differences(
+      {measured_bottom, "load.push.boundary.top.reaction={x=30,z=-500,sigma=0.05}"});
+  expect_gradient_of_differences({"load.push.boundary.bottom.reaction={y=-20,z=500,sigma=0.05}"});
+}
+
+}  // namespace
+}  // namespace voxfit::test
