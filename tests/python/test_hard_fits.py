@@ -41,6 +41,7 @@ def test_ranges_over_six_decades():
 def test_an_optimum_on_a_bound_is_the_least_within_the_ranges_and_says_so():
     own = experiment([(0, 0, 1000, 6000), (1, 0, 10, 1e4)])
     result = quietly(voxfit.fit, own.case())
+    assert result.converged
     assert result.chi2 == pytest.approx(least_on_grid(own, 15), abs=0.1)
     assert result.parameters["m00.E"].at_bound
     assert any("upper end of its range" in warning for warning in result.warnings)
@@ -83,6 +84,7 @@ def two_basins(lean):
 @pytest.mark.parametrize("seed", range(6))
 def test_the_better_of_two_basins_is_found(seed):
     result = quietly(voxfit.fit, two_basins(lean=30), seed=seed)
+    assert result.converged
     assert [own.value for own in result.parameters.values()] == pytest.approx(
         [2000, 8000], rel=1e-3
     )
@@ -92,6 +94,7 @@ def test_the_better_of_two_basins_is_found(seed):
 @pytest.mark.parametrize("lean", [0, 3])
 def test_a_second_basin_that_fits_as_well_is_named(lean):
     result = quietly(voxfit.fit, two_basins(lean))
+    assert result.converged
     assert sorted(own.value for own in result.parameters.values()) == pytest.approx(
         [2000, 8000], rel=1e-3
     )
@@ -151,6 +154,7 @@ def test_fewer_values_than_parameters_fix_nothing_falsely(noise):
             voxfit.fit(case)
         return
     result = quietly(voxfit.fit, case)
+    assert result.converged
     assert any("do not fix" in warning for warning in result.warnings)
     for estimate, truth in zip(result.parameters.values(), np.ravel(TRUTH), strict=True):
         assert not estimate.identifiable or abs(estimate.value - truth) < 4 * estimate.std

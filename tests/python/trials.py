@@ -85,8 +85,11 @@ def random_ends(rng, axis, length, force):
     return {"low": {"face": f"{AXES[axis]}-", **low}, "high": {"face": f"{AXES[axis]}+", **high}}
 
 
-def random_model(seed):
-    """Blocks, plates and beams, with contrasts to 1e9, nu from -0.5 to 0.499 and voxels to 10:1."""
+def random_model(seed, method=None):
+    """Blocks, plates and beams, with contrasts to 1e9, nu from -0.5 to 0.499 and voxels to 10:1.
+
+    Without a `method`, the seed draws one.
+    """
     rng = np.random.default_rng([1, seed])
     shape = rng.permutation(
         [rng.integers(1, own) for own in rng.choice([(11, 11, 11), (2, 20, 20), (4, 4, 90)])]
@@ -101,9 +104,10 @@ def random_model(seed):
     ]
     axis = 2 - shape.argmax() if rng.random() < 0.7 else rng.integers(3)
     ends = random_ends(rng, axis, unit * shape.max(), softest * unit**2)
-    method = rng.choice(
+    drawn = rng.choice(
         ["multigrid", "direct", "substructure", "relaxation"], p=[0.6, 0.15, 0.2, 0.05]
     )
+    method = method or drawn
     solver = {
         "method": method,
         "subdomains": rng.integers(2, 7),
