@@ -42,7 +42,12 @@ Table moved_rigidly(Table table, double degrees) {
 
 struct Coverage {
   Eigen::Array4d covered = Eigen::Array4d::Zero();  ///< by the 95% intervals
+  /// The mean of each parameter's squared misses, which is 1 where its error bars are right.
+  Eigen::Array4d squared_misses = Eigen::Array4d::Zero();
   double warned = 0;
+
+  /// The true error over the reported one, of all parameters together.
+  double miss() const { return std::sqrt(squared_misses.mean()); }
 };
 
 /// The force gets noise too.
@@ -56,20 +61,29 @@ Coverage coverage_of(int draws, const std::function<Table(std::uint64_t)>& table
     keys.insert(keys.end(), overrides.begin(), overrides.end());
     const Result result = fitted(block_with(table(draw), keys));
     coverage.covered += (misses(result).abs() < 1.96).cast<double>() / draws;
+    coverage.squared_misses += misses(result).square() / draws;
     coverage.warned += result.warnings.empty() ? 0 : 1.0 / draws;
   }
-  std::cout << "covered: " << coverage.covered.transpose() << "; warned: " << coverage.warned
-            << '\n';
+  std::cout << "covered: " << coverage.covered.transpose()
+            << "; rms of the misses: " << coverage.squared_misses.sqrt().transpose() << ", of all "
+            << coverage.miss() << "; warned: " << coverage.warned << '\n';
   return coverage;
 }
 
-TEST(Honesty, IntervalsHoldTheTruthWhereTheNoiseIsWithheld) {
-  const Coverage coverage = coverage_of(
-      200, [](std::uint64_t seed) { return with_noise(block_truth().table, 1e-4, seed); },
-      {"load.push.measured={file='a'}"});
+/// For 200 draws, in which chance moves the pooled miss by 0.03 and one parameter's by 0.05. Error
+/// bars that are a fifth too narrow make it 1.25, and those a fifth too wide 0.83.
+void expect_right_error_bars(const Coverage& coverage) {
+  EXPECT_NEAR(coverage.miss(), 1, 0.1);
+  EXPECT_LT((coverage.squared_misses.sqrt() - 1).abs().maxCoeff(), 0.15);
+  EXPECT_NEAR(coverage.covered.mean(), 0.95, 0.025);
   EXPECT_GE(coverage.covered.minCoeff(), 0.9);
   EXPECT_LE(coverage.covered.maxCoeff(), 0.99);
   EXPECT_LE(coverage.warned, 0.02);
+}
+
+TEST(Honesty, IntervalsHoldTheTruthWhereTheNoiseIsWithheld) {
+  const auto table = [](std::uint64_t seed) { return with_noise(block_truth().table, 1e-4, seed); };
+  expect_right_error_bars(coverage_of(200, table, {"load.push.measured={file='a'}"}));
 }
 
 TEST(Honesty, OverlappingWindowsWidenTheIntervalsToMatch) {
@@ -91,10 +105,7 @@ TEST(Honesty, OverlappingWindowsWidenTheIntervalsToMatch) {
       set_triple(windowed, row, 3, values.col(row));
     return windowed;
   };
-  const Coverage coverage = coverage_of(100, table, windows);
-  EXPECT_GE(coverage.covered.minCoeff(), 0.85);
-  EXPECT_LE(coverage.covered.mean(), 0.99);
-  EXPECT_LE(coverage.warned, 0.15);
+  expect_right_error_bars(coverage_of(200, table, windows));
 }
 
 TEST(Honesty, ARobustLossShrugsOffAClusterOfWildPoints) {
@@ -188,9 +199,13 @@ TEST(MeasuredBoundaries, IntervalsKnowOfTheNoiseInThem) {
   const auto table = [](std::uint64_t seed) {
     return moved_rigidly(with_noise(block_truth().table, 1e-4, seed), seed % 2 == 0 ? 0 : 3);
   };
-  const Coverage coverage = coverage_of(40, table, cropped_and_driven());
-  EXPECT_GE(coverage.covered.minCoeff(), 0.85);
-  EXPECT_LE(coverage.warned, 0.2);
+  const Coverage coverage = coverage_of(60, table, cropped_and_driven());
+  // The boundaries' prior is wider than their true error on purpose, so on these draws the misses
+  // are only 0.68 of the error bars. Bars a fifth narrower make that 0.86, and a fifth wider 0.57.
+  EXPECT_NEAR(coverage.miss(), 0.68, 0.07);
+  EXPECT_LT(coverage.squared_misses.sqrt().maxCoeff(), 1.05);
+  EXPECT_GE(coverage.covered.minCoeff(), 0.93);
+  EXPECT_LE(coverage.warned, 0.05);
   const Result result = fitted(block_with(table(1), cropped_and_driven()));
   for (const Estimate& estimate : result.parameters)
     EXPECT_LT(estimate.std, 0.1 * estimate.value) << estimate.name;
