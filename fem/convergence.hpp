@@ -1,8 +1,7 @@
 // How to solve, how exactly, and how exact a solve was.
 #pragma once
 
-#include <chrono>
-
+#include "fem/clock.hpp"
 #include "fem/mesh.hpp"
 
 namespace voxfit::fem {
@@ -19,14 +18,13 @@ struct SolverOptions {
   bool factors() const { return method == Method::direct || method == Method::substructure; }
 };
 
-using Clock = std::chrono::steady_clock;
-
 struct Deadline {
   Clock::time_point time = Clock::time_point::max();
   /// Whose ranks all ask at the same points, and must get the same answer.
   Team team = {};
+  TimeSource now = real_time;
 
-  bool passed() const { return time != Clock::time_point::max() && team.any(Clock::now() > time); }
+  bool passed() const { return time != Clock::time_point::max() && team.any(now() > time); }
 };
 
 struct Accuracy {

@@ -57,7 +57,7 @@ void FullModel::prepare(Index load, const std::vector<Material>& materials) {
 fem::Accuracy FullModel::accuracy() const {
   return {.tolerance = model_->spec.solver.tolerance,
           .max_iterations = model_->spec.solver.max_iterations,
-          .deadline = {job_.deadline, model_->mesh.team()}};
+          .deadline = {job_.deadline, model_->mesh.team(), job_.now}};
 }
 
 void FullModel::count(Index solves, Index iterations) {
@@ -261,7 +261,7 @@ Result solve(const Model& model, const std::vector<Material>& materials, kernels
   for (kernels::Device* own : job.devices_with(device)) solvers.emplace_back(model, *own, job);
   result.seconds.setup = watch.lap();
 
-  Dealer(std::vector<Index>(solvers.size(), 1), 1)
+  Dealer(std::vector<Index>(solvers.size(), 1), 1, job.now)
       .deal(model.loads.size(), [&](Index own, Index load, Index /*one*/) {
         if (!model.spec.loads[load].time) result.loads[load] = solvers[own].finish(load, materials);
       });

@@ -31,7 +31,7 @@ Run::Run(const Options& options, const fem::Launch& launch, Work work)
   job_.progress = options.progress;
   if (!options.time_limit) return;
   const std::chrono::duration<double> limit(std::min(*options.time_limit, 1e9));
-  job_.deadline = fem::Clock::now() + std::chrono::duration_cast<fem::Clock::duration>(limit);
+  job_.deadline = job_.now() + std::chrono::duration_cast<fem::Clock::duration>(limit);
 }
 
 const Model& Run::read(const Case& spec) {

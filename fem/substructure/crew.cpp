@@ -1,7 +1,6 @@
 #include "fem/substructure/crew.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <future>
 
 #include "fem/substructure/subdomain.hpp"
@@ -78,14 +77,14 @@ void Crew::run(const Work& work) const {
   side_by_side(devices_.size(), [&](Index d) { work_off(*devices_[d], items_[d], work); });
 }
 
-std::vector<double> measure_speeds(const std::vector<kernels::Device*>& devices) {
+std::vector<double> measure_speeds(const std::vector<kernels::Device*>& devices, TimeSource now) {
   std::vector<double> speeds(devices.size(), 1);
   if (devices.size() == 1) return speeds;
   side_by_side(devices.size(), [&](Index d) {
     kernels::Device& device = *devices[d];
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = now();
     work_off(device, std::vector<Id>(device.threads()), [&](Index) { run_trial(device); });
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    const std::chrono::duration<double> taken = now() - start;
     speeds[d] = device.threads() / taken.count();
   });
   return speeds;

@@ -1,6 +1,7 @@
 // A rank's devices, each with the subdomains that it works on.
 #pragma once
 
+#include "fem/clock.hpp"
 #include "fem/grouping.hpp"
 #include "kernels/device.hpp"
 
@@ -27,6 +28,7 @@ class Crew {
 };
 
 /// How many subdomains a second each device condenses and solves, in a trial.
-std::vector<double> measure_speeds(const std::vector<kernels::Device*>& devices);
+std::vector<double> measure_speeds(const std::vector<kernels::Device*>& devices,
+                                   TimeSource now = real_time);
 
 }  // namespace voxfit::fem

@@ -44,7 +44,7 @@ FullBatch::FullBatch(const Surrogate& surrogate, FullModel& full, kernels::Devic
     capacities.push_back(capacity);
     solvers_.emplace_back(*own, surrogate.model().mesh, capacity);
   }
-  dealer_.emplace(capacities, kernels::block_size);
+  dealer_.emplace(capacities, kernels::block_size, job.now);
 }
 
 void FullBatch::start_near(const std::vector<LoadSolution>& solutions) {

@@ -5,8 +5,7 @@
 #include <mutex>
 #include <numeric>
 #include <thread>
-
-#include "src/progress.hpp"
+#include <utility>
 
 namespace voxfit {
 
@@ -34,7 +33,7 @@ void Dealer::deal(Index count, const Work& work) {
     while (const Index pool = failure ? 0 : pool_for(device, count - next)) {
       const Index first = std::exchange(next, next + pool);
       lock.unlock();
-      const Stopwatch watch;
+      const auto start = now_();
       try {
         work(device, first, pool);
       } catch (...) {
@@ -42,7 +41,8 @@ void Dealer::deal(Index count, const Work& work) {
         if (!failure) failure = std::current_exception();
         return;
       }
-      const double speed = static_cast<double>(pool) / std::max(watch.seconds(), 1e-9);
+      const std::chrono::duration<double> taken = now_() - start;
+      const double speed = static_cast<double>(pool) / std::max(taken.count(), 1e-9);
       lock.lock();
       speeds_[device] = speeds_[device] == 0 ? speed : (speeds_[device] + speed) / 2;
     }

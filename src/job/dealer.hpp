@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "fem/clock.hpp"
+
 namespace voxfit {
 
 class Dealer {
@@ -14,8 +16,11 @@ class Dealer {
 
   /// `capacities` are the most items that each device takes at a time. They and all pools but the
   /// last are multiples of `granule`.
-  Dealer(std::vector<Index> capacities, Index granule)
-      : capacities_(std::move(capacities)), granule_(granule), speeds_(capacities_.size()) {}
+  Dealer(std::vector<Index> capacities, Index granule, fem::TimeSource now)
+      : capacities_(std::move(capacities)),
+        granule_(granule),
+        now_(now),
+        speeds_(capacities_.size()) {}
 
   /// Works off items 0 to count - 1, on a thread for each device. The first exception ends the
   /// dealing, and is thrown once every device has stopped.
@@ -26,6 +31,7 @@ class Dealer {
 
   std::vector<Index> capacities_;
   Index granule_;
+  fem::TimeSource now_;
   std::vector<double> speeds_;  ///< items a second; 0 before the first pool
 };
 

@@ -25,10 +25,12 @@ struct Job {
   fem::Team team = {};
   /// The same where each holds the whole model, and they deal out its solves; otherwise alone.
   fem::Team spread = {};
+  /// The clock for the deadline, and for the speeds by which work is dealt to devices.
+  fem::TimeSource now = fem::real_time;
 
   /// All ranks must ask together.
-  bool out_of_time() const { return fem::Deadline{deadline, team}.passed(); }
-  bool out_of_time_here() const { return fem::Deadline{deadline}.passed(); }
+  bool out_of_time() const { return fem::Deadline{deadline, team, now}.passed(); }
+  bool out_of_time_here() const { return fem::Deadline{deadline, {}, now}.passed(); }
 
   std::vector<kernels::Device*> devices_with(kernels::Device& first) const {
     std::vector all{&first};

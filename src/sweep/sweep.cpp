@@ -29,15 +29,15 @@ Evaluator reduced_evaluator(const Surrogate& surrogate, kernels::Device& device,
   for (kernels::Device* own : job.devices_with(device))
     capacities.push_back(batches->emplace_back(surrogate, *own, job).capacity());
   const Index height = surrogate.first_row(surrogate.model().loads.size());
-  const Evaluator here =
-      [=, dealer = Dealer(capacities, kernels::block_size)](const MatrixXd& genes) mutable {
-        Responses responses(height, genes.cols());
-        dealer.deal(genes.cols(), [&](Index own, Index first, Index count) {
-          responses.middleCols(first, count) =
-              (*batches)[own].responses(genes.middleCols(first, count));
-        });
-        return responses;
-      };
+  const Evaluator here = [=, dealer = Dealer(capacities, kernels::block_size, job.now)](
+                             const MatrixXd& genes) mutable {
+    Responses responses(height, genes.cols());
+    dealer.deal(genes.cols(), [&](Index own, Index first, Index count) {
+      responses.middleCols(first, count) =
+          (*batches)[own].responses(genes.middleCols(first, count));
+    });
+    return responses;
+  };
   return [=, &job](const MatrixXd& genes) { return spread_columns(job.team, genes, height, here); };
 }
 

@@ -1,4 +1,5 @@
 // The program as a scheduler meets it: killed, signalled, and limited in time and memory.
+#include <csignal>
 #include <regex>
 
 #include "src/examples/specimens.hpp"
@@ -17,8 +18,11 @@ class Jobs : public testing::Test {
     write_example(example, folder / "", *kernels::open_cpu());
   }
 
-  Outcome run(const std::string& arguments, const std::string& before = "") const {
-    return run_voxfit(folder, arguments + " --device cpu --no-fields", before);
+  Outcome run(const std::string& arguments) const { return run_voxfit(folder, arguments + flags); }
+
+  Outcome watch(const std::string& arguments, const std::string& output,
+                const Watcher& watcher) const {
+    return watch_voxfit(folder, arguments + flags, output, watcher);
   }
 
   /// All that does not tell how the run went.
@@ -31,26 +35,30 @@ class Jobs : public testing::Test {
     return json;
   }
 
+  /// Kills the command at 20 moments, from the first thing that it does to a file to the last.
   void expect_to_survive_kills(const std::string& command) const {
-    ASSERT_EQ(run(command + " -o whole").status, 0);
-    const double seconds = read_json(folder, "whole/result.json")["work"]["seconds"]["total"];
-    std::mt19937 random(1);
+    int events = 0;
+    ASSERT_EQ(
+        watch(command + " -o whole", "whole", [&](const std::string&, pid_t) { ++events; }).status,
+        0);
     int resumed = 0;
-    for (int kill = 0; kill < 20; ++kill) {
+    for (int moment = 0; moment < 20; ++moment) {
       std::filesystem::remove_all(folder / "out");
-      run(command + " -o out --resume",
-          fmt::format("timeout -s KILL {}",
-                      seconds * std::uniform_real_distribution(0.05, 1.1)(random)));
+      int left = 1 + moment * (events - 1) / 19;
+      watch(command + " -o out --resume", "out", [&](const std::string&, pid_t process) {
+        if (--left == 0) kill(process, SIGKILL);
+      });
       const Outcome outcome = run(command + " -o out --resume");
       ASSERT_EQ(outcome.status, 0) << outcome.error;
       EXPECT_EQ(answer("out"), answer("whole"));
       EXPECT_FALSE(exists(folder / "out/run.steps") || exists(folder / "out/.voxfit-staging"));
       resumed += read_json(folder, "out/result.json")["work"]["resumed_steps"] > 0 ? 1 : 0;
     }
-    EXPECT_GT(resumed, 0);
+    EXPECT_GE(resumed, 5);
   }
 
   Scratch folder;
+  const std::string flags = " --device cpu --no-fields";
   /// Would run for minutes.
   const std::string endless = "fit case.toml -o out --set search.population=1000000 ";
 };
@@ -64,11 +72,14 @@ TEST_F(Jobs, ASweepThatIsKilledResumesToTheSameBits) {
 }
 
 TEST_F(Jobs, ASignalLeavesACheckpointThatOtherInputsCannotUse) {
-  for (const std::string signal : {"INT", "TERM"}) {
-    const Outcome outcome =
-        run(endless + "--resume", "timeout --foreground --preserve-status -s " + signal + " 1.5");
+  for (const auto& [signal, name] : {std::pair(SIGINT, "SIGINT"), {SIGTERM, "SIGTERM"}}) {
+    // Once only, since a second signal would stop it at once. Signal 0 is none.
+    const Outcome outcome = watch(endless + "--resume", "out",
+                                  [own = signal](const std::string& file, pid_t process) mutable {
+                                    if (file == "run.steps") kill(process, std::exchange(own, 0));
+                                  });
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.error, HasSubstr("stopped by SIG" + signal));
+    EXPECT_THAT(outcome.error, HasSubstr(fmt::format("stopped by {}", name)));
   }
   const std::string checkpoint = folder.read("out/run.h5") + folder.read("out/run.steps");
   const auto expect_refusal = [&](const std::string& arguments, const std::string& cause) {

@@ -1,4 +1,6 @@
 // The program under mpirun, against itself alone.
+#include <csignal>
+
 #include "fem/ranks/launch.hpp"
 #include "src/examples/specimens.hpp"
 #include "tests/support/program.hpp"
@@ -16,15 +18,17 @@ class Mpirun : public testing::Test {
     write_example(block_example(), folder / "", *kernels::open_cpu(1));
   }
 
-  /// With 0 ranks, without mpirun. `wrapper` goes before the program's name.
-  Outcome run(int ranks, const std::string& arguments, const std::string& wrapper = "") const {
-    const std::string mpirun = fmt::format(
+  /// `wrapper` goes before the program's name.
+  static std::string mpirun(int ranks, const std::string& wrapper = "") {
+    return fmt::format(
         "timeout 200 mpirun --allow-run-as-root --oversubscribe --mca pml ob1 --mca "
-        "mpi_yield_when_idle 1 "
-        "--bind-to none --quiet -n {} {}",
+        "mpi_yield_when_idle 1 --bind-to none --quiet -n {} {}",
         ranks, wrapper);
-    return run_voxfit(folder, arguments + " --device cpu --threads 1 --quiet",
-                      ranks == 0 ? "" : mpirun);
+  }
+
+  /// With 0 ranks, without mpirun.
+  Outcome run(int ranks, const std::string& arguments, const std::string& wrapper = "") const {
+    return run_voxfit(folder, arguments + flags, ranks == 0 ? "" : mpirun(ranks, wrapper));
   }
 
   nlohmann::json result_of(int ranks, const std::string& arguments) const {
@@ -49,6 +53,7 @@ class Mpirun : public testing::Test {
   }
 
   Scratch folder;
+  const std::string flags = " --device cpu --threads 1 --quiet";
   const std::string solve = "solve case.toml --from truth.json --set solver.tolerance=1e-9 ";
 };
 
@@ -138,10 +143,21 @@ TEST_F(Mpirun, AStoppedFitResumesToTheSameBits) {
     const std::string fit =
         "fit case.toml --set search.population=3000 --set solver.split=" + split;
     const auto whole = result_of(2, fit);
-    const double seconds = whole["work"]["seconds"]["total"];
     std::filesystem::remove_all(folder / "2");
-    const Outcome stopped = run(2, fmt::format("{} -o 2 --time-limit {}", fit, seconds / 3));
+    // The second rank is killed when it has stored a few steps, so the first may be ahead of it.
+    folder.write("wrapper", "echo $$ >process.$OMPI_COMM_WORLD_RANK\nexec \"$@\"\n");
+    const auto kill_second = [&, writes = 0](const std::string& file, pid_t /*mpirun*/) mutable {
+      if (file == "run.steps.1" && ++writes == 8)
+        kill(std::stoi(folder.read("process.1")), SIGKILL);
+    };
+    EXPECT_NE(watch_voxfit(folder, fit + " -o 2" + flags, "2", kill_second, mpirun(2, "sh wrapper"))
+                  .status,
+              0);
+    // Wherever this limit falls, and also where the run ends before it, the answer must be the
+    // same.
+    const Outcome stopped = run(2, fit + " -o 2 --resume --time-limit 0.1s");
     EXPECT_THAT(stopped.status, testing::AnyOf(0, 3)) << stopped.error;
+    EXPECT_GT(read_json(folder, "2/result.json")["work"]["resumed_steps"], 0);
     EXPECT_EQ(result_of(2, fit + " --resume")["parameters"], whole["parameters"]);
     EXPECT_THAT(run(2, fit + " -o 2 --resume").out, testing::StartsWith("nothing to resume"));
   }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/assembled.hpp"
+#include "tests/support/fake_clock.hpp"
 #include "tests/support/on_device.hpp"
 #include "tests/support/problems.hpp"
 
@@ -184,6 +185,17 @@ TEST(Substructures, AreDealtToUnlikeDevicesByTheirSpeed) {
   EXPECT_LT(
       relative_difference(solved.u, solve_assembled(mesh, materials, boundaries).displacements),
       1e-6);
+}
+
+TEST(Substructures, ASpeedIsTheTrialsOfAllThreadsOverTheirTime) {
+  const auto one = kernels::open_cpu(1);
+  const auto two = kernels::open_cpu(2);
+  const fem::TimeSource four_seconds_later = [] {
+    FakeClock::advance(std::chrono::seconds(4));
+    return FakeClock::now();
+  };
+  EXPECT_THAT(fem::measure_speeds({one.get(), two.get()}, four_seconds_later),
+              testing::ElementsAre(0.25, 0.5));
 }
 
 TEST(Pieces, HaveEquallyManyElementsWhereverTheSolidLies) {

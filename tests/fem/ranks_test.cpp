@@ -5,6 +5,7 @@
 #include "fem/ranks/launch.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/checking_device.hpp"
+#include "tests/support/fake_clock.hpp"
 #include "tests/support/problems.hpp"
 
 namespace voxfit::test {
@@ -115,6 +116,24 @@ TEST_F(OnRanks, MultigridTakesAsManyIterationsAsAlone) {
   const Solved alone = solve(cpu(), mesh, problem.materials, problem.boundaries, tight);
   EXPECT_LE(expect_solution(cpu(), problem, alone.u, alone.reactions[0]),
             alone.convergence.iterations * 23 / 20);
+}
+
+TEST_F(OnRanks, ADeadlineThatPassesOnOneRankStopsAllAtTheSameIteration) {
+  const Problem problem = hard_problem(1);
+  const fem::Piece share = share_of(problem.mesh).value();
+  fem::Loading loading(problem.mesh, problem.boundaries);
+  loading.confine(share);
+  fem::Solver solver(cpu(), share.mesh);
+  solver.prepare(loading, problem.materials);
+  solver.on_iteration = [](const fem::Convergence&) {
+    if (launch.team.leads()) FakeClock::advance(std::chrono::seconds(2));
+  };
+  const fem::Deadline deadline{FakeClock::now() + std::chrono::seconds(5), share.mesh.team(),
+                               FakeClock::now};
+  fem::ExactVector u = solver.zero_vector();
+  const fem::Convergence stopped = solver.solve(u, {.deadline = deadline});
+  EXPECT_FALSE(stopped.converged);
+  EXPECT_EQ(stopped.iterations, 3);
 }
 
 TEST_F(OnRanks, TimeStepsAgreeWithThoseOfOneRank) {

@@ -3,9 +3,10 @@ import math
 import multiprocessing
 import os
 import pickle
+import queue
 import signal
+import sys
 import threading
-import time
 
 import emcee
 import numpy as np
@@ -222,39 +223,45 @@ def test_a_run_that_does_not_converge_warns():
 
 
 def test_ctrl_c_stops_a_fit(folder):
-    started = threading.Event()
+    # Its put() runs no Python code, so only the library can notice the signal.
+    lines = queue.SimpleQueue()
 
     def interrupt():
-        started.wait()
-        time.sleep(0.05)
+        lines.get()
         os.kill(os.getpid(), signal.SIGINT)
 
-    threading.Thread(target=interrupt).start()
+    threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        voxfit.fit(
-            "case.toml", "out", overrides=ENDLESS, time_limit=120, progress=lambda _: started.set()
-        )
+        voxfit.fit("case.toml", "out", overrides=ENDLESS, time_limit=120, progress=lines.put)
     assert not (folder / "out/result.json").exists()
     assert voxfit.fit("case.toml", "out").converged
 
 
-def test_the_gil_is_free_between_two_progress_lines():
-    ticks, seen = [], []
+@pytest.fixture
+def no_forced_switches():
+    """Another thread then runs only where the present one gives up the GIL."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    yield
+    sys.setswitchinterval(interval)
 
-    def tick():
-        while len(seen) < 4:
-            ticks.append(time.sleep(0.001))
+
+@pytest.mark.usefixtures("no_forced_switches")
+def test_the_gil_is_free_between_two_progress_lines():
+    started, answered = threading.Event(), threading.Event()
+
+    def answer():
+        started.wait()
+        answered.set()
 
     def watch(_line):
-        seen.append(len(ticks))
-        if len(seen) == 4:
+        if answered.is_set():
             raise InterruptedError
+        started.set()
 
-    threading.Thread(target=tick, daemon=True).start()
+    threading.Thread(target=answer, daemon=True).start()
     with pytest.raises(InterruptedError):
-        voxfit.fit("case.toml", overrides=ENDLESS, progress=watch)
-    # Holding it would allow one tick for each line.
-    assert seen[-1] - seen[0] > 3
+        voxfit.fit("case.toml", overrides=ENDLESS, time_limit=120, progress=watch)
 
 
 def fit_with_seed(seed):

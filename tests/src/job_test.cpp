@@ -1,5 +1,5 @@
 // Whatever devices, memory and interruptions a job meets, its answer stays the same.
-#include <thread>
+#include <latch>
 
 #include "src/devices.hpp"
 #include "src/fit/fit.hpp"
@@ -7,33 +7,62 @@
 #include "src/job/dealer.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/checking_device.hpp"
+#include "tests/support/fake_clock.hpp"
 
 namespace voxfit::test {
 namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Dealer, DealsEveryItemOnceAndMostToTheFastest) {
-  const std::array delays{400us, 100us, 3200us};
-  std::array<Index, 3> done{};
+TEST(Dealer, DealsEveryItemOnceInPoolsThatFit) {
   std::vector<int> visits(2001);
-  Dealer({64, 32, 16}, 16).deal(visits.size(), [&](Index device, Index first, Index count) {
-    EXPECT_LE(count, Index{64} >> device);
-    EXPECT_EQ(first % 16, 0);
-    std::this_thread::sleep_for(count * delays[device]);
-    done[device] += count;
-    for (Index i = first; i < first + count; ++i) ++visits[i];
-  });
+  Dealer({64, 32, 16}, 16, FakeClock::now)
+      .deal(visits.size(), [&](Index device, Index first, Index count) {
+        EXPECT_LE(count, Index{64} >> device);
+        EXPECT_EQ(first % 16, 0);
+        FakeClock::advance(count * 1ms);
+        for (Index i = first; i < first + count; ++i) ++visits[i];
+      });
   EXPECT_THAT(visits, testing::Each(1));
-  EXPECT_GT(done[1], done[0]);
-  EXPECT_GT(done[0], done[2]);
+}
+
+TEST(Dealer, GivesEachDeviceTheShareOfItsSpeed) {
+  constexpr std::array time_per_item{400us, 100us, 3200us};
+  constexpr std::array shares{8 / 41.0, 32 / 41.0, 1 / 41.0};
+  constexpr Index many = 4100;
+  Dealer dealer({many, many, many}, 1, FakeClock::now);
+
+  // A device holds its first pool until all have one, whichever thread starts first.
+  const auto first_pools = [&](Index items) {
+    std::latch all_busy(3);
+    std::array<Index, 3> pools{};
+    std::array<Index, 3> left{};
+    dealer.deal(items, [&](Index device, Index first, Index count) {
+      FakeClock::advance(count * time_per_item[device]);
+      if (pools[device] > 0) return;
+      pools[device] = count;
+      left[device] = items - first;
+      all_busy.arrive_and_wait();
+    });
+    return std::pair(pools, left);
+  };
+  EXPECT_THAT(first_pools(3).first, testing::Each(1)) << "no speed is known yet";
+  const auto [pools, left] = first_pools(many);
+  for (Index device = 0; device < 3; ++device)
+    EXPECT_NEAR(pools[device], shares[device] * static_cast<double>(left[device]), 1) << device;
+
+  // The fastest device finishes both items before either other would finish one.
+  dealer.deal(2, [&](Index device, Index /*first*/, Index count) {
+    FakeClock::advance(count * time_per_item[device]);
+    EXPECT_EQ(device, 1);
+  });
 }
 
 TEST(Dealer, PassesOnAFailure) {
   const auto fail_late = [](Index /*device*/, Index first, Index /*count*/) {
     if (first > 20) throw kernels::DeviceError("lost");
   };
-  EXPECT_THROW(Dealer({4, 4}, 1).deal(100, fail_late), kernels::DeviceError);
+  EXPECT_THROW(Dealer({4, 4}, 1, FakeClock::now).deal(100, fail_late), kernels::DeviceError);
 }
 
 /// Three checking back ends: a slow one first, a fast one, and one with room for the least batch.
@@ -42,12 +71,12 @@ class UnequalDevices : public testing::Test {
   std::array<std::size_t, 3> launches{};
   std::unique_ptr<kernels::Device> alone = open_checking();
   std::unique_ptr<kernels::Device> slow =
-      open_checking({.shuffle_seed = 2, .launch_delay = 50us, .launches = launches.data()});
+      open_checking({.shuffle_seed = 2, .launch_time = 4us, .launches = launches.data()});
   std::unique_ptr<kernels::Device> fast =
       open_checking({.shuffle_seed = 3, .launches = &launches[1]});
   std::unique_ptr<kernels::Device> small =
       open_checking({.shuffle_seed = 4, .memory = 900'000, .launches = &launches[2]});
-  Job shared{.helpers = {fast.get(), small.get()}};
+  Job shared{.helpers = {fast.get(), small.get()}, .now = FakeClock::now};
 
   void TearDown() override { EXPECT_THAT(launches, testing::Each(testing::Gt(0))); }
 };
@@ -191,13 +220,15 @@ TEST(Deadline, StopsEveryKindOfWorkWithAResultThatSaysSo) {
                                    "{algorithm='nsga2',samples=50,population=16}"}) {
     const Model model = block_model(with_rival_load({"search=" + search}));
     Index lines = 0;
-    fit(model, *cpu, {[&](const std::string&) { ++lines; }});
+    const Job patient{.progress = [&](const std::string&) { ++lines; },
+                      .deadline = FakeClock::now() + 1s,
+                      .now = FakeClock::now};
+    EXPECT_FALSE(fit(model, *cpu, patient).out_of_time);
     for (const Index last : {Index{0}, Index{40}, lines / 3, 2 * lines / 3}) {
-      // The solver keeps a copy of the job, so only the clock can end its time.
-      Job job{.deadline = fem::Clock::now() + (last == 0 ? 0ms : 400ms)};
-      job.progress = [&, count = std::make_shared<Index>(0)](const std::string&) {
-        if (++*count == last) std::this_thread::sleep_until(job.deadline);
-      };
+      // Each line of progress takes a second.
+      const Job job{.progress = [](const std::string&) { FakeClock::advance(1s); },
+                    .deadline = FakeClock::now() + std::chrono::seconds(last) - 1ms,
+                    .now = FakeClock::now};
       const Result result = fit(model, *cpu, job);
       EXPECT_TRUE(result.out_of_time && !result.converged) << search << last;
       EXPECT_THAT(result.warnings, testing::Contains(testing::HasSubstr("time limit")));

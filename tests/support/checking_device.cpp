@@ -9,10 +9,10 @@
 #include <numeric>
 #include <optional>
 #include <random>
-#include <thread>
 #include <typeinfo>
 
 #include "kernels/grid_device.hpp"
+#include "tests/support/fake_clock.hpp"
 
 namespace voxfit::test {
 namespace {
@@ -127,7 +127,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   template <class Body>
   void run_grid(Index blocks, const Body& body) {
     if (--options_.failing_launch == 0) throw kernels::DeviceError("a launch failed");
-    std::this_thread::sleep_for(options_.launch_delay);
+    FakeClock::advance(options_.launch_time);
     if (options_.launches != nullptr) ++*options_.launches;
     const std::vector<Index> threads = shuffled(Body::threads);
     typename Body::Shared shared{};

@@ -16,8 +16,8 @@ struct CheckingOptions {
   /// Launches whose type has this in its name are dropped, as by a faulty GPU.
   std::string broken_kernel = {};
   std::size_t memory = std::size_t{2} << 30;
-  std::chrono::microseconds launch_delay{0};
-  std::size_t* launches = nullptr;  ///< counts them
+  std::chrono::microseconds launch_time{1};  ///< that each launch takes on the FakeClock
+  std::size_t* launches = nullptr;           ///< counts them
   /// The allocation and the launch that fail, counted from 1.
   std::size_t failing_allocation = 0;
   std::size_t failing_launch = 0;

@@ -1,6 +1,8 @@
 // Runs the voxfit that lies beside the tests.
 #pragma once
 
+#include <sys/types.h>
+
 #include <nlohmann/json.hpp>
 
 #include "tests/support/cases.hpp"
@@ -16,6 +18,14 @@ struct Outcome {
 /// `arguments` go through the shell, in the folder. `before` is put before the program's name.
 Outcome run_voxfit(const Scratch& folder, const std::string& arguments,
                    const std::string& before = "");
+
+/// Gets the name of each file that a run opens, writes, renames or deletes, and the run's process.
+using Watcher = std::function<void(const std::string& file, pid_t process)>;
+
+/// As `run_voxfit`, with a watcher on the folder `output`. A test can then stop the run at a moment
+/// that is counted in what the run does, and not in seconds.
+Outcome watch_voxfit(const Scratch& folder, const std::string& arguments, const std::string& output,
+                     const Watcher& watcher, const std::string& before = "");
 
 inline nlohmann::json read_json(const Scratch& folder, const std::string& name) {
   return nlohmann::json::parse(folder.read(name));
