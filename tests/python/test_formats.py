@@ -4,10 +4,12 @@ import shutil
 
 import h5py
 import pytest
-from support import ROOT, read_result, run
+from support import ROOT, read_csv, read_result, run
+
+FORMATS = sorted((ROOT / "tests/fixtures").glob("format-*"))
 
 
-@pytest.fixture(params=sorted((ROOT / "tests/fixtures").iterdir()), ids=lambda folder: folder.name)
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
 def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "stored")
 
@@ -51,6 +53,37 @@ def test_a_stored_result_gives_its_values(stored):
 
 def test_a_stored_run_is_known_for_complete(stored):
     assert "nothing to resume" in run(stored, "fit", "case.toml", "-o", "out", "--resume").stdout
+
+
+def resume_and_repeat(folder, command, *flags):
+    """Resumes the stopped job in folder/command, and runs it from the start into folder/whole."""
+    run(folder, command, "case.toml", "-o", command, "--resume", "--device", "cpu", *flags)
+    run(folder, command, "case.toml", "-o", "whole", "--device", "cpu", *flags)
+    resumed, whole = read_result(folder / command), read_result(folder / "whole")
+    # A step is found by a checksum of its inputs. Those of the later steps are computed numbers,
+    # whose last bits depend on the CPU's instruction set, so only the first is found everywhere.
+    assert resumed["work"]["resumed_steps"] > 0
+    assert not (folder / command / "run.steps").exists()
+    return resumed, whole
+
+
+def test_a_stopped_fit_resumes_to_the_answer_of_a_whole_one(stored):
+    resumed, whole = resume_and_repeat(stored / "stopped", "fit")
+    assert list(whole["parameters"]) == ["hard.E", "soft.E"]
+    for name, estimate in whole["parameters"].items():
+        own = resumed["parameters"][name]
+        assert own["value"] == pytest.approx(estimate["value"], abs=0.05 * estimate["std"])
+        assert own["std"] == pytest.approx(estimate["std"], rel=0.01)
+
+
+def test_a_stopped_sweep_resumes_to_the_rows_of_a_whole_one(stored):
+    resume_and_repeat(stored / "stopped", "sweep", "--grid", 5)
+    resumed, whole = (
+        read_csv(stored / "stopped" / own / "sweep.csv") for own in ("sweep", "whole")
+    )
+    assert len(whole) == 25
+    for column in ("hard.E", "soft.E", "push.top.fz"):
+        assert resumed[column] == pytest.approx(whole[column], rel=1e-3)
 
 
 def test_files_of_a_later_format_are_refused_by_name(stored):
