@@ -47,6 +47,20 @@ add_dependencies(voxfit-tests voxfit)
 include(GoogleTest)
 gtest_discover_tests(voxfit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 
+# A program written against release 1 must compile with today's headers, and must run with today's
+# library where it was compiled with its own.
+set(recompiled_headers ${PROJECT_SOURCE_DIR}/include)
+set(relinked_headers fixtures/release-1/include)
+foreach(way IN ITEMS recompiled relinked)
+  add_executable(release-1-${way} fixtures/release-1/user.cpp)
+  target_include_directories(release-1-${way} PRIVATE ${${way}_headers})
+  target_compile_options(release-1-${way} PRIVATE -O0)
+  target_link_libraries(release-1-${way} PRIVATE voxfit_shared)
+  # A fixture never changes, so the lint must not ask it to.
+  set_target_properties(release-1-${way} PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
+  add_test(NAME Release1.${way} COMMAND release-1-${way} ${CMAKE_CURRENT_BINARY_DIR}/${way})
+endforeach()
+
 if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
   foreach(ranks RANGE 1 4)
     add_test(NAME OnRanks.${ranks}
@@ -58,8 +72,8 @@ if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
 endif()
 
 if(VOXFIT_PYTHON)
-  foreach(topic IN ITEMS bad_input faults formats fuzz habits hard_fits hard_models headers manual
-                         outputs package report schema set_ups work)
+  foreach(topic IN ITEMS bad_input compatibility faults formats fuzz habits hard_fits hard_models
+                         headers manual outputs package report schema set_ups work)
     add_test(NAME Python.${topic} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND Python::Interpreter -B -m pytest tests/python/test_${topic}.py)
     set_tests_properties(Python.${topic} PROPERTIES TIMEOUT 900 ENVIRONMENT
