@@ -25,9 +25,11 @@ find_library(SZIP_LIBRARY sz REQUIRED)
 add_library(hdf5_serial INTERFACE)
 target_include_directories(hdf5_serial SYSTEM INTERFACE ${HDF5_SERIAL_INCLUDE_DIR})
 set(in_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+# zlib is named by its file: CMake would move its target before the static HDF5 that needs it.
 target_link_libraries(hdf5_serial INTERFACE
   $<IF:${in_program},${HDF5_SERIAL_CXX},${HDF5_SHARED_CXX}>
-  $<IF:${in_program},${HDF5_SERIAL_C},${HDF5_SHARED_C}> ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  $<IF:${in_program},${HDF5_SERIAL_C},${HDF5_SHARED_C}> ${SZIP_LIBRARY} ${ZLIB_LIBRARIES}
+  ${CMAKE_DL_LIBS})
 
 find_package(ITK 5 REQUIRED COMPONENTS
   ITKIOBMP ITKIOMeta ITKIOMRC ITKIONIFTI ITKIONRRD ITKIOPNG ITKNIFTI)
