@@ -1,3 +1,5 @@
+add_subdirectory(io/images/codecs)
+
 add_library(voxfit_library STATIC
   case/case.cpp
   case/entry.cpp
@@ -36,13 +38,12 @@ add_library(voxfit_library STATIC
   io/csv_writer.cpp
   io/files.cpp
   io/image.cpp
-  io/images/dicom.cpp
+  io/images/channel.cpp
+  io/images/child_process.cpp
+  io/images/codec_process.cpp
   io/images/folder.cpp
-  io/images/headers.cpp
-  io/images/itk_image.cpp
-  io/images/parosol.cpp
+  io/images/formats.cpp
   io/images/pixels.cpp
-  io/images/tiff.cpp
   io/measured.cpp
   io/number_reader.cpp
   io/presets.cpp
@@ -94,12 +95,10 @@ add_library(voxfit_library STATIC
   sweep/sweep.cpp)
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(voxfit_library SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} ${ITK_LIBRARIES}
-          PNG::PNG TIFF::TIFF dicom hdf5_serial nlohmann_json::nlohmann_json
-          tomlplusplus::tomlplusplus)
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} voxfit_codecs
+          hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
 # that share them are joined.
 get_target_property(sources voxfit_library SOURCES)
@@ -112,8 +111,6 @@ set_source_files_properties(${sources} PROPERTIES UNITY_GROUP fit)
 list(FILTER sources INCLUDE REGEX "^(model/|statistics)")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP model)
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
-# ITK's headers bring an Eigen of their own.
-set_source_files_properties(io/images/itk_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
@@ -143,9 +140,7 @@ if(VOXFIT_TESTS)
   target_link_options(voxfit-sanitized PRIVATE ${sanitizers})
   # Eigen would otherwise allocate in one way here, and free in another there.
   target_compile_definitions(voxfit-sanitized PRIVATE EIGEN_MALLOC_ALREADY_ALIGNED=1)
-  target_include_directories(voxfit-sanitized SYSTEM PRIVATE
-    ${ITK_INCLUDE_DIRS} ${GDCM_HEADERS} ${HDF5_SERIAL_INCLUDE_DIR})
   target_link_libraries(voxfit-sanitized PRIVATE
-    voxfit_library CLI11::CLI11 tomlplusplus::tomlplusplus)
+    sanitized_codecs voxfit_library CLI11::CLI11 tomlplusplus::tomlplusplus)
   set_target_properties(voxfit-sanitized PROPERTIES UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
 endif()

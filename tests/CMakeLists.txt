@@ -25,6 +25,7 @@ add_executable(voxfit-tests
   src/job_test.cpp
   src/measurement_test.cpp
   src/model_test.cpp
+  src/polite_reading_test.cpp
   src/properties_test.cpp
   src/scan_formats_test.cpp
   src/search_test.cpp

@@ -9,7 +9,11 @@
 namespace voxfit {
 namespace {
 
-/// An affine's matrix holds the voxel size, which must not count twice.
+using images::Codec;
+using images::CodecProcess;
+
+/// Scales the axes to unit length. Axes from an affine matrix are as long as a voxel, and the voxel
+/// size would then count twice.
 void normalise_axes(const std::filesystem::path& name, Image& image) {
   for (std::size_t i = 0; i < 3; ++i) {
     Image::Vector& axis = image.axes[i];
@@ -23,6 +27,7 @@ void normalise_axes(const std::filesystem::path& name, Image& image) {
   }
 }
 
+/// An image that the caller has passed in memory, checked as a file's header would be.
 Image copy_of(const std::filesystem::path& name, Image image) {
   normalise_axes(name, image);
   images::require_size(name, image.size, image.channels);
@@ -35,18 +40,15 @@ Image copy_of(const std::filesystem::path& name, Image image) {
 Image read_any_image(const std::filesystem::path& file, const std::optional<RawLayout>& raw,
                      const Arrays& arrays, HeaderUse use) {
   if (const auto* image = stand_in<Image>(arrays, file)) return copy_of(file, *image);
-  const std::scoped_lock lock(file_libraries);
   std::error_code unreadable;
   if (is_directory(file, unreadable) ||
       (!exists(file, unreadable) && file.filename().string().find('*') != std::string::npos)) {
     return images::read_folder(file);
   }
   require_file(file);
-  if (images::is_for_itk(file)) return images::read_with_itk(file, use);
-  if (images::ends_in(file, {".tif", ".tiff"})) return images::read_tiff(file);
-  if (images::ends_in(file, {".h5", ".hdf5"})) return images::read_parosol(file);
+  if (const auto codec = images::codec_for(file)) return CodecProcess(*codec).read({file}, use);
   if (raw) return images::read_raw(file, *raw);
-  if (images::is_dicom(file)) return images::read_dicom({file});
+  if (images::is_dicom(file)) return CodecProcess(Codec::dicom).read({file});
   throw InputError(
       "{}: an image must end in .mha, .mhd, .nii, .nii.gz, .nrrd, .nhdr, .mrc, .rec, .tif or .h5, "
       "or be a folder of slices; a raw volume needs its 'shape' and 'type' in [image]",
@@ -65,7 +67,7 @@ Image read_image(const std::filesystem::path& file, const std::optional<RawLayou
   return image;
 }
 
-bool is_volume(const std::filesystem::path& file) { return images::is_for_itk(file); }
+bool is_volume(const std::filesystem::path& file) { return images::codec_for(file) == Codec::itk; }
 
 Image read_vector_image(const std::filesystem::path& file, bool in_voxels, const Arrays& arrays) {
   if (!is_volume(file) && !arrays.contains(file.filename())) {
@@ -79,6 +81,12 @@ Image read_vector_image(const std::filesystem::path& file, bool in_voxels, const
   }
   if (!image.spacing) throw InputError("{}: gives no voxel size", file.string());
   return image;
+}
+
+void write_image(const std::filesystem::path& file, const Image& image) {
+  if (!is_volume(file))
+    throw InputError("{}: no format that can be written has this extension", file.string());
+  CodecProcess(Codec::itk).write(file, image);
 }
 
 }  // namespace voxfit

@@ -1,4 +1,5 @@
-// The one way to read a volume. Each format has its reader in images/.
+// Reads and writes volumes. Any number of threads may do so at once: the libraries that decode the
+// formats run in processes of their own (see images/codec_process.hpp).
 #pragma once
 
 #include <filesystem>
@@ -20,8 +21,8 @@ struct RawLayout {
 
 /// What is taken from a header, beyond the voxels.
 struct HeaderUse {
-  bool spacing = false;      ///< so that one which contradicts itself is an error
-  bool vector_space = true;  ///< so that RAS vectors are turned to LPS
+  bool spacing = false;      ///< the voxel size, so a header with two that differ is an error
+  bool vector_space = true;  ///< the vectors' frame, so those in RAS are turned to LPS
 };
 
 /// A scan, with one value a voxel. `file` may be a folder of slices, or have * in its last part.
@@ -32,10 +33,11 @@ Image read_image(const std::filesystem::path& file, const std::optional<RawLayou
 /// Whether the name is that of an image which may hold vectors.
 bool is_volume(const std::filesystem::path& file);
 
-/// An image of displacements, with three channels that point along LPS, or count a scan's voxels.
+/// An image of displacements, in three channels. They point along the axes of LPS, unless they are
+/// `in_voxels`: then they follow a scan's indices, and are left as stored.
 Image read_vector_image(const std::filesystem::path& file, bool in_voxels, const Arrays& arrays);
 
-/// MetaImage, NIfTI, NRRD or MRC, as the extension says.
+/// Writes MetaImage, NIfTI, NRRD, MRC, or one slice as PNG, as the extension says.
 void write_image(const std::filesystem::path& file, const Image& image);
 
 }  // namespace voxfit

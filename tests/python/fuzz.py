@@ -156,6 +156,9 @@ def attempt(folder, files, seed):
         )
     except subprocess.TimeoutExpired:
         return name, "it took too long"
+    # The message is clear, but a check of the header should have come before the crash.
+    if b"its reader crashed" in done.stderr:
+        return name, "its reader crashed"
     return name, {0: "taken", 2: "refused"}.get(
         done.returncode, f"exit {done.returncode}: {done.stderr[:1500].decode('latin-1')}"
     )

@@ -1,7 +1,8 @@
+// Folders of slices: which files belong to the scan, and in which order.
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <regex>
+#include <cmath>
 
 #include "src/errors.hpp"
 #include "src/io/files.hpp"
@@ -17,20 +18,19 @@ struct SliceName {
   Path file;
 
   explicit SliceName(Path path) : file(std::move(path)) {
-    static const std::regex digits("[0-9]+");
-    const std::string name = file.filename().string();
-    for (std::sregex_iterator run(name.begin(), name.end(), digits), end; run != end; ++run) {
-      numbers.push_back(std::stod(run->str()));
+    constexpr const char* digits = "0123456789";
+    pattern = lower_case(name());
+    for (std::size_t at = 0; (at = pattern.find_first_of(digits, at)) != std::string::npos;) {
+      const std::size_t length = pattern.find_first_not_of(digits, at) - at;
+      numbers.push_back(std::stod(pattern.substr(at, length)));
+      pattern.replace(at, length, "*");
     }
-    pattern = std::regex_replace(name, digits, "*");
-    std::ranges::transform(pattern, pattern.begin(),
-                           [](unsigned char c) { return std::tolower(c); });
   }
 
   std::string name() const { return file.filename().string(); }
 };
 
-/// In the order of their names, without hidden ones.
+/// The files in the order of their names, without hidden ones.
 std::vector<Path> list_files(const Path& folder_or_pattern) {
   const bool whole = is_directory(folder_or_pattern);
   const Path folder = whole ? folder_or_pattern : folder_or_pattern.parent_path();
@@ -57,7 +57,7 @@ void require_one_series(const std::vector<SliceName>& slices, const std::string&
   }
 }
 
-/// The first number that varies must rise in equal steps.
+/// The first number that varies among the slices' names must rise in equal steps.
 void require_no_gap(const std::vector<SliceName>& slices, const std::string& folder) {
   if (slices.size() < 2) return;
   const auto& first = slices.front().numbers;
@@ -79,15 +79,10 @@ void require_no_gap(const std::vector<SliceName>& slices, const std::string& fol
   }
 }
 
-Image read_picture(const Path& file) {
-  require_file(file);
-  return is_for_itk(file) ? read_with_itk(file) : read_tiff(file);
-}
-
 Image stack_pictures(std::vector<SliceName> slices, const Path& folder) {
   std::stable_sort(slices.begin(), slices.end(),
                    [](const auto& a, const auto& b) { return a.numbers < b.numbers; });
-  // A preview in another format is no slice.
+  // An unnumbered picture in another format than the slices' is a scanner's preview.
   const SliceName last = slices.back();
   std::erase_if(slices, [&](const SliceName& slice) {
     return slice.numbers.empty() && !last.numbers.empty() &&
@@ -96,6 +91,12 @@ Image stack_pictures(std::vector<SliceName> slices, const Path& folder) {
   require_one_series(slices, folder.string());
   require_no_gap(slices, folder.string());
 
+  // The slices of a series have one extension, so one process reads them all.
+  CodecProcess codec(codec_for(slices[0].file).value());
+  const auto read_picture = [&](const Path& file) {
+    require_file(file);
+    return codec.read({file});
+  };
   Image first = read_picture(slices[0].file);
   if (slices.size() == 1) return first;
   Image volume = blank_image(folder, {first.size[0], first.size[1], slices.size()}, type_of(first));
@@ -110,7 +111,7 @@ Image read_folder(const Path& folder_or_pattern) {
   std::vector<SliceName> pictures;
   std::vector<Path> series;
   for (const Path& file : list_files(folder_or_pattern)) {
-    if (ends_in(file, {".tif", ".tiff", ".png", ".bmp"})) {
+    if (is_picture(file)) {
       pictures.emplace_back(file);
     } else if (file.filename() != "DICOMDIR" && is_dicom(file)) {
       series.push_back(file);
@@ -124,8 +125,9 @@ Image read_folder(const Path& folder_or_pattern) {
         "{}: holds both pictures and DICOM files; choose with a *, as in \"scan/*.dcm\"",
         folder_or_pattern.string());
   }
-  return pictures.size() > series.size() ? stack_pictures(std::move(pictures), folder_or_pattern)
-                                         : read_dicom(series);
+  if (pictures.size() > series.size())
+    return stack_pictures(std::move(pictures), folder_or_pattern);
+  return CodecProcess(Codec::dicom).read(series);
 }
 
 }  // namespace voxfit::images

@@ -1,19 +1,19 @@
-// Plain arrays of pixels: raw files, and what the other readers share.
+#include "src/io/images/pixels.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/predicate.hpp>
 #include <boost/mp11/algorithm.hpp>
 #include <fstream>
 
 #include "src/errors.hpp"
-#include "src/io/images/readers.hpp"
 
 namespace voxfit::images {
 
-bool ends_in(const Path& file, std::initializer_list<const char*> endings) {
-  return std::any_of(endings.begin(), endings.end(),
-                     [&](const char* ending) { return boost::iends_with(file.string(), ending); });
+Image::Voxels no_voxels(PixelType type) {
+  return boost::mp11::mp_with_index<std::variant_size_v<Image::Voxels>>(
+      static_cast<std::size_t>(type),
+      [](auto index) { return Image::Voxels(std::in_place_index<index>); });
 }
 
 PixelType type_of(const Image& image) { return static_cast<PixelType>(image.voxels.index()); }
@@ -51,9 +51,8 @@ Image blank_image(const Path& file, const Image::Size& size, PixelType type, std
     throw InputError("{}: its header promises {} GiB of voxels, more than this machine's memory",
                      file.string(), count * bytes_of(type) >> 30);
   }
-  Image image{.size = size, .channels = channels};
-  boost::mp11::mp_with_index<std::variant_size_v<Image::Voxels>>(
-      static_cast<std::size_t>(type), [&](auto index) { image.voxels.emplace<index>(count); });
+  Image image{.size = size, .channels = channels, .voxels = no_voxels(type)};
+  std::visit([&](auto& voxels) { voxels = std::decay_t<decltype(voxels)>(count); }, image.voxels);
   return image;
 }
 

@@ -1,12 +1,13 @@
+// The image in an input file of ParOSol, which is HDF5.
 #include <H5Cpp.h>
 
 #include "src/errors.hpp"
-#include "src/io/images/readers.hpp"
+#include "src/io/images/codecs/serve.hpp"
 
 namespace voxfit::images {
 
-Image read_parosol(const Path& file) {
-  H5::Exception::dontPrint();
+Image answer(const Request& request) {
+  const Path& file = request.files.at(0);
   try {
     const H5::Group group = H5::H5File(file.string(), H5F_ACC_RDONLY).openGroup("Image_Data");
     const H5::DataSet moduli = group.openDataSet("Image");

@@ -1,4 +1,4 @@
-// Through libtiff, since ITK's reader lacks 32-bit integers, ImageJ's large stacks and their scale.
+// TIFF, through libtiff: ITK's reader lacks 32-bit integers, ImageJ's large stacks and their scale.
 #include <tiffio.h>
 
 #include <algorithm>
@@ -8,7 +8,8 @@
 #include <memory>
 
 #include "src/errors.hpp"
-#include "src/io/images/headers.hpp"
+#include "src/io/images/codecs/promise.hpp"
+#include "src/io/images/codecs/serve.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -36,7 +37,7 @@ class Tiff {
                      error_.empty() ? warning_ : error_);
   }
 
-  /// Zero where the tag is absent and has no default.
+  /// A tag's value, or zero where it is absent and has no default.
   template <class T>
   T tag(std::uint32_t number) const {
     T value{};
@@ -81,7 +82,7 @@ PixelType sample_type(const Tiff& tiff) {
   return types.at(key);
 }
 
-/// The present directory. A strip is a tile as wide as the picture.
+/// The picture of the current directory. A strip is read as a tile that is as wide as the picture.
 Image read_page(const Tiff& tiff) {
   const std::size_t width = tiff.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
   const std::size_t height = tiff.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH);
@@ -145,7 +146,8 @@ class Description {
   /// ImageJ stores signed 16-bit values unsigned, with a calibration that shifts them back.
   bool shifts_signed() const { return number("\nc0=") == -32768 && number("\nc1=") == 1; }
 
-  /// Only where ImageJ gives all three sizes and their unit. Other programs write 72 dots an inch.
+  /// The voxel size, where ImageJ gives all three edges and their unit. The resolution tags alone
+  /// are not believed, since other programs fill them with 72 dots an inch.
   std::optional<Image::Vector> spacing(const Tiff& tiff) const {
     const std::map<std::string, double> units{
         {"nm", 1e-6},      {"um", 1e-3}, {"micron", 1e-3}, {"microns", 1e-3}, {"\\u00B5m", 1e-3},
@@ -171,7 +173,7 @@ class Description {
   std::string text_;
 };
 
-/// Where each directory is that is no thumbnail.
+/// The offset of each directory that is not a thumbnail.
 std::vector<toff_t> find_pages(const Tiff& tiff) {
   std::vector<toff_t> pages;
   do {
@@ -217,8 +219,8 @@ Image read_stack(const Tiff& tiff, const Description& description) {
 
 }  // namespace
 
-Image read_tiff(const Path& file) {
-  const Tiff tiff(file);
+Image answer(const Request& request) {
+  const Tiff tiff(request.files.at(0));
   const Description description(tiff);
   Image volume = read_stack(tiff, description);
   const auto* stored = std::get_if<std::vector<std::uint16_t>>(&volume.voxels);

@@ -1,4 +1,4 @@
-#include "src/io/images/headers.hpp"
+#include "src/io/images/codecs/headers.hpp"
 
 #include <png.h>
 #include <zlib.h>
@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "src/errors.hpp"
+#include "src/io/images/formats.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -20,7 +21,7 @@ class TextHeader {
     std::istringstream lines(head);
     for (std::string line; std::getline(lines, line);) {
       length_ += line.size() + 1;
-      // NRRD's ends with an empty line, and MetaImage's with the place of its data.
+      // An NRRD header ends with an empty line, and a MetaImage header with ElementDataFile.
       if (separator == ':' && boost::trim_copy(line).empty()) return;
       const std::size_t end = line.find(separator);
       if (end == std::string::npos) continue;
@@ -72,7 +73,7 @@ void require_data(const Path& file, const TextHeader& header, const Promise& pro
   const bool attached = named.empty() || boost::iequals(named, "local");
   const Path data = attached ? file : file.parent_path() / named;
   std::error_code unreadable;
-  // A list of slices has no one length.
+  // The header may name a list or a pattern of data files, whose lengths are left to ITK.
   if (!is_regular_file(data, unreadable)) return;
   const auto is_true = [&](const char* key) { return header[key].find_first_of("Tt1") == 0; };
   const std::string encoding = boost::to_lower_copy(header["encoding"]);
@@ -107,34 +108,14 @@ Contents inspect(const Path& file, bool to_the_end) {
   return contents;
 }
 
-void require_length(const Path& file, double data_bytes, const Promise& promise) {
-  const double surplus = data_bytes - promise.bytes();
-  // A wrong size leaves at least one layer over, and a line's end or padding less.
-  const double layer = promise.bytes() / static_cast<double>(std::ranges::max(promise.size));
-  if (surplus >= 0 && surplus < std::max(layer, 8.0)) return;
-  throw InputError("{}: {}: its header promises {:.0f} bytes of voxels, and it has {:.0f}",
-                   file.string(),
-                   surplus > 0 ? "has more data than it describes" : "the file is cut off",
-                   promise.bytes(), std::max(data_bytes, 0.0));
-}
-
-void require_plausible(const Path& file, const Promise& promise) {
-  // Deflate packs at most 1,032 to 1, and a picture of one bit a pixel may then grow 24 times.
-  if (promise.bytes() <= 3e4 * static_cast<double>(file_size(file)) + 1e8) return;
-  throw InputError(
-      "{}: the file is cut off or damaged: its header promises {:.0f} bytes of voxels, and it has "
-      "{} in all",
-      file.string(), promise.bytes(), file_size(file));
-}
-
 void require_safe_header(const Path& file) {
-  if (ends_in(file, {".mha", ".mhd"})) {
+  if (format_of(file) == Format::meta_image) {
     const std::string dimensions = TextHeader(inspect(file, false).head, '=')["ndims"];
     const double count = std::strtod(dimensions.c_str(), nullptr);
     if (!(count >= 0 && count <= 10))
       throw InputError("{}: cannot have {:g} dimensions", file.string(), count);
   }
-  if (!ends_in(file, {".png"})) return;
+  if (format_of(file) != Format::png) return;
   png_image png{};
   png.version = PNG_IMAGE_VERSION;
   if (png_image_begin_read_from_file(&png, file.c_str()) == 0)
@@ -143,7 +124,8 @@ void require_safe_header(const Path& file) {
 }
 
 HeaderFacts examine_text_header(const Path& file, const Promise& promise) {
-  const TextHeader header(inspect(file, false).head, ends_in(file, {".mha", ".mhd"}) ? '=' : ':');
+  const TextHeader header(inspect(file, false).head,
+                          format_of(file) == Format::meta_image ? '=' : ':');
   require_data(file, header, promise);
   HeaderFacts facts{.has_spacing = header.has("elementspacing") || header.has("elementsize") ||
                                    header.has("spacings") || header.has("spacedirections"),

@@ -1,12 +1,7 @@
-// The only file that includes ITK.
 #include <itkBMPImageIO.h>
 #include <itkMRCImageIO.h>
 #include <itkMetaDataObject.h>
-#include <itkMetaImageIO.h>
-#include <itkNiftiImageIO.h>
-#include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
-#include <nifti1_io.h>
 
 #include <boost/algorithm/string.hpp>
 #include <cstring>
@@ -14,28 +9,17 @@
 #include <sstream>
 
 #include "src/errors.hpp"
-#include "src/io/images/headers.hpp"
+#include "src/io/images/codecs/headers.hpp"
+#include "src/io/images/codecs/itk.hpp"
+#include "src/io/images/formats.hpp"
 
 namespace voxfit::images {
 namespace {
 
-bool is_nifti(const Path& file) { return ends_in(file, {".nii", ".nii.gz"}); }
-bool is_picture(const Path& file) { return ends_in(file, {".png", ".bmp"}); }
+bool is_nifti(const Path& file) { return format_of(file) == Format::nifti; }
 
-/// Null for any other format.
-itk::ImageIOBase::Pointer io_for(const Path& file) {
-  itk::ImageIOBase::Pointer io;
-  if (ends_in(file, {".mha", ".mhd"})) io = itk::MetaImageIO::New();
-  if (is_nifti(file)) io = itk::NiftiImageIO::New();
-  if (ends_in(file, {".nrrd", ".nhdr"})) io = itk::NrrdImageIO::New();
-  if (ends_in(file, {".mrc", ".rec"})) io = itk::MRCImageIO::New();
-  if (ends_in(file, {".png"})) io = itk::PNGImageIO::New();
-  if (ends_in(file, {".bmp"})) io = itk::BMPImageIO::New();
-  if (io) io->SetFileName(file.string());
-  return io;
-}
-
-/// MetaIO reports a short or damaged file on std::cerr, and then returns success.
+/// Collects what is printed while it exists, since MetaIO reports a short or damaged file on
+/// std::cerr and then returns success. The streams are the codec's own, and not the caller's.
 class Complaints {
  public:
   Complaints() : out_(std::cout.rdbuf(text_.rdbuf())), error_(std::cerr.rdbuf(text_.rdbuf())) {}
@@ -59,53 +43,6 @@ std::string one_line(std::string text) {
   return boost::trim_copy(text).substr(0, 300);
 }
 
-HeaderFacts examine_nifti(const Path& file) {
-  const Contents contents = inspect(file, true);
-  nifti_1_header header{};
-  if (contents.head.size() < sizeof header)
-    throw InputError("{}: the file is cut off in its header", file.string());
-  std::memcpy(&header, contents.head.data(), sizeof header);
-  if (header.sizeof_hdr != sizeof header) swap_nifti_header(&header, 1);
-  if (header.sizeof_hdr != sizeof header) throw InputError("{}: is no NIfTI-1 file", file.string());
-  // ITK goes by the type, whatever bitpix says.
-  int voxel_bytes = 0;
-  nifti_datatype_sizes(header.datatype, &voxel_bytes, nullptr);
-  if (voxel_bytes == 0 || header.dim[0] < 1 || header.dim[0] > 7)
-    throw InputError("{}: its header is damaged, or its pixel type is not supported",
-                     file.string());
-  Promise promise{{1, 1, 1}, static_cast<double>(voxel_bytes)};
-  for (int axis = 0; axis < header.dim[0]; ++axis)
-    promise.size[std::min(axis, 2)] *= std::max<int>(header.dim[axis + 1], 1);
-  require_length(file, static_cast<double>(contents.bytes) - std::max(header.vox_offset, 348.0F),
-                 promise);
-
-  HeaderFacts facts{.has_spacing = true,
-                    .ras_vectors = header.intent_code == NIFTI_INTENT_DISPVECT};
-  facts.rescaled =
-      std::isnormal(header.scl_slope) && (header.scl_slope != 1 || header.scl_inter != 0);
-  if (XYZT_TO_SPACE(header.xyzt_units) == NIFTI_UNITS_METER) facts.origin_unit = 1e3;
-  if (XYZT_TO_SPACE(header.xyzt_units) == NIFTI_UNITS_MICRON) facts.origin_unit = 1e-3;
-  Image::Vector pixdim{};
-  Image::Vector sform{};
-  bool differ = false;
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    pixdim[axis] = std::abs(header.pixdim[axis + 1]);
-    sform[axis] = std::hypot(header.srow_x[axis], header.srow_y[axis], header.srow_z[axis]);
-    facts.has_spacing &= pixdim[axis] > 0;
-    differ |= std::abs(sform[axis] - pixdim[axis]) > 1e-3 * pixdim[axis];
-  }
-  if (header.sform_code > 0 && differ) {
-    facts.has_spacing = false;
-    facts.contradiction =
-        fmt::format("has two voxel sizes, {:g} by its sform and {:g} by its pixdim",
-                    fmt::join(sform, " x "), fmt::join(pixdim, " x "));
-    // ITK then takes its axes from the qform, and cannot do without one.
-    if (header.qform_code <= 0)
-      throw InputError("{}: {}; correct its header", file.string(), facts.contradiction);
-  }
-  return facts;
-}
-
 PixelType pixel_type(const itk::ImageIOBase& io) {
   using Type = itk::IOComponentEnum;
   constexpr std::array types{Type::UCHAR, Type::CHAR,  Type::USHORT, Type::SHORT, Type::UINT,
@@ -124,7 +61,7 @@ HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
   if (is_nifti(file)) {
     HeaderFacts facts = examine_nifti(file);
     io.ReadImageInformation();
-    // ITK would rescale only a part of the values, or write past their end.
+    // ITK would rescale only some values of a vector image, or write past their end.
     if (facts.rescaled && io.GetNumberOfComponents() > 1)
       throw InputError("{}: its vectors have a scl_slope; save them as plain floats",
                        file.string());
@@ -136,7 +73,7 @@ HeaderFacts read_header(itk::ImageIOBase& io, const Path& file) {
   promise.voxel_bytes *= static_cast<double>(bytes_of(pixel_type(io)));
   for (unsigned axis = 0; axis < io.GetNumberOfDimensions(); ++axis)
     promise.size[std::min(axis, 2U)] *= io.GetDimensions(axis);
-  if (ends_in(file, {".bmp"})) {
+  if (format_of(file) == Format::bmp) {
     std::uint32_t file_bytes = 0;
     std::memcpy(&file_bytes, &inspect(file, false).head.at(2), sizeof file_bytes);
     if (file_size(file) < file_bytes) throw InputError("{}: the file is cut off", file.string());
@@ -188,16 +125,9 @@ Image read_geometry(itk::ImageIOBase& io, const Path& file, const HeaderFacts& f
   return image;
 }
 
-void select_everything(itk::ImageIOBase& io) {
-  itk::ImageIORegion region(io.GetNumberOfDimensions());
-  for (unsigned axis = 0; axis < io.GetNumberOfDimensions(); ++axis) {
-    region.SetSize(axis, io.GetDimensions(axis));
-  }
-  io.SetIORegion(region);
-}
-
-/// Compressed MetaImage data may end early without a complaint, and leave the rest as it was. A
-/// last voxel that keeps two different marks was never written.
+/// Returns false where the data end early. Compressed MetaImage data may do so without a complaint,
+/// so the last voxel is marked before the read. If the mark survives, a second read with another
+/// mark tells a voxel that was never written from one that happens to equal the first.
 template <class Pixel>
 bool read_voxels(itk::ImageIOBase& io, std::vector<Pixel>& voxels) {
   for (const int byte : {0x3B, 0x4D}) {
@@ -226,7 +156,8 @@ void turn_ras_to_lps(std::vector<Pixel>& vectors) {
   }
 }
 
-/// A palette with real colours marks labels, whichever of them one slice happens to use.
+/// Whether the picture's palette has a colour that is not grey. Its indices are then labels, even
+/// in a slice that uses only the grey entries.
 template <class Io>
 bool has_coloured_palette(const itk::ImageIOBase& io) {
   const auto* own = dynamic_cast<const Io*>(&io);
@@ -236,8 +167,6 @@ bool has_coloured_palette(const itk::ImageIOBase& io) {
 }
 
 }  // namespace
-
-bool is_for_itk(const Path& file) { return io_for(file).IsNotNull(); }
 
 Image read_with_itk(const Path& file, HeaderUse use) {
   auto io = io_for(file);
@@ -259,7 +188,8 @@ Image read_with_itk(const Path& file, HeaderUse use) {
     Image image = read_geometry(*io, file, facts);
     select_everything(*io);
     const std::size_t header_remarks = complaints.text().size();
-    // An ITK that knows NIfTI's displacement fields for what they are turns them itself.
+    // Versions of ITK that read a NIfTI displacement field as vectors turn them to LPS themselves.
+    // The same change of signs turns them back, where they are wanted as stored.
     const bool turned = is_nifti(file) && !has_channel_planes(*io);
     const bool ras = facts.ras_vectors && turned != use.vector_space;
     const auto read = [&](auto& voxels) {
@@ -280,29 +210,3 @@ Image read_with_itk(const Path& file, HeaderUse use) {
 }
 
 }  // namespace voxfit::images
-
-namespace voxfit {
-
-void write_image(const std::filesystem::path& file, const Image& image) {
-  const auto io = images::io_for(file);
-  if (!io) throw InputError("{}: no format that can be written has this extension", file.string());
-  io->SetNumberOfDimensions(3);
-  for (unsigned axis = 0; axis < 3; ++axis) {
-    io->SetDimensions(axis, image.size[axis]);
-    io->SetSpacing(axis, image.spacing.value()[axis]);
-    io->SetOrigin(axis, image.origin[axis]);
-    io->SetDirection(axis, std::vector(image.axes[axis].begin(), image.axes[axis].end()));
-  }
-  io->SetUseCompression(true);
-  images::select_everything(*io);
-  std::visit(
-      [&](const auto& voxels) {
-        io->SetPixelTypeInfo(voxels.data());
-        io->SetNumberOfComponents(image.channels);
-        if (image.channels > 1) io->SetPixelType(itk::IOPixelEnum::VECTOR);
-        io->Write(voxels.data());
-      },
-      image.voxels);
-}
-
-}  // namespace voxfit
