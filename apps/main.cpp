@@ -5,9 +5,9 @@
 #include <iostream>
 #include <mutex>
 
-#include "src/commands.hpp"
-#include "src/errors.hpp"
-#include "src/progress.hpp"
+#include "src/app/commands.hpp"
+#include "src/base/errors.hpp"
+#include "src/base/progress.hpp"
 
 namespace {
 
@@ -140,7 +140,7 @@ class CommandLine {
   }
 
  private:
-  bool leads() const { return launch_.team.leads(); }
+  bool leads() const { return launch_.comm.leads(); }
 
   void stop_if_signalled() const {
     if (stop_signal == 0) return;

@@ -4,7 +4,7 @@
 #include <boost/math/special_functions/erf.hpp>
 #include <numeric>
 
-#include "kernels/launch.hpp"
+#include "kernels/launch/launch.hpp"
 
 namespace voxfit::ea {
 namespace {

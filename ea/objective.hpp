@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "kernels/device.hpp"
+#include "kernels/runtime/device.hpp"
 
 namespace voxfit::ea {
 

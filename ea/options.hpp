@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/portable.hpp"
+#include "kernels/runtime/portable.hpp"
 
 namespace voxfit::ea {
 

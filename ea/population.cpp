@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/launch.hpp"
+#include "kernels/launch/launch.hpp"
 
 namespace voxfit::ea {
 namespace {

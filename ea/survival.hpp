@@ -1,7 +1,7 @@
 // Which half of parents and children are the next parents.
 #pragma once
 
-#include "kernels/device.hpp"
+#include "kernels/runtime/device.hpp"
 
 namespace voxfit::kernels {
 struct Individuals;

@@ -10,7 +10,7 @@
 
 #include "experiments/experiments.hpp"
 #include "experiments/models.hpp"
-#include "src/progress.hpp"
+#include "src/base/progress.hpp"
 
 namespace voxfit::experiments {
 namespace {

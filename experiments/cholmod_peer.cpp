@@ -9,8 +9,8 @@
 
 #include "experiments/models.hpp"
 #include "experiments/program.hpp"
-#include "fem/direct/cholesky.hpp"
-#include "src/progress.hpp"
+#include "fem/solvers/direct/cholesky.hpp"
+#include "src/base/progress.hpp"
 
 namespace voxfit::experiments {
 namespace {

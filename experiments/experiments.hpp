@@ -1,7 +1,7 @@
 // Each experiment prints a table, and returns whether its checks held.
 #pragma once
 
-#include "kernels/device.hpp"
+#include "kernels/runtime/device.hpp"
 #include "src/case/case.hpp"
 
 namespace voxfit::experiments {

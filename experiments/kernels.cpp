@@ -2,9 +2,9 @@
 
 #include "experiments/experiments.hpp"
 #include "experiments/models.hpp"
-#include "fem/reduced_model.hpp"
-#include "kernels/launch.hpp"
-#include "src/full_model.hpp"
+#include "fem/reduced/reduced_model.hpp"
+#include "kernels/launch/launch.hpp"
+#include "src/problem/full_problem.hpp"
 
 namespace voxfit::experiments {
 namespace {

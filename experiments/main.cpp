@@ -1,6 +1,6 @@
 #include "experiments/experiments.hpp"
 #include "experiments/program.hpp"
-#include "src/devices.hpp"
+#include "src/app/devices.hpp"
 
 namespace voxfit::experiments {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "experiments/experiments.hpp"
 #include "experiments/models.hpp"
-#include "fem/newmark.hpp"
-#include "src/job/checksum.hpp"
-#include "src/progress.hpp"
+#include "fem/stepping/newmark.hpp"
+#include "src/base/checksum.hpp"
+#include "src/base/progress.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -20,14 +20,14 @@ struct TestCase {
 };
 
 /// Prints a row, and returns the force, or NaN where the method has failed.
-double time_method(kernels::Device& device, const Model& model,
-                   const std::vector<fem::Lame>& materials, fem::Method method) {
+double time_method(kernels::Device& device, const Model& model, const fem::Elasticity& materials,
+                   fem::Method method) {
   const fem::Loading& loading = model.loads[0].loading;
   const fem::Accuracy accuracy{.max_iterations = 2000};
   Stopwatch watch;
   fem::Solver solver(device, model.mesh, {.method = method});
   solver.prepare(loading, materials);
-  fem::ExactVector u = solver.zero_vector();
+  fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence first = solver.solve(u, accuracy);
   const double whole = watch.lap();
   u.clear();
@@ -70,7 +70,7 @@ bool compare_methods(kernels::Device& device, Index edge) {
       mesh.materials[e] = checksum(fem::cell_at(x / 2, y / 2, z / 2)) % 7 == 0 ? 1 : 0;
     }
     const fem::Lame soft{2 * poisson / (1 - 2 * poisson), 1};
-    const std::vector<fem::Lame> materials{soft, {contrast * soft.lambda, contrast}};
+    const fem::Elasticity materials{soft, {contrast * soft.lambda, contrast}};
     fmt::print("{}: {} elements\n  {:<14}{:>11}{:>10}{:>10}{:>10}{:>10}\n", name,
                mesh.element_count(), "method", "iterations", "first, s", "further", "a step",
                "MiB");

@@ -1,7 +1,7 @@
 // The models that experiments run on.
 #pragma once
 
-#include "src/model/model.hpp"
+#include "src/problem/problem.hpp"
 
 namespace voxfit::experiments {
 

@@ -9,11 +9,11 @@
 #include <pagmo/utils/hypervolume.hpp>
 
 #include "experiments/program.hpp"
-#include "src/devices.hpp"
+#include "src/app/devices.hpp"
 #include "src/examples/examples.hpp"
 #include "src/examples/specimens.hpp"
-#include "src/fit/fit.hpp"
-#include "src/full_model.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/studies/fit.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -75,7 +75,7 @@ struct FullSolves {
     double chi2 = 0;
     for (Index l = 0; l < model->loads.size(); ++l) {
       full->prepare(l, model->parameters.materials(Genes::Map(genes.data(), std::ssize(genes))));
-      fem::ExactVector u = full->zero_vector();
+      fem::DoubleVector u = full->zero_vector();
       chi2 += full->solve(u, full->accuracy()).misfit.chi2;
     }
     return {chi2};

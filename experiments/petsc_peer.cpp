@@ -6,8 +6,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "src/model/model.hpp"
-#include "src/progress.hpp"
+#include "src/base/progress.hpp"
+#include "src/problem/problem.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -31,7 +31,7 @@ std::vector<PetscInt> count_blocks(const fem::Mesh& mesh) {
   return counts;
 }
 
-Mat assemble(const fem::Mesh& mesh, const std::vector<fem::Lame>& materials) {
+Mat assemble(const fem::Mesh& mesh, const fem::Elasticity& materials) {
   std::vector<std::array<double, Index{24} * 24>> matrices(materials.size());
   for (Index i = 0; i < 24 * materials.size(); ++i) {
     kernels::Corners<double> unit{};

@@ -2,11 +2,11 @@
 
 #include "ea/population.hpp"
 #include "experiments/experiments.hpp"
-#include "kernels/launch.hpp"
-#include "src/devices.hpp"
+#include "kernels/launch/launch.hpp"
+#include "src/app/devices.hpp"
 #include "src/examples/examples.hpp"
-#include "src/fit/enrichment.hpp"
-#include "src/fit/reduced_batch.hpp"
+#include "src/problem/enrichment.hpp"
+#include "src/problem/reduced_batch.hpp"
 
 namespace voxfit::experiments {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "experiments/experiments.hpp"
 #include "experiments/models.hpp"
-#include "fem/stencil_grid.hpp"
+#include "fem/solvers/relaxation/stencil_grid.hpp"
 #include "src/examples/specimens.hpp"
-#include "src/full_model.hpp"
+#include "src/problem/full_problem.hpp"
 
 namespace voxfit::experiments {
 namespace {

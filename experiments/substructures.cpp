@@ -6,8 +6,8 @@
 
 #include "experiments/experiments.hpp"
 #include "experiments/models.hpp"
-#include "fem/solver.hpp"
-#include "src/progress.hpp"
+#include "fem/solvers/solver.hpp"
+#include "src/base/progress.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -75,7 +75,7 @@ Timed substructure(Device& device, const std::string& name, Index subdomains,
   fem::Solver solver(device, model.mesh,
                      {.method = fem::Method::substructure, .subdomains = subdomains}, resources);
   solver.prepare(model.loads[0].loading, lame_of(given_materials(model.spec, {}), model.phases));
-  fem::ExactVector u = solver.zero_vector();
+  fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence convergence = solver.solve(u, {});
   return {convergence, watch.seconds()};
 }

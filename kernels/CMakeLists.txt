@@ -1,4 +1,4 @@
-add_library(voxfit_kernels STATIC cpu_device.cpp)
+add_library(voxfit_kernels STATIC launch/cpu_device.cpp)
 target_include_directories(voxfit_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(voxfit_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 # Only the portable Philox is used, and the SSE types of Random123 are slow to parse.
@@ -6,23 +6,23 @@ target_compile_definitions(voxfit_kernels PUBLIC R123_USE_SSE=0 R123_USE_AES_NI=
 target_link_libraries(voxfit_kernels PRIVATE OpenMP::OpenMP_CXX)
 # Packs never cross a real call, so their calling convention does not matter.
 target_compile_options(voxfit_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
-set_source_files_properties(cpu_device.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(launch/cpu_device.cpp PROPERTIES COMPILE_OPTIONS
   "-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 set_target_properties(voxfit_kernels PROPERTIES UNITY_BUILD OFF)
 
 if(CMAKE_CUDA_COMPILER AND VOXFIT_CUDA)
   message(STATUS "voxfit: building with CUDA ${CMAKE_CUDA_COMPILER_VERSION}")
-  target_sources(voxfit_kernels PRIVATE cuda_device.cu)
+  target_sources(voxfit_kernels PRIVATE launch/cuda_device.cu)
 else()
   message(STATUS "voxfit: building without CUDA")
-  target_sources(voxfit_kernels PRIVATE no_cuda.cpp)
+  target_sources(voxfit_kernels PRIVATE launch/no_cuda.cpp)
 endif()
 
 set(flags_sse2)
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
 foreach(set sse2 avx2 avx512)
-  add_library(voxfit_panels_${set} OBJECT tuned_panels.cpp)
+  add_library(voxfit_panels_${set} OBJECT launch/tuned_panels.cpp)
   target_include_directories(voxfit_panels_${set} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(voxfit_panels_${set} PRIVATE Eigen3::Eigen)
   target_compile_definitions(voxfit_panels_${set} PRIVATE

@@ -1,4 +1,4 @@
-add_subdirectory(io/images/codecs)
+add_subdirectory(read/images/codecs)
 
 add_library(voxfit_library STATIC
   case/case.cpp
@@ -8,91 +8,91 @@ add_library(voxfit_library STATIC
   case/material_section.cpp
   case/measured_section.cpp
   case/time_section.cpp
-  check.cpp
-  commands.cpp
-  devices.cpp
+  app/check.cpp
+  app/commands.cpp
+  app/devices.cpp
   examples/as_saved.cpp
   examples/examples.cpp
   examples/specimens.cpp
-  fields.cpp
-  fit/correlation.cpp
-  fit/coverage.cpp
-  fit/enrichment.cpp
-  fit/evidence.cpp
-  fit/fit.cpp
-  fit/front.cpp
-  fit/full_batch.cpp
-  fit/halves.cpp
-  fit/landscape.cpp
-  fit/misfit_checks.cpp
-  fit/polish.cpp
-  fit/posterior.cpp
-  fit/reduced_batch.cpp
-  fit/rivals.cpp
-  fit/scout.cpp
-  fit/search.cpp
-  fit/support_fit.cpp
-  fit/surrogate.cpp
-  fit/uncertainty.cpp
-  full_model.cpp
-  io/csv_writer.cpp
-  io/files.cpp
-  io/image.cpp
-  io/images/channel.cpp
-  io/images/child_process.cpp
-  io/images/codec_process.cpp
-  io/images/folder.cpp
-  io/images/formats.cpp
-  io/images/pixels.cpp
-  io/measured.cpp
-  io/number_reader.cpp
-  io/presets.cpp
-  io/result_json.cpp
-  io/result_tables.cpp
-  io/run_file.cpp
-  io/table.cpp
-  io/time_series.cpp
-  io/vti.cpp
-  job/checkpoint.cpp
-  job/dealer.cpp
+  write/fields.cpp
+  inference/correlation.cpp
+  problem/training.cpp
+  problem/enrichment.cpp
+  problem/residuals.cpp
+  studies/fit.cpp
+  inference/front.cpp
+  problem/full_batch.cpp
+  inference/halves.cpp
+  inference/landscape.cpp
+  diagnostics/misfit_checks.cpp
+  optimise/polish.cpp
+  inference/posterior.cpp
+  problem/reduced_batch.cpp
+  inference/rivals.cpp
+  optimise/basins.cpp
+  optimise/search.cpp
+  problem/support_fit.cpp
+  problem/reduced_problem.cpp
+  inference/covariance.cpp
+  problem/full_problem.cpp
+  write/csv_writer.cpp
+  base/files.cpp
+  read/images/image.cpp
+  read/images/channel.cpp
+  read/images/child_process.cpp
+  read/images/codec_process.cpp
+  read/images/folder.cpp
+  read/images/formats.cpp
+  read/images/pixels.cpp
+  experiment/measured_file.cpp
+  read/tables/number_reader.cpp
+  read/tables/presets.cpp
+  write/result_json.cpp
+  write/result_tables.cpp
+  write/run_file.cpp
+  read/tables/table.cpp
+  write/time_series.cpp
+  write/vti.cpp
+  app/checkpoint.cpp
+  job/scheduler.cpp
   job/journal.cpp
   job/ranks.cpp
-  memory.cpp
-  model/claims.cpp
-  model/comparison.cpp
-  model/doubts.cpp
-  model/measured_supports.cpp
-  model/measurement.cpp
-  model/mix_ups.cpp
-  model/model.cpp
-  model/outline.cpp
-  model/parameters.cpp
-  model/phases.cpp
-  model/placement.cpp
-  model/segmentation.cpp
-  model/spline.cpp
-  model/upright_image.cpp
-  outcome.cpp
-  probes.cpp
-  reduced_model.cpp
-  report/agreement.cpp
-  report/curves.cpp
-  report/page_text.cpp
-  report/portrait.cpp
-  report/report.cpp
-  report/slices.cpp
-  report/specimen.cpp
-  request.cpp
-  result.cpp
-  run.cpp
-  self_check.cpp
-  specimen_measures.cpp
-  statistics.cpp
-  summary.cpp
-  sweep/basis.cpp
-  sweep/design.cpp
-  sweep/indices.cpp
-  sweep/sweep.cpp)
+  app/memory.cpp
+  specimen/claims.cpp
+  experiment/observation.cpp
+  diagnostics/experiment_checks.cpp
+  experiment/measured_supports.cpp
+  experiment/measurement.cpp
+  diagnostics/mix_ups.cpp
+  problem/problem.cpp
+  specimen/outline.cpp
+  parameters/parameters.cpp
+  specimen/phases.cpp
+  experiment/placement.cpp
+  specimen/segmentation.cpp
+  experiment/spline.cpp
+  specimen/upright_image.cpp
+  app/outcome.cpp
+  experiment/probes.cpp
+  app/reduced_model.cpp
+  write/report/agreement.cpp
+  write/report/curves.cpp
+  write/report/page_text.cpp
+  write/report/views.cpp
+  write/report/report.cpp
+  write/report/slices.cpp
+  write/report/specimen.cpp
+  app/request.cpp
+  studies/result.cpp
+  app/run.cpp
+  app/self_check.cpp
+  experiment/specimen_measures.cpp
+  base/statistics.cpp
+  write/summary.cpp
+  studies/basis.cpp
+  studies/design.cpp
+  inference/indices.cpp
+  studies/sweep.cpp)
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(voxfit_library
@@ -104,21 +104,21 @@ target_link_libraries(voxfit_library
 get_target_property(sources voxfit_library SOURCES)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP files)
 set(readers ${sources})
-list(FILTER readers INCLUDE REGEX "^(case/|io/(files|image|measured|number_reader|presets|table))")
+list(FILTER readers INCLUDE REGEX "^(case/|read/|base/files|experiment/measured_file)")
 set_source_files_properties(${readers} PROPERTIES UNITY_GROUP readers)
-list(FILTER sources INCLUDE REGEX "^(fit/|model/|sweep/|job/ranks|reduced_model|statistics)")
+list(FILTER sources INCLUDE REGEX "^(optimise|problem|inference|studies|specimen|experiment|parameters|diagnostics)/")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP fit)
-list(FILTER sources INCLUDE REGEX "^(model/|statistics)")
+list(FILTER sources INCLUDE REGEX "^(specimen|experiment|parameters|diagnostics)/")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP model)
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
-file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
+file(GLOB page_sources CONFIGURE_DEPENDS write/report/page/*)
 add_custom_command(OUTPUT ${page}
   COMMAND ${CMAKE_COMMAND} -DESBUILD=${VOXFIT_ESBUILD} -DPLOTLY=${VOXFIT_PLOTLY} -DPAGE=${page}
-          -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/report/page -P ${PROJECT_SOURCE_DIR}/cmake/Page.cmake
+          -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/write/report/page -P ${PROJECT_SOURCE_DIR}/cmake/Page.cmake
   DEPENDS ${page_sources} ${VOXFIT_PLOTLY} ${PROJECT_SOURCE_DIR}/cmake/Page.cmake VERBATIM)
-set_source_files_properties(report/page_text.cpp PROPERTIES
+set_source_files_properties(write/report/page_text.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS VOXFIT_PAGE="${page}")
 
 # What other C++ programs link. It shows them only what include/ declares.

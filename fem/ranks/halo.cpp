@@ -29,16 +29,16 @@ std::vector<std::vector<Claim>> match(const std::vector<std::vector<Halo::Label>
 }  // namespace
 
 /// Each label has a home rank, where its claims meet. So no rank sees all of them.
-Halo::Halo(const Team& team, std::vector<std::pair<Label, Id>> candidates) : team_(team) {
+Halo::Halo(const Communicator& comm, std::vector<std::pair<Label, Id>> candidates) : comm_(comm) {
   std::ranges::sort(candidates);
-  std::vector<std::vector<Label>> by_home(team.size());
-  for (const auto& [label, node] : candidates) by_home[label % team.size()].push_back(label);
+  std::vector<std::vector<Label>> by_home(comm.size());
+  for (const auto& [label, node] : candidates) by_home[label % comm.size()].push_back(label);
   std::vector<Claim> rivals;
-  for (const auto& list : team.exchange(match(team.exchange(std::move(by_home)))))
+  for (const auto& list : comm.exchange(match(comm.exchange(std::move(by_home)))))
     rivals.insert(rivals.end(), list.begin(), list.end());
   std::ranges::sort(rivals, {}, &Claim::label);
 
-  std::vector<std::vector<Id>> places(team.size());
+  std::vector<std::vector<Id>> places(comm.size());
   auto rival = rivals.begin();
   for (const auto& [label, node] : candidates) {
     Id copies = 1;
@@ -48,7 +48,7 @@ Halo::Halo(const Team& team, std::vector<std::pair<Label, Id>> candidates) : tea
     nodes_.push_back(node);
     copies_.push_back(copies);
   }
-  for (Index rank = 0; rank < team.size(); ++rank) {
+  for (Index rank = 0; rank < comm.size(); ++rank) {
     if (!places[rank].empty()) neighbours_.push_back({rank, std::move(places[rank])});
   }
 }
@@ -56,7 +56,7 @@ Halo::Halo(const Team& team, std::vector<std::pair<Label, Id>> candidates) : tea
 std::vector<bool> Halo::owned(Index node_count) const {
   std::vector<bool> own(node_count, true);
   for (const auto& [rank, places] : neighbours_) {
-    if (rank > team_.rank()) break;
+    if (rank > comm_.rank()) break;
     for (const Id place : places) own[nodes_[place]] = false;
   }
   return own;

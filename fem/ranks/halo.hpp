@@ -2,7 +2,7 @@
 // rank that has an element at it.
 #pragma once
 
-#include "fem/ranks/team.hpp"
+#include "fem/ranks/communicator.hpp"
 
 namespace voxfit::fem {
 
@@ -19,9 +19,9 @@ class Halo {
 
   Halo() = default;
   /// Of the candidates, those that have the same label on several ranks are one node.
-  Halo(const Team& team, std::vector<std::pair<Label, Id>> candidates);
+  Halo(const Communicator& comm, std::vector<std::pair<Label, Id>> candidates);
 
-  const Team& team() const { return team_; }
+  const Communicator& comm() const { return comm_; }
   const std::vector<Id>& nodes() const { return nodes_; }
   const std::vector<Neighbour>& neighbours() const { return neighbours_; }
   /// How many ranks have the node at this place.
@@ -58,7 +58,7 @@ class Halo {
       }
     };
     Index n = 0;
-    for (; n < in.size() && neighbours_[n].rank < team_.rank(); ++n) take(n);
+    for (; n < in.size() && neighbours_[n].rank < comm_.rank(); ++n) take(n);
     std::ranges::transform(folded, values, folded.begin(), fold);
     for (; n < in.size(); ++n) take(n);
     std::ranges::copy(folded, values.begin());
@@ -75,7 +75,7 @@ class Halo {
   }
 
  private:
-  Team team_;
+  Communicator comm_;
   std::vector<Id> nodes_;
   std::vector<Id> copies_;
   std::vector<Neighbour> neighbours_;  ///< by rank

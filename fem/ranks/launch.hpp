@@ -5,12 +5,12 @@
 #include <stdexcept>
 #include <string>
 
-#include "fem/ranks/team.hpp"
+#include "fem/ranks/communicator.hpp"
 
 namespace voxfit::fem {
 
 struct Launch {
-  Team team;
+  Communicator comm;
   /// Among the ranks on this machine.
   Index place = 0;
   Index places = 1;

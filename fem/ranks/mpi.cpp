@@ -26,7 +26,7 @@ struct Watch {
 Watch watch;
 Traffic sent;
 
-Team team_of(MPI_Comm communicator) {
+Communicator team_of(MPI_Comm communicator) {
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(communicator, &rank);
@@ -55,7 +55,7 @@ Launch join_launch() {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   const Launch launch{team_of(MPI_COMM_WORLD), team_of(machine).rank(), team_of(machine).size()};
   MPI_Comm_free(&machine);
-  if (launch.team.leads()) {
+  if (launch.comm.leads()) {
     MPI_Irecv(&watch.notice, sizeof watch.notice, MPI_BYTE, MPI_ANY_SOURCE, failure_tag,
               MPI_COMM_WORLD, &watch.request);
   }
@@ -64,8 +64,8 @@ Launch join_launch() {
 
 void leave_launch(const Launch& launch) {
   if (!is_launched()) return;
-  launch.team.meet();
-  if (launch.team.leads()) {
+  launch.comm.meet();
+  if (launch.comm.leads()) {
     MPI_Cancel(&watch.request);
     MPI_Wait(&watch.request, MPI_STATUS_IGNORE);
   }
@@ -92,7 +92,7 @@ void trade(std::span<const Parcel> parcels) {
 }
 
 void hand_in_failure(const Launch& launch, int status, const std::string& message) {
-  if (launch.team.leads()) return;
+  if (launch.comm.leads()) return;
   Notice notice{status, {}};
   message.copy(notice.message.data(), notice.message.size() - 1);
   // Synchronous, so that MPI keeps at it until the notice is there.

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fem/ranks/halo.hpp"
-#include "kernels/launch.hpp"
+#include "kernels/launch/launch.hpp"
 
 namespace voxfit::fem {
 
@@ -20,7 +20,7 @@ class Seam {
         lists_(kernels::NodeBuffer<float>(device, nodes_.size()),
                kernels::NodeBuffer<double>(device, nodes_.size())) {}
 
-  const Team& team() const { return halo_.team(); }
+  const Communicator& comm() const { return halo_.comm(); }
 
   template <class T>
   void average(kernels::NodeBuffer<T>& field) const {

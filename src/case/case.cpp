@@ -5,8 +5,8 @@
 #include <set>
 #include <sstream>
 
+#include "src/base/files.hpp"
 #include "src/case/sections.hpp"
-#include "src/io/files.hpp"
 
 namespace voxfit {
 namespace {

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "ea/options.hpp"
-#include "fem/boundary.hpp"
-#include "fem/convergence.hpp"
-#include "src/io/image.hpp"
-#include "src/io/presets.hpp"
+#include "fem/mesh/boundary.hpp"
+#include "fem/solvers/iteration/convergence.hpp"
+#include "src/read/images/image.hpp"
+#include "src/read/tables/presets.hpp"
 
 namespace voxfit {
 

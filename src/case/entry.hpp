@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "src/errors.hpp"
+#include "src/base/errors.hpp"
 
 namespace voxfit {
 

@@ -1,7 +1,7 @@
 // An experiment as a scanner and a correlation program would save it.
 #pragma once
 
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
 
 namespace voxfit {
 

@@ -2,11 +2,11 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "src/errors.hpp"
+#include "src/base/errors.hpp"
 #include "src/examples/as_saved.hpp"
 #include "src/examples/specimens.hpp"
-#include "src/full_model.hpp"
-#include "src/io/result_json.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/write/result_json.hpp"
 
 namespace voxfit {
 namespace {

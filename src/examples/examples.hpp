@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "kernels/device.hpp"
-#include "src/model/model.hpp"
-#include "src/progress.hpp"
+#include "kernels/runtime/device.hpp"
+#include "src/base/progress.hpp"
+#include "src/problem/problem.hpp"
 
 namespace voxfit {
 

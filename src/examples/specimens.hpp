@@ -1,7 +1,7 @@
 // Generated specimens, as label images.
 #pragma once
 
-#include "src/io/image.hpp"
+#include "src/read/images/image.hpp"
 
 namespace voxfit {
 

@@ -1,10 +1,10 @@
 // The circumstances of a run. Only the deadline can change its answer.
 #pragma once
 
-#include "fem/convergence.hpp"
-#include "fem/substructure/resources.hpp"
+#include "fem/solvers/iteration/convergence.hpp"
+#include "fem/solvers/substructure/resources.hpp"
+#include "src/base/progress.hpp"
 #include "src/job/journal.hpp"
-#include "src/progress.hpp"
 
 namespace voxfit {
 
@@ -22,14 +22,14 @@ struct Job {
   std::function<void(const Result&)> checkpoint = [](const Result&) {};
   fem::Resources resources = {};
   /// All ranks that work on the job. They run the same code on the same numbers.
-  fem::Team team = {};
+  fem::Communicator comm = {};
   /// The same where each holds the whole model, and they deal out its solves; otherwise alone.
-  fem::Team spread = {};
+  fem::Communicator spread = {};
   /// The clock for the deadline, and for the speeds by which work is dealt to devices.
   fem::TimeSource now = fem::real_time;
 
   /// All ranks must ask together.
-  bool out_of_time() const { return fem::Deadline{deadline, team, now}.passed(); }
+  bool out_of_time() const { return fem::Deadline{deadline, comm, now}.passed(); }
   bool out_of_time_here() const { return fem::Deadline{deadline, {}, now}.passed(); }
 
   std::vector<kernels::Device*> devices_with(kernels::Device& first) const {
@@ -59,7 +59,7 @@ struct Job {
   }
 
   void require_agreement(Checksum key) const {
-    if (!team.agrees_on(key))
+    if (!comm.agrees_on(key))
       throw std::runtime_error(
           "the ranks have computed different numbers; run them on machines of one kind");
   }

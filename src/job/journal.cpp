@@ -10,10 +10,11 @@ Checksum extend_checksum(Checksum start, std::span<const std::byte> bytes) {
   return bytes.empty() ? start : libdeflate_crc32(start, bytes.data(), bytes.size());
 }
 
-Journal::Journal(std::filesystem::path file, Checksum run, bool resume, const fem::Team& team)
+Journal::Journal(std::filesystem::path file, Checksum run, bool resume,
+                 const fem::Communicator& comm)
     : file_(std::move(file)),
       run_(run),
-      team_(team),
+      comm_(comm),
       stream_(file_, std::ios::binary | std::ios::in | std::ios::out |
                          (resume ? std::ios::app : std::ios::trunc)),
       replaying_(resume) {
@@ -41,7 +42,7 @@ std::optional<std::uint64_t> Journal::check_next(Checksum key) {
 bool Journal::find_next(Checksum key) {
   if (!replaying_) return false;
   const std::optional<std::uint64_t> bytes = check_next(key);
-  replaying_ = team_.all(bytes.has_value());
+  replaying_ = comm_.all(bytes.has_value());
   if (!replaying_) return false;
   stream_.seekg(end_ + sizeof(Header));
   end_ += sizeof(Header) + bytes.value();

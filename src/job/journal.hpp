@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "fem/ranks/team.hpp"
-#include "src/job/checksum.hpp"
+#include "fem/ranks/communicator.hpp"
+#include "src/base/checksum.hpp"
 
 namespace voxfit {
 
@@ -18,7 +18,8 @@ class Journal {
  public:
   /// `run` goes into every key. Without `resume` the file starts empty. Each rank of the team has
   /// a file of its own, and a step is only recalled where all have it.
-  Journal(std::filesystem::path file, Checksum run, bool resume, const fem::Team& team = {});
+  Journal(std::filesystem::path file, Checksum run, bool resume,
+          const fem::Communicator& comm = {});
 
   /// Fills the outputs, which are plain values or vectors of them, if the next step in the file is
   /// whole and has this key. After one that is not, the rest of the file is of no use.
@@ -66,7 +67,7 @@ class Journal {
 
   std::filesystem::path file_;
   Checksum run_;
-  fem::Team team_;
+  fem::Communicator comm_;
   std::fstream stream_;
   std::uint64_t end_ = 0;  ///< of the steps that this run has taken
   std::size_t steps_ = 0;

@@ -1,6 +1,6 @@
 #include "src/job/ranks.hpp"
 
-#include "src/errors.hpp"
+#include "src/base/errors.hpp"
 
 namespace voxfit {
 namespace {
@@ -18,15 +18,15 @@ bool splits(const Model& model, Work work, Index ranks) {
 
 }  // namespace
 
-bool share_out(const fem::Team& launched, Work work, Model& model, Job& job) {
+bool share_out(const fem::Communicator& launched, Work work, Model& model, Job& job) {
   if (launched.alone()) return true;
   if (splits(model, work, launched.size())) {
     const fem::Groups pieces = bisect(model.mesh, launched.size());
     if (launched.rank() >= pieces.size()) return false;
-    job.team = {launched.rank(), pieces.size()};
-    model.confine(pieces[launched.rank()], job.team);
+    job.comm = {launched.rank(), pieces.size()};
+    model.confine(pieces[launched.rank()], job.comm);
   } else if (work != Work::solve) {
-    job.team = job.spread = launched;
+    job.comm = job.spread = launched;
   } else {
     model.warnings.emplace_back(
         "only the first rank solves, since only multigrid and substructuring split a model");
@@ -35,9 +35,9 @@ bool share_out(const fem::Team& launched, Work work, Model& model, Job& job) {
   return true;
 }
 
-void require_alike(const fem::Team& team, const kernels::Device& device) {
+void require_alike(const fem::Communicator& comm, const kernels::Device& device) {
   const int kind = device.is_gpu() ? -1 : static_cast<int>(kernels::instruction_sets().back());
-  if (team.agrees_on(kind)) return;
+  if (comm.agrees_on(kind)) return;
   throw InputError(
       "a fit or a sweep needs a GPU on every rank, or CPUs with the same vector instructions; "
       "choose "
@@ -45,13 +45,13 @@ void require_alike(const fem::Team& team, const kernels::Device& device) {
 }
 
 Eigen::MatrixXd spread_columns(
-    const fem::Team& team, const Eigen::MatrixXd& columns, Index height,
+    const fem::Communicator& comm, const Eigen::MatrixXd& columns, Index height,
     const std::function<Eigen::MatrixXd(const Eigen::MatrixXd&)>& evaluate) {
-  const Index first = team.first_of(team.rank(), columns.cols());
-  const Index count = team.first_of(team.rank() + 1, columns.cols()) - first;
+  const Index first = comm.first_of(comm.rank(), columns.cols());
+  const Index count = comm.first_of(comm.rank() + 1, columns.cols()) - first;
   const Eigen::MatrixXd own =
       count > 0 ? evaluate(columns.middleCols(first, count)) : Eigen::MatrixXd();
-  const std::vector<double> all = team.gather(std::vector(own.data(), own.data() + own.size()));
+  const std::vector<double> all = comm.gather(std::vector(own.data(), own.data() + own.size()));
   return Eigen::MatrixXd::Map(all.data(), height, columns.cols());
 }
 

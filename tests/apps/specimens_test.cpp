@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <regex>
 
-#include "src/io/measured.hpp"
+#include "src/experiment/measured_file.hpp"
 #include "tests/support/program.hpp"
 
 namespace voxfit::test {

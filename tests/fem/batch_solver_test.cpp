@@ -1,4 +1,4 @@
-#include "fem/batch_solver.hpp"
+#include "fem/solvers/batch/batch_solver.hpp"
 
 #include <gmock/gmock.h>
 
@@ -9,9 +9,9 @@
 namespace voxfit::test {
 namespace {
 
-std::vector<std::vector<fem::Lame>> random_candidates(Index count) {
+std::vector<fem::Elasticity> random_candidates(Index count) {
   std::mt19937 random(count);
-  std::vector<std::vector<fem::Lame>> candidates(count);
+  std::vector<fem::Elasticity> candidates(count);
   for (Index i = 0; i < 3 * count; ++i) {
     const double modulus = std::pow(10, std::uniform_real_distribution(2.0, 4.5)(random));
     candidates[i / 3].push_back(lame(modulus, std::uniform_real_distribution(-0.3, 0.48)(random)));

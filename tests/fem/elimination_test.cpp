@@ -156,7 +156,7 @@ TEST(Substructures, CondenseOnlyWhatHasChanged) {
   const fem::Loading loading(mesh, boundaries);
   const auto cpu = kernels::open_cpu();
   fem::Solver solver(*cpu, mesh, {.method = Method::substructure, .subdomains = 4});
-  fem::ExactVector u = solver.zero_vector();
+  fem::DoubleVector u = solver.zero_vector();
   for (const double modulus : {1, 30, 1000}) {
     const std::vector materials{lame(100, 0.3), lame(modulus, 0.2)};
     solver.prepare(loading, materials);
@@ -172,7 +172,7 @@ TEST(Substructures, AreDealtToUnlikeDevicesByTheirSpeed) {
   const auto cpu = kernels::open_cpu(1);
   std::size_t launches = 0;
   const auto gpu = open_checking({.launches = &launches});
-  const fem::Crew crew({cpu.get(), gpu.get()}, {3, 1}, std::vector<Index>(8, 100));
+  const fem::DeviceAssignment crew({cpu.get(), gpu.get()}, {3, 1}, std::vector<Index>(8, 100));
   std::vector<int> on_gpu(8);
   crew.run([&](Index item) { on_gpu[item] = crew.device_of(item).is_gpu() ? 1 : 0; });
   EXPECT_EQ(std::ranges::count(on_gpu, 1), 2);

@@ -1,4 +1,4 @@
-#include "fem/hierarchy.hpp"
+#include "fem/solvers/multigrid/hierarchy.hpp"
 
 #include "tests/support/assembled.hpp"
 #include "tests/support/blocks.hpp"
@@ -10,7 +10,7 @@ namespace {
 using fem::Field;
 using fem::Vector;
 
-std::vector<fem::Lame> materials() { return {lame(900, 0.3), lame(20, 0.45), lame(4000, -0.2)}; }
+fem::Elasticity materials() { return {lame(900, 0.3), lame(20, 0.45), lame(4000, -0.2)}; }
 
 Vector upload(kernels::Device& device, const Field& field) {
   std::vector<kernels::Node<float>> nodes(field.size());
@@ -44,7 +44,7 @@ TEST_P(OnDevice, TheFineProductIsTheAssembledMatrix) {
                                 as_field(stiffness.diagonal().cwiseInverse())),
             1e-6);
 
-  fem::ExactVector exact = kernels::zero_nodes<double>(device(), count);
+  fem::DoubleVector exact = kernels::zero_nodes<double>(device(), count);
   hierarchy.subtract_product(materials(), {device(), u}, exact);
   EXPECT_LT(relative_difference(exact.download(), expected), 1e-14);
 }

@@ -5,7 +5,7 @@
 
 #include <numbers>
 
-#include "fem/batch_solver.hpp"
+#include "fem/solvers/batch/batch_solver.hpp"
 #include "tests/support/on_device.hpp"
 #include "tests/support/problems.hpp"
 
@@ -15,7 +15,7 @@ namespace {
 using fem::Method;
 
 /// Clamped at z-, and pushed and sheared at z+.
-Problem sheared_cube(Index side, const Labeller& label_at, std::vector<fem::Lame> materials) {
+Problem sheared_cube(Index side, const Labeller& label_at, fem::Elasticity materials) {
   const fem::Mesh mesh(make_solid({side, side, side}, {1, 1, 1}, label_at));
   return {mesh,
           std::move(materials),
@@ -66,7 +66,7 @@ Index iterations_of(kernels::Device& device, const Problem& problem,
 
 /// Of the slowest in a batch whose Poisson ratios run from 0.1 to 0.4.
 Index batch_iterations_of(kernels::Device& device, const Problem& problem) {
-  std::vector<std::vector<fem::Lame>> candidates(4);
+  std::vector<fem::Elasticity> candidates(4);
   for (Index i = 0; i < candidates.size(); ++i) {
     for (const auto& [lambda, mu] : problem.materials)
       candidates[i].push_back(lame(mu, 0.1 * static_cast<double>(i + 1)));

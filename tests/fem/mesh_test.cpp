@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
-#include "fem/coarsening.hpp"
-#include "fem/parts.hpp"
-#include "fem/sampling.hpp"
-#include "fem/schedule.hpp"
+#include "fem/mesh/components.hpp"
+#include "fem/mesh/location.hpp"
+#include "fem/mesh/schedule.hpp"
+#include "fem/solvers/multigrid/coarsening.hpp"
 #include "tests/support/blocks.hpp"
 #include "tests/support/on_device.hpp"
 
@@ -34,13 +34,14 @@ TEST(Mesh, CornersLieWhereTheirVoxelIs) {
   EXPECT_EQ(mesh.node_count(), corners.size());
 }
 
-TEST(Parts, OnlyFacesJoinVoxels) {
+TEST(Components, OnlyFacesJoinVoxels) {
   const auto checkerboard = [](Index x, Index y, Index z) { return (x + y + z) % 2 == 0 ? 1 : 0; };
-  EXPECT_EQ(find_parts(make_solid({4, 4, 4}, {1, 1, 1}, checkerboard)).sizes.size(), 32);
+  EXPECT_EQ(find_components(make_solid({4, 4, 4}, {1, 1, 1}, checkerboard)).sizes.size(), 32);
   const auto u_and_dot = [](Index x, Index, Index z) {
     return x == 0 || x == 4 || z == 3 || (x == 2 && z == 0) ? 1 : 0;
   };
-  EXPECT_THAT(find_parts(make_solid({5, 1, 4}, {1, 1, 1}, u_and_dot)).sizes, ElementsAre(11, 1));
+  EXPECT_THAT(find_components(make_solid({5, 1, 4}, {1, 1, 1}, u_and_dot)).sizes,
+              ElementsAre(11, 1));
 }
 
 TEST(Boundary, DepthAddsTheSurfaceSeenFromThatSide) {

@@ -1,4 +1,4 @@
-#include "fem/newmark.hpp"
+#include "fem/stepping/newmark.hpp"
 
 #include <Eigen/LU>
 

@@ -1,8 +1,8 @@
 // CTest runs these under mpirun on 1 to 4 ranks. Each rank checks its own share.
 #include <gtest/gtest.h>
 
-#include "fem/newmark.hpp"
 #include "fem/ranks/launch.hpp"
+#include "fem/stepping/newmark.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/checking_device.hpp"
 #include "tests/support/fake_clock.hpp"
@@ -17,21 +17,21 @@ class OnRanks : public testing::Test {
   static void TearDownTestSuite() { leave_launch(launch); }
 
   /// Nothing on a rank without solid.
-  static std::optional<fem::Piece> share_of(const fem::Mesh& mesh) {
-    const fem::Groups pieces = fem::bisect(mesh, launch.team.size());
-    const Index rank = launch.team.rank();
+  static std::optional<fem::Submesh> share_of(const fem::Mesh& mesh) {
+    const fem::Groups pieces = fem::bisect(mesh, launch.comm.size());
+    const Index rank = launch.comm.rank();
     if (rank >= pieces.size()) return std::nullopt;
-    return fem::Piece(mesh, pieces[rank], {rank, pieces.size()});
+    return fem::Submesh(mesh, pieces[rank], {rank, pieces.size()});
   }
 
-  static double difference(const fem::Piece& share, const fem::Field& own,
+  static double difference(const fem::Submesh& share, const fem::Field& own,
                            const fem::Field& whole) {
     Eigen::Vector2d squares = Eigen::Vector2d::Zero();
     for (Index i = 0; i < 3 * share.nodes.size(); ++i) {
       const double expected = whole[share.nodes[i / 3]][i % 3];
       squares += Eigen::Vector2d(own[i / 3][i % 3] - expected, expected).cwiseAbs2();
     }
-    squares = summed(share.mesh.team(), squares);
+    squares = summed(share.mesh.comm(), squares);
     return std::sqrt(squares(0) / squares(1));
   }
 
@@ -68,17 +68,17 @@ class OnRanks : public testing::Test {
 };
 
 TEST_F(OnRanks, SumsAndListsReachEveryRank) {
-  const fem::Team& team = launch.team;
-  const Index size = team.size();
-  EXPECT_EQ(team.count(team.rank() + 1), size * (size + 1) / 2);
+  const fem::Communicator& comm = launch.comm;
+  const Index size = comm.size();
+  EXPECT_EQ(comm.count(comm.rank() + 1), size * (size + 1) / 2);
   const std::vector<double> sums =
-      team.gather(std::vector{team.sum(0.1 / static_cast<double>(team.rank() + 3))});
+      comm.gather(std::vector{comm.sum(0.1 / static_cast<double>(comm.rank() + 3))});
   EXPECT_EQ(sums, std::vector(size, sums[0]));
   std::vector<std::vector<Index>> out;
   out.reserve(size);
-  for (Index rank = 0; rank < size; ++rank) out.emplace_back(rank, team.rank());
-  const auto in = team.exchange(out);
-  for (Index rank = 0; rank < size; ++rank) EXPECT_EQ(in[rank], std::vector(team.rank(), rank));
+  for (Index rank = 0; rank < size; ++rank) out.emplace_back(rank, comm.rank());
+  const auto in = comm.exchange(out);
+  for (Index rank = 0; rank < size; ++rank) EXPECT_EQ(in[rank], std::vector(comm.rank(), rank));
 }
 
 TEST_F(OnRanks, HardModelsAgreeWithAnAssembledSolve) {
@@ -120,17 +120,17 @@ TEST_F(OnRanks, MultigridTakesAsManyIterationsAsAlone) {
 
 TEST_F(OnRanks, ADeadlineThatPassesOnOneRankStopsAllAtTheSameIteration) {
   const Problem problem = hard_problem(1);
-  const fem::Piece share = share_of(problem.mesh).value();
+  const fem::Submesh share = share_of(problem.mesh).value();
   fem::Loading loading(problem.mesh, problem.boundaries);
   loading.confine(share);
   fem::Solver solver(cpu(), share.mesh);
   solver.prepare(loading, problem.materials);
   solver.on_iteration = [](const fem::Convergence&) {
-    if (launch.team.leads()) FakeClock::advance(std::chrono::seconds(2));
+    if (launch.comm.leads()) FakeClock::advance(std::chrono::seconds(2));
   };
-  const fem::Deadline deadline{FakeClock::now() + std::chrono::seconds(5), share.mesh.team(),
+  const fem::Deadline deadline{FakeClock::now() + std::chrono::seconds(5), share.mesh.comm(),
                                FakeClock::now};
-  fem::ExactVector u = solver.zero_vector();
+  fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence stopped = solver.solve(u, {.deadline = deadline});
   EXPECT_FALSE(stopped.converged);
   EXPECT_EQ(stopped.iterations, 3);
@@ -147,7 +147,7 @@ TEST_F(OnRanks, TimeStepsAgreeWithThoseOfOneRank) {
   };
   fem::Loading loading(problem.mesh, problem.boundaries, fem::Regime::dynamics);
   const auto [u, energies] = follow(problem.mesh, loading, fem::Method::direct);
-  const fem::Piece share = share_of(problem.mesh).value();
+  const fem::Submesh share = share_of(problem.mesh).value();
   loading.confine(share);
   for (const fem::Method method : {fem::Method::multigrid, fem::Method::substructure}) {
     const auto [own, own_energies] = follow(share.mesh, loading, method);

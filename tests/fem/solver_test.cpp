@@ -1,10 +1,11 @@
-#include "fem/solver.hpp"
+#include "fem/solvers/solver.hpp"
 
 #include <gmock/gmock.h>
 
 #include <Eigen/Eigenvalues>
 
-#include "fem/sampling.hpp"
+#include "fem/mechanics/stress.hpp"
+#include "fem/mesh/location.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/on_device.hpp"
 #include "tests/support/problems.hpp"
@@ -200,7 +201,7 @@ TEST(Relaxation, MoreConfigurationsThanTheIndexHoldsAreSolved) {
   const Mesh mesh(make_solid({130, 130, 4}, {1, 1, 1}, [&](Index, Index, Index) {
     return 1 + static_cast<int>(random() % 50);
   }));
-  std::vector<fem::Lame> materials(50);
+  fem::Elasticity materials(50);
   for (Index m = 0; m < 50; ++m) materials[m] = lame(1000 + 40 * static_cast<double>(m), 0.3);
   const fem::VoxelBox box(mesh);
   ASSERT_GT(take_census(box, std::vector<std::uint8_t>(box.node_count())).counts.size(), 65536);
@@ -231,7 +232,7 @@ TEST_P(OnDevice, AKeptHierarchySolvesNearbyMaterialsAsWell) {
   fem::Solver solver(device(), mesh);
   solver.prepare(loading, {lame(1, 0.3), lame(2, 0.2), lame(3, 0.4)});
   solver.prepare(loading, nearby);
-  fem::ExactVector u = solver.zero_vector();
+  fem::DoubleVector u = solver.zero_vector();
   EXPECT_LE(solver.solve(u, {}).iterations,
             solve(device(), mesh, nearby, boundaries).convergence.iterations + 1);
   EXPECT_LT(

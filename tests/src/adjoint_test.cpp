@@ -2,9 +2,9 @@
 // differences of full solves with those boundaries moved.
 #include <Eigen/Geometry>
 
-#include "src/fit/enrichment.hpp"
-#include "src/fit/support_fit.hpp"
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/problem/enrichment.hpp"
+#include "src/problem/support_fit.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {

@@ -1,7 +1,7 @@
 // Density laws, and what is reported of a specimen.
-#include "src/fit/fit.hpp"
-#include "src/full_model.hpp"
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/studies/fit.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
 

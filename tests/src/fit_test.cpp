@@ -1,11 +1,11 @@
-#include "src/fit/fit.hpp"
+#include "src/studies/fit.hpp"
 
 #include <Eigen/LU>
 
-#include "src/devices.hpp"
-#include "src/fit/enrichment.hpp"
-#include "src/fit/reduced_batch.hpp"
-#include "src/self_check.hpp"
+#include "src/app/devices.hpp"
+#include "src/app/self_check.hpp"
+#include "src/problem/enrichment.hpp"
+#include "src/problem/reduced_batch.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
 

@@ -2,9 +2,9 @@
 #include <Eigen/Geometry>
 #include <numbers>
 
-#include "src/fit/fit.hpp"
-#include "src/full_model.hpp"
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/studies/fit.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {

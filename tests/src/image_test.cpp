@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "src/io/images/readers.hpp"
+#include "src/read/images/readers.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {

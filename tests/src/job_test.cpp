@@ -1,10 +1,10 @@
 // Whatever devices, memory and interruptions a job meets, its answer stays the same.
 #include <latch>
 
-#include "src/devices.hpp"
-#include "src/fit/fit.hpp"
-#include "src/full_model.hpp"
-#include "src/job/dealer.hpp"
+#include "src/app/devices.hpp"
+#include "src/job/scheduler.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/studies/fit.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/checking_device.hpp"
 #include "tests/support/fake_clock.hpp"
@@ -14,9 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Dealer, DealsEveryItemOnceInPoolsThatFit) {
+TEST(Scheduler, DealsEveryItemOnceInPoolsThatFit) {
   std::vector<int> visits(2001);
-  Dealer({64, 32, 16}, 16, FakeClock::now)
+  Scheduler({64, 32, 16}, 16, FakeClock::now)
       .deal(visits.size(), [&](Index device, Index first, Index count) {
         EXPECT_LE(count, Index{64} >> device);
         EXPECT_EQ(first % 16, 0);
@@ -26,18 +26,18 @@ TEST(Dealer, DealsEveryItemOnceInPoolsThatFit) {
   EXPECT_THAT(visits, testing::Each(1));
 }
 
-TEST(Dealer, GivesEachDeviceTheShareOfItsSpeed) {
+TEST(Scheduler, GivesEachDeviceTheShareOfItsSpeed) {
   constexpr std::array time_per_item{400us, 100us, 3200us};
   constexpr std::array shares{8 / 41.0, 32 / 41.0, 1 / 41.0};
   constexpr Index many = 4100;
-  Dealer dealer({many, many, many}, 1, FakeClock::now);
+  Scheduler scheduler({many, many, many}, 1, FakeClock::now);
 
   // A device holds its first pool until all have one, whichever thread starts first.
   const auto first_pools = [&](Index items) {
     std::latch all_busy(3);
     std::array<Index, 3> pools{};
     std::array<Index, 3> left{};
-    dealer.deal(items, [&](Index device, Index first, Index count) {
+    scheduler.deal(items, [&](Index device, Index first, Index count) {
       FakeClock::advance(count * time_per_item[device]);
       if (pools[device] > 0) return;
       pools[device] = count;
@@ -52,17 +52,17 @@ TEST(Dealer, GivesEachDeviceTheShareOfItsSpeed) {
     EXPECT_NEAR(pools[device], shares[device] * static_cast<double>(left[device]), 1) << device;
 
   // The fastest device finishes both items before either other would finish one.
-  dealer.deal(2, [&](Index device, Index /*first*/, Index count) {
+  scheduler.deal(2, [&](Index device, Index /*first*/, Index count) {
     FakeClock::advance(count * time_per_item[device]);
     EXPECT_EQ(device, 1);
   });
 }
 
-TEST(Dealer, PassesOnAFailure) {
+TEST(Scheduler, PassesOnAFailure) {
   const auto fail_late = [](Index /*device*/, Index first, Index /*count*/) {
     if (first > 20) throw kernels::DeviceError("lost");
   };
-  EXPECT_THROW(Dealer({4, 4}, 1, FakeClock::now).deal(100, fail_late), kernels::DeviceError);
+  EXPECT_THROW(Scheduler({4, 4}, 1, FakeClock::now).deal(100, fail_late), kernels::DeviceError);
 }
 
 /// Three checking back ends: a slow one first, a fast one, and one with room for the least batch.

@@ -1,8 +1,8 @@
 #include <Eigen/Geometry>
 
-#include "src/fit/fit.hpp"
-#include "src/io/measured.hpp"
-#include "src/summary.hpp"
+#include "src/experiment/measured_file.hpp"
+#include "src/studies/fit.hpp"
+#include "src/write/summary.hpp"
 #include "tests/support/formats.hpp"
 
 namespace voxfit::test {

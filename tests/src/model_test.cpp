@@ -1,7 +1,7 @@
 #include <Eigen/Geometry>
 
-#include "src/full_model.hpp"
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/problem/full_problem.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"

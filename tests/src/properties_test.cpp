@@ -1,7 +1,7 @@
 // What must hold on any model, tried on random ones.
-#include "src/fit/enrichment.hpp"
-#include "src/fit/fit.hpp"
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/problem/enrichment.hpp"
+#include "src/studies/fit.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
@@ -26,8 +26,8 @@ struct Draw {
     return std::uniform_real_distribution(low, high)(random);
   }
 
-  std::vector<fem::Lame> materials(double stiffer = 1) const {
-    std::vector<fem::Lame> all(constants.size());
+  fem::Elasticity materials(double stiffer = 1) const {
+    fem::Elasticity all(constants.size());
     std::ranges::transform(constants, all.begin(),
                            [&](auto own) { return lame(stiffer * own.first, own.second); });
     return all;
@@ -90,8 +90,8 @@ TEST_P(OnDevice, TheOperatorIsSymmetricAndLeavesRigidMotionsFree) {
     const fem::Mesh mesh(draw.solid);
     fem::Solver solver(device(), mesh);
     const auto forces_of = [&](const fem::Field& field) {
-      fem::ExactVector forces = solver.zero_vector();
-      solver.subtract_product(draw.materials(), fem::ExactVector(device(), field), forces);
+      fem::DoubleVector forces = solver.zero_vector();
+      solver.subtract_product(draw.materials(), fem::DoubleVector(device(), field), forces);
       return as_vector(forces.download(), mesh.node_count());
     };
     const fem::Field u = random_field(mesh.node_count(), seed);
@@ -176,11 +176,11 @@ TEST_P(OnDevice, SensitivitiesAreThoseOfFiniteDifferences) {
     const fem::Mesh mesh(draw.solid);
     const std::vector ends{face(mesh, "z-", {0, 0, 0}),
                            face(mesh, "z+", {free, free, -0.05}, {3, -1, 0})};
-    std::vector<fem::Lame> rates = draw.materials();
+    fem::Elasticity rates = draw.materials();
     for (fem::Lame& rate : rates)
       rate = {rate.lambda * draw.between(-1, 1), rate.mu * draw.between(-1, 1)};
     const auto assembled_at = [&](double step) {
-      std::vector<fem::Lame> near = draw.materials();
+      fem::Elasticity near = draw.materials();
       for (Index m = 0; m < near.size(); ++m)
         near[m] = {near[m].lambda + step * rates[m].lambda, near[m].mu + step * rates[m].mu};
       return as_vector(solve_assembled(mesh, near, ends).displacements, mesh.node_count());
@@ -188,8 +188,8 @@ TEST_P(OnDevice, SensitivitiesAreThoseOfFiniteDifferences) {
     const fem::Loading loading(mesh, ends);
     fem::Solver solver(device(), mesh);
     solver.prepare(loading, draw.materials());
-    fem::ExactVector u = solver.zero_vector();
-    fem::ExactVector derivative = solver.zero_vector();
+    fem::DoubleVector u = solver.zero_vector();
+    fem::DoubleVector derivative = solver.zero_vector();
     solver.solve(u, nine_digits);
     solver.solve_derivative(u, rates, derivative, nine_digits);
     EXPECT_LT(relative_difference(derivative.download(),

@@ -1,4 +1,4 @@
-#include "src/full_model.hpp"
+#include "src/problem/full_problem.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/formats.hpp"
 

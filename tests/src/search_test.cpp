@@ -1,6 +1,6 @@
 // The searches other than the default, posteriors and Pareto fronts.
-#include "src/fit/fit.hpp"
-#include "src/full_model.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/studies/fit.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
 

@@ -1,6 +1,6 @@
-#include "src/full_model.hpp"
-#include "src/statistics.hpp"
-#include "src/sweep/indices.hpp"
+#include "src/base/statistics.hpp"
+#include "src/inference/indices.hpp"
+#include "src/problem/full_problem.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
 

@@ -1,4 +1,4 @@
-#include "src/io/csv_writer.hpp"
+#include "src/write/csv_writer.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {

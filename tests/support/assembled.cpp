@@ -37,8 +37,7 @@ Eigen::MatrixXd element_matrix(const fem::Point& h, const fem::Lame& material) {
 
 }  // namespace
 
-Eigen::SparseMatrix<double> assemble(const fem::Mesh& mesh,
-                                     const std::vector<fem::Lame>& materials) {
+Eigen::SparseMatrix<double> assemble(const fem::Mesh& mesh, const fem::Elasticity& materials) {
   std::map<fem::Cell, int> number;
   for (const fem::Cell& node : mesh.nodes) number.emplace(node, number.size());
   std::vector<Eigen::MatrixXd> matrices;
@@ -74,7 +73,7 @@ fem::Field as_field(const Eigen::VectorXd& vector) {
   return field;
 }
 
-AssembledSolution solve_assembled(const fem::Mesh& mesh, const std::vector<fem::Lame>& materials,
+AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& materials,
                                   const std::vector<fem::Boundary>& boundaries) {
   const Eigen::SparseMatrix<double> stiffness = assemble(mesh, materials);
   Eigen::VectorXd u = Eigen::VectorXd::Zero(stiffness.rows());

@@ -4,13 +4,12 @@
 
 #include <Eigen/SparseCore>
 
-#include "fem/boundary.hpp"
+#include "fem/mesh/boundary.hpp"
 
 namespace voxfit::test {
 
 /// Three rows a node.
-Eigen::SparseMatrix<double> assemble(const fem::Mesh& mesh,
-                                     const std::vector<fem::Lame>& materials);
+Eigen::SparseMatrix<double> assemble(const fem::Mesh& mesh, const fem::Elasticity& materials);
 
 Eigen::VectorXd as_vector(const fem::Field& field, fem::Index node_count);
 fem::Field as_field(const Eigen::VectorXd& vector);
@@ -21,7 +20,7 @@ struct AssembledSolution {
 };
 
 /// The supports must fix every motion, and no two may hold the same component of a node.
-AssembledSolution solve_assembled(const fem::Mesh& mesh, const std::vector<fem::Lame>& materials,
+AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& materials,
                                   const std::vector<fem::Boundary>& boundaries);
 
 }  // namespace voxfit::test

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fem/parts.hpp"
+#include "fem/mesh/components.hpp"
 
 namespace voxfit::test {
 
@@ -26,10 +26,10 @@ fem::Solid random_solid(const Triple<Index>& size, const Point& spacing, double 
     return std::bernoulli_distribution(fill)(random) ? static_cast<int>(1 + random() % 3) : 0;
   });
   solid.material_count = 3;
-  const fem::Parts parts = find_parts(solid);
+  const fem::Components parts = find_components(solid);
   std::vector<bool> kept(parts.sizes.size());
   kept[std::max_element(parts.sizes.begin(), parts.sizes.end()) - parts.sizes.begin()] = true;
-  keep_parts(solid, parts, kept);
+  keep_components(solid, parts, kept);
   return solid;
 }
 

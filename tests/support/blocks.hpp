@@ -4,7 +4,8 @@
 #include <functional>
 #include <random>
 
-#include "fem/boundary.hpp"
+#include "fem/mechanics/elasticity.hpp"
+#include "fem/mesh/boundary.hpp"
 
 namespace voxfit::test {
 

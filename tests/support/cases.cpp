@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "src/full_model.hpp"
-#include "src/probes.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/problem/full_problem.hpp"
 
 namespace voxfit::test {
 

@@ -3,10 +3,10 @@
 
 #include <gmock/gmock.h>
 
-#include "src/errors.hpp"
+#include "src/base/errors.hpp"
+#include "src/base/files.hpp"
 #include "src/examples/examples.hpp"
-#include "src/io/files.hpp"
-#include "src/sweep/sweep.hpp"
+#include "src/studies/sweep.hpp"
 #include "tests/support/blocks.hpp"
 
 namespace voxfit::test {

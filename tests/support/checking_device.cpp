@@ -11,7 +11,7 @@
 #include <random>
 #include <typeinfo>
 
-#include "kernels/grid_device.hpp"
+#include "kernels/launch/grid_device.hpp"
 #include "tests/support/fake_clock.hpp"
 
 namespace voxfit::test {

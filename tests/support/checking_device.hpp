@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "kernels/device.hpp"
+#include "kernels/runtime/device.hpp"
 
 namespace voxfit::test {
 

@@ -1,7 +1,7 @@
 // A clock that moves only when a test moves it.
 #pragma once
 
-#include "fem/clock.hpp"
+#include "fem/ranks/clock.hpp"
 
 namespace voxfit::test {
 

@@ -34,11 +34,11 @@ Problem hinged_problem() {
 }
 
 Solved solve(kernels::Device& device, const fem::Mesh& mesh, const fem::Loading& loading,
-             const std::vector<fem::Lame>& materials, const fem::Accuracy& accuracy,
+             const fem::Elasticity& materials, const fem::Accuracy& accuracy,
              const fem::SolverOptions& options, const fem::Resources& resources) {
   fem::Solver solver(device, mesh, options, resources);
   solver.prepare(loading, materials);
-  fem::ExactVector u = solver.zero_vector();
+  fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence convergence = solver.solve(u, accuracy);
   fem::Field field = u.download();
   loading.free_motions().remove_from(mesh, field);

@@ -1,14 +1,14 @@
 // Small problems that are hard to solve, and a solve of one.
 #pragma once
 
-#include "fem/solver.hpp"
+#include "fem/solvers/solver.hpp"
 #include "tests/support/blocks.hpp"
 
 namespace voxfit::test {
 
 struct Problem {
   fem::Mesh mesh;
-  std::vector<fem::Lame> materials;
+  fem::Elasticity materials;
   std::vector<fem::Boundary> boundaries;
 };
 
@@ -28,12 +28,11 @@ struct Solved {
 
 /// Without its free motions.
 Solved solve(kernels::Device& device, const fem::Mesh& mesh, const fem::Loading& loading,
-             const std::vector<fem::Lame>& materials, const fem::Accuracy& accuracy,
+             const fem::Elasticity& materials, const fem::Accuracy& accuracy,
              const fem::SolverOptions& options, const fem::Resources& resources = {});
 
 inline Solved solve(kernels::Device& device, const fem::Mesh& mesh,
-                    const std::vector<fem::Lame>& materials,
-                    const std::vector<fem::Boundary>& boundaries,
+                    const fem::Elasticity& materials, const std::vector<fem::Boundary>& boundaries,
                     const fem::Accuracy& accuracy = {}, const fem::SolverOptions& options = {}) {
   return solve(device, mesh, fem::Loading(mesh, boundaries), materials, accuracy, options);
 }

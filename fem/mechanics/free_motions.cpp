@@ -1,0 +1,191 @@
+#include "fem/mechanics/free_motions.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <Eigen/Geometry>
+#include <Eigen/QR>
+#include <algorithm>
+#include <string>
+
+#include "fem/mesh/components.hpp"
+
+namespace voxfit::fem {
+namespace {
+
+constexpr Index most_loose_parts = 200;
+
+/// The motions that a sum of squared constraints leaves free. The threshold is well above rounding
+/// and well below a lever of one voxel in the longest possible model.
+Eigen::MatrixXd null_space(const Eigen::MatrixXd& constraints) {
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> eigen(constraints);
+  const double threshold = 1e-13 * eigen.eigenvalues().maxCoeff();
+  return eigen.eigenvectors().leftCols((eigen.eigenvalues().array() <= threshold).count());
+}
+
+/// The first part to touch each node, and each further (node, part) that touches it.
+struct Joints {
+  std::vector<Id> part_of_node;
+  std::vector<std::pair<Id, Id>> shared;
+};
+
+Joints find_joints(const Mesh& mesh, const Components& parts) {
+  if (parts.sizes.size() == 1) return {std::vector<Id>(mesh.node_count(), 0), {}};
+  Joints joints{std::vector<Id>(mesh.node_count(), no_id), {}};
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    for (Index k = 0; k < 8; ++k) {
+      Id& first = joints.part_of_node[mesh.corner(e, k)];
+      if (first == no_id) first = parts.of_element[e];
+      if (first != parts.of_element[e]) {
+        joints.shared.emplace_back(mesh.corner(e, k), parts.of_element[e]);
+      }
+    }
+  }
+  return joints;
+}
+
+}  // namespace
+
+FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
+  const auto [low, high] = extent(mesh.cells);
+  for (Index axis = 0; axis < 3; ++axis) {
+    centre_(axis) = (low[axis] + high[axis] + 1) * mesh.spacing[axis] / 2;
+    const double half = (high[axis] - low[axis] + 1) * mesh.spacing[axis] / 2;
+    radius_ = axis == 0 ? half : std::max(radius_, half);
+  }
+  const Components parts = find_components(mesh);
+  const Joints joints = find_joints(mesh, parts);
+
+  std::vector<Eigen::Matrix<double, 6, 6>> supports(parts.sizes.size(),
+                                                    Eigen::Matrix<double, 6, 6>::Zero());
+  for (const Id entry : held) {
+    const Eigen::Matrix<double, 1, 6> row = rigid_at(mesh, entry / 4).row(entry % 4);
+    supports[joints.part_of_node[entry / 4]] += row.transpose() * row;
+  }
+  std::vector<Id> body_of_part(supports.size(), no_id);
+  Id bodies = 0;
+  for (Index part = 0; part < supports.size(); ++part) {
+    if (null_space(supports[part]).cols() > 0) body_of_part[part] = bodies++;
+  }
+  if (bodies == 0) return;
+  if (bodies > most_loose_parts) {
+    throw ModelError("the supports leave " + std::to_string(bodies) +
+                     " separate parts free to move, and the limit is " +
+                     std::to_string(most_loose_parts));
+  }
+
+  const Index size = 6 * Index{bodies};
+  const auto add = [&](Eigen::MatrixXd& matrix, Id part, Id other, const auto& block) {
+    const Index row = body_of_part[part];
+    const Index column = body_of_part[other];
+    if (row != no_id && column != no_id) matrix.block<6, 6>(6 * row, 6 * column) += block;
+  };
+  Eigen::MatrixXd constraints = Eigen::MatrixXd::Zero(size, size);
+  for (Id part = 0; part < supports.size(); ++part) add(constraints, part, part, supports[part]);
+  for (const auto& [node, other] : joints.shared) {
+    const Id part = joints.part_of_node[node];
+    const Eigen::Matrix<double, 6, 6> together =
+        rigid_at(mesh, node).transpose() * rigid_at(mesh, node);
+    add(constraints, part, part, together);
+    add(constraints, other, other, together);
+    add(constraints, part, other, -together);
+    add(constraints, other, part, -together);
+  }
+  motions_ = null_space(constraints);
+  if (count() == 0) return;
+
+  Eigen::MatrixXd inertia = Eigen::MatrixXd::Zero(size, size);
+  body_of_node_.resize(mesh.node_count());
+  for (Index node = 0; node < mesh.node_count(); ++node) {
+    const Id part = joints.part_of_node[node];
+    const Rigid rigid = rigid_at(mesh, node);
+    add(inertia, part, part, rigid.transpose() * rigid);
+    body_of_node_[node] = body_of_part[part];
+  }
+  const Eigen::LLT<Eigen::MatrixXd> norms(motions_.transpose() * inertia * motions_);
+  motions_ = norms.matrixL().solve(motions_.transpose()).transpose().eval();
+  choose_anchors(mesh);
+}
+
+/// Three nodes that are far apart and not in line tell all of a body's motion. Among their
+/// components, pivoting picks those that hold the motions best.
+void FreeMotions::choose_anchors(const Mesh& mesh) {
+  std::vector<Id> corners(motions_.rows() / 2, no_id);
+  const auto from_first = [&](Index body, Index node) -> Eigen::Vector3d {
+    return Eigen::Vector3d(mesh.position(node).data()) -
+           Eigen::Vector3d(mesh.position(corners[3 * body]).data());
+  };
+  for (Index k = 0; k < 3; ++k) {
+    std::vector<double> furthest(corners.size() / 3, -1);
+    for (Id node = 0; node < mesh.node_count(); ++node) {
+      const Index body = body_of_node_[node];
+      if (body == no_id) continue;
+      Eigen::Vector3d away = k == 0 ? Eigen::Vector3d::Zero() : from_first(body, node);
+      if (k == 2) away = away.cross(from_first(body, corners[3 * body + 1])).eval();
+      if (away.squaredNorm() <= furthest[body]) continue;
+      furthest[body] = away.squaredNorm();
+      corners[3 * body + k] = node;
+    }
+  }
+  std::erase(corners, no_id);
+  Eigen::MatrixXd by_entry(count(), 3 * corners.size());
+  for (Index i = 0; i < corners.size(); ++i)
+    by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
+  const Eigen::ColPivHouseholderQR<Eigen::MatrixXd> pivoted(by_entry);
+  for (const int column : pivoted.colsPermutation().indices().head(count()))
+    anchors_.push_back(4 * corners[column / 3] + column % 3);
+}
+
+void FreeMotions::confine(const Submesh& share) {
+  if (count() == 0) return;
+  std::vector<Id> own(share.nodes.size());
+  for (Index node = 0; node < own.size(); ++node) own[node] = body_of_node_[share.nodes[node]];
+  body_of_node_ = std::move(own);
+  std::erase_if(anchors_, [&](Id entry) { return share.node_of(entry / 4) == no_id; });
+  for (Id& entry : anchors_) entry = 4 * share.node_of(entry / 4) + entry % 4;
+}
+
+FreeMotions::Rigid FreeMotions::rigid_at(const Mesh& mesh, Index node) const {
+  const Eigen::Vector3d r = (Eigen::Vector3d(mesh.position(node).data()) - centre_) / radius_;
+  Rigid rigid;
+  rigid << 1, 0, 0, 0, r.z(), -r.y(),  //
+      0, 1, 0, -r.z(), 0, r.x(),       //
+      0, 0, 1, r.y(), -r.x(), 0;
+  return rigid;
+}
+
+Eigen::Matrix3Xd FreeMotions::at(const Mesh& mesh, Index node) const {
+  if (count() == 0 || body_of_node_[node] == no_id) return Eigen::Matrix3Xd::Zero(3, count());
+  return rigid_at(mesh, node) * motions_.middleRows<6>(6 * Index{body_of_node_[node]});
+}
+
+Field FreeMotions::field(const Mesh& mesh, Index motion) const {
+  Field displacements(mesh.node_count());
+  for (Index node = 0; node < mesh.node_count(); ++node) {
+    if (body_of_node_[node] == no_id) continue;
+    Eigen::Vector3d::Map(&displacements[node][0]) =
+        rigid_at(mesh, node) * motions_.block<6, 1>(6 * Index{body_of_node_[node]}, motion);
+  }
+  return displacements;
+}
+
+void FreeMotions::remove_from(const Mesh& mesh, Field& displacements) const {
+  if (count() == 0) return;
+  const auto for_loose_nodes = [&](const auto& visit) {
+    for (Index node = 0; node < mesh.node_count(); ++node) {
+      if (body_of_node_[node] == no_id) continue;
+      visit(node, 6 * Index{body_of_node_[node]}, rigid_at(mesh, node),
+            Eigen::Map<Eigen::Vector3d>(&displacements[node][0]));
+    }
+  };
+  Eigen::VectorXd moments = Eigen::VectorXd::Zero(motions_.rows());
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  for_loose_nodes([&](Index node, Index first, const Rigid& rigid, const auto& u) {
+    if (owned[node]) moments.segment<6>(first) += rigid.transpose() * u;
+  });
+  const Eigen::VectorXd motion = motions_ * (motions_.transpose() * summed(mesh.comm(), moments));
+  for_loose_nodes([&](Index /*node*/, Index first, const Rigid& rigid, auto u) {
+    u -= rigid * motion.segment<6>(first);
+  });
+}
+
+}  // namespace voxfit::fem

@@ -1,0 +1,50 @@
+// The motions that strain nothing and that the supports allow.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "fem/mesh/partition.hpp"
+
+namespace voxfit::fem {
+
+/// Rigid motions of the whole, and of parts that stand alone or hinge on edges and corners. They
+/// are orthonormal in the sum over all nodes.
+class FreeMotions {
+ public:
+  FreeMotions() = default;
+  /// `held` lists entries of a flat field: 4 * node + component.
+  FreeMotions(const Mesh& mesh, const std::vector<Id>& held);
+
+  Index count() const { return static_cast<Index>(motions_.cols()); }
+
+  /// As many entries as there are motions, which leave none of them free when they are held too.
+  const std::vector<Id>& anchors() const { return anchors_; }
+
+  /// From now on the mesh is this rank's share.
+  void confine(const Submesh& share);
+
+  /// A column for each motion.
+  Eigen::Matrix3Xd at(const Mesh& mesh, Index node) const;
+
+  /// One of them, at every node.
+  Field field(const Mesh& mesh, Index motion) const;
+
+  /// Leaves the displacements that are nearest to zero.
+  void remove_from(const Mesh& mesh, Field& displacements) const;
+
+ private:
+  using Rigid = Eigen::Matrix<double, 3, 6>;
+
+  /// Three translations and three rotations.
+  Rigid rigid_at(const Mesh& mesh, Index node) const;
+
+  void choose_anchors(const Mesh& mesh);
+
+  Eigen::Vector3d centre_ = Eigen::Vector3d::Zero();
+  double radius_ = 1;
+  std::vector<Id> body_of_node_;  ///< no_id in a part that its own supports fix
+  Eigen::MatrixXd motions_;       ///< six rows for each body
+  std::vector<Id> anchors_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,250 @@
+#include "fem/mechanics/loading.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace voxfit::fem {
+namespace {
+
+Entries spread_forces(const std::vector<Boundary>& boundaries) {
+  std::map<Id, double> sums;
+  for (const auto& [name, region, displacement, force, varying] : boundaries) {
+    const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
+    for (Id c = 0; c < 3; ++c) {
+      for (Index i = 0; i < region.nodes.size() && force[c] != 0; ++i) {
+        sums[4 * region.nodes[i] + c] += force[c] * region.areas[i] / area;
+      }
+    }
+  }
+  Entries forces;
+  for (const auto& [entry, value] : sums) {
+    forces.entries.push_back(entry);
+    forces.values.push_back(value);
+  }
+  return forces;
+}
+
+}  // namespace
+
+double Entries::dot(const Field& field) const {
+  double sum = 0;
+  for (Index i = 0; i < entries.size(); ++i)
+    sum += values[i] * field[entries[i] / 4][entries[i] % 4];
+  return sum;
+}
+
+Field Entries::as_field(Index node_count) const {
+  Field field(kernels::node_capacity(node_count));
+  for (Index i = 0; i < entries.size(); ++i) field[entries[i] / 4][entries[i] % 4] = values[i];
+  return field;
+}
+
+Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime)
+    : forces_(spread_forces(boundaries)),
+      own_forces_(forces_),
+      reaction_offsets_(Eigen::VectorXd::Zero(3 * boundaries.size())) {
+  hold(boundaries);
+  own_held_ = held_;
+  places_.resize(held_.entries.size());
+  std::iota(places_.begin(), places_.end(), 0);
+  find_supported(mesh);
+  if (regime == Regime::statics) free_motions_ = FreeMotions(mesh, held_.entries);
+  require_balance(mesh);
+  for (const Share& share : shares_) {
+    const auto found =
+        std::lower_bound(forces_.entries.begin(), forces_.entries.end(), share.entry);
+    if (found == forces_.entries.end() || *found != share.entry) continue;
+    reaction_offsets_(share.row) -=
+        share.fraction * forces_.values[found - forces_.entries.begin()];
+  }
+}
+
+void Loading::confine(const Submesh& share) {
+  own_held_ = own_forces_ = {};
+  places_.clear();
+  for (Id i = 0; i < held_.entries.size(); ++i) {
+    const Id node = share.node_of(held_.entries[i] / 4);
+    if (node == no_id) continue;
+    own_held_.entries.push_back(4 * node + held_.entries[i] % 4);
+    own_held_.values.push_back(held_.values[i]);
+    places_.push_back(i);
+  }
+  for (Index i = 0; i < forces_.entries.size(); ++i) {
+    const Id node = share.owned_node_of(forces_.entries[i] / 4);
+    if (node == no_id) continue;
+    own_forces_.entries.push_back(4 * node + forces_.entries[i] % 4);
+    own_forces_.values.push_back(forces_.values[i]);
+  }
+  for (Supported& supported : supported_) supported.element = share.element_of(supported.element);
+  std::erase_if(supported_, [](const Supported& supported) { return supported.element == no_id; });
+  free_motions_.confine(share);
+}
+
+bool Loading::only_shifts() const {
+  Triple<std::optional<double>> shift;
+  for (Index i = 0; i < held_.entries.size(); ++i) {
+    std::optional<double>& own = shift[held_.entries[i] % 4];
+    if (own && *own != held_.values[i]) return false;
+    own = held_.values[i];
+  }
+  return forces_.entries.empty();
+}
+
+void Loading::prescribe(std::vector<double> values) {
+  held_.values = std::move(values);
+  for (Index i = 0; i < places_.size(); ++i) own_held_.values[i] = held_.values[places_[i]];
+}
+
+Field Loading::field_of(const Mesh& mesh, const Eigen::VectorXd& held) const {
+  Entries own = own_held_;
+  for (Index i = 0; i < places_.size(); ++i) own.values[i] = held(places_[i]);
+  return own.as_field(mesh.node_count());
+}
+
+Eigen::VectorXd Loading::at_held(const Mesh& mesh, const Field& forces) const {
+  Eigen::VectorXd values = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for (Index i = 0; i < places_.size(); ++i)
+    values(places_[i]) = forces[own_held_.entries[i] / 4][own_held_.entries[i] % 4];
+  return summed(mesh.comm(), std::move(values));
+}
+
+void Loading::hold(const std::vector<Boundary>& boundaries) {
+  for (Id row = 0; row < 3 * boundaries.size(); ++row) {
+    if (!boundaries[row / 3].displacement[row % 3]) continue;
+
+    for (const Id node : boundaries[row / 3].region.nodes) {
+      shares_.push_back({4 * node + row % 3, row});
+    }
+  }
+  std::stable_sort(shares_.begin(), shares_.end(),
+                   [](const Share& a, const Share& b) { return a.entry < b.entry; });
+
+  for (auto first = shares_.begin(); first != shares_.end();) {
+    const auto end = std::find_if(first, shares_.end(),
+                                  [&](const Share& share) { return share.entry != first->entry; });
+    const Id c = first->row % 3;
+    const auto fixed = std::find_if(
+        first, end, [&](const Share& share) { return !boundaries[share.row / 3].varying[c]; });
+    const Boundary& boundary = boundaries[(fixed == end ? first : fixed)->row / 3];
+    for (auto share = first; share != end; ++share) {
+      const Boundary& other = boundaries[share->row / 3];
+      if (!other.varying[c] && other.displacement[c] != boundary.displacement[c]) {
+        throw ModelError("boundaries '" + boundary.name + "' and '" + other.name +
+                         "' share nodes, and prescribe different displacements for them in " +
+                         "xyz"[c]);
+      }
+      share->fraction = 1.0 / static_cast<double>(end - first);
+      share->place = static_cast<Id>(held_.entries.size());
+    }
+    held_.entries.push_back(first->entry);
+    held_.values.push_back(*boundary.displacement[c]);
+    first = end;
+  }
+}
+
+void Loading::find_supported(const Mesh& mesh) {
+  std::vector<Id> first_share(mesh.node_count(), no_id);
+  for (Index s = shares_.size(); s-- > 0;) first_share[shares_[s].entry / 4] = static_cast<Id>(s);
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    Supported element{static_cast<Id>(e), {}};
+    Id all = no_id;
+    for (Index k = 0; k < 8; ++k) all &= element.first_share[k] = first_share[mesh.corner(e, k)];
+    if (all != no_id) supported_.push_back(element);
+  }
+}
+
+void Loading::require_balance(const Mesh& mesh) const {
+  if (free_motions_.count() == 0) return;
+  Eigen::RowVectorXd work = Eigen::RowVectorXd::Zero(free_motions_.count());
+  double scale = 0;
+  for (Index i = 0; i < forces_.entries.size(); ++i) {
+    const Eigen::Matrix3Xd motions = free_motions_.at(mesh, forces_.entries[i] / 4);
+    work += forces_.values[i] * motions.row(forces_.entries[i] % 4);
+    scale += std::abs(forces_.values[i]) * motions.norm();
+  }
+  if (work.norm() > 1e-9 * scale) {
+    throw ModelError(
+        "the forces drive a rigid motion that the supports leave free, so there is no "
+        "equilibrium: hold more components, or balance the forces and their moments");
+  }
+}
+
+/// Calls visit(share, material, force per lambda, force per mu) for each element at each share.
+template <class Visit>
+void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const {
+  const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
+  for (const auto& [element, first_share] : supported_) {
+    const auto values = corner_values(mesh, u, element);
+    const auto by_lambda = kernels::voxel_forces(values, 1.0, 0.0, shape);
+    const auto by_mu = kernels::voxel_forces(values, 0.0, 1.0, shape);
+    for (Index k = 0; k < 8; ++k) {
+      for (Index s = first_share[k];
+           s < shares_.size() && shares_[s].entry / 4 == shares_[first_share[k]].entry / 4; ++s) {
+        const Share& share = shares_[s];
+        visit(share, mesh.materials[element], share.fraction * by_lambda[k][share.entry % 4],
+              share.fraction * by_mu[k][share.entry % 4]);
+      }
+    }
+  }
+}
+
+Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const {
+  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_rows() + 1, 2 * mesh.material_count);
+  for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
+    const Eigen::RowVector2d forces(by_lambda, by_mu);
+    terms.block<1, 2>(share.row, 2 * material) += forces;
+    terms.block<1, 2>(reaction_rows(), 2 * material) += held_.values[share.place] * forces;
+  });
+  return summed(mesh.comm(), std::move(terms));
+}
+
+Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const Elasticity& materials,
+                                        const Field& u) const {
+  Eigen::VectorXd forces = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
+    forces(share.place) += materials[material].lambda * by_lambda + materials[material].mu * by_mu;
+  });
+  return summed(mesh.comm(), std::move(forces));
+}
+
+Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) const {
+  Eigen::VectorXd weights = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for (const Share& share : shares_)
+    weights(share.place) += share.fraction * row_weights(share.row);
+  return weights;
+}
+
+Loading::Balance Loading::balance() const {
+  const Index rows = reaction_rows();
+  Balance balance{Eigen::MatrixXd::Identity(rows, rows), Eigen::VectorXd::Zero(rows)};
+  // The boundary that moves least is replaced: a projection is most accurate in the work done.
+  std::vector<double> motion(rows, HUGE_VAL);
+  for (const Share& share : shares_) motion[share.row] = 0;
+  for (const Share& share : shares_)
+    motion[share.row] = std::max(motion[share.row], std::abs(held_.values[share.place]));
+  for (Index c = 0; c < 3 && rows > 0; ++c) {
+    Index stillest = c;
+    for (Index row = c; row < rows; row += 3)
+      stillest = motion[row] < motion[stillest] ? row : stillest;
+    if (motion[stillest] == HUGE_VAL) continue;
+    for (Index other = c; other < rows; other += 3)
+      balance.matrix(stillest, other) = other == stillest ? 0 : -1;
+    for (Index i = 0; i < forces_.entries.size(); ++i)
+      balance.offsets(stillest) -= forces_.entries[i] % 4 == c ? forces_.values[i] : 0;
+  }
+  return balance;
+}
+
+std::vector<Point> Loading::reactions(const Mesh& mesh, const Elasticity& materials, const Field& u,
+                                      double amplitude) const {
+  const Eigen::VectorXd sums =
+      reaction_terms(mesh, u).topRows(reaction_rows()) * term_constants(materials) +
+      amplitude * reaction_offsets_;
+  std::vector<Point> forces(sums.size() / 3);
+  for (Index row = 0; row < 3 * forces.size(); ++row) forces[row / 3][row % 3] = sums(row);
+  return forces;
+}
+
+}  // namespace voxfit::fem

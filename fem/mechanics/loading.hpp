@@ -1,0 +1,110 @@
+// One load: the supports and forces that its boundaries add up to, and their reactions.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "fem/mechanics/elasticity.hpp"
+#include "fem/mechanics/free_motions.hpp"
+#include "fem/mesh/boundary.hpp"
+
+namespace voxfit::fem {
+
+/// Values at some entries of a flat field, where entry = 4 * node + component. Sorted by entry.
+struct Entries {
+  std::vector<Id> entries;
+  std::vector<double> values;
+
+  double dot(const Field& field) const;
+  /// A field that is zero elsewhere.
+  Field as_field(Index node_count) const;
+};
+
+/// With inertia no motion is free, and forces need not balance.
+enum class Regime { statics, dynamics };
+
+/// Vectors over the held entries, and reactions, are always those of the whole mesh.
+class Loading {
+ public:
+  /// Throws ModelError where boundaries contradict each other or forces drive a free motion.
+  Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries,
+          Regime regime = Regime::statics);
+
+  /// From now on the mesh is this rank's share.
+  void confine(const Submesh& share);
+
+  const Entries& held() const { return own_held_; }
+  /// The force on a shared node is its owner's.
+  const Entries& forces() const { return own_forces_; }
+  const Entries& whole_held() const { return held_; }
+  const Entries& whole_forces() const { return forces_; }
+  const FreeMotions& free_motions() const { return free_motions_; }
+
+  /// Replaces the values of `whole_held`.
+  void prescribe(std::vector<double> values);
+  /// A field with these values at the held entries, and zero elsewhere.
+  Field field_of(const Mesh& mesh, const Eigen::VectorXd& held) const;
+  /// What a field of forces has at the held entries.
+  Eigen::VectorXd at_held(const Mesh& mesh, const Field& forces) const;
+
+  /// Whether the supports only shift the solid, so that every force is zero.
+  bool only_shifts() const;
+
+  /// Row 3b + c stands for component c of boundary b.
+  Index reaction_rows() const { return reaction_offsets_.size(); }
+
+  /// What each term adds to the reactions per unit of its constant: a column for each term. One
+  /// more row follows the reactions', with their work on the prescribed displacements.
+  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Field& u) const;
+  /// K u at each held entry.
+  Eigen::VectorXd support_forces(const Mesh& mesh, const Elasticity& materials,
+                                 const Field& u) const;
+
+  /// The weight of each held entry's force in a sum of the reactions with these weights.
+  Eigen::VectorXd support_weights(const Eigen::VectorXd& row_weights) const;
+  /// The part of the reactions that takes up forces applied to held components.
+  const Eigen::VectorXd& reaction_offsets() const { return reaction_offsets_; }
+  /// Equilibrium gives one boundary's reaction in each direction from the others'. As matrix *
+  /// reactions + offsets, it changes no exact solution's, and mends those of a reduced model.
+  struct Balance {
+    Eigen::MatrixXd matrix;
+    Eigen::VectorXd offsets;
+  };
+  Balance balance() const;
+
+  /// The force that each boundary's held components put on the specimen. Boundaries that hold the
+  /// same component of a node share its force equally. `amplitude` scales the applied forces.
+  std::vector<Point> reactions(const Mesh& mesh, const Elasticity& materials, const Field& u,
+                               double amplitude = 1) const;
+
+ private:
+  struct Share {
+    Id entry;
+    Id row;
+    double fraction = 1;
+    Id place = 0;  ///< in `held_`
+  };
+  /// An element with a held corner. Corner k's shares start at first_share[k], if it has any.
+  struct Supported {
+    Id element;
+    std::array<Id, 8> first_share;
+  };
+
+  void hold(const std::vector<Boundary>& boundaries);
+  void find_supported(const Mesh& mesh);
+  template <class Visit>
+  void for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const;
+  void require_balance(const Mesh& mesh) const;
+
+  Entries held_;
+  Entries forces_;
+  Entries own_held_;
+  Entries own_forces_;
+  std::vector<Id> places_;  ///< of `own_held_` in `held_`
+  FreeMotions free_motions_;
+  std::vector<Share> shares_;  ///< sorted by entry
+  std::vector<Supported> supported_;
+
+  Eigen::VectorXd reaction_offsets_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,18 @@
+// The pieces of a solid whose voxels are joined by faces. Each is a rigid body when unstrained.
+#pragma once
+
+#include "fem/mesh/mesh.hpp"
+
+namespace voxfit::fem {
+
+struct Components {
+  std::vector<Id> of_element;
+  std::vector<Index> sizes;
+};
+
+Components find_components(const Solid& solid);
+
+/// Removes the elements of every part that is not `kept`.
+void keep_components(Solid& solid, const Components& parts, const std::vector<bool>& kept);
+
+}  // namespace voxfit::fem

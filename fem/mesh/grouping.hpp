@@ -1,0 +1,70 @@
+// Two ways to put numbered items into groups.
+#pragma once
+
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "fem/mesh/mesh.hpp"
+
+namespace voxfit::fem {
+
+/// Group g holds items[start[g]] up to items[start[g + 1]].
+struct Groups {
+  std::vector<Id> start{0};
+  std::vector<Id> items;
+
+  Index size() const { return start.size() - 1; }
+  std::span<const Id> operator[](Index group) const {
+    return {items.data() + start[group], items.data() + start[group + 1]};
+  }
+  void close_group() { start.push_back(static_cast<Id>(items.size())); }
+};
+
+/// A counting sort of items 0 to count - 1, which keeps their order within a group.
+template <class KeyOf>
+Groups group_by(Index count, Index key_count, const KeyOf& key_of) {
+  Groups groups{std::vector<Id>(key_count + 2), std::vector<Id>(count)};
+  for (Index i = 0; i < count; ++i) ++groups.start[key_of(i) + 2];
+  std::partial_sum(groups.start.begin(), groups.start.end(), groups.start.begin());
+  for (Index i = 0; i < count; ++i)
+    groups.items[groups.start[key_of(i) + 1]++] = static_cast<Id>(i);
+  groups.start.pop_back();
+  return groups;
+}
+
+/// Union-find in which a set's root is its lowest item, so that sets can be numbered in one pass.
+class DisjointSets {
+ public:
+  explicit DisjointSets(Index count = 0) { reset(count); }
+
+  void reset(Index count) {
+    parent_.resize(count);
+    std::iota(parent_.begin(), parent_.end(), 0);
+  }
+
+  Id root(Index item) {
+    while (parent_[item] != item) item = parent_[item] = parent_[parent_[item]];
+    return static_cast<Id>(item);
+  }
+
+  void unite(Index a, Index b) {
+    const Id first = root(a);
+    const Id second = root(b);
+    parent_[std::max(first, second)] = std::min(first, second);
+  }
+
+  /// Each item's set, numbered in the order of the lowest items, and the number of sets.
+  std::pair<std::vector<Id>, Index> number() && {
+    Id count = 0;
+    for (Index i = 0; i < parent_.size(); ++i) {
+      parent_[i] = parent_[i] == i ? count++ : parent_[parent_[i]];
+    }
+    return {std::move(parent_), count};
+  }
+
+ private:
+  std::vector<Id> parent_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,89 @@
+// The solid voxels of an image, as elements and nodes.
+//
+// Positions are in the mesh's frame: millimetres along the image's axes from the outer corner of
+// voxel (0, 0, 0).
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "fem/ranks/halo.hpp"
+#include "kernels/elasticity/stiffness.hpp"
+
+namespace voxfit::fem {
+
+using kernels::MaterialId;
+using kernels::no_id;
+using kernels::NodeRef;
+using kernels::Triple;
+using Point = Triple<double>;
+
+/// The indices of a voxel or a node.
+using Cell = Triple<std::uint16_t>;
+
+inline constexpr Index most_voxels_a_side = 65534;
+inline constexpr Index most_nodes = Index{1} << 30;
+/// How far from a voxel or a box, in voxels, a point still counts as inside.
+inline constexpr double inside_tolerance = 1e-3;
+
+/// A model that has no answer, through a fault of its description.
+class ModelError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+inline Cell cell_at(Index x, Index y, Index z) {
+  return {static_cast<std::uint16_t>(x), static_cast<std::uint16_t>(y),
+          static_cast<std::uint16_t>(z)};
+}
+
+/// Cells sort by z, then y, then x.
+inline std::uint64_t sort_key(const Cell& cell) {
+  return std::uint64_t{cell[2]} << 32 | std::uint64_t{cell[1]} << 16 | cell[0];
+}
+
+struct Solid {
+  Triple<Index> size{};  ///< of the whole box, in voxels
+  Point spacing{};
+  Index material_count = 0;
+  std::vector<Cell> cells;  ///< sorted
+  std::vector<MaterialId> materials;
+
+  Index element_count() const { return cells.size(); }
+  /// The part of a voxel that each of its corners stands for.
+  double corner_volume() const { return spacing[0] * spacing[1] * spacing[2] / 8; }
+  /// The element at these voxel indices, which may lie outside the box.
+  std::optional<Id> find(const Triple<long>& voxel) const;
+};
+
+struct Mesh : Solid {
+  explicit Mesh(Solid solid);
+
+  std::vector<Cell> nodes;                 ///< sorted
+  std::vector<std::array<Id, 4>> x_edges;  ///< corners 0, 2, 4 and 6; the others follow them
+  Halo halo;                               ///< where the mesh is one rank's share of a model
+
+  const Communicator& comm() const { return halo.comm(); }
+  Index node_count() const { return nodes.size(); }
+  Id corner(Index element, Index k) const {
+    return x_edges[element][k / 2] + static_cast<Id>(k % 2);
+  }
+  Point position(Index node) const {
+    return {nodes[node][0] * spacing[0], nodes[node][1] * spacing[1], nodes[node][2] * spacing[2]};
+  }
+};
+
+/// The lowest and the highest index of the cells along each axis.
+std::array<Cell, 2> extent(const std::vector<Cell>& cells);
+
+/// A vector at every node, on the host.
+using Field = std::vector<kernels::Node<double>>;
+
+kernels::Corners<double> corner_values(const Mesh& mesh, const Field& field, Index element);
+
+/// For each node, and alike for its components: the integral of a value for each material over the
+/// corners there.
+Field lump(const Mesh& mesh, const std::vector<double>& values);
+
+}  // namespace voxfit::fem

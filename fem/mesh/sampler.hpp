@@ -1,0 +1,56 @@
+// What an instrument reads of a field: values at points, or means over windows.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "fem/mesh/location.hpp"
+#include "fem/mesh/partition.hpp"
+
+namespace voxfit::fem {
+
+/// A box, in voxels. A voxel that it cuts counts with the part that lies inside.
+struct Window {
+  Point low;
+  Point high;
+};
+
+/// The voxels of the box whose centres lie in a cube of this edge.
+Window window_around(const Solid& solid, const Point& centre, double edge);
+
+/// For voxels coarser than those that were measured, to which a window must not snap: the cube's
+/// part in the box, trimmed to whole edges. Its cut voxels then add up to whole ones, and keep it
+/// centred.
+Window window_centred(const Solid& solid, const Point& centre, double edge);
+
+/// For each window: the sum of its solid voxels' centres, and in row 3 their number.
+Eigen::Matrix4Xd window_moments(const Solid& solid, const std::vector<Window>& windows);
+
+class Sampler {
+ public:
+  Sampler() = default;
+  Sampler(const Solid& solid, std::vector<Location> locations);
+  /// Each window must hold some solid.
+  Sampler(const Solid& solid, std::vector<Window> windows);
+
+  /// From now on the mesh is this rank's share. Samples are still those of the whole.
+  void confine(const Submesh& share);
+
+  Index size() const { return centroids_.cols(); }
+  bool averages() const { return !windows_.empty(); }
+
+  /// Where a linear field has the value that is read.
+  const Eigen::Matrix3Xd& centroids() const { return centroids_; }
+
+  Eigen::Matrix3Xd sample(const Mesh& mesh, const Field& field) const;
+
+  /// The transpose of `sample`: the nodal forces that do the same work as these do on the samples.
+  Field spread(const Mesh& mesh, const Eigen::Matrix3Xd& forces) const;
+
+ private:
+  std::vector<Location> locations_;
+  std::vector<Window> windows_;
+  Eigen::RowVectorXd voxel_counts_;
+  Eigen::Matrix3Xd centroids_;
+};
+
+}  // namespace voxfit::fem

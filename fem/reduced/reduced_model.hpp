@@ -1,0 +1,88 @@
+// A load's equations, projected on a few full solutions.
+//
+// The stiffness is linear in every material's Lame constants, so each term is projected once and
+// any materials then cost one small solve. A field is given by coordinates: the first multiplies
+// the prescribed displacements, and the others the basis vectors, which are zero where held.
+#pragma once
+
+#include <functional>
+
+#include "fem/mechanics/loading.hpp"
+#include "fem/solvers/multigrid/hierarchy.hpp"
+
+namespace voxfit::fem {
+
+/// The mesh on a device, sorted by material. All loads share it.
+class Projector {
+ public:
+  Projector(Device& device, const Mesh& mesh);
+
+  /// v' (term) b, with a row for each basis vector b and a column for each term.
+  Eigen::MatrixXd project(const Vector& v, const Buffer<const kernels::Node<float>*>& basis) const;
+
+ private:
+  Device* device_;
+  Communicator comm_;
+  kernels::VoxelShape<double> shape_;
+  std::vector<Index> first_;
+  std::vector<Index> count_;
+  Buffer<NodeRef> corners_;
+};
+
+class ReducedModel {
+ public:
+  /// Any linear function of a field, which the model tracks for its basis.
+  using Observer = std::function<Eigen::VectorXd(const Field&)>;
+
+  /// Keeps references to all but the observer.
+  ReducedModel(Device& device, const Projector& projector, const Mesh& mesh, const Loading& loading,
+               Observer observer);
+
+  /// The number of basis vectors. There is one coordinate more.
+  Index size() const { return basis_.size(); }
+
+  Eigen::VectorXd solve(const Eigen::VectorXd& constants) const;
+  /// How the solution changes with the constants: a column for each column of `rates`.
+  Eigen::MatrixXd derivatives(const Eigen::VectorXd& constants, const Eigen::VectorXd& coordinates,
+                              const Eigen::MatrixXd& rates) const;
+
+  /// The field at its free components, and zero at the held ones.
+  void expand(const Eigen::VectorXd& coordinates, DoubleVector& u) const;
+
+  /// Adds what the field `u` has beyond its approximation `coordinates`, and spoils `u`. The
+  /// correction is nearly orthogonal to the basis in energy, and loses nothing that matters when
+  /// stored in single precision. The approximation may be from a smaller basis.
+  void enrich(DoubleVector& u, const Eigen::VectorXd& coordinates,
+              const Eigen::VectorXd& constants);
+
+  const Vector& basis(Index i) const { return basis_[i]; }
+  Eigen::MatrixXd stiffness(const Eigen::VectorXd& constants) const;
+
+  /// By coordinates. Each term's first row and column couple to the prescribed displacements.
+  const std::vector<Eigen::MatrixXd>& terms() const { return terms_; }
+  const Eigen::VectorXd& forces() const { return forces_; }
+  /// A column for each coordinate.
+  const Eigen::MatrixXd& observations() const { return observations_; }
+  /// A reaction is its offset + coordinates' * its terms * constants. They are in balance.
+  const Eigen::MatrixXd& reaction_terms(Index row) const { return reactions_[row]; }
+  double reaction_offset(Index row) const { return balance_.offsets(row); }
+
+ private:
+  void combine(const Eigen::VectorXd& coordinates, bool add, DoubleVector& u) const;
+  void append(const Field& field, const Eigen::MatrixXd& projections);
+
+  Device* device_;
+  const Projector* projector_;
+  const Mesh* mesh_;
+  const Loading* loading_;
+  Observer observer_;
+  std::vector<Vector> basis_;
+  Buffer<const kernels::Node<float>*> basis_table_;
+  std::vector<Eigen::MatrixXd> terms_;
+  Eigen::VectorXd forces_;
+  Eigen::MatrixXd observations_;
+  std::vector<Eigen::MatrixXd> reactions_;
+  Loading::Balance balance_;
+};
+
+}  // namespace voxfit::fem

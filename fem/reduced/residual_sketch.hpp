@@ -1,0 +1,32 @@
+// An estimate of a reduced model's error for any materials, at the cost of a reduced solve.
+//
+// The residual is linear in the terms and the coordinates, so its products with a few random
+// vectors can be projected once. Their mean square estimates its squared norm. A residual moves a
+// soft material further than a stiff one, so each material's inside has its own sum, and so have
+// the interfaces.
+#pragma once
+
+#include "fem/reduced/reduced_model.hpp"
+
+namespace voxfit::fem {
+
+class ResidualSketch {
+ public:
+  /// Keeps references to the projector and the reduced model, whose growth it follows.
+  ResidualSketch(Device& device, const Projector& projector, const Mesh& mesh,
+                 const Loading& loading, const ReducedModel& reduced, const Elasticity& typical);
+
+  /// Proportional to the relative error in energy. It ranks sets of materials, and is no bound.
+  double estimate(const Elasticity& materials);
+
+ private:
+  const Projector* projector_;
+  const ReducedModel* reduced_;
+  std::vector<Vector> probes_;  ///< those inside the materials, then those on their interfaces
+  Buffer<const kernels::Node<float>*> table_;
+  Eigen::VectorXd interface_shares_;       ///< the interfaces' stiffness per mu of each material
+  Eigen::MatrixXd forces_;                 ///< [probe][material]
+  std::vector<Eigen::MatrixXd> products_;  ///< for each coordinate: [probe][term]
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,226 @@
+#include "fem/solvers/multigrid/coarsening.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace voxfit::fem {
+namespace {
+
+using kernels::moment_of;
+
+Cell parent_of(const Cell& cell) { return cell_at(cell[0] / 2, cell[1] / 2, cell[2] / 2); }
+
+/// Voxels of one cell all meet at its centre.
+void find_pieces(const Mesh& /*finer*/, const CoarseMesh& /*coarse*/, std::span<Id> in_cell,
+                 std::vector<Id>& sizes) {
+  sizes.push_back(static_cast<Id>(in_cell.size()));
+}
+
+/// Sorts a cell's children into unconnected pieces, and appends each piece's size.
+void find_pieces(const CoarseMesh& finer, const CoarseMesh& coarse, std::span<Id> in_cell,
+                 std::vector<Id>& sizes) {
+  // Two children can only share a node that lies at the same point of the cell.
+  const auto meet = [&](Id a, Id b) {
+    const Index apart = coarse.octants[a] ^ coarse.octants[b];
+    for (Index k = 0; k < 8; ++k) {
+      if (((k ^ coarse.octants[b]) & apart) == 0 &&
+          finer.corner(a, k) == finer.corner(b, k ^ apart)) {
+        return true;
+      }
+    }
+    return false;
+  };
+  for (Index placed = 0; placed < in_cell.size();) {
+    // Grows a piece from the first child left, moving those that meet it to the front.
+    const Index first = placed++;
+    for (Index member = first; member < placed; ++member) {
+      for (Index other = placed; other < in_cell.size(); ++other) {
+        if (meet(in_cell[member], in_cell[other])) std::swap(in_cell[placed++], in_cell[other]);
+      }
+    }
+    sizes.push_back(static_cast<Id>(placed - first));
+  }
+}
+
+/// Orders the children of one coarse plane, and returns how many each of its elements has.
+template <class Finer>
+std::vector<Id> gather_plane(const Finer& finer, Index z, CoarseMesh& coarse) {
+  const auto start_of = [&](Index plane) -> Index {
+    const auto below = [&](const Cell& cell) { return Index{cell[2]} / 2 < plane; };
+    return std::ranges::partition_point(finer.cells, below) - finer.cells.begin();
+  };
+  const Index first = start_of(z);
+  const std::span<const Cell> cells(finer.cells.data() + first, start_of(z + 1) - first);
+  Index row = 0;
+  Index rows = 0;
+  for (Index i = 0; i < cells.size(); ++i) {
+    coarse.octants[first + i] = cells[i][0] % 2 + cells[i][1] % 2 * 2 + cells[i][2] % 2 * 4;
+    row = std::max<Index>(row, cells[i][0] / 2 + 1);
+    rows = std::max<Index>(rows, cells[i][1] / 2 + 1);
+  }
+  const Groups by_cell = group_by(cells.size(), row * rows,
+                                  [&](Index i) { return cells[i][1] / 2 * row + cells[i][0] / 2; });
+  const std::span<Id> children(coarse.children.items.data() + first, cells.size());
+  for (Index i = 0; i < children.size(); ++i) children[i] = first + by_cell.items[i];
+  std::vector<Id> sizes;
+  for (Index cell = 0; cell < by_cell.size(); ++cell) {
+    if (by_cell[cell].empty()) continue;
+    find_pieces(finer, coarse, children.subspan(by_cell.start[cell], by_cell[cell].size()), sizes);
+  }
+  return sizes;
+}
+
+/// Of each of the 27 points: the axes along which it lies midway, and those at whose upper end.
+struct PointAxes {
+  Index midway = 0;
+  Index upper = 0;
+};
+
+constexpr auto point_axes = [] {
+  std::array<PointAxes, kernels::moment_count> axes{};
+  for (Index j = 0; j < 8; ++j) {
+    for (Index k = 0; k < 8; ++k) axes[moment_of(j, k)] = {j ^ k, j & k};
+  }
+  return axes;
+}();
+
+/// Two elements that share a finer node must interpolate it alike, so they share the corners that
+/// have weight there. No other corners are joined. Only points `from` up to `to` are looked at.
+template <class Finer>
+void join_corners(const Finer& finer, Index element, Index from, Index to, CoarseMesh& coarse,
+                  DisjointSets& sets) {
+  std::array<Id, kernels::moment_count> last_at_point{};
+  last_at_point.fill(no_id);
+  for (const Id child : coarse.children[element]) {
+    for (Index k = 0; k < 8; ++k) {
+      const Index point = moment_of(coarse.octants[child], k);
+      const Id node = finer.corner(child, k);
+      if (point < from || point >= to || std::exchange(last_at_point[point], node) == node)
+        continue;
+      if (coarse.owners[node] == no_id) {
+        coarse.owners[node] = static_cast<Id>(element);
+        coarse.points[node] = static_cast<std::uint8_t>(point);
+        continue;
+      }
+      const auto [midway, upper] = point_axes[point];
+      const Index there = 8 * Index{coarse.owners[node]} + point_axes[coarse.points[node]].upper;
+      for (Index free = midway;; free = (free - 1) & midway) {
+        sets.unite(8 * element + upper + free, there + free);
+        if (free == 0) break;
+      }
+    }
+  }
+}
+
+/// A plane's elements meet other planes only at their lowest nine points, where they join the top
+/// of the plane below. With those left for a second pass, no two threads touch one set.
+template <class Finer>
+void number_nodes(const Finer& finer, const std::vector<Index>& plane_start, CoarseMesh& coarse) {
+  coarse.owners.assign(finer.node_count(), no_id);
+  coarse.points.resize(finer.node_count());
+  DisjointSets sets(8 * coarse.element_count());
+  for (const auto& points : {std::array<Index, 2>{9, 27}, std::array<Index, 2>{0, 9}}) {
+#pragma omp parallel for schedule(dynamic)
+    for (Index z = 1; z < plane_start.size(); ++z) {
+      for (Index e = plane_start[z - 1]; e < plane_start[z]; ++e)
+        join_corners(finer, e, points[0], points[1], coarse, sets);
+    }
+  }
+  std::tie(coarse.corners, coarse.nodes) = std::move(sets).number();
+}
+
+/// For each of the finer halo's nodes, eight places with the coarse nodes that have weight there,
+/// or no_id.
+std::vector<Id> nodes_behind(const Halo& finer, const CoarseMesh& coarse) {
+  std::vector<Id> behind(8 * finer.nodes().size(), no_id);
+  for (Index i = 0; i < behind.size(); ++i) {
+    const Id node = finer.nodes()[i / 8];
+    const auto [midway, upper] = point_axes[coarse.points[node]];
+    if ((i % 8 & ~midway) == 0) behind[i] = coarse.corner(coarse.owners[node], upper + i % 8);
+  }
+  return behind;
+}
+
+/// The rule of `join_corners` between ranks. Joined nodes pass on their least label, until all have
+/// it. That may also join two nodes of one rank.
+void join_ranks(const Halo& finer, CoarseMesh& coarse) {
+  const Communicator& comm = finer.comm();
+  const std::vector<Id> behind = nodes_behind(finer, coarse);
+  std::vector<Halo::Label> labels(coarse.nodes);
+  std::iota(labels.begin(), labels.end(), comm.rank() << 32);
+  std::vector<Halo::Label> least(behind.size());
+  for (bool changed = true; comm.any(std::exchange(changed, false));) {
+    for (Index i = 0; i < behind.size(); ++i) least[i] = behind[i] == no_id ? 0 : labels[behind[i]];
+    finer.take_least(least);
+    for (Index i = 0; i < behind.size(); ++i) {
+      if (behind[i] == no_id || least[i] >= labels[behind[i]]) continue;
+      labels[behind[i]] = least[i];
+      changed = true;
+    }
+  }
+
+  std::map<Halo::Label, Id> labelled;
+  DisjointSets sets(coarse.nodes);
+  for (const Id node : behind) {
+    if (node != no_id) sets.unite(node, labelled.try_emplace(labels[node], node).first->second);
+  }
+  std::vector<Id> number;
+  std::tie(number, coarse.nodes) = std::move(sets).number();
+  for (Id& corner : coarse.corners) corner = number[corner];
+  for (auto& [label, node] : labelled) node = number[node];
+  coarse.halo = {comm, {labelled.begin(), labelled.end()}};
+}
+
+template <class Finer>
+CoarseMesh coarsen_level(const Finer& finer) {
+  CoarseMesh coarse;
+  coarse.octants.resize(finer.element_count());
+  coarse.children.items.resize(finer.element_count());
+  std::vector<std::vector<Id>> sizes(finer.cells.back()[2] / 2 + 1);
+#pragma omp parallel for schedule(dynamic)
+  for (Index z = 0; z < sizes.size(); ++z) sizes[z] = gather_plane(finer, z, coarse);
+
+  std::vector<Index> plane_start{0};
+  auto& [start, items] = coarse.children;
+  for (const std::vector<Id>& plane : sizes) {
+    for (const Id size : plane) {
+      coarse.cells.push_back(parent_of(finer.cells[items[start.back()]]));
+      start.push_back(start.back() + size);
+    }
+    plane_start.push_back(coarse.element_count());
+  }
+  number_nodes(finer, plane_start, coarse);
+  if (!finer.halo.comm().alone()) join_ranks(finer.halo, coarse);
+  return coarse;
+}
+
+}  // namespace
+
+CoarseMesh coarsen(const Mesh& finer) { return coarsen_level(finer); }
+CoarseMesh coarsen(const CoarseMesh& finer) { return coarsen_level(finer); }
+
+Index whole_node_count(const CoarseMesh& mesh) {
+  return mesh.halo.comm().count(std::ranges::count(mesh.halo.owned(mesh.nodes), true));
+}
+
+void share_all_nodes(CoarseMesh& mesh) {
+  const Communicator comm = mesh.halo.comm();
+  const std::vector<bool> owned = mesh.halo.owned(mesh.nodes);
+  const Index own_count = std::ranges::count(owned, true);
+  Index next = comm.count_before(own_count);
+  std::vector<Halo::Label> number(mesh.nodes);
+  for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : no_id;
+  std::vector<Halo::Label> shared;
+  for (const Id node : mesh.halo.nodes()) shared.push_back(number[node]);
+  mesh.halo.take_least(shared);
+  for (Index i = 0; i < shared.size(); ++i) number[mesh.halo.nodes()[i]] = shared[i];
+
+  for (Id& corner : mesh.corners) corner = static_cast<Id>(number[corner]);
+  mesh.nodes = comm.count(own_count);
+  std::vector<std::pair<Halo::Label, Id>> all(mesh.nodes);
+  for (Id node = 0; node < mesh.nodes; ++node) all[node] = {node, node};
+  mesh.halo = {comm, std::move(all)};
+}
+
+}  // namespace voxfit::fem

@@ -1,0 +1,161 @@
+#include "fem/solvers/multigrid/conjugate_gradients.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/launch/launch.hpp"
+
+namespace voxfit::fem {
+namespace {
+
+using kernels::CgSums;
+using kernels::flat;
+using kernels::flat_size;
+
+/// Single precision follows the true residual until r z has shrunk by this, and no further.
+constexpr double trusted_reduction = 1e-6;
+/// Iterations without a new lowest error, after which rounding is taken to have won. A solve that
+/// has needed more than these so far gets as many again.
+constexpr Index patience = 200;
+/// Above this error, a long wait only means that soft modes are still being found.
+constexpr double near_rounding = 1e-4;
+
+/// Decides when a solve ends, and when its residual is recomputed.
+class Monitor {
+ public:
+  /// `unit` is the displacement that 1 in z stands for.
+  Monitor(const Accuracy& accuracy, double unit, KnownSpectrum earlier, double hidden_eigenvalue)
+      : accuracy_(accuracy), unit_(unit), spectrum_(earlier, hidden_eigenvalue) {}
+
+  bool continues(const CgSums& sums) const { return last_rz_ > 0 && sums.pq < 0 && sums.rz > 0; }
+  bool residual_is_exact() const { return exact_; }
+  KnownSpectrum lesson() const { return spectrum_.lesson(); }
+
+  /// Updates the state, and returns whether to stop.
+  bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
+    if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
+    const double z_norm = unit_ * std::sqrt(sums.zz);
+    if (state.iterations == 0) first_z_ = z_norm;
+    state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), 1e-200));
+    best_ = std::min(best_, {state.error, state.iterations});
+
+    // A solve that only has to shrink its error can believe the recurrence.
+    const bool met = state.error <= accuracy_.tolerance ? exact_ && exact.balances(accuracy_)
+                                                        : z_norm <= accuracy_.reduction * first_z_;
+    state.converged = met && (sums.rz > 0 || sums.zz == 0);
+    return state.converged || !std::isfinite(sums.rz) || accuracy_.exhausted(state.iterations) ||
+           (best_.first < near_rounding &&
+            state.iterations > best_.second + std::max(patience, best_.second));
+  }
+
+  /// After a step. Only a recomputed residual may meet the tolerance, so one is due when that is
+  /// near.
+  bool wants_exact_residual(const CgSums& sums, const Convergence& state) {
+    const double rate = continues(sums) ? std::sqrt(sums.rz / last_rz_) : 0.3;
+    last_rz_ = sums.rz;
+    if (exact_) exact_rz_ = sums.rz;
+    exact_ =
+        state.error * rate < 1.5 * accuracy_.tolerance || sums.rz < exact_rz_ * trusted_reduction;
+    return exact_;
+  }
+
+  void restart() {
+    spectrum_.restart();
+    last_rz_ = 0;
+  }
+
+ private:
+  Accuracy accuracy_;
+  double unit_;
+  SpectrumEstimate spectrum_;
+  bool exact_ = true;
+  double first_z_ = 0;
+  double last_rz_ = 0;  ///< 0 at a start
+  double exact_rz_ = 0;
+  std::pair<double, Index> best_{HUGE_VAL, 0};
+};
+
+}  // namespace
+
+ConjugateGradients::ConjugateGradients(Device& device, const Mesh& mesh)
+    : device_(&device),
+      comm_(mesh.comm()),
+      residual_(device, kernels::node_capacity(mesh.node_count())),
+      direction_(device, residual_.size()),
+      product_(device, residual_.size()),
+      sums_(device, 1) {}
+
+/// The one time in an iteration that a lone rank waits for its device.
+CgSums ConjugateGradients::measure(const Vector& z) {
+  reduce(*device_, flat_size(z), kernels::CgMeasure{flat(residual_), flat(z), flat(product_)},
+         &sums_.data()->rz);
+  const CgSums own = sums_.download()[0];
+  std::array all{own.rz, own.zz, own.zq, own.xx};
+  comm_.sum(all);
+  return {all[0], all[1], all[2], own.pr, own.pq, all[3]};
+}
+
+void ConjugateGradients::advance(const Hierarchy& hierarchy, const Vector& z, double beta,
+                                 double unit, DoubleVector& u) {
+  const Index size = flat_size(z);
+  for_each(
+      *device_, size,
+      kernels::CgDirection{flat(z), static_cast<float>(beta), flat(direction_), flat(product_)});
+  hierarchy.subtract_product(0, direction_, product_);
+  hierarchy.clear_held(product_);
+  reduce(*device_, size, kernels::CgCurvature{flat(direction_), flat(residual_), flat(product_)},
+         &sums_.data()->pr);
+  if (!comm_.alone()) {
+    const CgSums own = sums_.download()[0];
+    std::array all{own.pr, own.pq};
+    comm_.sum(all);
+    sums_.upload(std::array{CgSums{.pr = all[0], .pq = all[1]}});
+  }
+  reduce(*device_, size,
+         kernels::CgAdvance{sums_.data(), flat(direction_), flat(product_), unit, flat(residual_),
+                            flat(u)},
+         &sums_.data()->xx);
+}
+
+Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& multigrid,
+                                      DoubleVector& u, const Accuracy& accuracy) {
+  Residual exact = equations.residual(u);
+  if (exact.norm == 0) return {.converged = true};
+  Convergence state{.first_residual = exact.norm};
+  const auto round_residual = [&] {
+    for_each(*device_, flat_size(u),
+             kernels::Convert<double, float>{flat(*exact.vector), 1 / state.first_residual,
+                                             flat(residual_)});
+  };
+  round_residual();
+  direction_.clear();
+  product_.clear();
+  const double size = equations.norm(u);
+  sums_.upload(std::array{CgSums{.xx = comm_.leads() ? size * size : 0}});
+
+  const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
+  Monitor monitor(accuracy, unit, *equations.spectrum, equations.hidden_eigenvalue);
+  for (;; ++state.iterations) {
+    const Vector& z = multigrid.apply(residual_);
+    const CgSums sums = measure(z);
+    const bool finished = monitor.judge(sums, exact, state);
+    equations.report(state);
+    if (finished) break;
+    if (!(sums.rz > 0)) {
+      multigrid.make_cautious();
+      monitor.restart();
+      continue;
+    }
+    // Flexible beta (Notay, 2000): it bears the rounding of the cycle and a replaced residual.
+    advance(multigrid.hierarchy(), z, monitor.continues(sums) ? -sums.zq / sums.pq : 0, unit, u);
+    if (monitor.wants_exact_residual(sums, state)) {
+      exact = equations.residual(u);
+      round_residual();
+    }
+  }
+  state.residual = monitor.residual_is_exact() ? exact.norm : equations.residual(u).norm;
+  *equations.spectrum = monitor.lesson();
+  return state;
+}
+
+}  // namespace voxfit::fem

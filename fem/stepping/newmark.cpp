@@ -1,0 +1,91 @@
+#include "fem/stepping/newmark.hpp"
+
+namespace voxfit::fem {
+
+Newmark::Newmark(Device& device, Solver& solver, const Mesh& mesh, const Loading& loading,
+                 Elasticity materials, const Dynamics& dynamics, double amplitude)
+    : device_(&device),
+      solver_(&solver),
+      mesh_(&mesh),
+      loading_(&loading),
+      materials_(std::move(materials)),
+      dynamics_(dynamics),
+      amplitude_(amplitude),
+      mass_(device, lump(mesh, dynamics.densities)),
+      forces_(device, loading.forces().as_field(mesh.node_count())),
+      prescribed_(device, loading.held().as_field(mesh.node_count())),
+      u_(solver.zero_vector()),
+      velocity_(solver.zero_vector()),
+      elastic_(solver.zero_vector()),
+      move_(solver.zero_vector()),
+      scratch_(solver.zero_vector()) {
+  const auto& [densities, step, mass_damping, stiffness_damping] = dynamics;
+  const double stiffening = 1 + 2 * stiffness_damping / step;
+  Coefficients effective;
+  for (Index m = 0; m < materials_.size(); ++m) {
+    effective.lame.push_back({stiffening * materials_[m].lambda, stiffening * materials_[m].mu});
+    effective.inertia.push_back((4 / step + 2 * mass_damping) / step * densities[m]);
+  }
+  solver.prepare(loading, effective.lame, effective.inertia);
+  add(amplitude, prescribed_, u_);
+  find_elastic_forces();
+}
+
+void Newmark::add(double scale, const DoubleVector& from, DoubleVector& to) {
+  for_each(*device_, flat_size(to), kernels::AddScaled{flat(from), scale, flat(to)});
+}
+
+void Newmark::add_momentum(double scale, DoubleVector& to) {
+  for_each(*device_, flat_size(to),
+           kernels::AddProducts<double>{flat(mass_), flat(velocity_), scale, flat(to)});
+}
+
+void Newmark::find_elastic_forces() {
+  elastic_.clear();
+  solver_->subtract_product(materials_, u_, elastic_);
+}
+
+Convergence Newmark::advance(double amplitude, const Accuracy& accuracy) {
+  const double step = dynamics_.step;
+  const double rise = amplitude - amplitude_;
+  scratch_.clear();
+  add(std::exchange(amplitude_, amplitude) + amplitude, forces_, scratch_);
+  add(2, elastic_, scratch_);
+  add_momentum(4 / step, scratch_);
+  // The last move is the guess.
+  solver_->clear_held(move_);
+  add(rise, prescribed_, move_);
+  Convergence convergence = solver_->solve_for(scratch_, move_, accuracy);
+  convergence.first_residual =
+      std::max(convergence.first_residual, std::sqrt(solver_->dot(scratch_, scratch_)));
+
+  add(1, move_, u_);
+  add(-2, velocity_, velocity_);
+  add(2 / step, move_, velocity_);
+  // At a held node the rule would swing about this for ever, after each kink of the amplitude.
+  solver_->clear_held(velocity_);
+  add(rise / step, prescribed_, velocity_);
+  find_elastic_forces();
+  return convergence;
+}
+
+std::vector<Point> Newmark::reactions() {
+  scratch_.clear();
+  add(1, u_, scratch_);
+  // Beside a support that moves, the free nodes' velocities swing and the held ones' do not. Their
+  // difference would count as a rate of strain, so the step's mean velocity stands in for both.
+  const bool driven =
+      std::ranges::any_of(loading_->whole_held().values, [](double value) { return value != 0; });
+  add(dynamics_.stiffness_damping / (driven ? dynamics_.step : 1), driven ? move_ : velocity_,
+      scratch_);
+  return loading_->reactions(*mesh_, materials_, scratch_.download(), amplitude_);
+}
+
+Energies Newmark::energies() {
+  scratch_.clear();
+  add_momentum(1, scratch_);
+  return {solver_->dot(scratch_, velocity_) / 2, -solver_->dot(elastic_, u_) / 2,
+          amplitude_ * solver_->dot(forces_, u_)};
+}
+
+}  // namespace voxfit::fem

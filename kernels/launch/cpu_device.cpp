@@ -1,0 +1,319 @@
+// The launchers for OpenMP threads and vector units.
+#include <omp.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "kernels/launch/launch.hpp"
+#include "kernels/launch/tuned_panels.hpp"
+#include "kernels/runtime/simd.hpp"
+
+namespace voxfit::kernels {
+namespace {
+
+/// Runs a kernel over a range of indices, with packs of `Bytes` bytes.
+template <class Kernel>
+struct EachLoop {
+  Kernel kernel;
+  Index begin;
+  Index end;
+
+  template <Index Bytes>
+  VOXFIT_INLINE void run() const {
+    if constexpr (Packed<Kernel>) {
+      using Real = typename Kernel::Real;
+      using Lanes = Simd<Real, std::max<Index>(4, Bytes / sizeof(Real))>;
+      for (Index i = begin; i < end; i += Lanes::width) kernel(Lanes{}, i);
+    } else {
+      for (Index i = begin; i < end; ++i) kernel(i);
+    }
+  }
+};
+
+template <class Kernel>
+struct TileLoop {
+  Kernel kernel;
+  Index begin;
+  Index end;
+
+  template <Index Bytes>
+  VOXFIT_INLINE void run() const {
+    typename Kernel::Shared shared;
+    for (Index tile = begin; tile < end; ++tile) {
+      for (Index phase = 0; phase < Kernel::phases; ++phase) {
+        for (Index thread = 0; thread < Kernel::threads; ++thread)
+          kernel(phase, tile, thread, shared);
+      }
+    }
+  }
+};
+
+template <class Kernel>
+struct SumLoop {
+  Kernel kernel;
+  Index begin;
+  Index end;
+  Index column;
+  double* sums;
+
+  template <Index Bytes>
+  VOXFIT_INLINE void run() const {
+    using Real = typename Kernel::Real;
+    using Lanes = Simd<Real, std::max<Index>(4, Bytes / sizeof(Real))>;
+    std::array<typename Lanes::Value, Kernel::sums> packs{};
+    for (Index i = begin; i < end; i += Lanes::width) {
+      const auto terms = kernel(Lanes{}, i, column);
+      for (Index k = 0; k < Kernel::sums; ++k) packs[k] += terms[k];
+    }
+    for (Index k = 0; k < Kernel::sums; ++k) {
+      std::array<double, Lanes::width> lanes{};
+      Lanes::store(lanes.data(), packs[k]);
+      sums[k] = 0;
+      for (const double lane : lanes) sums[k] += lane;
+    }
+  }
+};
+
+// Only these three functions use more than SSE2, so the program starts on any x86-64 CPU. The
+// local copy tells the compiler that no store changes the kernel's own pointers.
+template <class Loop>
+[[gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma"), gnu::flatten]] void on_avx512(
+    const Loop& loop) {
+  Loop{loop}.template run<64>();
+}
+
+template <class Loop>
+[[gnu::target("avx2,fma"), gnu::flatten]] void on_avx2(const Loop& loop) {
+  Loop{loop}.template run<32>();
+}
+
+template <class Loop>
+[[gnu::flatten, gnu::noinline]] void on_sse2(const Loop& loop) {
+  Loop{loop}.template run<16>();
+}
+
+/// The fewest indices that repay waking a thread.
+template <class Kernel>
+constexpr Index grain = Packed<Kernel> ? 8192 : 512;
+template <>
+constexpr Index grain<DenseProduct> = 128;
+template <>
+constexpr Index grain<TissueFromVoxels> = 512;
+template <>
+constexpr Index grain<ReducedMisfit> = 16;
+template <>
+constexpr Index grain<Prolong> = 128;
+template <>
+constexpr Index grain<Mutate> = 32;
+template <>
+constexpr Index grain<ProjectStiffness> = 1024;
+template <>
+constexpr Index grain<ReducedReactions> = 64;
+template <>
+constexpr Index grain<Breed> = 64;
+template <>
+constexpr Index grain<MeasureCrowding> = 64;
+template <class Kernel>
+constexpr Index grain<BatchColour<Kernel>> = 16;
+template <>
+constexpr Index grain<BatchMeasure> = 64;
+template <>
+constexpr Index grain<BatchCurvature> = 64;
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(int threads, InstructionSet set)
+      : threads_(threads > 0 ? threads : omp_get_max_threads()), set_(set) {}
+
+  std::string name() const override { return "cpu"; }
+
+  std::string description() const override {
+    constexpr std::array names{"SSE2", "AVX2", "AVX-512"};
+    return std::string(names.at(static_cast<Index>(set_))) + ", " + std::to_string(threads_) +
+           (threads_ == 1 ? " thread" : " threads");
+  }
+
+  bool is_gpu() const override { return false; }
+
+  std::size_t memory() const override {
+    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  }
+
+  int threads() const override { return threads_; }
+
+  void* allocate(std::size_t bytes) override {
+    // Huge pages save most of the page faults and TLB misses.
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    const std::size_t alignment = bytes >= huge_page ? huge_page : 64;
+    void* data = nullptr;
+    if (posix_memalign(&data, alignment, bytes) != 0) throw std::bad_alloc();
+    if (alignment == huge_page) madvise(data, bytes, MADV_HUGEPAGE);
+    return data;
+  }
+
+  void release(void* data) noexcept override { std::free(data); }
+
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    split(bytes, byte_grain, [&](Index begin, Index end) {
+      std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
+                  end - begin);
+    });
+  }
+
+  void download(void* to, const void* from, std::size_t bytes) override { upload(to, from, bytes); }
+
+  void clear(void* data, std::size_t bytes) override {
+    split(bytes, byte_grain, [&](Index begin, Index end) {
+      std::memset(static_cast<char*>(data) + begin, 0, end - begin);
+    });
+  }
+
+  void wait() override {}
+
+  void run(Index count, const EachKernel& any) override {
+    std::visit(
+        [&]<class Kernel>(const Kernel& kernel) {
+          split(count, grain<Kernel>, [&](Index begin, Index end) {
+            dispatch(EachLoop<Kernel>{kernel, begin, end});
+          });
+        },
+        any.kernel);
+  }
+
+  void run(Index tiles, const TileKernel& any) override {
+    std::visit([&](const auto& kernel) { run_tiles(tiles, kernel); }, any.kernel);
+  }
+
+  void run(const Schedule& schedule, const ScatterKernel& any) override {
+    std::visit([&](const auto& kernel) { run_rounds(schedule, kernel); }, any.kernel);
+  }
+
+  void run(Index count, Index columns, const SumKernel& any, double* sums) override {
+    std::visit([&](const auto& kernel) { sum(count, columns, kernel, sums); }, any.kernel);
+  }
+
+ private:
+  struct alignas(64) Cursor {
+    std::atomic<Index> tasks{0};
+  };
+
+  static constexpr Index byte_grain = Index{1} << 16;
+
+  template <class Loop>
+  void dispatch(const Loop& loop) const {
+    switch (set_) {
+      case InstructionSet::avx512:
+        return on_avx512(loop);
+      case InstructionSet::avx2:
+        return on_avx2(loop);
+      case InstructionSet::sse2:
+        return on_sse2(loop);
+    }
+  }
+
+  /// Gives each thread one range, which starts at a multiple of `step`.
+  template <class Body>
+  void split(Index count, Index step, const Body& body) const {
+    const Index steps = (count + step - 1) / step;
+    const Index shares = std::min(steps, static_cast<Index>(threads_));
+    if (shares <= 1) return body(0, count);
+#pragma omp parallel for schedule(static) num_threads(threads_)
+    for (Index share = 0; share < shares; ++share) {
+      body(steps * share / shares * step, std::min(count, steps * (share + 1) / shares * step));
+    }
+  }
+
+  template <class Kernel>
+  void run_tiles(Index tiles, const Kernel& kernel) const {
+    split(tiles, 1, [&](Index begin, Index end) {
+      dispatch(TileLoop<Kernel>{kernel, begin, end});
+    });
+  }
+
+  template <PanelStep Step>
+  void run_tiles(Index tiles, const PanelKernel<Step>& kernel) const {
+    constexpr std::array tuned{run_panel_task<InstructionSet::sse2>,
+                               run_panel_task<InstructionSet::avx2>,
+                               run_panel_task<InstructionSet::avx512>};
+    const auto run_task = tuned.at(static_cast<Index>(set_));
+    // The tasks of a round differ in size by orders of magnitude.
+#pragma omp parallel for schedule(dynamic, 1 + tiles / 512) num_threads(threads_) if (tiles > 1)
+    for (Index task = 0; task < tiles; ++task) run_task(Step, kernel, task);
+  }
+
+  template <class Kernel>
+  void run_rounds(const Schedule& schedule, const Kernel& kernel) const {
+    const Id* start = schedule.task_start.data();
+    const std::vector<Index>& rounds = schedule.round_start;
+    // Tasks are stored in the order of their rounds, so one thread can take them as one range.
+    const Index elements = start[rounds.back()];
+    if (threads_ == 1 || elements < 256) return dispatch(EachLoop<Kernel>{kernel, 0, elements});
+    // Each thread starts on the share that it has in its cache, and then helps the others.
+    const auto shares = static_cast<Index>(threads_);
+    std::vector<Cursor> taken((rounds.size() - 1) * shares);
+#pragma omp parallel num_threads(threads_)
+    for (Index round = 0; round + 1 < rounds.size(); ++round) {
+      const Index tasks = rounds[round + 1] - rounds[round];
+      for (Index helped = 0; helped < shares; ++helped) {
+        const Index share = (omp_get_thread_num() + helped) % shares;
+        const Index first = rounds[round] + tasks * share / shares;
+        const Index end = rounds[round] + tasks * (share + 1) / shares;
+        for (Index task = 0; (task = first + taken[round * shares + share].tasks++) < end;) {
+          dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
+        }
+      }
+      if (round + 2 < rounds.size()) {
+#pragma omp barrier
+      }
+    }
+  }
+
+  /// Chunks do not depend on the threads, so neither does the rounding. All columns of a chunk
+  /// run while it is in the cache.
+  template <class Kernel>
+  void sum(Index count, Index columns, const Kernel& kernel, double* sums) {
+    constexpr Index chunk = grain<Kernel>;
+    const Index width = columns * Kernel::sums;
+    partial_sums_.resize((count + chunk - 1) / chunk * width);
+    split(count, chunk, [&](Index begin, Index end) {
+      for (Index first = begin; first < end; first += chunk) {
+        for (Index column = 0; column < columns; ++column) {
+          dispatch(SumLoop<Kernel>{kernel, first, std::min(end, first + chunk), column,
+                                   &partial_sums_[first / chunk * width + column * Kernel::sums]});
+        }
+      }
+    });
+    std::fill_n(sums, width, 0.0);
+    for (Index first = 0; first < partial_sums_.size(); first += width) {
+      for (Index k = 0; k < width; ++k) sums[k] += partial_sums_[first + k];
+    }
+  }
+
+  int threads_;
+  InstructionSet set_;
+  std::vector<double> partial_sums_;
+};
+
+}  // namespace
+
+std::vector<InstructionSet> instruction_sets() {
+  std::vector sets{InstructionSet::sse2};
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+  sets.push_back(InstructionSet::avx2);
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+    sets.push_back(InstructionSet::avx512);
+  }
+  return sets;
+}
+
+std::unique_ptr<Device> open_cpu(int threads, InstructionSet set) {
+  return std::make_unique<CpuDevice>(threads, set);
+}
+
+}  // namespace voxfit::kernels

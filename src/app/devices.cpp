@@ -1,0 +1,85 @@
+#include "src/app/devices.hpp"
+
+#include <omp.h>
+
+#include <charconv>
+#include <thread>
+
+#include "src/app/self_check.hpp"
+
+namespace voxfit {
+namespace {
+
+using kernels::Device;
+
+std::unique_ptr<Device> open_checked(const Gpus& gpus, int index, std::size_t needed_bytes) {
+  std::unique_ptr<Device> gpu = gpus.open(index);
+  if (gpu->memory() < needed_bytes) throw GpuTooSmall(*gpu, needed_bytes);
+  self_check(*gpu);
+  return gpu;
+}
+
+}  // namespace
+
+std::optional<int> named_gpu(const std::string& choice) {
+  if (choice == "auto" || choice == "cpu") return std::nullopt;
+  if (choice == "cuda") return 0;
+  int index = -1;
+  const char* end = choice.data() + choice.size();
+  if (!choice.starts_with("cuda:") || std::from_chars(choice.data() + 5, end, index).ptr != end ||
+      index < 0) {
+    throw InputError("--device {}: must be auto, cpu, cuda or cuda:N", choice);
+  }
+  return index;
+}
+
+void limit_host_threads(int threads) {
+  // A program that calls the library may ask for all again.
+  static const int all = omp_get_max_threads();
+  omp_set_num_threads(threads > 0 ? threads : all);
+}
+
+Gpus cuda_gpus() {
+  Gpus gpus{0, {}, kernels::open_cuda};
+  gpus.count = kernels::cuda_device_count(gpus.why_none);
+  return gpus;
+}
+
+Gpus one_of(const Gpus& gpus, std::size_t place) {
+  if (gpus.count == 0) return gpus;
+  return {1, {}, [=](int) { return gpus.open(static_cast<int>(place) % gpus.count); }};
+}
+
+int threads_of_rank(std::size_t places) {
+  // OpenMP knows the cores that a rank is bound to, and not that others are bound to them too.
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / places), 1,
+                    omp_get_max_threads());
+}
+
+Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
+                     std::size_t most, std::vector<std::string>& warnings,
+                     const std::function<Gpus()>& find_gpus) {
+  const std::optional<int> named = named_gpu(choice);
+  const bool insists = named.has_value();
+  const int first = named.value_or(0);
+  const Gpus gpus = choice == "cpu" ? Gpus{} : find_gpus();
+  if (insists && first >= gpus.count) {
+    throw InputError(
+        "--device {}: there is no such GPU: {}", choice,
+        gpus.count == 0 ? gpus.why_none : fmt::format("the last is cuda:{}", gpus.count - 1));
+  }
+  const int end = choice.starts_with("cuda:") ? first + 1 : gpus.count;
+  Devices devices;
+  for (int index = first; index < end && devices.size() < most; ++index) {
+    try {
+      devices.push_back(open_checked(gpus, index, needed_bytes));
+    } catch (const std::exception& error) {
+      if (insists && devices.empty() && index + 1 == end) throw;
+      warnings.push_back(fmt::format("GPU {} is not used: {}", index, error.what()));
+    }
+  }
+  if (devices.empty()) devices.push_back(kernels::open_cpu(threads));
+  return devices;
+}
+
+}  // namespace voxfit

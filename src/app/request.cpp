@@ -1,0 +1,81 @@
+#include "src/app/request.hpp"
+
+#include "src/app/devices.hpp"
+#include "src/base/errors.hpp"
+#include "src/write/result_json.hpp"
+
+namespace voxfit {
+
+void require_valid(const Options& options) {
+  const auto require = [](const char* flag, double value, double least, double most,
+                          const char* wanted) {
+    if (!(value >= least && value <= most))
+      throw InputError("{}: must be {}, not {}", flag, wanted, value);
+  };
+  constexpr double huge = std::numeric_limits<double>::max();
+  require("--threads", options.threads, 0, 1024, "from 1 to 1024");
+  require("--time-limit", options.time_limit.value_or(0), 0, huge, "0 or more");
+  require("--probe-grid", options.probe_grid.value_or(1), 1e-300, huge, "above 0");
+  require("--noise", options.noise, 0, huge, "0 or more");
+  require("--accuracy", options.accuracy, 1e-5, 0.1, "from 1e-5 to 0.1");
+  named_gpu(options.device);
+  if (options.probe_file && options.probe_grid) throw InputError("--probe: excludes --probe-grid");
+  if (options.noise > 0 && !options.probe_file && !options.probe_grid)
+    throw InputError("--noise: needs --probe or --probe-grid");
+  if (options.resume && !options.output) throw InputError("--resume: needs an output folder");
+}
+
+Case case_of(const Options& options, const std::vector<std::string>& further) {
+  std::vector<std::string> overrides = options.overrides;
+  overrides.insert(overrides.end(), further.begin(), further.end());
+  return options.case_text ? parse_case(*options.case_text, options.case_file, overrides)
+                           : read_case(options.case_file, overrides);
+}
+
+Case static_case_of(const Options& options, const std::vector<std::string>& further) {
+  Case spec = case_of(options, further);
+  const auto timed = [](const LoadSpec& load) { return load.time.has_value(); };
+  for (const LoadSpec& load : spec.loads) {
+    if (timed(load))
+      spec.warnings.push_back(fmt::format(
+          "{} is left out, since only `voxfit solve` follows a time history", load.where));
+  }
+  std::erase_if(spec.loads, timed);
+  if (!spec.loads.empty()) return spec;
+  throw InputError("{}: every load is a time history, and only `voxfit solve` follows one",
+                   spec.file.string());
+}
+
+std::map<std::string, double> values_of(const Options& options, std::vector<std::string>& doubts) {
+  ParameterValues fitted;
+  if (options.values_file) fitted = read_parameter_values(*options.values_file);
+  if (options.values_text)
+    fitted = parse_parameter_values(*options.values_text, "the given result");
+  doubts.insert(doubts.end(), fitted.doubts.begin(), fitted.doubts.end());
+  std::map<std::string, double> values = options.values;
+  values.merge(fitted.values);
+  return values;
+}
+
+std::vector<std::string> arguments_of(const std::string& command, const Options& options) {
+  std::vector<std::string> words{
+      "voxfit", command, options.case_text ? "case.toml" : options.case_file, "-o", "again"};
+  const auto add = [&](const char* flag, const auto& value) {
+    words.insert(words.end(), {flag, fmt::to_string(value)});
+  };
+  for (const std::string& assignment : options.overrides) add("--set", assignment);
+  if (options.seed) add("--seed", *options.seed);
+  if (options.device != "auto") add("--device", options.device);
+  if (command == "solve" && (options.values_file || options.values_text || !options.values.empty()))
+    add("--from", options.values_file.value_or("values.json").string());
+  if (options.probe_file) add("--probe", options.probe_file->string());
+  if (options.probe_grid) add("--probe-grid", *options.probe_grid);
+  if (options.noise > 0) add("--noise", options.noise);
+  if (options.grid) add("--grid", *options.grid);
+  if (options.sobol) add("--sobol", *options.sobol);
+  if (options.table) add("--table", options.table->string());
+  if (options.accuracy != Options{}.accuracy) add("--accuracy", options.accuracy);
+  return words;
+}
+
+}  // namespace voxfit

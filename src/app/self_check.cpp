@@ -1,0 +1,123 @@
+#include "src/app/self_check.hpp"
+
+#include <fmt/format.h>
+
+#include "ea/chains.hpp"
+#include "fem/solvers/batch/batch_solver.hpp"
+#include "kernels/launch/launch.hpp"
+#include "src/examples/examples.hpp"
+#include "src/problem/enrichment.hpp"
+#include "src/problem/reduced_batch.hpp"
+
+namespace voxfit {
+namespace {
+
+using kernels::Device;
+
+/// Large enough for three multigrid levels, and lopsided so that no error cancels.
+Image holed_block() {
+  Image image{.size = {11, 9, 13}, .spacing = Point{1, 1.25, 0.75}};
+  auto& labels = image.voxels.emplace<std::vector<std::uint8_t>>();
+  for (int i = 0; i < 11 * 9 * 13; ++i) labels.push_back(i % 7 == 3 ? 0 : 1 + i / 40 % 2);
+  return image;
+}
+
+Model self_check_model() {
+  Example example = find_example("trabecular");
+  example.specimen = holed_block;
+  example.probe_spacing = 2;
+  const VirtualExperiment experiment = run_experiment(example, *kernels::open_cpu(1));
+  return build_model(experiment.spec, experiment.inputs);
+}
+
+/// On an objective that all devices round alike, since any difference changes a search's course.
+void exercise_searches(Device& device, std::vector<double>& numbers) {
+  const ea::Objective spheres = [&](const ea::Batch& batch) {
+    for (Index k = 0; k < batch.objectives; ++k) {
+      for_each(device, batch.count,
+               kernels::Sphere{1, batch.stride, batch.genes + k * batch.stride,
+                               batch.fitness + k * batch.stride});
+    }
+  };
+  ea::Population ranked(device, 2,
+                        {.size = 40, .algorithm = ea::Algorithm::nsga2, .objectives = 2});
+  numbers.push_back(ranked.evolve(spheres, 2).back());
+  numbers.push_back(0);
+  for (const ea::Individual& individual : ranked.download()) numbers.back() += individual.fitness;
+  int stages = 2;
+  const std::vector<double> draws =
+      ea::draw_sample(device, spheres, 1, {.draws = 8}, [&] { return stages-- > 0; }).genes;
+  numbers.push_back(std::accumulate(draws.begin(), draws.end(), 0.0, [](double sum, double gene) {
+    return sum + std::abs(gene - 0.5);
+  }));
+}
+
+/// With one iteration, since more would mend a fault.
+void exercise_time_steps(Device& device, std::vector<double>& numbers) {
+  constexpr const char* text =
+      R"(image = { file = "block", crop = { start = [0, 0, 0], size = [4, 3, 6] } }
+material.all = { grey = [1, 2], E = 1, nu = 0.3, mass_density = 0.1 }
+load.push.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.push.boundary.top = { face = "z+", displacement = { z = -1 } }
+load.push.time = { step = 1, steps = 1 }
+solver.max_iterations = 1)";
+  Model model = build_model(parse_case(text, "self-check"), {holed_block(), {}, {Table{}}});
+  for (const fem::Method method : {fem::Method::multigrid, fem::Method::substructure}) {
+    model.spec.solver.options.method = method;
+    numbers.push_back(
+        solve(model, given_materials(model.spec, {}), device).loads[0].reactions[1][2]);
+  }
+}
+
+/// A few numbers that every kernel has a part in.
+std::vector<double> exercise(const Model& model, Device& device) {
+  FullModel full(model, device);
+  Surrogate surrogate(model, device);
+  Enrichment enrichment(model, full, surrogate);
+  std::vector<double> numbers;
+  for (const double gene : {0.2, 0.9}) {
+    const Trial trial = enrichment.solve_at(Eigen::Vector2d(gene, 0.5), Enrichment::Effort::exact);
+    numbers.push_back(trial.converged ? trial.loads[0].misfit.chi2 : std::nan(""));
+    // A faulty preconditioner still converges, only later.
+    numbers.push_back(1 + 5e-4 * static_cast<double>(trial.loads[0].convergence.iterations));
+  }
+  ea::Population population(device, model.parameters.size(), {.size = 40});
+  numbers.push_back(population.evolve(reduced_objective(surrogate, device), 3).back());
+  numbers.push_back(0);
+  for (const ea::Individual& individual : population.download())
+    numbers.back() += individual.fitness;
+
+  const Eigen::Matrix2d pair{{0.3, 0.8}, {0.6, 0.1}};
+  numbers.push_back(ReducedBatch(surrogate, device).responses(pair).bottomRows(1).sum());
+  fem::BatchSolver batch(device, model.mesh, kernels::block_size);
+  const auto materials = lame_of(model.parameters.materials(pair.col(0)), model.phases);
+  numbers.push_back(
+      batch.solve(model.loads[0].loading, {materials}, {}, {.max_iterations = 2})[0].error);
+  numbers.push_back(
+      model.loads[0].loading.reactions(model.mesh, materials, batch.solution(0))[1][2]);
+  exercise_searches(device, numbers);
+
+  Model relaxed = model;
+  relaxed.spec.solver = {.options = {.method = fem::Method::relaxation}, .max_iterations = 1};
+  const Result result =
+      solve(relaxed, model.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
+  numbers.push_back(result.loads[0].reactions[1][2]);
+  exercise_time_steps(device, numbers);
+  return numbers;
+}
+
+}  // namespace
+
+void self_check(Device& device) {
+  const Model model = self_check_model();
+  const auto expected = exercise(model, *kernels::open_cpu(1, kernels::InstructionSet::sse2));
+  const auto found = exercise(model, device);
+  for (Index i = 0; i < expected.size(); ++i) {
+    if (std::abs(found[i] - expected[i]) <= 1.5e-3 * std::abs(expected[i])) continue;
+    throw kernels::DeviceError(
+        fmt::format("{} failed its self-check: figure {} is {:.7g}, not {:.7g}", device.name(),
+                    i + 1, found[i], expected[i]));
+  }
+}
+
+}  // namespace voxfit

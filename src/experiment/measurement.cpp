@@ -1,0 +1,169 @@
+#include "src/experiment/measurement.hpp"
+
+#include <algorithm>
+
+#include "src/base/errors.hpp"
+#include "src/diagnostics/mix_ups.hpp"
+
+namespace voxfit {
+namespace {
+
+/// Whether the supports hold a point still in every measured direction.
+bool is_held_still(const fem::Location& location, const Cloud& cloud,
+                   const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh) {
+  for (Index i = 0; i < Index{8} * 3; ++i) {
+    const Index corner = i / 3;
+    const Index axis = i % 3;
+    if (location.weight(corner) < 1e-9 || cloud.directions.row(axis).norm() < 1e-9) continue;
+    const auto holds = [&](const fem::Boundary& boundary) {
+      return boundary.displacement[axis] == 0.0 && !boundary.varying[axis] &&
+             std::ranges::binary_search(boundary.region.nodes,
+                                        mesh.corner(location.element, corner));
+    };
+    if (std::ranges::none_of(boundaries, holds)) return false;
+  }
+  return true;
+}
+
+/// Many programs store a failed point as zero. Only noise-free data have true zeros, on supports.
+Cloud without_zeros(const Cloud& cloud, const std::vector<fem::Boundary>& boundaries,
+                    const fem::Mesh& mesh) {
+  const Eigen::Array<bool, 1, Eigen::Dynamic> zero = (cloud.values.array() == 0).colwise().all();
+  if (!zero.any()) return cloud;
+  const Locator locator(mesh, cloud.surface);
+  std::vector<bool> held(cloud.size());
+  bool noise_free = true;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    const auto location = locator(cloud.positions.col(p));
+    held[p] = location && is_held_still(*location, cloud, boundaries, mesh);
+    noise_free &= !held[p] || zero(p);
+  }
+  std::vector<Index> kept;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    if (!zero(p) || (held[p] && noise_free)) kept.push_back(p);
+  }
+  return cloud.subset(kept);
+}
+
+/// Moves the points that lie on a surface there, and returns those in the solid.
+std::vector<Index> sample_points(Cloud& cloud, const fem::Mesh& mesh, fem::Sampler& sampler) {
+  const Locator locator(mesh, cloud.surface);
+  std::vector<Index> inside;
+  std::vector<fem::Location> locations;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    const auto location = locator(cloud.positions.col(p));
+    if (!location) continue;
+    if (cloud.surface) cloud.positions.col(p) = to_vector(position(mesh, *location));
+    inside.push_back(p);
+    locations.push_back(*location);
+  }
+  sampler = {mesh, std::move(locations)};
+  return inside;
+}
+
+/// Where the specimen goes on beyond the crop, a window there held solid that the model lacks.
+std::vector<Index> sample_windows(const Cloud& cloud, double edge, const fem::Mesh& mesh,
+                                  const Frame& frame, fem::Sampler& sampler) {
+  const Eigen::Vector3d voxel = to_vector(mesh.spacing) / frame.coarsening;
+  std::vector<fem::Window> windows;
+  for (const auto& point : cloud.positions.colwise()) {
+    const auto crosses = [&](const fem::Side& cut) {
+      const double room =
+          cut.upper ? frame.crop_box.max()(cut.axis) - point(cut.axis) : point(cut.axis);
+      return room < (edge - voxel(cut.axis)) / 2 - fem::inside_tolerance * voxel(cut.axis);
+    };
+    const auto around = frame.coarsening > 1 ? fem::window_centred : fem::window_around;
+    windows.push_back(std::ranges::any_of(frame.cuts, crosses)
+                          ? fem::Window{}
+                          : around(mesh, to_point(point), edge));
+  }
+  const Eigen::Matrix4Xd moments = window_moments(mesh, windows);
+  std::vector<Index> inside;
+  std::vector<fem::Window> filled;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    if (moments(3, p) < fem::inside_tolerance) continue;
+    inside.push_back(p);
+    filled.push_back(windows[p]);
+  }
+  sampler = {mesh, std::move(filled)};
+  return inside;
+}
+
+std::vector<Index> others(const std::vector<Index>& sorted, Index count) {
+  std::vector<Index> rest;
+  for (Index p = 0; p < count; ++p) {
+    if (!std::ranges::binary_search(sorted, p)) rest.push_back(p);
+  }
+  return rest;
+}
+
+Cloud beyond_crop(const Cloud& cloud, const std::vector<Index>& used, const Frame& frame) {
+  std::vector<Index> beyond;
+  for (Index p = 0; p < cloud.size(); ++p) {
+    Eigen::Vector3d point = cloud.positions.col(p);
+    if (cloud.surface) point(cloud.surface->axis) = frame.crop_box.center()(cloud.surface->axis);
+    if (frame.image_box.contains(point) && !frame.crop_box.contains(point) &&
+        !std::ranges::binary_search(used, p))
+      beyond.push_back(p);
+  }
+  return cloud.subset(beyond);
+}
+
+}  // namespace
+
+Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
+                              const Table& table, const fem::Mesh& mesh, const Frame& frame,
+                              std::vector<std::string>& warnings) {
+  const MeasuredSpec& spec = load.measured.value();
+  const std::string file = spec.file.string();
+  Measurement measurement;
+  Cloud cloud = place_points(spec, table, frame);
+  measurement.dropped.failed = table.lines.size() - cloud.size();
+  if (!spec.keep_zeros && !table.marks_failures) cloud = without_zeros(cloud, boundaries, mesh);
+  measurement.dropped.zero = table.lines.size() - cloud.size() - measurement.dropped.failed;
+  if (cloud.size() == 0)
+    throw InputError("{}: every row is a failed point, or has a blank, NaN or only zeros", file);
+  if (measurement.dropped.zero > 0) {
+    warnings.push_back(
+        fmt::format("{} rows of {} have a displacement of exactly zero, and were dropped as failed "
+                    "points; keep_zeros = true keeps them",
+                    measurement.dropped.zero, file));
+  }
+  measurement.extent = describe_extent(cloud, frame);
+  if (const double largest = cloud.values.lpNorm<Eigen::Infinity>();
+      !(largest < 1e6 * box_of(mesh).sizes().norm())) {
+    throw InputError(
+        "{}: has a displacement of {:g} mm; if that marks a failed point, make it blank or nan",
+        file, largest);
+  }
+
+  const bool windowed = spec.window > to_vector(mesh.spacing).minCoeff();
+  std::vector<Index> inside;
+  if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, measurement.sampler);
+  Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;
+  if (windowed) inside = sample_windows(candidates, spec.window, mesh, frame, measurement.sampler);
+  measurement.used = candidates.subset(inside);
+  measurement.beyond_crop =
+      beyond_crop(cloud, windowed && cloud.surface ? std::vector<Index>() : inside, frame);
+  measurement.dropped.outside = cloud.size() - inside.size();
+  measurement.missed = candidates.subset(others(inside, candidates.size()));
+
+  const MixUp mix_up = find_misplacement(spec, table, mesh, frame);
+  const std::string spans = fmt::format("The points span {}, and the specimen {}",
+                                        measurement.extent, describe_extent(mesh, frame));
+  if (inside.empty()) {
+    throw InputError(
+        "{}: none of its {} points lies in the specimen. {}. {}", file, cloud.size(), spans,
+        mix_up.text.empty() ? "Check 'unit', and the image's spacing and origin" : mix_up.text);
+  }
+  if (mix_up.certain)
+    throw InputError("{}: most points miss the specimen. {}. {}", file, spans, mix_up.text);
+  if (!mix_up.text.empty()) warnings.push_back(fmt::format("{}: {}. {}", file, mix_up.text, spans));
+  if (const std::string doubt = doubt_strain(load, boundaries, measurement.used, mesh);
+      !doubt.empty()) {
+    warnings.push_back(fmt::format("{}: {}", file, doubt));
+  }
+  return measurement;
+}
+
+}  // namespace voxfit

@@ -1,0 +1,39 @@
+// The measured displacements that a load is compared with, and how a field gives their like.
+#pragma once
+
+#include "fem/mesh/sampler.hpp"
+#include "src/experiment/placement.hpp"
+
+namespace voxfit {
+
+struct Dropped {
+  Index failed = 0;   ///< by the file's own mark, a blank or NaN
+  Index zero = 0;     ///< as failed, for a displacement of exactly zero
+  Index outside = 0;  ///< with no solid at them or in their window, or a window that the crop cuts
+
+  Index total() const { return failed + zero + outside; }
+};
+
+struct Measurement {
+  Cloud used;
+  fem::Sampler sampler;
+  Dropped dropped;
+  /// Valid points in the part of the image that the crop leaves out.
+  Cloud beyond_crop;
+  Cloud missed;        ///< those that were dropped as outside
+  std::string extent;  ///< of all valid points, in words
+
+  Index size() const { return used.size(); }
+  /// What a field would give for `used.values`.
+  Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const {
+    return used.directions.transpose() * sampler.sample(mesh, field);
+  }
+};
+
+/// Throws InputError where no point is left, or where the points clearly have another unit or
+/// other axes. Adds a warning where they may have.
+Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
+                              const Table& table, const fem::Mesh& mesh, const Frame& frame,
+                              std::vector<std::string>& warnings);
+
+}  // namespace voxfit

@@ -1,0 +1,209 @@
+#include "src/experiment/specimen_measures.hpp"
+
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "fem/mechanics/stress.hpp"
+#include "fem/mesh/location.hpp"
+#include "src/specimen/outline.hpp"
+
+namespace voxfit {
+namespace {
+
+/// A boundary, with means over its area.
+struct End {
+  Eigen::Vector3d force = Eigen::Vector3d::Zero();
+  Eigen::Vector3d position = Eigen::Vector3d::Zero();
+  Eigen::Vector3d displacement = Eigen::Vector3d::Zero();
+  // About its position: the rigid rotation that fits it best solves inertia * rotation = spin.
+  Eigen::Matrix3d inertia = Eigen::Matrix3d::Zero();
+  Eigen::Vector3d spin = Eigen::Vector3d::Zero();
+  Eigen::AlignedBox3i nodes;
+  bool measured = false;
+  bool grips = false;  ///< whether it is a box of nodes with one displacement
+};
+
+End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
+                 const fem::Field& u) {
+  const auto& [nodes, areas] = boundary.region;
+  const fem::Communicator& comm = mesh.comm();
+  const double area = comm.sum(std::accumulate(areas.begin(), areas.end(), 0.0));
+  End end;
+  end.force = to_vector(reaction) + to_vector(boundary.force);
+  for (Index i = 0; i < nodes.size(); ++i) {
+    const fem::Cell& node = mesh.nodes[nodes[i]];
+    end.position += areas[i] / area * to_vector(mesh.position(nodes[i]));
+    end.displacement += areas[i] / area * Eigen::Vector3d::Map(&u[nodes[i]][0]);
+    end.nodes.extend(Eigen::Vector3i(node[0], node[1], node[2]));
+  }
+  end.position = summed(comm, end.position);
+  end.displacement = summed(comm, end.displacement);
+  for (const Eigen::AlignedBox3i& theirs : comm.gather(std::vector{end.nodes}))
+    end.nodes.extend(theirs);
+  end.measured = boundary.varies();
+  if (!end.measured) return end;
+  for (Index i = 0; i < nodes.size(); ++i) {
+    const Eigen::Vector3d arm = to_vector(mesh.position(nodes[i])) - end.position;
+    end.inertia +=
+        areas[i] / area * (arm.squaredNorm() * Eigen::Matrix3d::Identity() - arm * arm.transpose());
+    end.spin += areas[i] / area * arm.cross(Eigen::Vector3d::Map(&u[nodes[i]][0]));
+  }
+  end.inertia = summed(comm, end.inertia);
+  end.spin = summed(comm, end.spin);
+  return end;
+}
+
+/// Two measured ends may share any rotation, which strains nothing, so their mean one is left out.
+Eigen::Vector3d relative_displacement(const End& own, const End& other) {
+  Eigen::Vector3d rotation = Eigen::Vector3d::Zero();
+  if (own.measured && other.measured) {
+    Eigen::Matrix3d inertia = own.inertia + other.inertia;
+    // For ends that are lines.
+    inertia.diagonal().array() += 1e-9 * inertia.trace();
+    rotation = inertia.ldlt().solve(own.spin + other.spin);
+  }
+  return own.displacement - other.displacement - rotation.cross(own.position - other.position);
+}
+
+/// Between the mean positions, but a grip moves as one, and strains the specimen from its edge on.
+double gauge_length(const std::vector<End>& ends, Index axis, double spacing) {
+  const auto position = [&](const End& own, const End& other) {
+    const bool lower = own.position(axis) < other.position(axis);
+    return own.grips ? spacing * (lower ? own.nodes.max() : own.nodes.min())(axis)
+                     : own.position(axis);
+  };
+  return std::abs(position(ends[0], ends[1]) - position(ends[1], ends[0]));
+}
+
+struct ElementLoads {
+  std::vector<float> strains;
+  std::vector<float> stresses;  ///< along the force, across the layers
+  double energy = 0;
+};
+
+ElementLoads element_loads(const Model& model, const std::vector<Material>& materials,
+                           const fem::Field& u, Index along, Index across) {
+  const fem::Mesh& mesh = model.mesh;
+  const fem::Elasticity lame = lame_of(materials, model.phases);
+  const Index component =
+      along == across ? along : 3 + ((along + 1) % 3 == across ? along : across);
+  ElementLoads loads{std::vector<float>(mesh.element_count()),
+                     std::vector<float>(mesh.element_count())};
+  double densities = 0;
+#pragma omp parallel for reduction(+ : densities)
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    const fem::Lame& own = lame[mesh.materials[e]];
+    const fem::ElementState state = element_state(mesh, u, own, e);
+    densities += state.energy_density;
+    loads.strains[e] =
+        static_cast<float>(std::sqrt(std::max(2 * state.energy_density / own.modulus(), 0.0)));
+    loads.stresses[e] = static_cast<float>(state.stress[component]);
+  }
+  loads.energy = mesh.comm().sum(densities) * to_vector(mesh.spacing).prod();
+  return loads;
+}
+
+/// The stresses at the centres of a layer of elements sum to the force across it.
+std::vector<LoadShare> load_shares(const Model& model, const std::vector<float>& stresses,
+                                   Index across, int first, int last) {
+  Eigen::Matrix3Xd sums = Eigen::Matrix3Xd::Zero(3, std::ssize(model.spec.materials));
+  for (Index e = 0; e < stresses.size(); ++e) {
+    const int layer = model.mesh.cells[e][across];
+    if (layer < first || layer > last) continue;
+    sums.col(model.material_of(e)) +=
+        stresses[e] * Eigen::Vector3d(1, layer == first ? 1 : 0, layer == last ? 1 : 0);
+  }
+  sums = summed(model.mesh.comm(), sums);
+  sums.array().colwise() /= Eigen::Array3d(sums.rowwise().sum());
+  std::vector<LoadShare> shares;
+  for (const auto& sum : sums.colwise()) shares.push_back({sum(0), sum(1), sum(2)});
+  return shares;
+}
+
+/// The strain that the given fraction of the tissue exceeds.
+double critical_strain(const Model& model, const FailureSpec& failure, std::vector<float> strains) {
+  const std::vector<Index>& tissue = failure.materials;
+  Index count = 0;
+  for (Index e = 0; e < strains.size(); ++e) {
+    if (tissue.empty() || std::ranges::count(tissue, model.material_of(e)) > 0)
+      strains[count++] = strains[e];
+  }
+  strains.resize(count);
+  const fem::Communicator& comm = model.mesh.comm();
+  // Positive numbers sort as their bits do, so two counts find it without moving them between
+  // ranks.
+  double above = std::floor(failure.fraction * static_cast<double>(comm.count(count)));
+  std::uint32_t bits = 0;
+  for (const int shift : {16, 0}) {
+    std::vector<double> counts(1 << 16);
+    for (const float strain : strains) {
+      const std::uint32_t digits = (std::bit_cast<std::uint32_t>(std::abs(strain)) ^ bits) >> shift;
+      if (digits < counts.size()) ++counts[digits];
+    }
+    comm.sum(counts);
+    std::uint32_t digits = 0xFFFF;
+    while (digits > 0 && above >= counts[digits]) above -= counts[digits--];
+    bits |= digits << shift;
+  }
+  return std::bit_cast<float>(bits);
+}
+
+}  // namespace
+
+std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
+                                                 const std::vector<Material>& materials,
+                                                 const fem::Field& displacements,
+                                                 const std::vector<Point>& reactions) {
+  const fem::Mesh& mesh = model.mesh;
+  std::vector<End> ends;
+  ends.reserve(reactions.size());
+  for (Index b = 0; b < reactions.size(); ++b) {
+    const fem::Boundary& boundary = model.loads[load].boundaries[b];
+    ends.push_back(describe_end(mesh, boundary, reactions[b], displacements));
+    ends.back().grips = !model.spec.loads[load].boundaries[b].face && !boundary.varies() &&
+                        boundary.force == Point{};
+  }
+  std::stable_sort(ends.begin(), ends.end(),
+                   [](const End& a, const End& b) { return a.force.norm() > b.force.norm(); });
+  if (ends.size() < 2) return std::nullopt;
+  Index along = 0;
+  Index across = 0;
+  const double force = ends[0].force.cwiseAbs().maxCoeff(&along);
+  (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
+  const double travel =
+      relative_displacement(ends[0], ends[1])(along) * std::copysign(1.0, ends[0].force(along));
+  if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force)) return std::nullopt;
+
+  SpecimenMeasures measures{along};
+  ElementLoads loads = element_loads(model, materials, displacements, along, across);
+  // In torsion and pure bending the force and the travel are only the solver's error.
+  if (!(force * travel / 2 > 0.1 * loads.energy)) return std::nullopt;
+  const int first = std::min(ends[0].nodes.max()(across), ends[1].nodes.max()(across));
+  const int last = std::max(ends[0].nodes.min()(across), ends[1].nodes.min()(across)) - 1;
+  if (first <= last) measures.shares = load_shares(model, loads.stresses, across, first, last);
+  if (model.parameters.size() > 0 && model.scale_is_open()) return measures;
+
+  const FailureSpec& failure = model.spec.loads[load].failure;
+  const Eigen::Vector3d box = model.box.sizes();
+  measures.stiffness = force / travel;
+  if (along == across) {
+    const double section = box.prod() / box(along);
+    const double modulus =
+        force / travel * gauge_length(ends, along, mesh.spacing[along]) / section;
+    const double share = outline_area(mesh, along) / section;
+    measures.apparent_modulus = modulus;
+    if (share < 0.9)
+      measures.outline = {share, modulus / share, volume_fraction(model, model.elements) / share};
+  }
+  measures.failure_load =
+      force * failure.strain / critical_strain(model, failure, std::move(loads.strains));
+  return measures;
+}
+
+double volume_fraction(const Model& model, Index elements) {
+  return static_cast<double>(elements) * to_vector(model.mesh.spacing).prod() / model.box.volume();
+}
+
+}  // namespace voxfit

@@ -1,0 +1,141 @@
+#include "src/experiment/spline.hpp"
+
+#include "src/base/statistics.hpp"
+
+namespace voxfit {
+namespace {
+
+constexpr double most_lattice_nodes = 3000;
+/// Holds a slope that no point shows.
+constexpr double slope_penalty = 1e-6;
+
+Eigen::Array3i lattice_size(const Eigen::AlignedBox3d& box, double step) {
+  for (;; step *= 1.05) {
+    const Eigen::Array3d nodes = (box.sizes() / step).array().ceil() + 1;
+    if (nodes.prod() <= most_lattice_nodes) return nodes.cast<int>();
+  }
+}
+
+}  // namespace
+
+struct Spline::Problem {
+  Sparse basis;
+  Eigen::MatrixX3d values;
+  Eigen::VectorXd weights;
+  Sparse bending;
+  Sparse slopes;
+};
+
+Spline::Spline(const Eigen::Matrix3Xd& points, const Eigen::Matrix3Xd& vectors,
+               const Eigen::AlignedBox3d& box, double step, bool robust)
+    : box_(box), nodes_(lattice_size(box, step)) {
+  const Sparse none(nodes_.prod(), nodes_.prod());
+  Problem problem{basis(points), vectors.transpose(), Eigen::VectorXd::Ones(points.cols()), none,
+                  none};
+  for (int a = 0; a < 3; ++a) {
+    const Sparse first = differences({a});
+    problem.slopes += Sparse(first.transpose() * first);
+    for (int b = 0; b < 3; ++b) {
+      const Sparse second = differences({a, b});
+      problem.bending += Sparse(second.transpose() * second);
+    }
+  }
+  const auto reweigh = [&](double stiffness, int rounds) {
+    for (int round = 0; robust && round < rounds; ++round) {
+      fit(problem, stiffness);
+      distrust_outliers(problem);
+    }
+  };
+  // A supple spline would follow a cluster of wild points.
+  reweigh(100, 5);
+  std::pair best{HUGE_VAL, 1.0};
+  for (int decade = 5; decade >= -3; --decade) {
+    const double stiffness = std::pow(10.0, decade);
+    const double deviance = fit(problem, stiffness);
+    if (deviance > best.first + 10) break;
+    best = std::min(best, {deviance, stiffness});
+  }
+  reweigh(best.second, 1);
+  fit(problem, best.second);
+}
+
+Spline::Sparse Spline::basis(const Eigen::Matrix3Xd& points) const {
+  const Eigen::Array3i strides(1, nodes_.x(), nodes_.x() * nodes_.y());
+  const Eigen::Array3d per_mm = (nodes_ - 1).cast<double>() / box_.sizes().array().max(1e-300);
+  std::vector<Eigen::Triplet<double>> entries;
+  for (Eigen::Index p = 0; p < points.cols(); ++p) {
+    const Eigen::Array3d place = (points.col(p) - box_.min()).array() * per_mm;
+    const Eigen::Array3i cell = place.cast<int>().min(nodes_ - 2).max(0);
+    const Eigen::Array3d along = place - cell.cast<double>();
+    for (int k = 0; k < 8; ++k) {
+      const Eigen::Array3i corner(k & 1, k >> 1 & 1, k >> 2);
+      const double weight = (corner == 1).select(along, 1 - along).prod();
+      if (weight != 0) entries.emplace_back(p, ((cell + corner) * strides).sum(), weight);
+    }
+  }
+  Sparse matrix(points.cols(), nodes_.prod());
+  matrix.setFromTriplets(entries.begin(), entries.end());
+  return matrix;
+}
+
+/// A row for each node: the difference along each of the axes in turn, or zero at the far edges.
+Spline::Sparse Spline::differences(std::initializer_list<int> axes) const {
+  const Eigen::Array3i strides(1, nodes_.x(), nodes_.x() * nodes_.y());
+  std::vector<Eigen::Triplet<double>> entries;
+  for (int node = 0; node < nodes_.prod(); ++node) {
+    Eigen::Array3i last(node % nodes_.x(), node / nodes_.x() % nodes_.y(), node / strides.z());
+    for (const int axis : axes) ++last(axis);
+    for (unsigned steps = 0; steps < 1U << axes.size() && (last < nodes_).all(); ++steps) {
+      int other = node;
+      double sign = 1;
+      for (unsigned i = 0; i < axes.size(); ++i) {
+        if ((steps >> i & 1U) == 0) continue;
+        other += strides(axes.begin()[i]);
+        sign = -sign;
+      }
+      entries.emplace_back(node, other, sign);
+    }
+  }
+  Sparse matrix(nodes_.prod(), nodes_.prod());
+  matrix.setFromTriplets(entries.begin(), entries.end());
+  return matrix;
+}
+
+double Spline::fit(const Problem& problem, double stiffness) {
+  const Sparse penalty = stiffness * problem.bending + slope_penalty * problem.slopes;
+  const Sparse weighted = problem.basis.transpose() * problem.weights.asDiagonal();
+  factor_.compute(weighted * problem.basis + penalty);
+  coefficients_ = factor_.solve(weighted * problem.values);
+
+  const Eigen::ArrayX3d residuals = problem.values - problem.basis * coefficients_;
+  const Eigen::ArrayX3d pulls = penalty * coefficients_;
+  const Eigen::Array3d squares =
+      (residuals.square().colwise() * problem.weights.array()).colwise().sum() +
+      (pulls * coefficients_.array()).colwise().sum().max(0);
+  // A linear field is not penalised.
+  const auto linear = static_cast<double>(1 + (nodes_ > 1).count());
+  const double freedom = std::max(static_cast<double>(residuals.rows()) - linear, 1.0);
+  noise_ = (squares / freedom).sqrt();
+  const double determinants =
+      2 * factor_.matrixL().nestedExpression().diagonal().array().log().sum() -
+      (nodes_.prod() - linear) * std::log(stiffness);
+  return (squares > 0).select(freedom * squares.log() + determinants, 0).sum();
+}
+
+void Spline::distrust_outliers(Problem& problem) const {
+  const Eigen::VectorXd distances =
+      (problem.values - problem.basis * coefficients_).rowwise().norm();
+  problem.weights = 1 / (1 + (distances.array() / (3 * median(distances) + 1e-300)).pow(4));
+}
+
+Eigen::MatrixX3d Spline::error(const Eigen::MatrixX3d& normal) const {
+  const Eigen::MatrixX3d solved = factor_.matrixU().solve(normal);
+  return factor_.permutationPinv() * solved * noise_.matrix().asDiagonal();
+}
+
+Eigen::MatrixX3d Spline::error_transposed(const Eigen::MatrixX3d& values) const {
+  const Eigen::MatrixX3d permuted = factor_.permutationP() * values * noise_.matrix().asDiagonal();
+  return factor_.matrixL().solve(permuted);
+}
+
+}  // namespace voxfit

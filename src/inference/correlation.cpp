@@ -1,0 +1,166 @@
+// Pairs are counted between groups of nearby points, so the cost does not grow with their square.
+#include "src/inference/correlation.hpp"
+
+#include <Eigen/Geometry>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "src/base/statistics.hpp"
+
+namespace voxfit {
+namespace {
+
+constexpr std::size_t most_groups = 2048;
+// In standard deviations of chance: what shows a correlation, and what carries it one step further.
+constexpr double convincing = 4;
+constexpr double continuing = 2;
+
+using Members = std::span<Eigen::Index>;
+
+/// Halves the groups across their longest sides.
+std::vector<Members> group_points(const Eigen::Matrix3Xd& points, Members all) {
+  std::vector<Members> groups{all};
+  while (groups.size() < std::min(most_groups / 2 + 1, all.size())) {
+    std::vector<Members> halves;
+    for (const Members group : groups) {
+      Eigen::AlignedBox3d box;
+      for (const Eigen::Index p : group) box.extend(points.col(p));
+      Eigen::Index axis = 0;
+      box.sizes().maxCoeff(&axis);
+      const std::size_t half = group.size() / 2;
+      const auto place = [&](Eigen::Index p) {
+        return std::tuple(points(axis, p), points(0, p), points(1, p), points(2, p));
+      };
+      std::ranges::nth_element(group, group.begin() + static_cast<std::ptrdiff_t>(half), {}, place);
+      if (half > 0) halves.push_back(group.first(half));
+      halves.push_back(group.subspan(half));
+    }
+    groups = std::move(halves);
+  }
+  return groups;
+}
+
+/// A column for each group.
+struct GroupSums {
+  Eigen::Matrix3Xd centres;
+  Eigen::VectorXd counts;
+  Eigen::MatrixXd residuals;
+  Eigen::MatrixXd influence;  ///< a block of rows for each group
+
+  Eigen::Index size() const { return counts.size(); }
+  Eigen::ArrayXd distances(Eigen::Index from, Eigen::Index count) const {
+    return (centres.leftCols(count).colwise() - centres.col(from)).colwise().norm();
+  }
+};
+
+GroupSums sum_groups(const Eigen::Matrix3Xd& points, const Eigen::MatrixXd& residuals,
+                     const Eigen::MatrixXd& influence) {
+  std::vector<Eigen::Index> order(points.cols());
+  std::iota(order.begin(), order.end(), 0);
+  const std::vector<Members> groups = group_points(points, order);
+  const Eigen::Index count = std::ssize(groups);
+  const Eigen::Index components = residuals.rows();
+  GroupSums sums{Eigen::Matrix3Xd::Zero(3, count), Eigen::VectorXd(count),
+                 Eigen::MatrixXd::Zero(components, count),
+                 Eigen::MatrixXd::Zero(components * count, influence.cols())};
+  for (Eigen::Index g = 0; g < count; ++g) {
+    sums.counts(g) = static_cast<double>(groups[g].size());
+    for (const Eigen::Index p : groups[g]) {
+      sums.centres.col(g) += points.col(p) / sums.counts(g);
+      sums.residuals.col(g) += residuals.col(p);
+      sums.influence.middleRows(g * components, components) +=
+          influence.middleRows(p * components, components);
+    }
+  }
+  return sums;
+}
+
+double usual_spacing(const GroupSums& groups) {
+  const Eigen::Index stride = groups.size() / 128 + 1;
+  Eigen::VectorXd nearest(groups.size() / stride);
+  for (Eigen::Index i = 0; i < nearest.size(); ++i) {
+    const Eigen::ArrayXd distances = groups.distances(i * stride, groups.size());
+    nearest(i) = (distances > 0).select(distances, HUGE_VAL).minCoeff();
+  }
+  return median(nearest);
+}
+
+/// Over the ordered pairs of points at one distance.
+struct Ring {
+  double products = 0;
+  double pairs = 0;
+
+  /// Each pair is counted in both orders, which doubles the variance.
+  double significance(Eigen::Index components) const {
+    return products / std::sqrt(2 * pairs * static_cast<double>(components));
+  }
+};
+
+/// Ring 0 holds the pairs within a group, and ring j those of groups about j spacings apart.
+std::vector<Ring> count_rings(const GroupSums& groups, double spacing, double own_squares) {
+  const double diagonal =
+      (groups.centres.rowwise().maxCoeff() - groups.centres.rowwise().minCoeff()).norm();
+  std::vector<Ring> rings(2 + static_cast<std::size_t>(std::min(diagonal / spacing / 2, 1e4)));
+  rings[0] = {groups.residuals.squaredNorm() - own_squares,
+              groups.counts.squaredNorm() - groups.counts.sum()};
+  for (Eigen::Index a = 0; a < groups.size(); ++a) {
+    const Eigen::ArrayXd places = groups.distances(a, a) / spacing + 0.5;
+    const Eigen::VectorXd products =
+        groups.residuals.leftCols(a).transpose().lazyProduct(groups.residuals.col(a));
+    for (Eigen::Index b = 0; b < a; ++b) {
+      if (places(b) >= static_cast<double>(rings.size())) continue;
+      Ring& ring = rings[static_cast<std::size_t>(places(b))];
+      ring.products += 2 * products(b);
+      ring.pairs += 2 * groups.counts(a) * groups.counts(b);
+    }
+  }
+  return rings;
+}
+
+}  // namespace
+
+Correlation find_correlation(const Eigen::Matrix3Xd& points, const Eigen::MatrixXd& residuals,
+                             const Eigen::MatrixXd& influence, Eigen::Index fitted) {
+  Correlation correlation{0, 0, Eigen::MatrixXd::Zero(influence.cols(), influence.cols())};
+  if (points.cols() < 10 || !(residuals.norm() > 0)) return correlation;
+  const Eigen::Index components = residuals.rows();
+  const auto values = static_cast<double>(residuals.size());
+  const GroupSums groups =
+      sum_groups(points, residuals.normalized() * std::sqrt(values), influence);
+  const double spacing = usual_spacing(groups);
+  std::vector<Ring> rings = count_rings(groups, spacing, values);
+  const Ring nearest{rings[0].products + rings[1].products, rings[0].pairs + rings[1].pairs};
+  if (!(nearest.significance(components) > convincing)) return correlation;
+  rings.erase(
+      std::find_if(rings.begin() + 2, rings.end(),
+                   [&](const Ring& ring) { return ring.significance(components) < continuing; }),
+      rings.end());
+
+  const auto mean_of = [&](const Ring& ring) {
+    return ring.products / std::max(ring.pairs, 1.0) / static_cast<double>(components);
+  };
+  correlation.neighbours = mean_of(nearest);
+  correlation.reach = spacing * static_cast<double>(rings.size() - 1);
+  correlation.covariance = -mean_of(rings[0]) * influence.transpose() * influence;
+  for (Eigen::Index a = 0; a < groups.size(); ++a) {
+    const Eigen::ArrayXd places = groups.distances(a, groups.size()) / spacing + 0.5;
+    Eigen::MatrixXd around = Eigen::MatrixXd::Zero(components, influence.cols());
+    for (Eigen::Index b = 0; b < groups.size(); ++b) {
+      if (places(b) >= static_cast<double>(rings.size())) continue;
+      around += mean_of(rings[static_cast<std::size_t>(places(b))]) *
+                groups.influence.middleRows(b * components, components);
+    }
+    correlation.covariance +=
+        groups.influence.middleRows(a * components, components).transpose() * around;
+  }
+  // Each fitted number takes the correlation of one neighbourhood out of the residuals.
+  double pairs = 0;
+  for (const Ring& ring : rings) pairs += ring.pairs;
+  const double hidden =
+      static_cast<double>(fitted) * pairs / (values * static_cast<double>(points.cols()));
+  correlation.covariance /= std::max(1 - hidden, 0.25);
+  return correlation;
+}
+
+}  // namespace voxfit

@@ -1,0 +1,73 @@
+#include "src/inference/landscape.hpp"
+
+#include <Eigen/Cholesky>
+
+#include "src/problem/reduced_batch.hpp"
+
+namespace voxfit {
+namespace {
+
+constexpr Eigen::Index section_points = 41;
+constexpr Index most_pairs = 6;
+constexpr double reach_in_errors = 3.5;
+
+std::vector<std::vector<Index>> most_correlated(const Eigen::MatrixXd& correlations) {
+  std::vector<std::vector<Index>> pairs;
+  for (Index b = 0; b < static_cast<Index>(correlations.rows()); ++b) {
+    for (Index a = 0; a < b; ++a) pairs.push_back({a, b});
+  }
+  std::ranges::stable_sort(pairs, {}, [&](const std::vector<Index>& pair) {
+    const double correlation = correlations(pair[0], pair[1]);
+    return std::isnan(correlation) ? 0 : -std::abs(correlation);
+  });
+  pairs.resize(std::min(pairs.size(), most_pairs));
+  return pairs;
+}
+
+}  // namespace
+
+std::vector<MisfitSection> survey_landscape(const Surrogate& surrogate, const Genes& optimum,
+                                            const Result& result, kernels::Device& device,
+                                            const Job& job) {
+  const Parameters& parameters = surrogate.model().parameters;
+  const Linearisation at_optimum = surrogate.least_squares()(optimum, true);
+  const Eigen::MatrixXd root = covariance_root(parameters, at_optimum);
+  const Eigen::MatrixXd covariance = root * root.transpose();
+  Eigen::MatrixXd steps(section_points, parameters.size());
+  for (Index j = 0; j < parameters.size(); ++j) {
+    const double reach = reach_in_errors * result.parameters[j].std / parameters[j].slope(optimum);
+    steps.col(j).setLinSpaced(std::max(0.0, optimum(j) - reach), std::min(1.0, optimum(j) + reach));
+  }
+
+  ReducedBatch batch(surrogate, device, job);
+  const auto cut = [&](const std::vector<Index>& own) {
+    const Eigen::Index count = own.size() == 1 ? section_points : section_points * section_points;
+    const Eigen::MatrixXd grid =
+        Eigen::MatrixXd::NullaryExpr(own.size(), count, [&](Index k, Index i) {
+          return steps(k == 0 ? i % section_points : i / section_points, own[k]);
+        });
+    const Eigen::MatrixXd pulls =
+        covariance(own, own).ldlt().solve(grid.colwise() - Genes(optimum(own)));
+    Eigen::MatrixXd genes = (covariance(Eigen::all, own) * pulls).colwise() + optimum;
+    genes(own, Eigen::all) = grid;
+
+    MisfitSection section{
+        own,
+        {},
+        surrogate.deviances(batch.responses(genes.cwiseMax(0).cwiseMin(1))).colwise().sum()};
+    section.rises.array() -= at_optimum.deviance;
+    for (const Index j : own) {
+      std::vector<double>& values = section.values.emplace_back();
+      for (const double gene : steps.col(j))
+        values.push_back(parameters[j].value(Genes::Constant(optimum.size(), gene)));
+    }
+    return section;
+  };
+  std::vector<MisfitSection> sections;
+  sections.reserve(parameters.size());
+  for (Index j = 0; j < parameters.size(); ++j) sections.push_back(cut({j}));
+  for (const auto& pair : most_correlated(result.correlations)) sections.push_back(cut(pair));
+  return sections;
+}
+
+}  // namespace voxfit

@@ -1,0 +1,75 @@
+#include "src/optimise/basins.hpp"
+
+#include <algorithm>
+
+#include "src/base/statistics.hpp"
+#include "src/optimise/polish.hpp"
+
+namespace voxfit {
+namespace {
+
+constexpr Index sample_count = 256;
+/// In the gene that differs most.
+constexpr double far = 0.2;
+
+bool is_distant(const Genes& genes, const std::vector<Genes>& others, double distance) {
+  return std::all_of(others.begin(), others.end(), [&](const Genes& other) {
+    return (genes - other).lpNorm<Eigen::Infinity>() > distance;
+  });
+}
+
+/// Spread over the ranges, the best first.
+std::vector<Genes> rated_samples(const Surrogate& surrogate) {
+  const Eigen::MatrixXd points = sobol_points(surrogate.model().parameters.size(), 0, sample_count);
+  std::vector<std::pair<double, Index>> order;
+  for (Index i = 0; i < sample_count; ++i) {
+    const double deviance = surrogate.deviance(points.col(i));
+    order.emplace_back(std::isnan(deviance) ? HUGE_VAL : deviance, i);
+  }
+  std::ranges::sort(order);
+  std::vector<Genes> samples;
+  samples.reserve(order.size());
+  for (const auto& [deviance, i] : order) samples.emplace_back(points.col(i));
+  return samples;
+}
+
+}  // namespace
+
+std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<Genes>& solved,
+                                  Index count) {
+  const std::vector<Genes> samples = rated_samples(surrogate);
+  std::vector<Genes> taken = solved;
+  std::vector<Genes> rivals;
+  for (Index i = 0; i < samples.size() / 2 && rivals.size() < count; ++i) {
+    if (!is_distant(samples[i], taken, far)) continue;
+    const Genes rival = polish(surrogate.least_squares(), samples[i], far / 2);
+    if (!is_distant(rival, taken, far)) continue;
+    taken.push_back(rival);
+    rivals.push_back(rival);
+  }
+  return rivals;
+}
+
+void scout(const Surrogate& surrogate, Enrichment& enrichment, const Trial& best) {
+  const Index count = 2 + best.genes.size() / 2;
+  for (const Genes& rival : distant_rivals(surrogate, enrichment.solved(), count)) {
+    const double lead = surrogate.chi(rival, best.genes) - surrogate.chi(best.genes, best.genes);
+    if (!(enrichment.doubt_at(rival, best.loads) < lead))
+      enrichment.solve_at(rival, Enrichment::Effort::scouting);
+  }
+}
+
+std::vector<Genes> local_minima(const Surrogate& surrogate, Index starts) {
+  const std::vector<Genes> samples = rated_samples(surrogate);
+  std::vector<Genes> tried;
+  std::vector<Genes> minima;
+  for (Index i = 0; i < samples.size() && tried.size() < starts; ++i) {
+    if (!is_distant(samples[i], tried, far / 2)) continue;
+    tried.push_back(samples[i]);
+    const Genes minimum = polish(surrogate.least_squares(), samples[i]);
+    if (is_distant(minimum, minima, far / 4)) minima.push_back(minimum);
+  }
+  return minima;
+}
+
+}  // namespace voxfit

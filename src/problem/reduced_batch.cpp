@@ -1,0 +1,139 @@
+#include "src/problem/reduced_batch.hpp"
+
+#include "kernels/launch/launch.hpp"
+
+namespace voxfit {
+namespace {
+
+void append_rows(const Eigen::MatrixXd& matrix, std::vector<double>& values) {
+  for (const double value : matrix.reshaped<Eigen::RowMajor>()) values.push_back(value);
+}
+
+}  // namespace
+
+ReducedBatch::ReducedBatch(const Surrogate& surrogate, kernels::Device& device, const Job& job)
+    : device_(&device),
+      maps_(device, surrogate.model().parameters.maps()),
+      phases_(device, surrogate.model().phases) {
+  for (const Index l : surrogate.loads()) {
+    parts_.push_back(upload(surrogate, l));
+    fields_ = std::max(fields_, kernels::ReducedMisfit::scratch_fields(parts_.back().size));
+  }
+  // A CPU is fastest while the scratch stays in its cache, and each thread gets as many blocks.
+  const Index threads = device.is_gpu() ? 1 : device.threads();
+  const std::size_t useful = device.is_gpu() ? std::size_t{2} << 30 : 2 * least_memory * threads;
+  const std::size_t bytes =
+      std::min({useful, least_memory + job.spare_memory, device.memory() / 2});
+  const std::size_t each = sizeof(double) * (fields_ + 2 * phases_.size() + 2);
+  const Index blocks = std::max<Index>(1, bytes / each / kernels::block_size);
+  capacity_ = kernels::block_size * (blocks < threads ? blocks : blocks / threads * threads);
+}
+
+/// In the layouts that ReducedMisfit names.
+ReducedBatch::Part ReducedBatch::upload(const Surrogate& surrogate, Index load) const {
+  const fem::ReducedModel& reduced = surrogate.reduced(load);
+  const Load& own = surrogate.model().loads[load];
+  std::vector<double> stiffness;
+  for (Index row = 1; row <= reduced.size(); ++row) {
+    for (Index column = 0; column <= row; ++column) {
+      for (const Eigen::MatrixXd& term : reduced.terms()) stiffness.push_back(term(row, column));
+    }
+  }
+  std::vector<double> rows;
+  append_rows(surrogate.comparison(load), rows);
+  const auto append_reaction = [&](const MeasuredReaction& reaction, std::vector<double>& values) {
+    values.push_back((reduced.reaction_offset(reaction.row) - reaction.value) / reaction.sigma);
+    append_rows(reduced.reaction_terms(reaction.row) / reaction.sigma, values);
+  };
+  std::vector<double> measured;
+  for (const MeasuredReaction& reaction : own.comparison.reactions())
+    append_reaction(reaction, measured);
+  std::vector<double> reactions;
+  for (Index row = 0; row < own.loading.reaction_rows(); ++row)
+    append_reaction({row, 0, 1}, reactions);
+  return {reduced.size(),
+          own.comparison.reactions().size(),
+          own.loading.reaction_rows(),
+          surrogate.weighing(load).noise,
+          {*device_, stiffness},
+          {*device_, std::vector(reduced.forces().begin(), reduced.forces().end())},
+          {*device_, rows},
+          {*device_, measured},
+          {*device_, reactions}};
+}
+
+template <class Use>
+void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
+  const Index terms = 2 * phases_.size();
+  const Index slice = std::min(capacity_, kernels::padded(batch.count));
+  if (squares_.size() < 2 * slice) {
+    scratch_ = {};
+    scratch_ = {*device_, fields_ * slice};
+    squares_ = {*device_, 2 * slice};
+    constants_ = {*device_, terms * slice};
+  }
+  for (Index first = 0; first < batch.count; first += slice) {
+    const Index count = std::min(slice, batch.count - first);
+    for_each(*device_, kernels::padded(count),
+             kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(),
+                                      batch.genes + first, batch.stride, count, constants_.data()});
+    for (Index k = 0; k < parts_.size(); ++k) {
+      const Part& part = parts_[k];
+      const kernels::ReducedMisfit misfit{part.size,
+                                          terms,
+                                          part.measured_count,
+                                          part.stiffness.data(),
+                                          part.forces.data(),
+                                          part.rows.data(),
+                                          part.measured.data(),
+                                          constants_.data(),
+                                          scratch_.data(),
+                                          squares_.data()};
+      for_each(*device_, kernels::padded(count), misfit);
+      use(k, misfit, first, count);
+    }
+  }
+}
+
+void ReducedBatch::evaluate(const ea::Batch& batch) {
+  solve_slices(batch,
+               [&](Index k, const kernels::ReducedMisfit& /*solved*/, Index first, Index count) {
+                 const Index objective = batch.objectives > 1 ? k : 0;
+                 for_each(*device_, count,
+                          kernels::AddMisfit{parts_[k].noise, squares_.data(), k == objective,
+                                             batch.fitness + objective * batch.stride + first});
+               });
+}
+
+Responses ReducedBatch::responses(const Eigen::MatrixXd& genes) {
+  std::vector<Index> first_rows{0};
+  for (const Part& part : parts_) first_rows.push_back(first_rows.back() + 1 + part.reaction_count);
+  const Index count = genes.cols();
+  const Index stride = kernels::padded(count);
+  std::vector<double> by_gene;
+  append_rows(genes, by_gene);
+  const kernels::Buffer<double> on_device(*device_, by_gene);
+  kernels::Buffer<double> rows(*device_, first_rows.back() * stride);
+
+  solve_slices(
+      {count, static_cast<Index>(genes.rows()), count, on_device.data(), nullptr},
+      [&](Index k, kernels::ReducedMisfit solved, Index first, Index length) {
+        double* own = rows.data() + first_rows[k] * stride + first;
+        for_each(*device_, length, kernels::AddMisfit{parts_[k].noise, squares_.data(), true, own});
+        solved.reactions = parts_[k].reactions.data();
+        solved.reaction_count = parts_[k].reaction_count;
+        for_each(*device_, kernels::padded(length),
+                 kernels::ReducedReactions{solved, stride, own + stride});
+      });
+  return Eigen::MatrixXd::Map(rows.download().data(), stride, first_rows.back())
+      .topRows(count)
+      .transpose();
+}
+
+ea::Objective reduced_objective(const Surrogate& surrogate, kernels::Device& device,
+                                const Job& job) {
+  return [reduced = std::make_shared<ReducedBatch>(surrogate, device, job)](
+             const ea::Batch& batch) { reduced->evaluate(batch); };
+}
+
+}  // namespace voxfit

@@ -1,0 +1,51 @@
+// A surrogate as it is now, on a device, for whole populations.
+#pragma once
+
+#include "ea/objective.hpp"
+#include "src/job/job.hpp"
+#include "src/problem/reduced_problem.hpp"
+
+namespace voxfit {
+
+class ReducedBatch {
+ public:
+  /// Scratch memory that it may always take, in bytes.
+  static constexpr std::size_t least_memory = std::size_t{2} << 20;
+
+  /// Any device will do, not only the surrogate's.
+  ReducedBatch(const Surrogate& surrogate, kernels::Device& device, const Job& job = {});
+
+  /// The most individuals that are evaluated at a time.
+  Index capacity() const { return capacity_; }
+
+  /// The deviance; with several objectives, that of each load.
+  void evaluate(const ea::Batch& batch);
+  /// `genes` has a column for each individual.
+  Responses responses(const Eigen::MatrixXd& genes);
+
+ private:
+  struct Part {
+    Index size;
+    Index measured_count, reaction_count;
+    kernels::NoiseModel noise;
+    kernels::Buffer<double> stiffness, forces, rows, measured, reactions;
+  };
+
+  Part upload(const Surrogate& surrogate, Index load) const;
+  /// Calls back after each load's solves, with where the slice starts and how long it is.
+  template <class Use>
+  void solve_slices(const ea::Batch& batch, const Use& use);
+
+  kernels::Device* device_;
+  kernels::Buffer<kernels::MaterialMap> maps_;
+  kernels::Buffer<Phase> phases_;
+  std::vector<Part> parts_;
+  Index fields_ = 0;
+  Index capacity_ = 0;
+  kernels::Buffer<double> constants_, scratch_, squares_;
+};
+
+ea::Objective reduced_objective(const Surrogate& surrogate, kernels::Device& device,
+                                const Job& job = {});
+
+}  // namespace voxfit

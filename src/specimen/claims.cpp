@@ -1,0 +1,69 @@
+#include "src/specimen/claims.hpp"
+
+#include <cmath>
+
+#include "src/base/errors.hpp"
+
+namespace voxfit {
+namespace {
+
+constexpr Index remembered_answers = 4096;
+
+}  // namespace
+
+using fem::MaterialId;
+
+Claims::Claims(const std::vector<MaterialSpec>& materials, const Scan& scan)
+    : materials_(&materials),
+      scan_(scan),
+      greys_(scan.greys.size()[0]),
+      labels_(greys_.size()),
+      row_(greys_.size()),
+      answers_(remembered_answers) {
+  for (const MaterialSpec& material : materials) {
+    by_label_ |= material.label.has_value();
+    by_grey_ |= material.grey.has_value();
+  }
+}
+
+/// Images repeat few values, so the answers are remembered.
+inline MaterialId Claims::recall(double grey, double label) {
+  const double mixed = grey + 64 * label;
+  const auto key =
+      static_cast<Index>(std::abs(mixed) < 1e15 ? static_cast<std::int64_t>(mixed) : 0);
+  Answer& answer = answers_[key % remembered_answers];
+  if (answer.grey != grey || answer.label != label) answer = {grey, label, classify(grey, label)};
+  return answer.material;
+}
+
+MaterialId Claims::classify(double grey, double label) const {
+  MaterialId found = no_material;
+  for (Index m = 0; m < materials_->size(); ++m) {
+    const MaterialSpec& material = (*materials_)[m];
+    if (material.label && *material.label != label) continue;
+    if (material.grey && !(material.grey->low <= grey && grey <= material.grey->high)) continue;
+    if (found != no_material) {
+      throw InputError("{}: claims voxels of value {} that '{}' claims too", material.where,
+                       material.grey ? grey : label, (*materials_)[found].name);
+    }
+    found = static_cast<MaterialId>(m);
+  }
+  return found;
+}
+
+const std::vector<MaterialId>& Claims::read_row(Index y, Index z) {
+  if (by_grey_) scan_.greys.read_row(y, z, greys_);
+  if (by_label_) scan_.labels.read_row(y, z, labels_);
+  for (Index x = 0; x < row_.size(); ++x) row_[x] = recall(greys_[x], labels_[x]);
+  return row_;
+}
+
+MaterialId Claims::of_average(double grey) {
+  const MaterialId exact = recall(grey, 0);
+  if (exact != no_material || !scan_.greys.has_integers()) return exact;
+  const bool between =
+      recall(std::floor(grey), 0) != no_material && recall(std::ceil(grey), 0) != no_material;
+  return between ? recall(std::floor(grey + 0.5), 0) : no_material;
+}
+
+}  // namespace voxfit

@@ -1,0 +1,45 @@
+// Which material claims each voxel of a scan, before any coarsening.
+#pragma once
+
+#include "src/specimen/upright_image.hpp"
+
+namespace voxfit {
+
+inline constexpr fem::MaterialId no_material = std::numeric_limits<fem::MaterialId>::max();
+
+class Claims {
+ public:
+  /// Keeps a reference to the materials.
+  Claims(const std::vector<MaterialSpec>& materials, const Scan& scan);
+
+  bool by_label() const { return by_label_; }
+
+  /// Throws InputError where two materials claim a voxel.
+  const std::vector<fem::MaterialId>& read_row(Index y, Index z);
+  /// Of the last row, where any material has a range of them.
+  const std::vector<double>& greys() const { return greys_; }
+
+  /// An average of integers may fall between the ranges [a, b] and [b + 1, c], and is still solid.
+  fem::MaterialId of_average(double grey);
+
+ private:
+  struct Answer {
+    double grey = std::numeric_limits<double>::quiet_NaN();
+    double label = 0;
+    fem::MaterialId material = no_material;
+  };
+
+  fem::MaterialId recall(double grey, double label);
+  fem::MaterialId classify(double grey, double label) const;
+
+  const std::vector<MaterialSpec>* materials_;
+  Scan scan_;
+  bool by_label_ = false;
+  bool by_grey_ = false;
+  std::vector<double> greys_;
+  std::vector<double> labels_;
+  std::vector<fem::MaterialId> row_;
+  std::vector<Answer> answers_;
+};
+
+}  // namespace voxfit

@@ -1,0 +1,135 @@
+#include "src/specimen/phases.hpp"
+
+#include <algorithm>
+
+#include "fem/mesh/grouping.hpp"
+#include "src/base/errors.hpp"
+#include "src/specimen/claims.hpp"
+
+namespace voxfit {
+namespace {
+
+/// Each phase costs a search two terms in every evaluation, and a solve next to nothing.
+constexpr Index bins_to_fit = 256;
+constexpr Index bins_to_solve = 16384;
+constexpr Index most_bins = 60000;
+
+/// Over each element's voxels. Where labels tell them apart, those of a material without a law are
+/// left out: an implant's grey is no density of bone.
+std::vector<double> mean_greys(const Case& spec, const Scan& scan, const fem::Solid& solid) {
+  const Index factor = spec.image.coarsen;
+  const Triple<Index>& size = scan.greys.size();
+  const auto children = [&](Index cell, Index axis) {
+    return std::pair(cell * factor, std::min((cell + 1) * factor, size[axis]));
+  };
+  Claims claims(spec.materials, scan);
+  std::vector<double> row(size[0]);
+  Eigen::Matrix2Xd sums(2, solid.size[0]);  // of greys, and their number
+  const auto add_row = [&](Index y, Index z) {
+    scan.greys.read_row(y, z, row);
+    const auto* owners = factor > 1 && claims.by_label() ? claims.read_row(y, z).data() : nullptr;
+    for (Index x = 0; x < row.size(); ++x) {
+      if (owners == nullptr || owners[x] == no_material || spec.materials[owners[x]].law)
+        sums.col(x / factor) += Eigen::Vector2d(row[x], 1);
+    }
+  };
+  std::vector<double> greys(solid.element_count());
+  for (Index e = 0; e < greys.size(); ++e) {
+    const fem::Cell& cell = solid.cells[e];
+    if (e == 0 || cell[1] != solid.cells[e - 1][1] || cell[2] != solid.cells[e - 1][2]) {
+      const auto [y0, y1] = children(cell[1], 1);
+      const auto [z0, z1] = children(cell[2], 2);
+      sums.setZero();
+      for (Index r = 0; r < (y1 - y0) * (z1 - z0); ++r)
+        add_row(y0 + r % (y1 - y0), z0 + r / (y1 - y0));
+    }
+    greys[e] = sums(0, cell[0]) / sums(1, cell[0]);
+  }
+  return greys;
+}
+
+/// The least density in each bin. Bins are even in the square root of the density, and as narrow as
+/// their number allows, so a few very bright voxels do not widen them.
+std::vector<double> bin_starts(std::vector<double> densities, Index most) {
+  std::sort(densities.begin(), densities.end());
+  densities.erase(std::unique(densities.begin(), densities.end()), densities.end());
+  if (densities.size() <= most) return densities;
+  const auto starts_for = [&](double width) {
+    std::vector<double> starts;
+    for (auto first = densities.begin(); first != densities.end() && starts.size() <= most;) {
+      starts.push_back(*first);
+      // Zero stands alone, since a law's floor may take over there.
+      const double end = *first == 0 ? 0 : std::pow(std::sqrt(*first) + width, 2);
+      first = std::upper_bound(first + 1, densities.end(), end);
+    }
+    return starts;
+  };
+  double narrow = 0;
+  double wide = std::sqrt(densities.back());
+  for (int step = 0; step < 40; ++step) {
+    const double middle = (narrow + wide) / 2;
+    (starts_for(middle).size() > most ? narrow : wide) = middle;
+  }
+  return starts_for(wide);
+}
+
+void require_positive(const MaterialSpec& material, double density) {
+  const auto [low_b, high_b] = material[Constant::exponent];
+  const double a = material[Constant::modulus].low;
+  const double power = std::min(std::pow(density, low_b), std::pow(density, high_b));
+  const double least =
+      std::max(material[Constant::offset].low + a * power, material[Constant::floor].low);
+  if (least < least_modulus) {
+    throw InputError("{}: its law gives E = {:g} at a density of {:g}; give it a 'floor' above 0",
+                     material.where, least, density);
+  }
+  if (material[Constant::modulus].high * std::pow(density, high_b) > 1e30) {
+    throw InputError("{}: its law gives no sensible E at a density of {:g}; check 'density'",
+                     material.where, density);
+  }
+}
+
+}  // namespace
+
+std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid) {
+  std::vector<Phase> phases;
+  const Index laws = std::ranges::count_if(
+      spec.materials, [](const auto& material) { return material.law.has_value(); });
+  if (laws == 0) {
+    for (Index m = 0; m < spec.materials.size(); ++m) phases.push_back({m});
+    return phases;
+  }
+  const Index bins = std::min(Parameters(spec.materials).size() > 0 ? bins_to_fit : bins_to_solve,
+                              most_bins / laws);
+  const std::vector<double> greys = mean_greys(spec, scan, solid);
+  const fem::Groups members = fem::group_by(greys.size(), spec.materials.size(),
+                                            [&](Index e) { return solid.materials[e]; });
+
+  for (Index m = 0; m < members.size(); ++m) {
+    const MaterialSpec& material = spec.materials[m];
+    const auto [slope, intercept] = material.law.value_or(Calibration{0, 1});
+    std::vector<double> densities;
+    for (const fem::Id e : members[m]) {
+      if (material.law && !std::isfinite(greys[e]))
+        throw InputError("{}: the scan has NaN or infinity in it", material.where);
+      densities.push_back(material.law ? std::max(slope * greys[e] + intercept, 0.0) : 1);
+    }
+    const std::vector<double> starts = bin_starts(densities, bins);
+    std::vector<double> excess(starts.size());
+    std::vector<double> counts(starts.size());
+    for (Index i = 0; i < densities.size(); ++i) {
+      const Index bin = std::ranges::upper_bound(starts, densities[i]) - starts.begin() - 1;
+      solid.materials[members[m][i]] = static_cast<fem::MaterialId>(phases.size() + bin);
+      excess[bin] += densities[i] - starts[bin];
+      ++counts[bin];
+    }
+    for (Index bin = 0; bin < starts.size(); ++bin) {
+      phases.push_back({m, starts[bin] + excess[bin] / counts[bin]});
+      require_positive(material, phases.back().density);
+    }
+  }
+  solid.material_count = phases.size();
+  return phases;
+}
+
+}  // namespace voxfit

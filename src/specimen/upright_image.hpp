@@ -1,0 +1,45 @@
+// The cropped part of an image, seen along the mesh's axes.
+#pragma once
+
+#include <span>
+
+#include "src/case/case.hpp"
+#include "src/read/images/image.hpp"
+#include "src/specimen/frame.hpp"
+
+namespace voxfit {
+
+class UprightImage {
+ public:
+  /// Keeps a reference to the image.
+  UprightImage(const Image& image, const ImageSpec& spec);
+
+  const Triple<Index>& size() const { return size_; }
+  const Point& spacing() const { return spacing_; }
+  const Frame& frame() const { return frame_; }
+  bool has_integers() const;
+
+  void read_row(Index y, Index z, std::span<double> row) const;
+
+  /// The voxels of the layer just outside the crop, where the image goes on.
+  std::optional<UprightImage> beyond(fem::Side side) const;
+
+ private:
+  const Image* image_;
+  Triple<Index> size_{};
+  Point spacing_{};
+  Frame frame_;
+  std::ptrdiff_t first_ = 0;
+  Triple<std::ptrdiff_t> strides_{};
+};
+
+/// A scan and its labels, seen alike. Without a file of labels, the scan is its own.
+struct Scan {
+  UprightImage greys;
+  UprightImage labels;
+};
+
+/// Throws InputError unless the labels are on the scan's grid.
+Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec);
+
+}  // namespace voxfit

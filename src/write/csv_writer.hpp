@@ -1,0 +1,27 @@
+// The tables that a run writes.
+#pragma once
+
+#include "src/base/files.hpp"
+
+namespace voxfit {
+
+class CsvWriter {
+ public:
+  /// `copy` gets the same table, and must outlive the writer.
+  CsvWriter(const std::filesystem::path& file, const std::vector<std::string>& headings,
+            Columns* copy = nullptr);
+
+  /// With the fewest digits that read back exactly.
+  void add_row(const std::vector<double>& values);
+  void finish() { stream_->finish(); }
+
+ private:
+  std::unique_ptr<OutputFile> stream_;
+  Columns* copy_;
+};
+
+/// Starts one of a run's tables, by its name without ".csv".
+using OpenTable =
+    std::function<CsvWriter(const std::string& name, const std::vector<std::string>& headings)>;
+
+}  // namespace voxfit

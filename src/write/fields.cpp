@@ -1,0 +1,86 @@
+#include "src/write/fields.hpp"
+
+#include "fem/mechanics/stress.hpp"
+#include "src/base/errors.hpp"
+
+namespace voxfit {
+namespace {
+
+void put_tensor(const std::array<double, 6>& t, const Eigen::Matrix3d& axes, float* to) {
+  const Eigen::Matrix3d own{{t[0], t[3], t[5]}, {t[3], t[1], t[4]}, {t[5], t[4], t[2]}};
+  const Eigen::Matrix3f turned = (axes * own * axes.transpose()).cast<float>();
+  for (Index c = 0; c < 3; ++c) {
+    to[c] = turned(c, c);
+    to[3 + c] = turned(c, (c + 1) % 3);
+  }
+}
+
+/// Where a quantity of the elements starts among the values, and its components.
+std::pair<Index, Index> find_in_elements(const std::string& name) {
+  std::vector names{Fields::at_nodes.name};
+  Index first = 0;
+  for (const auto& [own, components] : Fields::in_elements) {
+    if (own == name) return {first, components};
+    first += components;
+    names.push_back(own);
+  }
+  throw InputError("there is no field '{}'; the fields are {}", name, fmt::join(names, ", "));
+}
+
+}  // namespace
+
+DenseBox::DenseBox(const Model& model, Kind kind) {
+  for (Index axis = 0; axis < 3; ++axis) {
+    low[axis] = std::lround(model.box.min()(axis) / model.mesh.spacing[axis]);
+    size[axis] = std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis]) + kind;
+  }
+}
+
+Fields::Values Fields::at_node(Index node) const {
+  Values values{};
+  Eigen::Vector3f::Map(values.data()) =
+      (model_->frame.axes * Eigen::Vector3d::Map(&(*displacements_)[node][0])).cast<float>();
+  return values;
+}
+
+Fields::Values Fields::in_element(Index element) const {
+  const fem::Lame& lame = lame_[model_->mesh.materials[element]];
+  const auto state = element_state(model_->mesh, *displacements_, lame, element);
+  Values values{static_cast<float>(numbers_[model_->material_of(element)])};
+  put_tensor(state.strain, model_->frame.axes, &values[1]);
+  put_tensor(state.stress, model_->frame.axes, &values[7]);
+  values[13] = static_cast<float>(state.von_mises);
+  values[14] = static_cast<float>(state.energy_density);
+  values[15] = static_cast<float>(lame.modulus());
+  return values;
+}
+
+Eigen::Vector3d Fields::displacement_in(Index element) const {
+  const fem::Location centre{static_cast<fem::Id>(element), {0.5, 0.5, 0.5}};
+  return model_->frame.axes * to_vector(interpolate(model_->mesh, *displacements_, centre));
+}
+
+Image Fields::image(const std::string& name) const {
+  const fem::Mesh& mesh = model_->mesh;
+  const bool nodal = name == at_nodes.name;
+  const auto [first, channels] =
+      nodal ? std::pair(Index{0}, at_nodes.components) : find_in_elements(name);
+  const DenseBox box(*model_, nodal ? DenseBox::nodes : DenseBox::elements);
+  const std::vector<fem::Cell>& cells = nodal ? mesh.nodes : mesh.cells;
+  std::vector<float> voxels(box.count() * channels, std::nanf(""));
+  for (Index i = 0; i < cells.size(); ++i) {
+    const Values values = nodal ? at_node(i) : in_element(i);
+    std::copy_n(&values[first], channels, &voxels[box.place(cells[i]) * channels]);
+  }
+
+  const Eigen::Vector3d origin = model_->box.min() + to_vector(mesh.spacing) * (nodal ? 0 : 0.5);
+  Image image{.size = box.size,
+              .spacing = mesh.spacing,
+              .origin = to_point(model_->frame.to_physical(to_point(origin))),
+              .channels = channels,
+              .voxels = std::move(voxels)};
+  for (Index axis = 0; axis < 3; ++axis) image.axes[axis] = to_point(model_->frame.axes.col(axis));
+  return image;
+}
+
+}  // namespace voxfit

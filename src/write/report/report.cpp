@@ -1,0 +1,124 @@
+#include "src/write/report/report.hpp"
+
+#include <boost/beast/core/detail/base64.hpp>
+
+#include "src/write/report/page_text.hpp"
+#include "src/write/report/parts.hpp"
+#include "src/write/result_json.hpp"
+
+namespace voxfit {
+namespace report {
+
+std::string base64(std::span<const std::byte> bytes) {
+  namespace codec = boost::beast::detail::base64;
+  std::string text(codec::encoded_size(bytes.size()), '\0');
+  codec::encode(text.data(), bytes.data(), bytes.size());
+  return text;
+}
+
+namespace {
+
+/// What the parts share with the page's code and words. Their own keys and the like take the rest
+/// of 10 MB.
+constexpr Index page_bytes = 9'500'000;
+constexpr Index most_case_bytes = 100'000;
+constexpr Index most_listed = 200;
+
+/// No text of a user's can then end the script element that it stands in.
+std::string as_script(const Json& json) {
+  std::string text;
+  for (const char letter : json.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+    if (letter == '<') {
+      text += "\\u003c";
+    } else {
+      text += letter;
+    }
+  }
+  return text;
+}
+
+void keep_first(Json& members, Index most) {
+  if (members.size() > most) members.erase(std::next(members.begin(), most), members.end());
+}
+
+/// The head of each list that grows with the case.
+Json abridged_result(const Model& model, const Result& result) {
+  Json json = Json::parse(result_json(model, result, {}));
+  keep_first(json["model"]["materials"], most_listed);
+  keep_first(json["warnings"], most_listed);
+  keep_first(json["combinations"], most_listed);
+  keep_first(json["loads"], most_listed);
+  for (Json& load : json["loads"]) load.erase("load_shares");
+  if (result.sweep) keep_first(json["sweep"]["indices"], 30);
+  return json;
+}
+
+Json describe_run(const Findings& findings) {
+  const Model& model = findings.model;
+  Json json{{"result", abridged_result(model, findings.result)},
+            {"file", model.spec.file.string()},
+            {"case", model.spec.text.substr(0, most_case_bytes)},
+            {"whole_case", model.spec.text.size() <= most_case_bytes},
+            {"arguments", findings.arguments},
+            {"seed", std::to_string(findings.seed)},
+            {"counts",
+             {{"materials", model.spec.materials.size()},
+              {"loads", model.loads.size()},
+              {"warnings", findings.result.warnings.size()}}},
+            {"values", total_misfit(model, findings.result).values},
+            {"estimates_sigma", model.spec.estimates_sigma()},
+            {"low", model.box.min()},
+            {"high", model.box.max()},
+            {"shift", Eigen::Vector3d(model.frame.axes.transpose() * model.frame.corner)},
+            {"oblique", !model.frame.axes.isIdentity(1e-6)},
+            {"parameters", Json::array()}};
+  // JavaScript puts keys that look like numbers first, so the order needs lists.
+  for (Index m = 0; m < std::min(model.spec.materials.size(), most_listed); ++m)
+    json["materials"].push_back(model.spec.materials[m].name);
+  for (Index l = 0; l < std::min(model.loads.size(), most_listed); ++l)
+    json["loads"].push_back(model.loads[l].name);
+  for (const Parameter& own : model.parameters) {
+    const bool in_mpa = own.constant != Constant::poisson && own.constant != Constant::exponent;
+    json["parameters"].push_back({{"name", own.name},
+                                  {"low", own.map.low},
+                                  {"high", own.map.high},
+                                  {"logarithmic", own.is_modulus()},
+                                  {"unit", in_mpa ? "MPa" : ""}});
+  }
+  for (const auto& [file, sum] : model.sources)
+    json["sources"].push_back({file.string(), fmt::format("{:08x}", sum)});
+  keep_first(json["sources"], most_listed);
+  return json;
+}
+
+}  // namespace
+}  // namespace report
+
+std::string report_page(const Findings& findings, const SpecimenViews& views) {
+  using namespace report;
+  const Model& model = findings.model;
+  const Result& result = findings.result;
+  const std::string_view page = page_text();
+  std::string data = R"({"run":)" + as_script(describe_run(findings));
+  // Each part takes up to its share of what is left, and the slices take the rest.
+  const auto room = [&] {
+    return page_bytes - std::min(page.size() + data.size(), page_bytes - 100'000);
+  };
+  const auto add = [&](const char* name, const Json& part) {
+    data += fmt::format(",\"{}\":{}", name, as_script(part));
+  };
+  add("specimen", specimen_part(model, views, room() / 6));
+  add("curves", curves_part(model, result, room() / 6));
+  add("agreement", agreement_part(model, result, room() / 3));
+  // The ranks must agree on the slices, and the first has the most in its page.
+  add("slices", slices_part(model, result, model.mesh.comm().gather(std::vector{room()})[0]));
+
+  constexpr std::string_view place = "@DATA@";
+  const Index at = page.find(place);
+  return std::string(page.substr(0, at))
+      .append(data)
+      .append("}")
+      .append(page.substr(at + place.size()));
+}
+
+}  // namespace voxfit

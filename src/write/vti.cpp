@@ -1,0 +1,203 @@
+#include "src/write/vti.hpp"
+
+#include <fmt/format.h>
+#include <libdeflate.h>
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include "src/write/fields.hpp"
+
+namespace voxfit {
+namespace {
+
+/// Points or cells for each compressed block: enough for zlib's window, and within the cache.
+constexpr Index block_items = 16384;
+
+/// The sorted cells of a box, as they lie in a dense array over it.
+struct Sparse : DenseBox {
+  const std::vector<fem::Cell>* cells;
+
+  Sparse(const Model& model, Kind kind)
+      : DenseBox(model, kind), cells(kind == nodes ? &model.mesh.nodes : &model.mesh.cells) {}
+
+  Index block_count() const { return (count() + block_items - 1) / block_items; }
+  Index first_from(Index dense) const {
+    return std::partition_point(cells->begin(), cells->end(),
+                                [&](const fem::Cell& cell) { return place(cell) < dense; }) -
+           cells->begin();
+  }
+};
+
+struct Array : Quantity {
+  std::vector<std::string> blocks = {};   ///< this rank's even share of them
+  std::vector<std::uint64_t> sizes = {};  ///< of all
+};
+
+/// A point or a cell with every array's components.
+struct Item {
+  Index place;
+  Fields::Values values;
+};
+
+using Values = std::function<Fields::Values(Index item)>;
+
+std::string compress(libdeflate_compressor* compressor, const std::vector<float>& values) {
+  const Index bytes = values.size() * sizeof(float);
+  std::string packed(libdeflate_zlib_compress_bound(compressor, bytes), '\0');
+  packed.resize(
+      libdeflate_zlib_compress(compressor, values.data(), bytes, packed.data(), packed.size()));
+  packed.shrink_to_fit();
+  return packed;
+}
+
+template <class Visit>
+void for_items(const Sparse& sparse, const Values& values_of, Index first_block, Index end_block,
+               const Visit& visit) {
+  const Index end = sparse.first_from(end_block * block_items);
+  for (Index i = sparse.first_from(first_block * block_items); i < end; ++i)
+    visit(Item{sparse.place((*sparse.cells)[i]), values_of(i)});
+}
+
+/// Fills and compresses one block of the dense arrays at a time, so memory follows the solid.
+/// `received` has what other ranks hold of these blocks.
+void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_block,
+                   Index end_block, const std::vector<std::vector<Item>>& received,
+                   std::vector<Array>& arrays) {
+  const Index done = arrays[0].blocks.size();
+  for (Array& array : arrays) array.blocks.resize(done + end_block - first_block);
+#pragma omp parallel
+  {
+    const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
+        libdeflate_alloc_compressor(1), libdeflate_free_compressor);
+    std::vector<std::vector<float>> dense(arrays.size());
+#pragma omp for schedule(dynamic)
+    for (Index block = first_block; block < end_block; ++block) {
+      const Index first = block * block_items;
+      const Index count = std::min(block_items, sparse.count() - first);
+      for (Index a = 0; a < arrays.size(); ++a) dense[a].assign(count * arrays[a].components, 0);
+      const auto put = [&](const Item& item) {
+        const float* next = item.values.data();
+        for (Index a = 0; a < arrays.size(); next += arrays[a++].components)
+          std::copy_n(next, arrays[a].components,
+                      &dense[a][(item.place - first) * arrays[a].components]);
+      };
+      for_items(sparse, values_of, block, block + 1, put);
+      for (const std::vector<Item>& items : received) {
+        std::for_each(std::ranges::lower_bound(items, first, {}, &Item::place),
+                      std::ranges::lower_bound(items, first + count, {}, &Item::place), put);
+      }
+      for (Index a = 0; a < arrays.size(); ++a)
+        arrays[a].blocks[done + block - first_block] = compress(compressor.get(), dense[a]);
+    }
+  }
+}
+
+/// Each rank compresses a range of blocks, and gets the others' items for a few of them at a time.
+void encode(const fem::Communicator& comm, const Sparse& sparse, const Values& values_of,
+            std::vector<Array>& arrays) {
+  const Index blocks = sparse.block_count();
+  const Index at_a_time = comm.alone() ? blocks : 32;
+  for (Index done = 0; done * comm.size() < blocks; done += at_a_time) {
+    const auto block = [&](Index rank, Index offset) {
+      return std::min(comm.first_of(rank, blocks) + done + offset, comm.first_of(rank + 1, blocks));
+    };
+    std::vector<std::vector<Item>> theirs(comm.size());
+    for (Index rank = 0; rank < comm.size(); ++rank) {
+      if (rank == comm.rank()) continue;
+      for_items(sparse, values_of, block(rank, 0), block(rank, at_a_time),
+                [&](const Item& item) { theirs[rank].push_back(item); });
+    }
+    encode_blocks(sparse, values_of, block(comm.rank(), 0), block(comm.rank(), at_a_time),
+                  comm.exchange(std::move(theirs)), arrays);
+  }
+  for (Array& array : arrays) {
+    for (const std::string& packed : array.blocks) array.sizes.push_back(packed.size());
+    array.sizes = comm.gather(std::move(array.sizes));
+  }
+}
+
+/// The count of blocks, their full size, the size of a shorter last one, and each packed size.
+std::vector<std::uint64_t> block_table(const Array& array, Index items) {
+  const Index item_bytes = array.components * sizeof(float);
+  std::vector<std::uint64_t> table{array.sizes.size(), block_items * item_bytes,
+                                   items % block_items * item_bytes};
+  table.insert(table.end(), array.sizes.begin(), array.sizes.end());
+  return table;
+}
+
+std::string declare(const std::vector<Array>& arrays, std::uint64_t& offset) {
+  std::string xml;
+  for (const Array& array : arrays) {
+    xml += fmt::format(
+        "<DataArray type=\"Float32\" Name=\"{}\" NumberOfComponents=\"{}\" format=\"appended\" "
+        "offset=\"{}\"/>\n",
+        array.name, array.components, offset);
+    offset += sizeof(std::uint64_t) * (3 + array.sizes.size());
+    for (const std::uint64_t size : array.sizes) offset += size;
+  }
+  return xml;
+}
+
+/// The first rank writes the others' blocks as they come.
+void append(const fem::Communicator& comm, std::ostream& stream, const Array& array, Index items) {
+  if (!comm.leads()) {
+    for (const std::string& block : array.blocks)
+      fem::trade(std::array{fem::Parcel{0, std::as_bytes(std::span(block)), {}}});
+    return;
+  }
+  const std::vector<std::uint64_t> table = block_table(array, items);
+  stream.write(reinterpret_cast<const char*>(table.data()), std::ssize(table) * 8);
+  for (const std::string& block : array.blocks) stream << block;
+  for (Index b = array.blocks.size(), rank = 1; b < array.sizes.size(); ++b) {
+    while (b >= comm.first_of(rank + 1, array.sizes.size())) ++rank;
+    std::string block(array.sizes[b], '\0');
+    fem::trade(std::array{fem::Parcel{rank, {}, std::as_writable_bytes(std::span(block))}});
+    stream << block;
+  }
+}
+
+}  // namespace
+
+void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
+               const fem::Field& displacements) {
+  const fem::Mesh& mesh = model.mesh;
+  const Fields fields(model, materials, displacements);
+  const Sparse points(model, DenseBox::nodes);
+  const Sparse cells(model, DenseBox::elements);
+  std::vector<Array> point_arrays{{Fields::at_nodes}};
+  std::vector<Array> cell_arrays;
+  cell_arrays.reserve(Fields::in_elements.size());
+  for (const Quantity& quantity : Fields::in_elements) cell_arrays.push_back({quantity});
+  // Without a density law, the material tells the modulus.
+  if (model.phases.size() <= materials.size()) cell_arrays.pop_back();
+  encode(
+      mesh.comm(), points, [&](Index node) { return fields.at_node(node); }, point_arrays);
+  encode(
+      mesh.comm(), cells, [&](Index element) { return fields.in_element(element); }, cell_arrays);
+
+  const Eigen::Vector3d origin = model.frame.to_physical(to_point(model.box.min()));
+  const Eigen::Vector<double, 9> direction = model.frame.axes.reshaped<Eigen::RowMajor>();
+  const std::string extent =
+      fmt::format("0 {} 0 {} 0 {}", cells.size[0], cells.size[1], cells.size[2]);
+  std::uint64_t offset = 0;
+  OutputFile stream(file);
+  stream << "<?xml version=\"1.0\"?>\n<VTKFile type=\"ImageData\" version=\"1.0\" "
+            "byte_order=\"LittleEndian\" header_type=\"UInt64\" "
+            "compressor=\"vtkZLibDataCompressor\">\n"
+         << fmt::format(
+                "<ImageData WholeExtent=\"{}\" Origin=\"{}\" Spacing=\"{}\" Direction=\"{}\">\n",
+                extent, fmt::join(origin, " "), fmt::join(mesh.spacing, " "),
+                fmt::join(direction, " "))
+         << "<Piece Extent=\"" << extent << "\">\n<PointData Vectors=\"displacement\">\n"
+         << declare(point_arrays, offset) << "</PointData>\n<CellData Scalars=\"material\">\n"
+         << declare(cell_arrays, offset)
+         << "</CellData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_";
+  for (const Array& array : point_arrays) append(mesh.comm(), stream, array, points.count());
+  for (const Array& array : cell_arrays) append(mesh.comm(), stream, array, cells.count());
+  stream << "\n</AppendedData>\n</VTKFile>\n";
+  stream.finish();
+}
+
+}  // namespace voxfit
