@@ -157,7 +157,7 @@ class CommandLine {
     app_.add_option("--device", options_.device, "auto (the default), cpu, cuda or cuda:N")
         ->type_name("NAME");
     app_.add_option("--threads", options_.threads, "CPU threads; all by default")
-        ->check(CLI::Range(1, 1024));
+        ->check(CLI::Range(1, voxfit::most_threads));
     app_.add_option("--memory", options_.memory,
                     "Keep batches within this, and refuse a model that needs more, as in 8G")
         ->transform(CLI::AsSizeValue(false).description(""))

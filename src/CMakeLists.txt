@@ -1,98 +1,8 @@
 add_subdirectory(read/images/codecs)
 
-add_library(voxfit_library STATIC
-  case/case.cpp
-  case/entry.cpp
-  case/image_section.cpp
-  case/load_section.cpp
-  case/material_section.cpp
-  case/measured_section.cpp
-  case/time_section.cpp
-  app/check.cpp
-  app/commands.cpp
-  app/devices.cpp
-  examples/as_saved.cpp
-  examples/examples.cpp
-  examples/specimens.cpp
-  write/fields.cpp
-  inference/correlation.cpp
-  problem/training.cpp
-  problem/enrichment.cpp
-  problem/residuals.cpp
-  studies/fit.cpp
-  inference/front.cpp
-  problem/full_batch.cpp
-  inference/halves.cpp
-  inference/landscape.cpp
-  diagnostics/misfit_checks.cpp
-  optimise/polish.cpp
-  inference/posterior.cpp
-  problem/reduced_batch.cpp
-  inference/rivals.cpp
-  optimise/basins.cpp
-  optimise/search.cpp
-  problem/support_fit.cpp
-  problem/reduced_problem.cpp
-  inference/covariance.cpp
-  problem/full_problem.cpp
-  write/csv_writer.cpp
-  base/files.cpp
-  read/images/image.cpp
-  read/images/channel.cpp
-  read/images/child_process.cpp
-  read/images/codec_process.cpp
-  read/images/folder.cpp
-  read/images/formats.cpp
-  read/images/pixels.cpp
-  experiment/measured_file.cpp
-  read/tables/number_reader.cpp
-  read/tables/presets.cpp
-  write/result_json.cpp
-  write/result_tables.cpp
-  write/run_file.cpp
-  read/tables/table.cpp
-  write/time_series.cpp
-  write/vti.cpp
-  app/checkpoint.cpp
-  job/scheduler.cpp
-  job/journal.cpp
-  job/ranks.cpp
-  app/memory.cpp
-  specimen/claims.cpp
-  experiment/observation.cpp
-  diagnostics/experiment_checks.cpp
-  experiment/measured_supports.cpp
-  experiment/measurement.cpp
-  diagnostics/mix_ups.cpp
-  problem/problem.cpp
-  specimen/outline.cpp
-  parameters/parameters.cpp
-  specimen/phases.cpp
-  experiment/placement.cpp
-  specimen/segmentation.cpp
-  experiment/spline.cpp
-  specimen/upright_image.cpp
-  app/outcome.cpp
-  experiment/probes.cpp
-  app/reduced_model.cpp
-  write/report/agreement.cpp
-  write/report/curves.cpp
-  write/report/page_text.cpp
-  write/report/views.cpp
-  write/report/report.cpp
-  write/report/slices.cpp
-  write/report/specimen.cpp
-  app/request.cpp
-  studies/result.cpp
-  app/run.cpp
-  app/self_check.cpp
-  experiment/specimen_measures.cpp
-  base/statistics.cpp
-  write/summary.cpp
-  studies/basis.cpp
-  studies/design.cpp
-  inference/indices.cpp
-  studies/sweep.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "/codecs/")
+add_library(voxfit_library STATIC ${sources})
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(voxfit_library
@@ -101,16 +11,17 @@ target_link_libraries(voxfit_library
           hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
 # that share them are joined.
-get_target_property(sources voxfit_library SOURCES)
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP files)
-set(readers ${sources})
-list(FILTER readers INCLUDE REGEX "^(case/|read/|base/files|experiment/measured_file)")
-set_source_files_properties(${readers} PROPERTIES UNITY_GROUP readers)
-list(FILTER sources INCLUDE REGEX "^(optimise|problem|inference|studies|specimen|experiment|parameters|diagnostics)/")
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP fit)
-list(FILTER sources INCLUDE REGEX "^(specimen|experiment|parameters|diagnostics)/")
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP model)
+function(join_sources group pattern)
+  list(FILTER sources INCLUDE REGEX "^(${pattern})")
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  set(${group} ${sources} PARENT_SCOPE)
+endfunction()
+join_sources(outputs "")
+join_sources(models "specimen/|parameters/|experiment/|base/statistics")
+join_sources(fits "job/|optimise/|problem/|inference/|diagnostics/|studies/")
+join_sources(readers "case/|read/|base/files|experiment/measured_file")
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
+target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1> --param=ggc-min-heapsize=3000000)
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 file(GLOB page_sources CONFIGURE_DEPENDS write/report/page/*)

@@ -23,10 +23,12 @@ py::str text_of(const std::string& bytes) {
   return py::bytes(bytes).attr("decode")("utf-8", "replace");
 }
 
-py::list texts_of(const std::vector<std::string>& lines) {
-  py::list texts;
-  for (const std::string& line : lines) texts.append(text_of(line));
-  return texts;
+template <class Warned>
+py::list codes_and_texts(const Warned& warned) {
+  py::list pairs;
+  for (const auto& [code, text] : warned.diagnostics())
+    pairs.append(py::make_tuple(code, text_of(text)));
+  return pairs;
 }
 
 /// The buffer must be contiguous.
@@ -126,8 +128,7 @@ void bind_commands(py::module_& core) {
   py::class_<Outcome>(core, "Outcome")
       .def_property_readonly("summary",
                              [](const Outcome& outcome) { return text_of(outcome.summary); })
-      .def_property_readonly("warnings",
-                             [](const Outcome& outcome) { return texts_of(outcome.warnings); })
+      .def_property_readonly("diagnostics", codes_and_texts<Outcome>)
       .def_readonly("json", &Outcome::json)
       .def("take_tables",
            [](Outcome& outcome) {
@@ -160,8 +161,7 @@ void bind_reduced_model(py::module_& core) {
                                  all.append(py::make_tuple(name, low, high, logarithmic));
                                return all;
                              })
-      .def_property_readonly("warnings",
-                             [](const ReducedModel& model) { return texts_of(model.warnings()); })
+      .def_property_readonly("diagnostics", codes_and_texts<ReducedModel>)
       .def_property_readonly("outputs", &ReducedModel::outputs)
       .def_property_readonly("converged", &ReducedModel::converged)
       .def_property_readonly("force_error", &ReducedModel::force_error)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "voxfit/data.hpp"
+#include "voxfit/diagnostic.hpp"
 
 namespace voxfit {
 
@@ -27,9 +29,17 @@ struct Outcome {
   std::string json = {};                            ///< the text of result.json
   /// By the name of its file without ".csv", as in "history" and "push.residuals".
   std::map<std::string, Columns> tables = {};
-  /// What the two functions below work on. A resumed run that was already complete has neither
+  /// What `field` and `report` work on. A resumed run that was already complete has neither
   /// these nor tables.
   std::shared_ptr<const Findings> findings = {};
+
+  // Programs that were built against an earlier release rely on this struct's size, so it grows by
+  // functions alone.
+
+  /// Each of `warnings` with its code, in the same order.
+  [[gnu::visibility("default")]] std::vector<Diagnostic> diagnostics() const;
+  /// Whether any warning has this code.
+  [[gnu::visibility("default")]] bool has(std::string_view code) const;
 
   /// An array of <load>.vti, as floats over the solid's bounding box, with NaN in the void.
   [[gnu::visibility("default")]] Image field(const std::string& load,

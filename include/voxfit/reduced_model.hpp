@@ -4,7 +4,9 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
 
+#include "voxfit/diagnostic.hpp"
 #include "voxfit/options.hpp"
 
 namespace voxfit {
@@ -32,6 +34,10 @@ class [[gnu::visibility("default")]] ReducedModel {
   /// False where the accuracy was not reached. A warning then says by how much.
   bool converged() const;
   const std::vector<std::string>& warnings() const;
+  /// Each of those with its code.
+  const std::vector<Diagnostic>& diagnostics() const;
+  /// Whether any warning has this code.
+  bool has(std::string_view code) const;
   /// The largest relative differences from full solves that had no say in the model.
   double force_error() const;
   double chi2_error() const;

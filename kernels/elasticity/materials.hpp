@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "kernels/runtime/portable.hpp"
+#include "kernels/elasticity/isotropic.hpp"
 
 namespace voxfit::kernels {
 
@@ -23,28 +23,15 @@ struct GeneMap {
   }
 };
 
-/// E = max(offset + modulus * density^exponent, floor), which is `modulus` for a plain material.
-struct Material {
-  double modulus;
-  double poisson;
-  double exponent = 0;
-  double offset = 0;
-  double floor = 0;
-
-  VOXFIT_INLINE double modulus_at(double density) const {
-    return std::fmax(offset + modulus * std::pow(density, exponent), floor);
-  }
-  bool operator==(const Material&) const = default;
-};
-
 /// A map for each of a material's constants, in their order.
 struct MaterialMap {
-  std::array<GeneMap, 5> constants;
+  std::array<GeneMap, Material::constant_count> constants;
 
   VOXFIT_INLINE Material value(const double* genes, Index stride) const {
-    return {constants[0].value(genes, stride), constants[1].value(genes, stride),
-            constants[2].value(genes, stride), constants[3].value(genes, stride),
-            constants[4].value(genes, stride)};
+    Material material{};
+    for (Index c = 0; c < Material::constant_count; ++c)
+      material.values[c] = constants[c].value(genes, stride);
+    return material;
   }
 };
 
@@ -53,11 +40,6 @@ struct Phase {
   Index material;
   double density = 1;
 };
-
-VOXFIT_INLINE std::array<double, 2> lame_constants(double modulus, double poisson) {
-  const double mu = modulus / (2 * (1 + poisson));
-  return {2 * mu * poisson / (1 - 2 * poisson), mu};
-}
 
 /// From genes to each phase's lambda and mu. Padding repeats the last individual.
 struct DecodeMaterials {
@@ -74,7 +56,7 @@ struct DecodeMaterials {
     for (Index p = 0; p < phase_count;) {
       const Index m = phases[p].material;
       const Material material = materials[m].value(own, stride);
-      const auto unit = lame_constants(1, material.poisson);
+      const auto unit = material.lame_for(1);
       for (; p < phase_count && phases[p].material == m; ++p) {
         const double modulus = material.modulus_at(phases[p].density);
         constants[blocked(i, 2 * p, 2 * phase_count)] = modulus * unit[0];

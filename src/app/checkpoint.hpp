@@ -1,24 +1,23 @@
 // What lets a fit or a sweep go on after it was stopped: run.h5, and run.steps beside it.
 #pragma once
 
+#include "src/app/identity.hpp"
 #include "src/base/files.hpp"
-#include "src/job/job.hpp"
-#include "src/studies/result.hpp"
+#include "src/studies/findings.hpp"
 
 namespace voxfit {
 
-/// Of the case after its overrides, and of all that was taken from its files.
-Checksum checksum_of(const Model& model);
-
 class Checkpoint {
  public:
-  /// Whether the folder has a checkpoint. Throws InputError for one from other inputs.
-  static bool found(const OutputFolder& output, Checksum inputs);
+  /// The checksum of the inputs in the folder's checkpoint, if it has one. Throws InputError for
+  /// one
+  /// of another run.
+  static std::optional<Checksum> find(const OutputFolder& output, const Identity& identity);
   /// Whether the run that wrote it came to its end.
   static bool closed(const OutputFolder& output);
 
-  /// Starts a new one, unless it is to `resume`. Keeps references to the model and the folder.
-  Checkpoint(const Model& model, OutputFolder& output, Checksum inputs, bool resume,
+  /// Starts a new one, unless it is to `resume`. Keeps references to the analysis and the folder.
+  Checkpoint(const Analysis& analysis, OutputFolder& output, Checksum inputs, bool resume,
              const fem::Communicator& comm = {});
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
@@ -27,14 +26,14 @@ class Checkpoint {
   void serve(Job& job);
 
   /// Notes the inputs and the resumption in the result, and stages its run.h5.
-  void conclude(Result& result);
+  void conclude(Findings& findings);
   /// Deletes the steps, once the results of a whole run are in place.
   void close();
 
  private:
-  void save(const Result& result);
+  void save(const SearchLog& log);
 
-  const Model* model_;
+  const Analysis* analysis_;
   OutputFolder* output_;
   Checksum inputs_;
   bool leads_;

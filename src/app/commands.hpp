@@ -6,6 +6,8 @@
 
 namespace voxfit {
 
+inline constexpr int most_threads = 1024;
+
 // All ranks of the launch call these, and the first one's outcome counts.
 Outcome fit(const Options& options, const fem::Launch& launch);
 Outcome solve(const Options& options, const fem::Launch& launch);

@@ -34,7 +34,7 @@ std::optional<int> named_gpu(const std::string& choice) {
 }
 
 void limit_host_threads(int threads) {
-  // A program that calls the library may ask for all again.
+  // Remembered from before the first limit, since a program's next call may ask for all again.
   static const int all = omp_get_max_threads();
   omp_set_num_threads(threads > 0 ? threads : all);
 }
@@ -57,8 +57,7 @@ int threads_of_rank(std::size_t places) {
 }
 
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
-                     std::size_t most, std::vector<std::string>& warnings,
-                     const std::function<Gpus()>& find_gpus) {
+                     std::size_t most, Warnings& warnings, const std::function<Gpus()>& find_gpus) {
   const std::optional<int> named = named_gpu(choice);
   const bool insists = named.has_value();
   const int first = named.value_or(0);
@@ -75,7 +74,7 @@ Devices open_devices(const std::string& choice, int threads, std::size_t needed_
       devices.push_back(open_checked(gpus, index, needed_bytes));
     } catch (const std::exception& error) {
       if (insists && devices.empty() && index + 1 == end) throw;
-      warnings.push_back(fmt::format("GPU {} is not used: {}", index, error.what()));
+      warn(warnings, code::gpu_not_used, "GPU {} is not used: {}", index, error.what());
     }
   }
   if (devices.empty()) devices.push_back(kernels::open_cpu(threads));

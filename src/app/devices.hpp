@@ -9,6 +9,7 @@
 
 #include "kernels/runtime/device.hpp"
 #include "src/base/errors.hpp"
+#include "src/base/warnings.hpp"
 
 namespace voxfit {
 
@@ -49,12 +50,12 @@ using Devices = std::vector<std::unique_ptr<kernels::Device>>;
 /// self-check or has less memory than `needed_bytes` is passed over with a warning. Where none is
 /// left, auto takes the CPU, and cuda throws the last one's error.
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
-                     std::size_t most, std::vector<std::string>& warnings,
+                     std::size_t most, Warnings& warnings,
                      const std::function<Gpus()>& find_gpus = cuda_gpus);
 
 inline std::unique_ptr<kernels::Device> open_device(
-    const std::string& choice, int threads, std::size_t needed_bytes,
-    std::vector<std::string>& warnings, const std::function<Gpus()>& find_gpus = cuda_gpus) {
+    const std::string& choice, int threads, std::size_t needed_bytes, Warnings& warnings,
+    const std::function<Gpus()>& find_gpus = cuda_gpus) {
   return std::move(open_devices(choice, threads, needed_bytes, 1, warnings, find_gpus)[0]);
 }
 

@@ -1,31 +1,25 @@
 // What a run needs at the least, and what to do where that is too much.
 #pragma once
 
-#include "src/problem/problem.hpp"
+#include "src/studies/findings.hpp"
 
 namespace voxfit {
 
-enum class Work { solve, fit, sweep };
-
-inline const char* name_of(Work work) {
-  return std::array{"solve", "fit", "sweep"}[static_cast<Index>(work)];
-}
-
 /// What a case is for, by its ranges and measurements.
-Work usual_work(const Model& model);
+Command usual_command(const Problem& problem);
 
 /// An estimate of the peak in bytes, with the smallest batches and a basis of the usual size.
-std::size_t memory_needed(const Model& model, Work work);
+std::size_t memory_needed(const Analysis& analysis, Command command);
 
-/// The most that this process has held so far, in bytes.
-std::size_t peak_memory();
+/// The line that `check` prints on it.
+std::string describe_memory(const Analysis& analysis, std::size_t factor_bytes);
 
-/// Rounded up.
-inline std::size_t mebibytes(std::size_t bytes) { return (bytes + (1U << 20) - 1) >> 20; }
+/// Throws InputError where the command needs more than the options allow.
+void require_memory(const Analysis& analysis, Command command, const Options& options);
 
 /// Throws InputError with the size needed, and the least `coarsen` that would fit. `limit_name` is
 /// as in "this machine has".
-[[noreturn]] void refuse_size(const Model& model, Work work, std::size_t limit,
+[[noreturn]] void refuse_size(const Analysis& analysis, Command command, std::size_t limit,
                               const std::string& limit_name, const Arrays& arrays);
 
 }  // namespace voxfit

@@ -1,6 +1,7 @@
 #include "src/base/errors.hpp"
 #include "src/write/fields.hpp"
 #include "src/write/report/report.hpp"
+#include "src/write/stored_result.hpp"
 
 namespace voxfit {
 namespace {
@@ -14,18 +15,25 @@ const Findings& findings_in(const Outcome& outcome) {
 
 }  // namespace
 
+std::vector<Diagnostic> Outcome::diagnostics() const { return diagnostics_of(*this); }
+
+bool Outcome::has(std::string_view code) const {
+  return std::ranges::count(diagnostics(), code, &Diagnostic::code) > 0;
+}
+
 Image Outcome::field(const std::string& load, const std::string& name) const {
-  const Model& model = findings_in(*this).model;
-  const Result& result = findings->result;
-  if (result.loads.empty()) throw InputError("only a fit and a solve have fields");
-  const auto found = std::ranges::find(model.loads, load, &Load::name);
-  if (found == model.loads.end()) throw InputError("there is no load '{}'", load);
-  return Fields(model, result.materials, result.loads[found - model.loads.begin()].displacements)
+  const Solution& solution = findings_in(*this).solution();
+  const std::vector<Experiment>& experiments = findings->problem().experiments;
+  if (solution.loads.empty()) throw InputError("only a fit and a solve have fields");
+  const auto found = std::ranges::find(experiments, load, &Experiment::name);
+  if (found == experiments.end()) throw InputError("there is no load '{}'", load);
+  return Fields(*found->specimen, solution.materials,
+                solution.loads[found - experiments.begin()].displacements)
       .image(name);
 }
 
 std::string Outcome::report() const {
-  return report_page(findings_in(*this), draw_views(findings_in(*this).model));
+  return report_page(findings_in(*this), draw_views(findings_in(*this).problem()));
 }
 
 }  // namespace voxfit

@@ -4,7 +4,8 @@
 
 #include "src/app/request.hpp"
 #include "src/app/run.hpp"
-#include "src/diagnostics/experiment_checks.hpp"
+#include "src/diagnostics/boundary_checks.hpp"
+#include "src/diagnostics/misfit_checks.hpp"
 #include "src/problem/reduced_batch.hpp"
 #include "src/studies/basis.hpp"
 #include "src/studies/sweep.hpp"
@@ -19,22 +20,22 @@ struct ReducedModel::State {
   std::vector<std::string> outputs = {};
   /// From the batch's responses.
   Eigen::MatrixXd to_outputs = {};
-  Result verdict = {};
-  Gap gap = {};
+  Record record = {};
+  std::vector<std::string> warnings = {};  ///< the record's, without their codes
+  ReducedError error = {};
   std::mutex turn = {};
 
-  void name_outputs(const Surrogate& surrogate) {
-    const Model& model = surrogate.model();
-    const Index height = surrogate.first_row(model.loads.size());
-    const std::vector<std::string> headings = sweep_headings(model);
+  void name_outputs(const ReducedProblem& reduced) {
+    const Problem& problem = reduced.problem();
+    const std::vector<std::string> headings = sweep_headings(problem);
     outputs.assign(headings.begin() + parameters.size(), headings.end());
-    const Eigen::MatrixXd all = Eigen::MatrixXd::Identity(height, height);
-    to_outputs = sweep_outputs(surrogate, all);
-    for (Index l = 0; l < model.loads.size(); ++l) {
-      if (model.loads[l].comparison.empty()) continue;
-      outputs.push_back(model.loads[l].name + ".chi2");
+    const Eigen::MatrixXd all =
+        Eigen::MatrixXd::Identity(reduced.response_rows(), reduced.response_rows());
+    to_outputs = sweep_outputs(reduced, all);
+    for (const Index l : problem.measured()) {
+      outputs.push_back(problem.experiments[l].name() + ".chi2");
       to_outputs.conservativeResize(outputs.size(), Eigen::NoChange);
-      to_outputs.bottomRows(1) = all.row(surrogate.first_row(l));
+      to_outputs.bottomRows(1) = all.row(reduced.first_row(l));
     }
   }
 };
@@ -42,25 +43,28 @@ struct ReducedModel::State {
 ReducedModel::ReducedModel(const Options& options) {
   Options unwritten = options;
   unwritten.output.reset();
-  Run run(unwritten, {}, Work::sweep);
-  const Model& model = run.read(static_case_of(options));
-  const Design design = Design::sobol(model, 1 << 16);
+  Run run(unwritten, {}, Command::sweep);
+  const Analysis& analysis = run.read(static_case_of(options));
+  const Problem& problem = analysis.problem;
+  const Design design = Design::sobol(problem, 1 << 16);
   run.prepare();
-  FullModel full(model, run.device(), run.job());
-  Surrogate surrogate(model, run.device(), Surrogate::Scope::all_loads);
-  Coverage coverage(full, surrogate, run.device(), [] {});
-  const Basis basis = build_basis(design, options.accuracy, surrogate, coverage);
+  FullProblem full(problem, run.device(), run.job());
+  ReducedProblem reduced(full, ReducedProblem::Scope::all_loads);
+  Training training(reduced);
+  const Basis basis = build_basis(design, options.accuracy, training);
 
   // An optimiser asks for few sets at a time, too few to pay for a GPU's round trip.
   auto cpu = kernels::open_cpu(options.threads);
-  ReducedBatch batch(surrogate, *cpu, run.job());
-  state_ = std::make_shared<State>(std::move(cpu), model.parameters, std::move(batch));
-  state_->name_outputs(surrogate);
-  state_->gap = basis.gap;
-  doubt_smoothed_ends(model, state_->verdict.warnings);
-  doubt_weighted_chi2(model, "the reduced model", state_->verdict.warnings);
-  if (basis.failure) state_->verdict.fail(*basis.failure);
-  conclude(model, run.device(), run.job(), state_->verdict);
+  ReducedBatch batch(reduced, *cpu, run.job());
+  state_ = std::make_shared<State>(std::move(cpu), problem.parameters, std::move(batch));
+  state_->name_outputs(reduced);
+  state_->error = basis.error;
+  Record& record = state_->record;
+  warn_of_smoothed_boundaries(problem.experiments, record.warnings);
+  warn_of_weighted_chi2(problem.experiments, "the reduced model", record.warnings);
+  record.include(basis);
+  record.conclude(analysis, full);
+  state_->warnings = texts_of(record.warnings);
 }
 
 std::vector<ReducedModel::Parameter> ReducedModel::parameters() const {
@@ -71,10 +75,14 @@ std::vector<ReducedModel::Parameter> ReducedModel::parameters() const {
 }
 
 std::vector<std::string> ReducedModel::outputs() const { return state_->outputs; }
-bool ReducedModel::converged() const { return state_->verdict.converged; }
-const std::vector<std::string>& ReducedModel::warnings() const { return state_->verdict.warnings; }
-double ReducedModel::force_error() const { return state_->gap.force; }
-double ReducedModel::chi2_error() const { return state_->gap.relative_misfit; }
+bool ReducedModel::converged() const { return state_->record.converged; }
+const std::vector<std::string>& ReducedModel::warnings() const { return state_->warnings; }
+const std::vector<Diagnostic>& ReducedModel::diagnostics() const { return state_->record.warnings; }
+bool ReducedModel::has(std::string_view code) const {
+  return std::ranges::count(diagnostics(), code, &Diagnostic::code) > 0;
+}
+double ReducedModel::force_error() const { return state_->error.force; }
+double ReducedModel::chi2_error() const { return state_->error.relative_misfit; }
 
 std::vector<double> ReducedModel::evaluate(std::span<const double> sets) const {
   const Index size = state_->parameters.size();

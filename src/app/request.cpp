@@ -1,19 +1,20 @@
 #include "src/app/request.hpp"
 
+#include "src/app/commands.hpp"
 #include "src/app/devices.hpp"
 #include "src/base/errors.hpp"
-#include "src/write/result_json.hpp"
+#include "src/write/stored_result.hpp"
 
 namespace voxfit {
 
 void require_valid(const Options& options) {
   const auto require = [](const char* flag, double value, double least, double most,
-                          const char* wanted) {
+                          const std::string& wanted) {
     if (!(value >= least && value <= most))
       throw InputError("{}: must be {}, not {}", flag, wanted, value);
   };
   constexpr double huge = std::numeric_limits<double>::max();
-  require("--threads", options.threads, 0, 1024, "from 1 to 1024");
+  require("--threads", options.threads, 0, most_threads, fmt::format("from 1 to {}", most_threads));
   require("--time-limit", options.time_limit.value_or(0), 0, huge, "0 or more");
   require("--probe-grid", options.probe_grid.value_or(1), 1e-300, huge, "above 0");
   require("--noise", options.noise, 0, huge, "0 or more");
@@ -37,8 +38,8 @@ Case static_case_of(const Options& options, const std::vector<std::string>& furt
   const auto timed = [](const LoadSpec& load) { return load.time.has_value(); };
   for (const LoadSpec& load : spec.loads) {
     if (timed(load))
-      spec.warnings.push_back(fmt::format(
-          "{} is left out, since only `voxfit solve` follows a time history", load.where));
+      warn(spec.warnings, code::time_history_skipped,
+           "{} is left out, since only `voxfit solve` follows a time history", load.where);
   }
   std::erase_if(spec.loads, timed);
   if (!spec.loads.empty()) return spec;
@@ -46,12 +47,12 @@ Case static_case_of(const Options& options, const std::vector<std::string>& furt
                    spec.file.string());
 }
 
-std::map<std::string, double> values_of(const Options& options, std::vector<std::string>& doubts) {
+std::map<std::string, double> values_of(const Options& options, Warnings& warnings) {
   ParameterValues fitted;
   if (options.values_file) fitted = read_parameter_values(*options.values_file);
   if (options.values_text)
     fitted = parse_parameter_values(*options.values_text, "the given result");
-  doubts.insert(doubts.end(), fitted.doubts.begin(), fitted.doubts.end());
+  append(warnings, fitted.warnings);
   std::map<std::string, double> values = options.values;
   values.merge(fitted.values);
   return values;

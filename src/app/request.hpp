@@ -15,8 +15,9 @@ Case case_of(const Options& options, const std::vector<std::string>& further = {
 /// Without its time histories, which only a solve follows.
 Case static_case_of(const Options& options, const std::vector<std::string>& further = {});
 
-/// Adds to `doubts` where the fit that they come from did not trust them.
-std::map<std::string, double> values_of(const Options& options, std::vector<std::string>& doubts);
+/// The values for the ranges of a solve. Warns where the fit that they come from did not trust
+/// them.
+std::map<std::string, double> values_of(const Options& options, Warnings& warnings);
 
 /// The arguments of a command line with the options that decide the answer.
 std::vector<std::string> arguments_of(const std::string& command, const Options& options);

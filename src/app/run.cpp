@@ -3,28 +3,21 @@
 #include <set>
 
 #include "src/app/request.hpp"
+#include "src/app/sharing.hpp"
+#include "src/base/memory_use.hpp"
 #include "src/job/ranks.hpp"
-#include "src/problem/full_problem.hpp"
+#include "src/write/names.hpp"
 #include "src/write/report/report.hpp"
 #include "src/write/result_json.hpp"
 #include "src/write/result_tables.hpp"
+#include "src/write/stored_result.hpp"
 #include "src/write/summary.hpp"
 #include "src/write/vti.hpp"
 
 namespace voxfit {
 
-void require_memory(const Model& model, Work work, const Options& options) {
-  if (options.memory && memory_needed(model, work) > *options.memory)
-    refuse_size(model, work, *options.memory, "--memory allows", options.arrays);
-}
-
-std::size_t plan_factors(const Model& model, kernels::Device& device, const Job& job) {
-  if (!model.spec.solver.options.factors()) return 0;
-  return FullModel(model, device, job).solver().substructures().value().bytes();
-}
-
-Run::Run(const Options& options, const fem::Launch& launch, Work work)
-    : options_(&options), launch_(launch), work_(work), threads_(options.threads) {
+Run::Run(const Options& options, const fem::Launch& launch, Command command)
+    : options_(&options), launch_(launch), command_(command), threads_(options.threads) {
   require_valid(options);
   if (threads_ == 0 && launch.places > 1) threads_ = threads_of_rank(launch.places);
   limit_host_threads(threads_);
@@ -34,30 +27,32 @@ Run::Run(const Options& options, const fem::Launch& launch, Work work)
   job_.deadline = job_.now() + std::chrono::duration_cast<fem::Clock::duration>(limit);
 }
 
-const Model& Run::read(const Case& spec) {
-  findings_ = std::make_shared<Findings>(read_model(spec, options_->arrays));
-  findings_->arguments = arguments_of(name_of(work_), *options_);
-  findings_->seed = work_ == Work::fit ? spec.search.seed : options_->seed.value_or(0);
-  return model();
+const Analysis& Run::read(const Case& spec) {
+  findings_ = std::make_shared<Findings>(read_analysis(spec, options_->arrays));
+  findings_->arguments = arguments_of(name_of(command_), *options_);
+  findings_->seed = command_ == Command::fit ? spec.search.seed : options_->seed.value_or(0);
+  return analysis();
 }
 
 bool Run::prepare() {
-  // While the mesh is whole.
-  if (reports() && launch_.comm.leads() && !launch_.comm.alone()) views_ = draw_views(model());
-  if (!share_out(launch_.comm, work_, model(), job_)) return false;
-  require_memory(model(), work_, *options_);
+  // The views need the whole mesh, which is about to be split.
+  if (reports() && launch_.comm.leads() && !launch_.comm.alone())
+    views_ = draw_views(analysis().problem);
+  if (!share_out(launch_.comm, command_, analysis(), job_)) return false;
+  require_memory(analysis(), command_, *options_);
   open();
-  if (work_ != Work::solve) require_alike(job_.comm, device());
+  if (command_ != Command::solve) require_alike(job_.comm, device());
 
-  const std::size_t needed = memory_needed(model(), work_);
+  const std::size_t needed = memory_needed(analysis(), command_);
   const std::size_t machine = kernels::open_cpu()->memory() / launch_.places;
   if (!device().is_gpu() && needed > machine)
-    refuse_size(model(), work_, machine, "this machine has", options_->arrays);
-  // Half, since the estimate of the rest may be low.
+    refuse_size(analysis(), command_, machine, "this machine has", options_->arrays);
+  // Batches get half of what is left, since the estimate of the rest may be low.
   if (options_->memory) job_.spare_memory = (*options_->memory - needed) / 2;
   job_.resources.memory = std::max(options_->memory.value_or(machine), needed) - needed;
-  // A solve plans them before it touches anything; these would first replace the checkpoint.
-  if (work_ != Work::solve) plan_factors(model(), device(), job_);
+  // Factors that cannot fit must be refused before a new checkpoint replaces the folder's. A solve
+  // has no checkpoint, and plans them itself.
+  if (command_ != Command::solve) plan_factors(analysis().problem, device(), job_);
   if (options_->output) {
     output_.emplace(*options_->output, job_.comm.leads());
   } else {
@@ -68,21 +63,21 @@ bool Run::prepare() {
 }
 
 void Run::open() {
-  const Case& spec = model().spec;
+  const Case& spec = analysis().spec;
   const bool substructured = spec.solver.options.method == fem::Method::substructure;
   // Each further GPU costs its start and its self-check.
-  Index most = work_ == Work::sweep || spec.search.in_full ? fem::no_id : 1;
-  if (work_ == Work::solve) most = spec.loads.size();
+  Index most = command_ == Command::sweep || spec.search.in_full ? fem::no_id : 1;
+  if (command_ == Command::solve) most = spec.loads.size();
   if (substructured) most = fem::no_id;
   const auto find_gpus = [&] {
     const bool chosen = launch_.comm.alone() || options_->device.starts_with("cuda:");
     return chosen ? cuda_gpus() : one_of(cuda_gpus(), launch_.place);
   };
   try {
-    devices_ = open_devices(options_->device, threads_, memory_needed(model(), work_), most,
-                            model().warnings, find_gpus);
+    devices_ = open_devices(options_->device, threads_, memory_needed(analysis(), command_), most,
+                            analysis().warnings, find_gpus);
   } catch (const GpuTooSmall& gpu) {
-    refuse_size(model(), work_, gpu.free_bytes, gpu.name + " has", options_->arrays);
+    refuse_size(analysis(), command_, gpu.free_bytes, gpu.name + " has", options_->arrays);
   }
   if (substructured && device().is_gpu() && options_->device == "auto")
     devices_.push_back(kernels::open_cpu(threads_));
@@ -90,44 +85,52 @@ void Run::open() {
     (substructured ? job_.resources.helpers : job_.helpers).push_back(devices_[i].get());
 }
 
-std::optional<Outcome> Run::open_checkpoint(Checksum inputs) {
+std::optional<Outcome> Run::open_checkpoint(const Identity& identity) {
   if (!options_->output) return std::nullopt;
   // The first rank decides. The others wait for that, and so for its lock on the folder.
   const fem::Communicator& comm = job_.comm;
-  const bool resume =
-      comm.any(comm.leads() && options_->resume && Checkpoint::found(output(), inputs));
+  std::vector<Checksum> stored;
+  if (comm.leads() && options_->resume) {
+    if (const auto found = Checkpoint::find(output(), identity)) stored.push_back(*found);
+  }
+  stored = comm.gather(std::move(stored));
+  const bool resume = !stored.empty();
+  const Checksum inputs = resume ? stored[0] : identity.checksum;
   std::optional<Outcome> finished;
   if (resume && comm.leads() && Checkpoint::closed(output()))
-    finished = read_finished(output().path_of("result.json"), inputs);
+    finished = read_finished(output().path_of(result_file), inputs);
   if (finished) {
     finished->summary = fmt::format("nothing to resume: {} has the results of the whole run\n",
                                     options_->output->string());
-    doubt_files(*finished);
+    warn_of_missing_files(*finished);
   }
   if (comm.any(finished.has_value())) return finished.value_or(Outcome{});
-  checkpoint_.emplace(model(), output(), inputs, resume, comm).serve(job_);
+  checkpoint_.emplace(analysis(), output(), inputs, resume, comm).serve(job_);
   return std::nullopt;
 }
 
-/// Running again would write them, but a time limit might then leave a worse result in its place.
-void Run::doubt_files(Outcome& finished) {
+/// A complete run is not repeated for files that its folder lacks, since a time limit might then
+/// leave a worse result in its place.
+void Run::warn_of_missing_files(Outcome& finished) {
   const std::vector<std::string> written = files_of(finished);
   std::set<std::string> wanted(written.begin(), written.end());
   const auto want = [&](const std::string& name, bool asked) {
     wanted.erase(name);
     if (asked) wanted.insert(name);
   };
-  want("report.html", reports());
-  for (const Load& load : model().loads)
-    want(load.name + ".vti", options_->fields && work_ == Work::fit);
+  want(report_file, reports());
+  for (const Experiment& load : analysis().problem.experiments)
+    want(fields_file(load.name()), options_->fields && command_ == Command::fit);
   for (const std::string& name : written) {
     if (exists(output().path_of(name))) wanted.erase(name);
   }
   if (wanted.empty()) return;
-  finished.warnings.push_back(fmt::format(
-      "the folder lacks this run's {}, and a file of such a name is an earlier run's; run without "
-      "--resume to write them",
-      fmt::join(wanted, ", ")));
+  Warnings warnings;
+  warn(warnings, code::missing_files,
+       "the folder lacks this run's {}, and a file of such a name is an earlier run's; run without "
+       "--resume to write them",
+       fmt::join(wanted, ", "));
+  add_warnings(warnings, finished);
 }
 
 OpenTable Run::tables() {
@@ -138,44 +141,44 @@ OpenTable Run::tables() {
 }
 
 void Run::write_loads() {
-  const Result& result = findings_->result;
+  const Solution& result = findings_->solution();
   for (Index l = 0; l < result.loads.size(); ++l) {
-    const Load& load = model().loads[l];
-    if (load.comparison.value_count() > 0)
-      write_residuals(tables(), model(), load, result.loads[l].misfit);
+    const Experiment& load = analysis().problem.experiments[l];
+    if (load.observation->size() > 0) write_residuals(tables(), load, result.loads[l].misfit);
     if (!options_->output || !options_->fields || !job_.spread.leads()) continue;
-    job_.progress(fmt::format("writing {}.vti", load.name));
-    write_vti(output().stage(load.name + ".vti"), model(), result.materials,
+    job_.progress(fmt::format("writing {}", fields_file(load.name())));
+    write_vti(output().stage(fields_file(load.name())), *load.specimen, result.materials,
               result.loads[l].displacements);
   }
 }
 
 void Run::stop_clock() {
-  Seconds& seconds = findings_->result.seconds;
+  Seconds& seconds = findings_->record().seconds;
   seconds.read = reading_;
   seconds.total = since_start_.seconds();
   seconds.write = seconds.total - seconds.read - seconds.setup - seconds.solve;
 }
 
-Outcome Run::publish(Result result, const std::map<std::string, double>& known) {
-  if (checkpoint_) checkpoint_->conclude(result);
-  Result& kept = findings_->result = std::move(result);
+Outcome Run::publish(AnyResult result, const std::map<std::string, double>& known) {
+  findings_->result = std::move(result);
+  Record& record = findings_->record();
+  if (checkpoint_) checkpoint_->conclude(*findings_);
   write_loads();
   if (reports() && job_.spread.leads()) {
-    if (launch_.comm.alone()) views_ = draw_views(model());
+    if (launch_.comm.alone()) views_ = draw_views(analysis().problem);
     stop_clock();
-    write_report(output().stage("report.html"), *findings_, views_.value_or(SpecimenViews{}));
+    write_report(output().stage(report_file), *findings_, views_.value_or(SpecimenViews{}));
   }
   if (fem::is_launched()) {
-    kept.shares = job_.comm.gather(
-        std::vector{RankShare{model().mesh.element_count(), peak_memory(), fem::traffic()}});
+    record.shares = job_.comm.gather(std::vector{
+        RankShare{analysis().problem.mesh().element_count(), peak_memory(), fem::traffic()}});
   }
   stop_clock();
-  Outcome outcome = outcome_of(result_json(model(), kept, output().names()));
-  write_file(output().stage("result.json"), outcome.json);
+  Outcome outcome = outcome_of(result_json(*findings_, output().names()));
+  write_file(output().stage(result_file), outcome.json);
   output().publish();
-  if (checkpoint_ && !kept.out_of_time) checkpoint_->close();
-  outcome.summary = summarise(model(), kept, known);
+  if (checkpoint_ && !record.out_of_time) checkpoint_->close();
+  outcome.summary = summarise(*findings_, known);
   outcome.tables = std::move(tables_);
   outcome.findings = findings_;
   return outcome;

@@ -1,4 +1,4 @@
-// One command's model, devices, output folder, checkpoint and clock.
+// One command's analysis, devices, output folder, checkpoint and clock.
 #pragma once
 
 #include "src/app/checkpoint.hpp"
@@ -10,26 +10,19 @@
 
 namespace voxfit {
 
-/// Throws InputError where the work needs more than the options allow.
-void require_memory(const Model& model, Work work, const Options& options);
-
-/// Plans the factors of a method that has them, and returns their bytes. Throws InputError where
-/// they would not fit.
-std::size_t plan_factors(const Model& model, kernels::Device& device, const Job& job);
-
 class Run {
  public:
   /// Starts the clock. Keeps a reference to the options.
-  Run(const Options& options, const fem::Launch& launch, Work work);
+  Run(const Options& options, const fem::Launch& launch, Command command);
 
-  const Model& read(const Case& spec);
+  const Analysis& read(const Case& spec);
 
-  /// Refuses what cannot be done, before any work. The model may become this rank's share. Returns
-  /// false on a rank that has no part in the work.
+  /// Refuses what cannot be done, before any work. The problem may become this rank's share.
+  /// Returns false on a rank that has no part in the work.
   bool prepare();
 
   /// Starts or resumes a checkpoint. Gives the outcome of a run that there is nothing left of.
-  std::optional<Outcome> open_checkpoint(Checksum inputs);
+  std::optional<Outcome> open_checkpoint(const Identity& identity);
 
   kernels::Device& device() { return *devices_[0]; }
   const Job& job() const { return job_; }
@@ -37,13 +30,13 @@ class Run {
   OpenTable tables();
 
   /// Writes the files that the commands share, result.json last.
-  Outcome publish(Result result, const std::map<std::string, double>& known = {});
+  Outcome publish(AnyResult result, const std::map<std::string, double>& known = {});
 
  private:
-  Model& model() { return findings_->model; }
+  Analysis& analysis() { return findings_->analysis; }
   bool reports() const { return options_->output && options_->report; }
   void open();
-  void doubt_files(Outcome& finished);
+  void warn_of_missing_files(Outcome& finished);
   void write_loads();
   void stop_clock();
 
@@ -51,7 +44,7 @@ class Run {
   double reading_ = 0;
   const Options* options_;
   fem::Launch launch_;
-  Work work_;
+  Command command_;
   int threads_;
   std::shared_ptr<Findings> findings_;
   std::optional<SpecimenViews> views_;

@@ -8,6 +8,7 @@
 #include "src/examples/examples.hpp"
 #include "src/problem/enrichment.hpp"
 #include "src/problem/reduced_batch.hpp"
+#include "src/studies/solve.hpp"
 
 namespace voxfit {
 namespace {
@@ -22,12 +23,12 @@ Image holed_block() {
   return image;
 }
 
-Model self_check_model() {
+Analysis self_check_analysis() {
   Example example = find_example("trabecular");
   example.specimen = holed_block;
   example.probe_spacing = 2;
   const VirtualExperiment experiment = run_experiment(example, *kernels::open_cpu(1));
-  return build_model(experiment.spec, experiment.inputs);
+  return set_up(experiment.spec, experiment.inputs);
 }
 
 /// On an objective that all devices round alike, since any difference changes a search's course.
@@ -52,7 +53,7 @@ void exercise_searches(Device& device, std::vector<double>& numbers) {
   }));
 }
 
-/// With one iteration, since more would mend a fault.
+/// A time step gets one iteration, since more would hide a faulty kernel.
 void exercise_time_steps(Device& device, std::vector<double>& numbers) {
   constexpr const char* text =
       R"(image = { file = "block", crop = { start = [0, 0, 0], size = [4, 3, 6] } }
@@ -61,46 +62,47 @@ load.push.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 
 load.push.boundary.top = { face = "z+", displacement = { z = -1 } }
 load.push.time = { step = 1, steps = 1 }
 solver.max_iterations = 1)";
-  Model model = build_model(parse_case(text, "self-check"), {holed_block(), {}, {Table{}}});
+  Analysis analysis = set_up(parse_case(text, "self-check"), {holed_block(), {}, {Table{}}});
   for (const fem::Method method : {fem::Method::multigrid, fem::Method::substructure}) {
-    model.spec.solver.options.method = method;
+    analysis.problem.solver.options.method = method;
     numbers.push_back(
-        solve(model, given_materials(model.spec, {}), device).loads[0].reactions[1][2]);
+        solve(analysis, given_materials(analysis.spec, {}), device).loads[0].reactions[1][2]);
   }
 }
 
 /// A few numbers that every kernel has a part in.
-std::vector<double> exercise(const Model& model, Device& device) {
-  FullModel full(model, device);
-  Surrogate surrogate(model, device);
-  Enrichment enrichment(model, full, surrogate);
+std::vector<double> exercise(const Analysis& analysis, Device& device) {
+  const Problem& problem = analysis.problem;
+  FullProblem full(problem, device);
+  ReducedProblem reduced(full);
+  BasisEnrichment enrichment(reduced);
   std::vector<double> numbers;
   for (const double gene : {0.2, 0.9}) {
-    const Trial trial = enrichment.solve_at(Eigen::Vector2d(gene, 0.5), Enrichment::Effort::exact);
+    const SolvedTrial trial = enrichment.solve(Eigen::Vector2d(gene, 0.5), Effort::exact);
     numbers.push_back(trial.converged ? trial.loads[0].misfit.chi2 : std::nan(""));
     // A faulty preconditioner still converges, only later.
     numbers.push_back(1 + 5e-4 * static_cast<double>(trial.loads[0].convergence.iterations));
   }
-  ea::Population population(device, model.parameters.size(), {.size = 40});
-  numbers.push_back(population.evolve(reduced_objective(surrogate, device), 3).back());
+  ea::Population population(device, problem.parameters.size(), {.size = 40});
+  numbers.push_back(population.evolve(reduced.objective(), 3).back());
   numbers.push_back(0);
   for (const ea::Individual& individual : population.download())
     numbers.back() += individual.fitness;
 
   const Eigen::Matrix2d pair{{0.3, 0.8}, {0.6, 0.1}};
-  numbers.push_back(ReducedBatch(surrogate, device).responses(pair).bottomRows(1).sum());
-  fem::BatchSolver batch(device, model.mesh, kernels::block_size);
-  const auto materials = lame_of(model.parameters.materials(pair.col(0)), model.phases);
+  numbers.push_back(ReducedBatch(reduced, device).responses(pair).bottomRows(1).sum());
+  fem::BatchSolver batch(device, problem.mesh(), kernels::block_size);
+  const auto materials = problem.elasticity(pair.col(0));
   numbers.push_back(
-      batch.solve(model.loads[0].loading, {materials}, {}, {.max_iterations = 2})[0].error);
+      batch.solve(problem.experiments[0].loading, {materials}, {}, {.max_iterations = 2})[0].error);
   numbers.push_back(
-      model.loads[0].loading.reactions(model.mesh, materials, batch.solution(0))[1][2]);
+      problem.experiments[0].loading.reactions(problem.mesh(), materials, batch.solution(0))[1][2]);
   exercise_searches(device, numbers);
 
-  Model relaxed = model;
-  relaxed.spec.solver = {.options = {.method = fem::Method::relaxation}, .max_iterations = 1};
-  const Result result =
-      solve(relaxed, model.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
+  Analysis relaxed = analysis;
+  relaxed.problem.solver = {.options = {.method = fem::Method::relaxation}, .max_iterations = 1};
+  const SolveResult result =
+      solve(relaxed, problem.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
   numbers.push_back(result.loads[0].reactions[1][2]);
   exercise_time_steps(device, numbers);
   return numbers;
@@ -109,9 +111,9 @@ std::vector<double> exercise(const Model& model, Device& device) {
 }  // namespace
 
 void self_check(Device& device) {
-  const Model model = self_check_model();
-  const auto expected = exercise(model, *kernels::open_cpu(1, kernels::InstructionSet::sse2));
-  const auto found = exercise(model, device);
+  const Analysis analysis = self_check_analysis();
+  const auto expected = exercise(analysis, *kernels::open_cpu(1, kernels::InstructionSet::sse2));
+  const auto found = exercise(analysis, device);
   for (Index i = 0; i < expected.size(); ++i) {
     if (std::abs(found[i] - expected[i]) <= 1.5e-3 * std::abs(expected[i])) continue;
     throw kernels::DeviceError(

@@ -1,8 +1,6 @@
 #include "src/case/case.hpp"
 
 #include <limits>
-#include <numeric>
-#include <set>
 #include <sstream>
 
 #include "src/base/files.hpp"
@@ -13,12 +11,10 @@ namespace {
 
 constexpr Index most_loads = 1000;
 constexpr std::int64_t most_individuals = 4'000'000;
-/// It compares all pairs.
+/// NSGA-II compares all pairs of its individuals.
 constexpr std::int64_t most_ranked = 20'000;
 constexpr std::int64_t most_samples = 1'000'000;
 constexpr std::int64_t most_subdomains = 100'000;
-/// In t/mm^3. Osmium has 2.3e-8.
-constexpr double densest = 3e-8;
 constexpr std::int64_t most_steps = 1'000'000;
 
 SearchSpec read_search(const Entry& entry) {
@@ -64,37 +60,30 @@ SolverSpec read_solver(const Entry& entry) {
   return solver;
 }
 
-/// No errors, since an override may be what leaves such a key without a use.
+/// A key without a use is no error, since an override may be what took its use away.
 void warn_of_idle_keys(const Entry& root, Case& spec) {
-  const auto warn = [&](const std::optional<Entry>& key, const char* reason) {
-    if (key) spec.warnings.push_back(fmt::format("{} is ignored, since {}", key->where(), reason));
+  const auto ignore = [&](const std::optional<Entry>& key, const char* reason) {
+    if (key)
+      warn(spec.warnings, code::ignored_key, "{} is ignored, since {}", key->where(), reason);
   };
   if (std::ranges::none_of(spec.materials, [](const auto& own) { return own.label.has_value(); }))
-    warn(root["image"].find("labels"), "no material has a 'label'");
+    ignore(root["image"].find("labels"), "no material has a 'label'");
   for (const MaterialSpec& material : spec.materials) {
-    if (!material.law) warn(root["material"][material.name].find("density"), "its E is no law");
+    if (!material.law) ignore(root["material"][material.name].find("density"), "its E is no law");
   }
   for (const LoadSpec& load : spec.loads) {
-    if (load.time) warn(root["load"][load.name].find("failure"), "the load is a time history");
+    if (load.time) ignore(root["load"][load.name].find("failure"), "the load is a time history");
   }
 }
 
-void check_across_sections(const Entry& root, Case& spec) {
+void check_across_sections(const Entry& root, const Case& spec) {
   const fem::Method method = spec.solver.options.method;
-  const bool timed = spec.has_history();
-  if (timed && method == fem::Method::relaxation)
+  if (spec.has_history() && method == fem::Method::relaxation)
     root["solver"]["method"].fail("relaxation solves no time history; choose another method");
   if (spec.solver.split.value_or(false) && !spec.may_split()) {
     root["solver"]["split"].fail(
         "only multigrid and substructuring split a model, and not for search.evaluation = "
         "\"full\"");
-  }
-  for (const MaterialSpec& material : spec.materials) {
-    if (!timed || material.mass_density <= densest) continue;
-    spec.warnings.push_back(
-        fmt::format("{}: its mass_density of {:g} is denser than any matter; the unit is t/mm^3, "
-                    "and 1 g/cm^3 is 1e-9",
-                    material.where, material.mass_density.value()));
   }
 }
 
@@ -123,20 +112,6 @@ Case parse_case(const std::string& text, const Path& file,
   effective << document;
   spec.text = effective.str();
   return spec;
-}
-
-std::vector<Index> Case::material_numbers() const {
-  std::vector<Index> numbers;
-  for (const MaterialSpec& material : materials) {
-    // A field's single precision holds these exactly.
-    const double label = material.label.value_or(0);
-    if (label >= 1 && label <= 1 << 24 && label == std::floor(label))
-      numbers.push_back(static_cast<Index>(label));
-  }
-  if (std::set(numbers.begin(), numbers.end()).size() == materials.size()) return numbers;
-  numbers.resize(materials.size());
-  std::iota(numbers.begin(), numbers.end(), 1);
-  return numbers;
 }
 
 Case read_case(const Path& file, const std::vector<std::string>& overrides) {

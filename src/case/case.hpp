@@ -9,18 +9,15 @@
 #include <string>
 #include <vector>
 
-#include "ea/options.hpp"
 #include "fem/mesh/boundary.hpp"
 #include "fem/solvers/iteration/convergence.hpp"
+#include "kernels/elasticity/isotropic.hpp"
+#include "src/base/warnings.hpp"
+#include "src/case/search_spec.hpp"
 #include "src/read/images/image.hpp"
 #include "src/read/tables/presets.hpp"
 
 namespace voxfit {
-
-using fem::Index;
-using fem::Point;
-using fem::Triple;
-using Path = std::filesystem::path;
 
 struct Range {
   double low = 0;
@@ -54,11 +51,6 @@ struct Calibration {
   double intercept = 0;
 };
 
-/// In the order of kernels::Material.
-enum class Constant { modulus, poisson, exponent, offset, floor };
-
-inline constexpr double least_modulus = 1e-12;
-
 struct MaterialSpec {
   std::string where;
   std::string name;
@@ -66,16 +58,19 @@ struct MaterialSpec {
   std::optional<Range> grey = {};
   /// Where the modulus follows the density.
   std::optional<Calibration> law = {};
-  std::array<Range, 5> constants = {};
+  /// In the order of kernels::material_constants.
+  std::array<Range, kernels::Material::constant_count> constants = {};
   std::optional<double> mass_density = {};
 
-  Range& operator[](Constant constant) { return constants[static_cast<Index>(constant)]; }
-  const Range& operator[](Constant constant) const {
-    return constants[static_cast<Index>(constant)];
-  }
+  /// The key of a constant in the case, as in "nu" or "E.b". Null for one that the material lacks.
   const char* key(Index constant) const {
-    return std::array{law ? "E.a" : "E", "nu", "E.b", "E.c", "E.floor"}[constant];
+    const kernels::Constant& declared = kernels::material_constants[constant];
+    return law ? declared.key : declared.plain_key;
   }
+  /// The constants that the material has.
+  std::vector<Index> own_constants() const;
+  /// As in "bone.E".
+  std::string parameter_name(Index constant) const { return name + "." + key(constant); }
 };
 
 struct BoundarySpec {
@@ -149,16 +144,6 @@ struct LoadSpec {
   std::optional<TimeSpec> time = {};
 };
 
-struct SearchSpec {
-  Index population = 128;
-  Index generations = 60;  ///< at most, in a round
-  std::uint64_t seed = 0;
-  bool polish = true;
-  ea::Algorithm algorithm = ea::Algorithm::fast_ep;
-  bool in_full = false;  ///< whether every individual gets a full solve
-  Index samples = 0;
-};
-
 struct SolverSpec {
   fem::SolverOptions options;
   double tolerance = 1e-5;
@@ -176,7 +161,7 @@ struct Case {
   std::vector<LoadSpec> loads;
   SearchSpec search;
   SolverSpec solver;
-  std::vector<std::string> warnings;
+  Warnings warnings;
 
   bool has_history() const {
     return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });
@@ -185,9 +170,6 @@ struct Case {
     return std::ranges::any_of(
         loads, [](const LoadSpec& load) { return load.measured && !load.measured->sigma; });
   }
-  /// For the fields: the labels, if each material has its own above 0, and otherwise 1, 2 and so
-  /// on.
-  std::vector<Index> material_numbers() const;
   /// Whether a fit or a sweep can work on a model that is split between ranks.
   bool may_split() const { return solver.options.splits() && !search.in_full; }
 };

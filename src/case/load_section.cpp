@@ -38,7 +38,7 @@ void read_displacement(const Entry& entry, BoundarySpec& boundary) {
   }
 }
 
-void read_reaction(const Entry& entry, BoundarySpec& boundary, std::vector<std::string>& warnings) {
+void read_reaction(const Entry& entry, BoundarySpec& boundary, Warnings& warnings) {
   entry.allow({"x", "y", "z", "sigma"});
   boundary.reaction = read_components(entry);
   double squares = 0;
@@ -54,8 +54,9 @@ void read_reaction(const Entry& entry, BoundarySpec& boundary, std::vector<std::
     return;
   }
   boundary.reaction_sigma = assumed_relative_sigma * std::sqrt(squares);
-  warnings.push_back(fmt::format("{} has no sigma, so the error bars assume {:g}% of the force",
-                                 entry.where(), 100 * assumed_relative_sigma));
+  warn(warnings, code::assumed_sigma,
+       "{} has no sigma, so the error bars assume {:g}% of the force", entry.where(),
+       100 * assumed_relative_sigma);
 }
 
 std::array<Point, 2> read_box(const Entry& entry) {
@@ -69,7 +70,7 @@ std::array<Point, 2> read_box(const Entry& entry) {
   return box;
 }
 
-BoundarySpec read_boundary(const Entry& entry, std::vector<std::string>& warnings) {
+BoundarySpec read_boundary(const Entry& entry, Warnings& warnings) {
   entry.allow({"face", "depth", "box", "displacement", "reaction", "force"});
   BoundarySpec boundary;
   boundary.where = entry.where();

@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::int64_t most_materials = 4096;
 constexpr std::int64_t most_parameters = 100;
-constexpr double greatest_modulus = 1e15;
+/// The table that holds the constants of a density law, as their keys start.
+constexpr std::string_view law_table = "E.";
 
 Range read_range(const Entry& entry) {
   if (entry.is_array()) entry.fail("write a range as {{ min = ..., max = ... }}");
@@ -20,14 +21,6 @@ Range read_range(const Entry& entry) {
   return range;
 }
 
-Range read_modulus(const Entry& entry) {
-  const Range range = read_range(entry);
-  if (range.low < least_modulus || range.high > greatest_modulus) {
-    entry.fail("a Young's modulus must be positive, from 1e-12 to 1e15 MPa");
-  }
-  return range;
-}
-
 Calibration read_calibration(const Entry& entry) {
   entry.allow({"slope", "intercept"});
   Calibration calibration;
@@ -36,38 +29,54 @@ Calibration read_calibration(const Entry& entry) {
   return calibration;
 }
 
-bool is_law(const Entry& modulus) {
-  return modulus.is_table() &&
-         (modulus.find("a") || modulus.find("b") || modulus.find("c") || modulus.find("floor"));
+Entry::Names law_keys() {
+  Entry::Names keys;
+  for (const kernels::Constant& constant : kernels::material_constants) {
+    const std::string_view key = constant.key;
+    if (key.starts_with(law_table)) keys.push_back(key.substr(law_table.size()));
+  }
+  return keys;
 }
 
-void read_law(const Entry& entry, MaterialSpec& material) {
-  entry.allow({"a", "b", "c", "floor"});
-  const auto read = [&](const char* key, Range absent, double least, double most) {
-    const auto given = entry.find(key);
-    const Range range = given ? read_range(*given) : absent;
-    if (range.low < least || range.high > most)
-      given->fail("must be from {:g} to {:g}", least, most);
-    return range;
-  };
-  material[Constant::modulus] = read_modulus(entry["a"]);
-  material[Constant::exponent] = read("b", {1, 1}, 0, 20);
-  material[Constant::offset] = read("c", {}, -greatest_modulus, greatest_modulus);
-  material[Constant::floor] = read("floor", {}, 0, greatest_modulus);
+Entry::Names material_keys() {
+  Entry::Names keys{"label", "grey", "density"};
+  for (const kernels::Constant& constant : kernels::material_constants) {
+    if (constant.plain_key != nullptr) keys.emplace_back(constant.plain_key);
+  }
+  keys.emplace_back("mass_density");
+  return keys;
+}
+
+bool is_law(const Entry& modulus) {
+  return modulus.is_table() && std::ranges::any_of(law_keys(), [&](std::string_view key) {
+           return modulus.find(key).has_value();
+         });
+}
+
+Range read_constant(const Entry& material, std::string_view key,
+                    const kernels::Constant& declared) {
+  const bool in_law = key.starts_with(law_table);
+  const Entry table = in_law ? material["E"] : material;
+  if (in_law) key.remove_prefix(law_table.size());
+  if (!table.find(key) && !std::isnan(declared.fallback))
+    return {declared.fallback, declared.fallback};
+  const Range range = read_range(table[key]);
+  if (range.low >= declared.least && range.high <= declared.most) return range;
+  if (declared.complaint != nullptr) table[key].fail("{}", declared.complaint);
+  table[key].fail("must be from {:g} to {:g}", declared.least, declared.most);
 }
 
 MaterialSpec read_material(const Entry& entry) {
-  entry.allow({"label", "grey", "density", "E", "nu", "mass_density"});
+  entry.allow(material_keys());
   MaterialSpec material{.where = entry.where(), .name = entry.name()};
   const auto density = entry.find("density");
   const Calibration calibration = density ? read_calibration(*density) : Calibration{};
   if (is_law(entry["E"])) {
+    entry["E"].allow(law_keys());
     material.law = calibration;
-    read_law(entry["E"], material);
-  } else {
-    material[Constant::modulus] = read_modulus(entry["E"]);
   }
-  const Range& poisson = material[Constant::poisson] = read_range(entry["nu"]);
+  for (const Index c : material.own_constants())
+    material.constants[c] = read_constant(entry, material.key(c), kernels::material_constants[c]);
   if (const auto label = entry.find("label")) {
     material.label = static_cast<double>(label->integer(-(1LL << 32), 1LL << 32));
   }
@@ -84,14 +93,18 @@ MaterialSpec read_material(const Entry& entry) {
     if (material.mass_density > 1e6) mass->fail("must be from 1e-30 to 1e6 t/mm^3");
   }
   if (!material.label && !material.grey) entry.fail("needs a 'label' or a 'grey' range");
-  if (poisson.low <= -1 || poisson.high >= 0.5) {
-    entry["nu"].fail(
-        "a Poisson ratio must be above -1 and below 0.5, where nothing can be compressed");
-  }
   return material;
 }
 
 }  // namespace
+
+std::vector<Index> MaterialSpec::own_constants() const {
+  std::vector<Index> own;
+  for (Index c = 0; c < constants.size(); ++c) {
+    if (key(c) != nullptr) own.push_back(c);
+  }
+  return own;
+}
 
 std::vector<MaterialSpec> read_materials(const Entry& entry) {
   std::vector<MaterialSpec> materials;

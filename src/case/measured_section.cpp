@@ -39,14 +39,14 @@ void read_units(const Entry& entry, MeasuredSpec& measured, Case& spec) {
   if (const auto unit = entry.find("unit")) {
     measured.unit = read_unit(*unit);
   } else if (measured.format != nullptr && !measured.format->states_unit) {
-    spec.warnings.push_back(
-        fmt::format("{}: a {} file states no unit, and mm is assumed; give 'unit'", entry.where(),
-                    measured.format->name));
+    warn(spec.warnings, code::assumed_unit,
+         "{}: a {} file states no unit, and mm is assumed; give 'unit'", entry.where(),
+         measured.format->name);
   }
   if (const auto unit = entry.find("displacement_unit"))
     measured.displacement_unit = read_unit(*unit);
   if (measured.is_field()) {
-    // Its grid is in mm, like any image's.
+    // A field's grid is in mm, like any image's, so `unit` is that of its vectors.
     measured.displacement_unit = measured.displacement_unit.value_or(measured.unit);
     measured.unit = {};
   }
@@ -75,7 +75,7 @@ std::optional<Unit> unit_of_heading(const std::string& heading) {
 }
 
 /// A heading may be wrong itself, so a key that says otherwise is believed.
-void doubt_headings(const Entry& entry, const MeasuredSpec& measured, Case& spec) {
+void check_heading_units(const Entry& entry, const MeasuredSpec& measured, Case& spec) {
   for (Index i = 0; i < column_keys.size(); ++i) {
     const auto stated = unit_of_heading(measured.columns[i].value_or(""));
     const Unit taken = i < 3 ? measured.unit : measured.displacement_unit.value_or(measured.unit);
@@ -85,7 +85,7 @@ void doubt_headings(const Entry& entry, const MeasuredSpec& measured, Case& spec
         fmt::format("the heading '{}' names another unit than the {} that it is read in",
                     *measured.columns[i], std::ranges::find(units, taken, &NamedUnit::unit)->words);
     if (!entry.find(key)) entry.fail("{}; give '{}', or a 'transform' with its scale", clash, key);
-    spec.warnings.push_back(fmt::format("{}: {}", entry.where(), clash));
+    warn(spec.warnings, code::heading_unit, "{}: {}", entry.where(), clash);
     return;
   }
 }
@@ -111,7 +111,7 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   if (const auto deformed = entry.find("deformed")) measured.deformed = deformed->flag();
   if (const auto transform = entry.find("transform"))
     measured.transform = read_transform(*transform);
-  if (!measured.transform) doubt_headings(entry, measured, spec);
+  if (!measured.transform) check_heading_units(entry, measured, spec);
   if (const auto keep = entry.find("keep_zeros")) measured.keep_zeros = keep->flag();
   if (const auto surface = entry.find("surface")) measured.surface = read_side(*surface);
   if (const auto sigma = entry.find("sigma")) measured.sigma = read_one_or_three(*sigma);

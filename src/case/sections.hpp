@@ -37,9 +37,9 @@ inline Path read_path(const Entry& entry, Case& spec) {
   Path path = spec.file.parent_path() / typed;
   std::error_code absent;
   if (entry.is_override() && exists(typed, absent) && !equivalent(typed, path, absent)) {
-    spec.warnings.push_back(
-        fmt::format("{}: reads {}, beside the case file, and not the working folder's {}",
-                    entry.where(), path.string(), typed.string()));
+    warn(spec.warnings, code::override_path,
+         "{}: reads {}, beside the case file, and not the working folder's {}", entry.where(),
+         path.string(), typed.string());
   }
   return path;
 }

@@ -1,12 +1,16 @@
 // Where a fitted model misses the data by more than their noise.
 #pragma once
 
-#include "src/studies/result.hpp"
+#include "src/inference/covariance.hpp"
 
 namespace voxfit {
 
-/// The warnings. Needs the correlation of each load's residuals.
-std::vector<std::string> judge_misfit(const Model& model,
-                                      const std::vector<LoadSolution>& solutions);
+void check_misfit(const std::vector<Experiment>& experiments, const Solution& solution,
+                  const Covariance& covariance, Warnings& warnings);
+
+/// For a chi2 from a reduced problem, which holds a robust loss's weights fixed. `where` is as in
+/// "the sweep".
+void warn_of_weighted_chi2(const std::vector<Experiment>& experiments, std::string_view where,
+                           Warnings& warnings);
 
 }  // namespace voxfit

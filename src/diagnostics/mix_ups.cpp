@@ -1,6 +1,5 @@
 #include "src/diagnostics/mix_ups.hpp"
 
-#include <Eigen/LU>
 #include <algorithm>
 #include <numbers>
 
@@ -9,7 +8,30 @@
 namespace voxfit {
 namespace {
 
+/// Enough to tell readings apart, and few enough to try them all at once.
 constexpr Index most_trial_rows = 2000;
+/// Points whose box has less `likeness` than this to the specimen's do not span it.
+constexpr double fair_likeness = 0.5;
+constexpr double good_likeness = 0.7;
+/// A reading is far better when it has this many times the hits, and more than chance explains.
+constexpr double far_more_hits_ratio = 2;
+constexpr double hits_by_chance = 3;  ///< in standard deviations of a count
+/// It may have lost this much likeness, since the hits of a thin specimen hardly show in a box.
+constexpr double least_likeness_kept = 0.95;
+/// It is also far better when it has this many times the likeness, and keeps this share of the
+/// hits.
+constexpr double far_better_extent_ratio = 1.3;
+constexpr double least_hits_kept = 0.7;
+/// Neighbouring units differ by more than this factor.
+constexpr double shrunk_ratio = 20;
+// What another reading's merit must exceed the best one's by. One mistake is likelier than two.
+constexpr double unit_handicap = 1.01;
+constexpr double order_handicap = 1.2;
+/// A field whose corner the case's correction would move by less of its diagonal is unaffected.
+constexpr double least_field_shift = 1e-3;
+/// A field with this likeness to the image covers it as it stands, and is only doubted where the
+/// correction makes it fit even better.
+constexpr double covering_likeness = 0.85;
 
 /// Rows from all over the table, in steps that no grid's period divides.
 Table thinned(const Table& table) {
@@ -62,19 +84,21 @@ std::string describe_reading(const Reading& reading, const Reading& declared, In
 MixUp weigh_readings(const Reading& best, const Reading& declared, Index rows,
                      const MeasuredSpec& spec) {
   if (best.unit.empty() && best.order.empty()) return {};
-  const bool far_more_hits = best.hits >= 2 * declared.hits &&
-                             best.hits - declared.hits > 3 * std::sqrt(best.hits) &&
-                             best.likeness > std::max(0.5, 0.95 * declared.likeness);
+  const bool far_more_hits =
+      best.hits >= far_more_hits_ratio * declared.hits &&
+      best.hits - declared.hits > hits_by_chance * std::sqrt(best.hits) &&
+      best.likeness > std::max(fair_likeness, least_likeness_kept * declared.likeness);
   const bool far_better_extent =
-      best.hits >= 0.7 * declared.hits && best.likeness > std::max(0.7, 1.3 * declared.likeness);
+      best.hits >= least_hits_kept * declared.hits &&
+      best.likeness > std::max(good_likeness, far_better_extent_ratio * declared.likeness);
   // Points that all fall into one corner may still all hit.
-  const bool shrunk = best.likeness > std::max(0.5, 20 * declared.likeness);
+  const bool shrunk = best.likeness > std::max(fair_likeness, shrunk_ratio * declared.likeness);
   if (!far_more_hits && !far_better_extent && !shrunk && declared.hits > 0) return {};
   return {describe_reading(best, declared, rows), (far_more_hits || shrunk) && !spec.transform};
 }
 
 /// A field that was made from the scans has their header, also where the case corrects that.
-std::string doubt_grid(const Cloud& field, const Frame& frame) {
+std::string check_field_header(const Cloud& field, const Frame& frame) {
   const Eigen::Affine3d to_physical = Eigen::Translation3d(frame.corner) * frame.axes;
   const Eigen::AlignedBox3d box = box_of(field.positions);
   const Eigen::AlignedBox3d moved =
@@ -82,54 +106,11 @@ std::string doubt_grid(const Cloud& field, const Frame& frame) {
   const double shift = std::max((moved.min() - box.min()).norm(), (moved.max() - box.max()).norm());
   const double declared = likeness(box, frame.image_box, {});
   const double corrected = likeness(moved, frame.image_box, {});
-  if (!(shift > 1e-3 * box.sizes().norm()) || corrected < (declared > 0.85 ? 1 : 0.7) * declared)
+  if (!(shift > least_field_shift * box.sizes().norm()) ||
+      corrected < (declared > covering_likeness ? 1 : good_likeness) * declared)
     return {};
   return "The case's spacing or origin corrects the scan's header, and not this field's. If that "
          "has the same fault, correct it in the file";
-}
-
-/// The displacements' gradient in the mesh's frame, and the standard error of each column.
-struct MeanGradient {
-  Eigen::Matrix3d gradient;
-  Eigen::Vector3d errors;
-};
-
-MeanGradient mean_gradient(const Cloud& cloud) {
-  const Eigen::Matrix3Xd x =
-      cloud.positions.colwise() - Eigen::Vector3d(cloud.positions.rowwise().mean());
-  const Eigen::Matrix3Xd u =
-      cloud.directions * (cloud.values.colwise() - Eigen::VectorXd(cloud.values.rowwise().mean()));
-  Eigen::Matrix3d moments = x * x.transpose();
-  moments.diagonal().array() += 1e-9 * moments.trace() + 1e-200;
-  const Eigen::Matrix3d inverse = moments.inverse();
-  const Eigen::Matrix3d gradient = u * x.transpose() * inverse;
-  const double scatter =
-      (u - gradient * x).norm() / std::sqrt(static_cast<double>(cloud.values.size()));
-  return {gradient, scatter * inverse.diagonal().cwiseSqrt()};
-}
-
-/// The strain that two opposite faces impose along their axis, where there are just those.
-std::optional<std::pair<Index, double>> imposed_strain(const LoadSpec& load,
-                                                       const std::vector<fem::Boundary>& boundaries,
-                                                       const fem::Mesh& mesh) {
-  if (boundaries.size() != 2 || boundaries[0].varies() || boundaries[1].varies())
-    return std::nullopt;
-  const auto& first = load.boundaries[0];
-  const auto& second = load.boundaries[1];
-  if (!first.face || !second.face || first.face->axis != second.face->axis ||
-      first.face->upper == second.face->upper)
-    return std::nullopt;
-  const Index axis = first.face->axis;
-  if (!first.displacement[axis] || !second.displacement[axis]) return std::nullopt;
-  const double stretch =
-      (*first.displacement[axis] - *second.displacement[axis]) * (first.face->upper ? 1 : -1);
-  for (Index c = 0; c < 3; ++c) {
-    const bool sheared =
-        c != axis && (first.displacement[c].value_or(0) != second.displacement[c].value_or(0) ||
-                      first.force[c] != 0 || second.force[c] != 0);
-    if (sheared || stretch == 0) return std::nullopt;
-  }
-  return std::pair(axis, stretch / box_of(mesh).sizes()(axis));
 }
 
 }  // namespace
@@ -139,7 +120,7 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
   const Table few = thinned(table);
   const Cloud as_declared = place_points(spec, few, frame);
   if (as_declared.size() == 0) return {};
-  if (spec.is_field()) return {spec.transform ? "" : doubt_grid(as_declared, frame)};
+  if (spec.is_field()) return {spec.transform ? "" : check_field_header(as_declared, frame)};
   const Locator locator(mesh, as_declared.surface);
   const Eigen::AlignedBox3d specimen = box_of(mesh);
   const auto rate = [&](const Cloud& cloud, Reading reading) {
@@ -159,8 +140,7 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
   do {
     Table reordered = few;
     for (Index axis = 0; axis < 3; ++axis) reordered.columns[axis] = few.columns[order[axis]];
-    // One mistake is likelier than two.
-    const double handicap = std::ranges::is_sorted(order) ? 1.01 : 1.2;
+    const double handicap = std::ranges::is_sorted(order) ? unit_handicap : order_handicap;
     for (const auto& [name, words, unit] : units) {
       MeasuredSpec other = spec;
       other.unit = unit;
@@ -178,40 +158,6 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
   } while (std::next_permutation(order.begin(), order.end()));
 
   return weigh_readings(best, declared, as_declared.size(), spec);
-}
-
-std::string doubt_strain(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
-                         const Cloud& cloud, const fem::Mesh& mesh) {
-  if (cloud.size() < 20) return {};
-  const auto [gradient, errors] = mean_gradient(cloud);
-  Index most = 0;
-  const double largest = (gradient.diagonal().cwiseAbs() - 5 * errors).maxCoeff(&most);
-  if (largest > 0.3) {
-    return fmt::format(
-        "its mean strain in {} is {:.3g}, far too much for linear elasticity; the displacements "
-        "likely have a smaller unit than the positions: see 'displacement_unit'",
-        column_keys[most], gradient(most, most));
-  }
-  const auto imposed = imposed_strain(load, boundaries, mesh);
-  if (!imposed || !cloud.covers(imposed->first)) return {};
-  const auto [axis, strain] = *imposed;
-  const double own = gradient(axis, axis) / strain;
-  const double doubt = 5 * errors(axis) / std::abs(strain);
-  const std::string compared =
-      fmt::format("its mean strain in {} is {:.3g}, and the boundaries impose {:.3g}",
-                  column_keys[axis], gradient(axis, axis), strain);
-  for (const Index other : fem::Side{axis, true}.other_axes()) {
-    const double normal = gradient(other, other) / strain;
-    const double shear = std::abs((gradient(other, axis) + gradient(axis, other)) / strain);
-    const double rival = std::max(normal, shear) - doubt - 5 * errors(other) / std::abs(strain);
-    if (rival > 0.3 && rival > 2 * own)
-      return fmt::format("{}; {} and {} are likely swapped", compared, column_keys[axis],
-                         column_keys[other]);
-  }
-  if (own < -doubt) return compared + "; the axis is likely reversed, or the two scans swapped";
-  if (own - doubt > 8 || own + doubt < 0.02)
-    return compared + "; check the unit of the displacements, and that image.spacing is in mm";
-  return {};
 }
 
 }  // namespace voxfit

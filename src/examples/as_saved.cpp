@@ -1,10 +1,12 @@
 #include "src/examples/as_saved.hpp"
 
+#include "fem/mesh/sampler.hpp"
+
 namespace voxfit {
 
-Table subvolume_means(const Model& model, const fem::Field& displacements, double window,
+Table subvolume_means(const Specimen& specimen, const fem::Field& displacements, double window,
                       double spacing, Noise& noise) {
-  const fem::Mesh& mesh = model.mesh;
+  const fem::Mesh& mesh = specimen.mesh;
   const double voxel = mesh.spacing[0];
   const auto step = static_cast<Index>(std::lround(spacing / voxel));
   Table table{std::vector<std::vector<double>>(column_keys.size()), {}};

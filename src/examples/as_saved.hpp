@@ -7,7 +7,7 @@ namespace voxfit {
 
 /// The mean displacement in each window of a grid over the image, in voxels, and NaN where a window
 /// holds little solid. The image must be upright and have cubes for voxels.
-Table subvolume_means(const Model& model, const fem::Field& displacements, double window,
+Table subvolume_means(const Specimen& specimen, const fem::Field& displacements, double window,
                       double spacing, Noise& noise);
 
 /// With the columns of SPAM's that voxfit reads.

@@ -5,7 +5,8 @@
 #include "src/base/errors.hpp"
 #include "src/examples/as_saved.hpp"
 #include "src/examples/specimens.hpp"
-#include "src/problem/full_problem.hpp"
+#include "src/studies/solve.hpp"
+#include "src/write/probe_table.hpp"
 #include "src/write/result_json.hpp"
 
 namespace voxfit {
@@ -168,16 +169,18 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
   const MeasuredSpec measured = std::exchange(load.measured, std::nullopt).value();
   const double sigma = measured.sigma.value()[0];
   Inputs inputs{example.specimen(), {}, {Table{}}};
-  const Model model = build_model(unmeasured, inputs);
-  const Result truth = solve(model, given_materials(unmeasured, example.truth), device, {progress});
-  if (!truth.converged) throw std::runtime_error(truth.warnings.back());
+  const Analysis analysis = set_up(unmeasured, inputs);
+  const Specimen& specimen = *analysis.problem.specimen;
+  const SolveResult truth =
+      solve(analysis, given_materials(unmeasured, example.truth), device, {progress});
+  if (!truth.converged) throw std::runtime_error(truth.warnings.back().text);
 
   Noise noise(sigma, seed);
   const fem::Field& field = truth.loads[0].displacements;
   inputs.tables[0] =
       measured.window > 0
-          ? subvolume_means(model, field, measured.window, example.probe_spacing, noise)
-          : probe(model, field, grid_probes(model, example.probe_spacing), noise);
+          ? subvolume_means(specimen, field, measured.window, example.probe_spacing, noise)
+          : probe(specimen, field, grid_probes(specimen, example.probe_spacing), noise);
   // Boundaries are sorted by name, and "top" comes last.
   const double reaction = truth.loads[0].reactions.back()[2] +
                           noise.draw() / sigma * load.boundaries.back().reaction_sigma;

@@ -5,7 +5,7 @@
 
 #include "kernels/runtime/device.hpp"
 #include "src/base/progress.hpp"
-#include "src/problem/problem.hpp"
+#include "src/studies/inputs.hpp"
 
 namespace voxfit {
 

@@ -31,8 +31,7 @@ Table read_field(const MeasuredSpec& spec, const Arrays& arrays) {
 }
 
 /// Guessing is unsafe: programs with nearly the same header disagree on what marks a failure.
-void require_right_preset(const MeasuredSpec& spec, const TableFile& file,
-                          std::vector<std::string>& warnings) {
+void require_right_preset(const MeasuredSpec& spec, const TableFile& file, Warnings& warnings) {
   const auto known = std::ranges::find_if(presets(), [&](const Preset& preset) {
     return !preset.signature.empty() && file.has(preset.signature);
   });
@@ -42,7 +41,7 @@ void require_right_preset(const MeasuredSpec& spec, const TableFile& file,
       "points, or format = \"table\" if it is not from there",
       spec.where, spec.file.string(), known->name);
   if (spec.format != nullptr || !spec.names_components()) throw InputError("{}", message);
-  warnings.push_back(message);
+  warn(warnings, code::other_format, "{}", message);
 }
 
 std::optional<WantedColumn> column_for(const MeasuredSpec& spec, const Preset& preset, Index key) {
@@ -60,8 +59,7 @@ std::optional<WantedColumn> column_for(const MeasuredSpec& spec, const Preset& p
 
 }  // namespace
 
-Table read_measured(const MeasuredSpec& spec, std::vector<std::string>& warnings,
-                    const Arrays& arrays) {
+Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& arrays) {
   if (spec.is_field()) return read_field(spec, arrays);
   if (is_volume(spec.file))
     throw InputError("{}: {} is an image: give format = \"field\"", spec.where, spec.file.string());

@@ -7,7 +7,6 @@ namespace voxfit {
 
 /// The columns come in the order of `column_keys`, in the file's own units. A point that the file
 /// marks as failed is all NaN.
-Table read_measured(const MeasuredSpec& spec, std::vector<std::string>& warnings,
-                    const Arrays& arrays = {});
+Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& arrays = {});
 
 }  // namespace voxfit

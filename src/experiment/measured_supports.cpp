@@ -29,14 +29,14 @@ struct Scatter {
 
 /// A linear model takes a finite rotation for strain, and a large shift costs it digits. A motion
 /// no larger than the deformation may be part of it, and stays.
-void remove_rigid_motion(const Comparison& comparison, Scatter& scatter, bool wanted) {
-  const Cloud& used = comparison.measurement().used;
-  const Weighing weighing = comparison.weigh(VectorXd::Zero(used.values.size()));
-  scatter.deformation = weighing.target.norm() / weighing.weights.norm();
-  const Eigen::Matrix3d turn =
-      used.directions *
-      (weighing.rotation.transpose() - MatrixXd::Identity(used.values.rows(), used.values.rows())) *
-      used.directions.transpose();
+void remove_rigid_motion(const Observation& observation, Scatter& scatter, bool wanted) {
+  const Cloud& used = observation.points();
+  const Whitening whitening = observation.whitening_at(VectorXd::Zero(used.values.size()));
+  scatter.deformation = whitening.target.norm() / whitening.weights.norm();
+  const Eigen::Matrix3d turn = used.directions *
+                               (whitening.rotation.transpose() -
+                                MatrixXd::Identity(used.values.rows(), used.values.rows())) *
+                               used.directions.transpose();
   const Matrix3Xd arms =
       scatter.points.colwise() - Eigen::Vector3d(used.positions.rowwise().mean());
   Matrix3Xd straightened = scatter.vectors + turn * (arms + scatter.vectors);
@@ -47,16 +47,16 @@ void remove_rigid_motion(const Comparison& comparison, Scatter& scatter, bool wa
     scatter.vectors = straightened.colwise() - shift;
 }
 
-Scatter gather_points(const MeasuredSpec& spec, const Comparison& comparison,
+Scatter gather_points(const MeasuredSpec& spec, const Observation& observation,
                       const fem::Mesh& mesh) {
-  const Measurement& measurement = comparison.measurement();
+  const Measurement& measurement = observation.measurement();
   const Cloud& used = measurement.used;
   const Cloud& beyond = measurement.beyond_crop;
   Scatter scatter{
       Matrix3Xd(3, used.size() + beyond.size()), Matrix3Xd(3, used.size() + beyond.size()), {}};
   scatter.points << measurement.sampler.centroids(), beyond.positions;
   scatter.vectors << used.directions * used.values, used.directions * beyond.values;
-  remove_rigid_motion(comparison, scatter, spec.rigid_motion);
+  remove_rigid_motion(observation, scatter, spec.rigid_motion);
 
   const Eigen::Array3d sizes = box_of(used.positions).sizes();
   scatter.varies = (sizes > 0.5 * to_vector(mesh.spacing).array()).cast<double>();
@@ -80,7 +80,7 @@ Matrix3Xd positions_of(const std::vector<fem::Id>& nodes, const fem::Mesh& mesh)
   return positions;
 }
 
-/// Also gives the distance to the points.
+/// A spline through the points near a region, and the distance from the region to the nearest.
 std::pair<std::shared_ptr<const Spline>, double> smooth_near(const fem::Region& region,
                                                              const Scatter& scatter,
                                                              const fem::Mesh& mesh, bool robust) {
@@ -148,20 +148,16 @@ MeasuredSupports::Patch MeasuredSupports::make_patch(
   return patch;
 }
 
-MeasuredSupports::MeasuredSupports(const LoadSpec& spec,
+MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
                                    const std::vector<fem::Boundary>& boundaries,
-                                   const fem::Mesh& mesh, const Comparison& comparison,
-                                   fem::Loading& loading, std::vector<std::string>& warnings) {
+                                   const fem::Mesh& mesh, const Observation& observation,
+                                   fem::Loading& loading) {
   if (std::ranges::none_of(boundaries, &fem::Boundary::varies)) return;
-  const MeasuredSpec& measured = spec.measured.value();
-  const Cloud& used = comparison.measurement().used;
-  const Scatter scatter = gather_points(measured, comparison, mesh);
-  if (scatter.varies.sum() < 3) {
-    warnings.push_back(fmt::format(
-        "{}: its points lie on one surface, so measured boundaries move alike through the "
-        "thickness. Any bending out of it biases the moduli beyond their error bars",
-        measured.where));
-  }
+
+  const Cloud& used = observation.points();
+  const Scatter scatter = gather_points(measured, observation, mesh);
+  flat_ = scatter.varies.sum() < 3;
+  point_spacing_ = scatter.spacing;
   const bool robust = measured.loss != Loss::squared;
   const fem::Entries& held = loading.held();
   const VectorXd stated = VectorXd::Map(held.values.data(), std::ssize(held.values));
@@ -182,12 +178,7 @@ MeasuredSupports::MeasuredSupports(const LoadSpec& spec,
   for (Index b = 0; b < boundaries.size(); ++b) {
     if (!boundaries[b].varies()) continue;
     auto [spline, gap] = smooth_near(boundaries[b].region, scatter, mesh, robust);
-    if (gap > 2 * scatter.spacing + measured.window) {
-      warnings.push_back(
-          fmt::format("{}: the nearest measured point is {:.3g} mm away, so its displacements are "
-                      "extrapolated; crop the image to the points",
-                      spec.boundaries[b].where, gap));
-    }
+    gaps_.push_back({b, gap});
     const Patch& patch = patches_.emplace_back(
         make_patch(std::move(spline), boundaries[b], mesh, held, boundaries[b].varying, taken));
     smoothed += patch.at_held(patch.spline->coefficients());

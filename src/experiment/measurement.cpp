@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/base/errors.hpp"
-#include "src/diagnostics/mix_ups.hpp"
 
 namespace voxfit {
 namespace {
@@ -111,10 +110,9 @@ Cloud beyond_crop(const Cloud& cloud, const std::vector<Index>& used, const Fram
 
 }  // namespace
 
-Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
-                              const Table& table, const fem::Mesh& mesh, const Frame& frame,
-                              std::vector<std::string>& warnings) {
-  const MeasuredSpec& spec = load.measured.value();
+Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
+                              const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh,
+                              const Frame& frame) {
   const std::string file = spec.file.string();
   Measurement measurement;
   Cloud cloud = place_points(spec, table, frame);
@@ -123,12 +121,6 @@ Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Bound
   measurement.dropped.zero = table.lines.size() - cloud.size() - measurement.dropped.failed;
   if (cloud.size() == 0)
     throw InputError("{}: every row is a failed point, or has a blank, NaN or only zeros", file);
-  if (measurement.dropped.zero > 0) {
-    warnings.push_back(
-        fmt::format("{} rows of {} have a displacement of exactly zero, and were dropped as failed "
-                    "points; keep_zeros = true keeps them",
-                    measurement.dropped.zero, file));
-  }
   measurement.extent = describe_extent(cloud, frame);
   if (const double largest = cloud.values.lpNorm<Eigen::Infinity>();
       !(largest < 1e6 * box_of(mesh).sizes().norm())) {
@@ -148,21 +140,6 @@ Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Bound
   measurement.dropped.outside = cloud.size() - inside.size();
   measurement.missed = candidates.subset(others(inside, candidates.size()));
 
-  const MixUp mix_up = find_misplacement(spec, table, mesh, frame);
-  const std::string spans = fmt::format("The points span {}, and the specimen {}",
-                                        measurement.extent, describe_extent(mesh, frame));
-  if (inside.empty()) {
-    throw InputError(
-        "{}: none of its {} points lies in the specimen. {}. {}", file, cloud.size(), spans,
-        mix_up.text.empty() ? "Check 'unit', and the image's spacing and origin" : mix_up.text);
-  }
-  if (mix_up.certain)
-    throw InputError("{}: most points miss the specimen. {}. {}", file, spans, mix_up.text);
-  if (!mix_up.text.empty()) warnings.push_back(fmt::format("{}: {}. {}", file, mix_up.text, spans));
-  if (const std::string doubt = doubt_strain(load, boundaries, measurement.used, mesh);
-      !doubt.empty()) {
-    warnings.push_back(fmt::format("{}: {}", file, doubt));
-  }
   return measurement;
 }
 

@@ -30,10 +30,9 @@ struct Measurement {
   }
 };
 
-/// Throws InputError where no point is left, or where the points clearly have another unit or
-/// other axes. Adds a warning where they may have.
-Measurement place_measurement(const LoadSpec& load, const std::vector<fem::Boundary>& boundaries,
-                              const Table& table, const fem::Mesh& mesh, const Frame& frame,
-                              std::vector<std::string>& warnings);
+/// Throws InputError where every row has failed. It may be that no point lies in the specimen.
+Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
+                              const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh,
+                              const Frame& frame);
 
 }  // namespace voxfit

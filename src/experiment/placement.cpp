@@ -71,18 +71,6 @@ Eigen::Matrix3d orthonormal(Eigen::Matrix3d vectors) {
   return vectors;
 }
 
-std::string describe_box(const Eigen::AlignedBox3d& box, std::optional<fem::Side> surface = {}) {
-  // Rounding would print a corner at zero as 1e-17.
-  const auto tidy = [](double value) { return std::round(value * 1e12) / 1e12 + 0.0; };
-  std::vector<std::string> spans;
-  for (Index axis = 0; axis < 3; ++axis) {
-    if (surface && surface->axis == axis) continue;
-    spans.push_back(fmt::format("{} {:.5g} to {:.5g}", column_keys[axis], tidy(box.min()(axis)),
-                                tidy(box.max()(axis))));
-  }
-  return fmt::format("{} mm", fmt::join(spans, ", "));
-}
-
 }  // namespace
 
 Eigen::MatrixXd Cloud::to_physical(const Frame& frame) const {
@@ -120,24 +108,6 @@ Cloud place_points(const MeasuredSpec& spec, const Table& table, const Frame& fr
   if (spec.deformed) cloud.positions -= moved.leftCols(count);
   cloud.values = cloud.directions.transpose() * moved.leftCols(count);
   return cloud;
-}
-
-Eigen::AlignedBox3d box_of(const Eigen::Matrix3Xd& points) {
-  Eigen::AlignedBox3d box;
-  for (const auto& point : points.colwise()) box.extend(point);
-  return box;
-}
-
-Eigen::AlignedBox3d box_of(const fem::Mesh& mesh) {
-  Eigen::AlignedBox3d box;
-  for (const fem::Cell& end : fem::extent(mesh.nodes)) {
-    box.extend(Eigen::Vector3d(end[0], end[1], end[2]).cwiseProduct(to_vector(mesh.spacing)));
-  }
-  return box;
-}
-
-std::string describe_extent(const fem::Mesh& mesh, const Frame& frame) {
-  return describe_box(box_of(mesh).transformed(Eigen::Translation3d(frame.corner) * frame.axes));
 }
 
 std::string describe_extent(const Cloud& cloud, const Frame& frame) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "fem/mesh/location.hpp"
-#include "src/case/case.hpp"
-#include "src/specimen/frame.hpp"
+#include "src/specimen/regions.hpp"
 
 namespace voxfit {
 
@@ -44,12 +43,7 @@ class Locator {
   std::optional<fem::Surface> surface_;
 };
 
-Eigen::AlignedBox3d box_of(const Eigen::Matrix3Xd& points);
-/// In the mesh's frame.
-Eigen::AlignedBox3d box_of(const fem::Mesh& mesh);
-
-/// In physical space, as in "x 0 to 3.9, y 0 to 3.9, z 0 to 2 mm".
-std::string describe_extent(const fem::Mesh& mesh, const Frame& frame);
+/// In physical space.
 std::string describe_extent(const Cloud& cloud, const Frame& frame);
 
 }  // namespace voxfit

@@ -2,6 +2,7 @@
 
 #include <boost/random/normal_distribution.hpp>
 
+#include "fem/mesh/location.hpp"
 #include "src/base/errors.hpp"
 
 namespace voxfit {
@@ -15,13 +16,13 @@ Probes read_probes(const Path& file, const Arrays& arrays) {
   return probes;
 }
 
-Probes grid_probes(const Model& model, double spacing) {
+Probes grid_probes(const Specimen& specimen, double spacing) {
   constexpr double most_points = 1e8;
-  const auto [low, high] = fem::extent(model.mesh.nodes);
+  const auto [low, high] = fem::extent(specimen.mesh.nodes);
   Eigen::Array3d counts;
   Eigen::Array3d first;
   for (Index axis = 0; axis < 3; ++axis) {
-    const double voxel = model.mesh.spacing[axis];
+    const double voxel = specimen.mesh.spacing[axis];
     counts(axis) = std::max(1.0, std::floor((high[axis] - low[axis]) * voxel / spacing + 1e-9));
     first(axis) = ((high[axis] + low[axis]) * voxel - (counts(axis) - 1) * spacing) / 2;
   }
@@ -34,23 +35,23 @@ Probes grid_probes(const Model& model, double spacing) {
   for (int i = 0; i < size.prod(); ++i) {
     const Eigen::Array3i steps(i % size.x(), i / size.x() % size.y(), i / size.x() / size.y());
     const Point point = to_point(first + spacing * steps.cast<double>());
-    if (locate(model.mesh, point)) probes.push_back(model.frame.to_physical(point));
+    if (locate(specimen.mesh, point)) probes.push_back(specimen.frame.to_physical(point));
   }
   if (probes.empty()) {
     throw InputError("--probe-grid {}: no point lies in the specimen, which spans {}", spacing,
-                     describe_extent(model.mesh, model.frame));
+                     describe_extent(specimen.mesh, specimen.frame));
   }
   return probes;
 }
 
 double Noise::draw() { return sigma_ * boost::random::normal_distribution<double>()(engine_); }
 
-Table probe(const Model& model, const fem::Field& displacements, const Probes& probes,
+Table probe(const Specimen& specimen, const fem::Field& displacements, const Probes& probes,
             Noise& noise) {
-  const fem::Mesh& mesh = model.mesh;
+  const fem::Mesh& mesh = specimen.mesh;
   Eigen::Matrix4Xd weighted = Eigen::Matrix4Xd::Zero(4, std::ssize(probes));
   for (Index p = 0; p < probes.size(); ++p) {
-    const Point point = model.frame.to_mesh(probes[p]);
+    const Point point = specimen.frame.to_mesh(probes[p]);
     const auto location = locate(mesh, point);
     if (!location) continue;
     // A rank that a point only nearly lies in gives way to one that it does lie in.
@@ -65,7 +66,7 @@ Table probe(const Model& model, const fem::Field& displacements, const Probes& p
     const Eigen::Vector3d& point = probes[p];
     Eigen::Vector3d moved = Eigen::Vector3d::Constant(std::nan(""));
     if (weighted(3, p) > 0) {
-      moved = model.frame.axes * weighted.col(p).hnormalized();
+      moved = specimen.frame.axes * weighted.col(p).hnormalized();
       for (double& component : moved) component += noise.draw();
     }
     for (Index c = 0; c < 3; ++c) {
@@ -75,19 +76,6 @@ Table probe(const Model& model, const fem::Field& displacements, const Probes& p
     table.lines.push_back(table.lines.size() + 2);
   }
   return table;
-}
-
-void add_probe_rows(CsvWriter& writer, const Table& table, const std::vector<double>& start) {
-  for (Index row = 0; row < table.lines.size(); ++row) {
-    std::vector<double> values = start;
-    for (const auto& column : table.columns) values.push_back(column[row]);
-    writer.add_row(values);
-  }
-}
-
-void write_probes(CsvWriter writer, const Table& table) {
-  add_probe_rows(writer, table);
-  writer.finish();
 }
 
 }  // namespace voxfit

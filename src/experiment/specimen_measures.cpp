@@ -83,10 +83,10 @@ struct ElementLoads {
   double energy = 0;
 };
 
-ElementLoads element_loads(const Model& model, const std::vector<Material>& materials,
+ElementLoads element_loads(const Specimen& specimen, const std::vector<Material>& materials,
                            const fem::Field& u, Index along, Index across) {
-  const fem::Mesh& mesh = model.mesh;
-  const fem::Elasticity lame = lame_of(materials, model.phases);
+  const fem::Mesh& mesh = specimen.mesh;
+  const fem::Elasticity elasticity = specimen.elasticity(materials);
   const Index component =
       along == across ? along : 3 + ((along + 1) % 3 == across ? along : across);
   ElementLoads loads{std::vector<float>(mesh.element_count()),
@@ -94,7 +94,7 @@ ElementLoads element_loads(const Model& model, const std::vector<Material>& mate
   double densities = 0;
 #pragma omp parallel for reduction(+ : densities)
   for (Index e = 0; e < mesh.element_count(); ++e) {
-    const fem::Lame& own = lame[mesh.materials[e]];
+    const auto& own = elasticity[mesh.materials[e]];
     const fem::ElementState state = element_state(mesh, u, own, e);
     densities += state.energy_density;
     loads.strains[e] =
@@ -106,16 +106,16 @@ ElementLoads element_loads(const Model& model, const std::vector<Material>& mate
 }
 
 /// The stresses at the centres of a layer of elements sum to the force across it.
-std::vector<LoadShare> load_shares(const Model& model, const std::vector<float>& stresses,
+std::vector<LoadShare> load_shares(const Specimen& specimen, const std::vector<float>& stresses,
                                    Index across, int first, int last) {
-  Eigen::Matrix3Xd sums = Eigen::Matrix3Xd::Zero(3, std::ssize(model.spec.materials));
+  Eigen::Matrix3Xd sums = Eigen::Matrix3Xd::Zero(3, std::ssize(specimen.materials));
   for (Index e = 0; e < stresses.size(); ++e) {
-    const int layer = model.mesh.cells[e][across];
+    const int layer = specimen.mesh.cells[e][across];
     if (layer < first || layer > last) continue;
-    sums.col(model.material_of(e)) +=
+    sums.col(specimen.material_of(e)) +=
         stresses[e] * Eigen::Vector3d(1, layer == first ? 1 : 0, layer == last ? 1 : 0);
   }
-  sums = summed(model.mesh.comm(), sums);
+  sums = summed(specimen.mesh.comm(), sums);
   sums.array().colwise() /= Eigen::Array3d(sums.rowwise().sum());
   std::vector<LoadShare> shares;
   for (const auto& sum : sums.colwise()) shares.push_back({sum(0), sum(1), sum(2)});
@@ -123,15 +123,16 @@ std::vector<LoadShare> load_shares(const Model& model, const std::vector<float>&
 }
 
 /// The strain that the given fraction of the tissue exceeds.
-double critical_strain(const Model& model, const FailureSpec& failure, std::vector<float> strains) {
+double critical_strain(const Specimen& specimen, const FailureSpec& failure,
+                       std::vector<float> strains) {
   const std::vector<Index>& tissue = failure.materials;
   Index count = 0;
   for (Index e = 0; e < strains.size(); ++e) {
-    if (tissue.empty() || std::ranges::count(tissue, model.material_of(e)) > 0)
+    if (tissue.empty() || std::ranges::count(tissue, specimen.material_of(e)) > 0)
       strains[count++] = strains[e];
   }
   strains.resize(count);
-  const fem::Communicator& comm = model.mesh.comm();
+  const fem::Communicator& comm = specimen.mesh.comm();
   // Positive numbers sort as their bits do, so two counts find it without moving them between
   // ranks.
   double above = std::floor(failure.fraction * static_cast<double>(comm.count(count)));
@@ -152,18 +153,20 @@ double critical_strain(const Model& model, const FailureSpec& failure, std::vect
 
 }  // namespace
 
-std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
+std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
                                                  const std::vector<Material>& materials,
                                                  const fem::Field& displacements,
-                                                 const std::vector<Point>& reactions) {
-  const fem::Mesh& mesh = model.mesh;
+                                                 const std::vector<Point>& reactions,
+                                                 bool scale_is_known) {
+  const Specimen& specimen = *experiment.specimen;
+  const fem::Mesh& mesh = specimen.mesh;
   std::vector<End> ends;
   ends.reserve(reactions.size());
   for (Index b = 0; b < reactions.size(); ++b) {
-    const fem::Boundary& boundary = model.loads[load].boundaries[b];
+    const fem::Boundary& boundary = experiment.boundaries[b];
     ends.push_back(describe_end(mesh, boundary, reactions[b], displacements));
-    ends.back().grips = !model.spec.loads[load].boundaries[b].face && !boundary.varies() &&
-                        boundary.force == Point{};
+    ends.back().grips =
+        !experiment.spec.boundaries[b].face && !boundary.varies() && boundary.force == Point{};
   }
   std::stable_sort(ends.begin(), ends.end(),
                    [](const End& a, const End& b) { return a.force.norm() > b.force.norm(); });
@@ -177,16 +180,16 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
   if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force)) return std::nullopt;
 
   SpecimenMeasures measures{along};
-  ElementLoads loads = element_loads(model, materials, displacements, along, across);
+  ElementLoads loads = element_loads(specimen, materials, displacements, along, across);
   // In torsion and pure bending the force and the travel are only the solver's error.
   if (!(force * travel / 2 > 0.1 * loads.energy)) return std::nullopt;
   const int first = std::min(ends[0].nodes.max()(across), ends[1].nodes.max()(across));
   const int last = std::max(ends[0].nodes.min()(across), ends[1].nodes.min()(across)) - 1;
-  if (first <= last) measures.shares = load_shares(model, loads.stresses, across, first, last);
-  if (model.parameters.size() > 0 && model.scale_is_open()) return measures;
+  if (first <= last) measures.shares = load_shares(specimen, loads.stresses, across, first, last);
+  if (!scale_is_known) return measures;
 
-  const FailureSpec& failure = model.spec.loads[load].failure;
-  const Eigen::Vector3d box = model.box.sizes();
+  const FailureSpec& failure = experiment.spec.failure;
+  const Eigen::Vector3d box = specimen.box.sizes();
   measures.stiffness = force / travel;
   if (along == across) {
     const double section = box.prod() / box(along);
@@ -195,15 +198,12 @@ std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
     const double share = outline_area(mesh, along) / section;
     measures.apparent_modulus = modulus;
     if (share < 0.9)
-      measures.outline = {share, modulus / share, volume_fraction(model, model.elements) / share};
+      measures.outline = {share, modulus / share,
+                          specimen.volume_fraction(specimen.elements) / share};
   }
   measures.failure_load =
-      force * failure.strain / critical_strain(model, failure, std::move(loads.strains));
+      force * failure.strain / critical_strain(specimen, failure, std::move(loads.strains));
   return measures;
-}
-
-double volume_fraction(const Model& model, Index elements) {
-  return static_cast<double>(elements) * to_vector(model.mesh.spacing).prod() / model.box.volume();
 }
 
 }  // namespace voxfit

@@ -1,7 +1,7 @@
 // What a paper on bone reports of a specimen that is pushed, pulled or sheared between two ends.
 #pragma once
 
-#include "src/problem/problem.hpp"
+#include "src/experiment/experiment.hpp"
 
 namespace voxfit {
 
@@ -31,12 +31,10 @@ struct SpecimenMeasures {
 };
 
 /// Nothing unless just two boundaries carry the force.
-std::optional<SpecimenMeasures> measure_specimen(const Model& model, Index load,
+std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
                                                  const std::vector<Material>& materials,
                                                  const fem::Field& displacements,
-                                                 const std::vector<Point>& reactions);
-
-/// The share of the specimen's bounding box that this many elements fill.
-double volume_fraction(const Model& model, Index elements);
+                                                 const std::vector<Point>& reactions,
+                                                 bool scale_is_known);
 
 }  // namespace voxfit

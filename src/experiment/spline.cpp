@@ -18,7 +18,7 @@ Eigen::Array3i lattice_size(const Eigen::AlignedBox3d& box, double step) {
 
 }  // namespace
 
-struct Spline::Problem {
+struct Spline::Samples {
   Sparse basis;
   Eigen::MatrixX3d values;
   Eigen::VectorXd weights;
@@ -30,20 +30,20 @@ Spline::Spline(const Eigen::Matrix3Xd& points, const Eigen::Matrix3Xd& vectors,
                const Eigen::AlignedBox3d& box, double step, bool robust)
     : box_(box), nodes_(lattice_size(box, step)) {
   const Sparse none(nodes_.prod(), nodes_.prod());
-  Problem problem{basis(points), vectors.transpose(), Eigen::VectorXd::Ones(points.cols()), none,
+  Samples samples{basis(points), vectors.transpose(), Eigen::VectorXd::Ones(points.cols()), none,
                   none};
   for (int a = 0; a < 3; ++a) {
     const Sparse first = differences({a});
-    problem.slopes += Sparse(first.transpose() * first);
+    samples.slopes += Sparse(first.transpose() * first);
     for (int b = 0; b < 3; ++b) {
       const Sparse second = differences({a, b});
-      problem.bending += Sparse(second.transpose() * second);
+      samples.bending += Sparse(second.transpose() * second);
     }
   }
   const auto reweigh = [&](double stiffness, int rounds) {
     for (int round = 0; robust && round < rounds; ++round) {
-      fit(problem, stiffness);
-      distrust_outliers(problem);
+      fit(samples, stiffness);
+      weigh_down_outliers(samples);
     }
   };
   // A supple spline would follow a cluster of wild points.
@@ -51,12 +51,12 @@ Spline::Spline(const Eigen::Matrix3Xd& points, const Eigen::Matrix3Xd& vectors,
   std::pair best{HUGE_VAL, 1.0};
   for (int decade = 5; decade >= -3; --decade) {
     const double stiffness = std::pow(10.0, decade);
-    const double deviance = fit(problem, stiffness);
+    const double deviance = fit(samples, stiffness);
     if (deviance > best.first + 10) break;
     best = std::min(best, {deviance, stiffness});
   }
   reweigh(best.second, 1);
-  fit(problem, best.second);
+  fit(samples, best.second);
 }
 
 Spline::Sparse Spline::basis(const Eigen::Matrix3Xd& points) const {
@@ -101,17 +101,17 @@ Spline::Sparse Spline::differences(std::initializer_list<int> axes) const {
   return matrix;
 }
 
-double Spline::fit(const Problem& problem, double stiffness) {
-  const Sparse penalty = stiffness * problem.bending + slope_penalty * problem.slopes;
-  const Sparse weighted = problem.basis.transpose() * problem.weights.asDiagonal();
-  factor_.compute(weighted * problem.basis + penalty);
-  coefficients_ = factor_.solve(weighted * problem.values);
+double Spline::fit(const Samples& samples, double stiffness) {
+  const Sparse penalty = stiffness * samples.bending + slope_penalty * samples.slopes;
+  const Sparse weighted = samples.basis.transpose() * samples.weights.asDiagonal();
+  factor_.compute(weighted * samples.basis + penalty);
+  coefficients_ = factor_.solve(weighted * samples.values);
 
-  const Eigen::ArrayX3d residuals = problem.values - problem.basis * coefficients_;
-  const Eigen::ArrayX3d pulls = penalty * coefficients_;
+  const Eigen::ArrayX3d residuals = samples.values - samples.basis * coefficients_;
+  const Eigen::ArrayX3d penalty_gradient = penalty * coefficients_;
   const Eigen::Array3d squares =
-      (residuals.square().colwise() * problem.weights.array()).colwise().sum() +
-      (pulls * coefficients_.array()).colwise().sum().max(0);
+      (residuals.square().colwise() * samples.weights.array()).colwise().sum() +
+      (penalty_gradient * coefficients_.array()).colwise().sum().max(0);
   // A linear field is not penalised.
   const auto linear = static_cast<double>(1 + (nodes_ > 1).count());
   const double freedom = std::max(static_cast<double>(residuals.rows()) - linear, 1.0);
@@ -122,10 +122,10 @@ double Spline::fit(const Problem& problem, double stiffness) {
   return (squares > 0).select(freedom * squares.log() + determinants, 0).sum();
 }
 
-void Spline::distrust_outliers(Problem& problem) const {
+void Spline::weigh_down_outliers(Samples& samples) const {
   const Eigen::VectorXd distances =
-      (problem.values - problem.basis * coefficients_).rowwise().norm();
-  problem.weights = 1 / (1 + (distances.array() / (3 * median(distances) + 1e-300)).pow(4));
+      (samples.values - samples.basis * coefficients_).rowwise().norm();
+  samples.weights = 1 / (1 + (distances.array() / (3 * median(distances) + 1e-300)).pow(4));
 }
 
 Eigen::MatrixX3d Spline::error(const Eigen::MatrixX3d& normal) const {

@@ -28,12 +28,12 @@ class Spline {
   Eigen::MatrixX3d error_transposed(const Eigen::MatrixX3d& values) const;
 
  private:
-  struct Problem;
+  struct Samples;
 
   Sparse differences(std::initializer_list<int> axes) const;
   /// Returns -2 log of the restricted likelihood.
-  double fit(const Problem& problem, double stiffness);
-  void distrust_outliers(Problem& problem) const;
+  double fit(const Samples& samples, double stiffness);
+  void weigh_down_outliers(Samples& samples) const;
 
   Eigen::AlignedBox3d box_;
   Eigen::Array3i nodes_;

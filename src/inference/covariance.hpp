@@ -1,16 +1,30 @@
-// Error bars at the optimum, and what to say about them.
+// The covariance of the genes at the optimum.
+//
+// For independent noise it is R R' = (J' J)^-1. Correlated residuals and measured boundaries add to
+// it, which gives R (I + A) R'.
 #pragma once
 
-#include "src/problem/residuals.hpp"
-#include "src/studies/result.hpp"
+#include "src/problem/support_fit.hpp"
 
 namespace voxfit {
 
-/// Fills in the parameters, their correlations, combinations and refits on parts. Returns the
-/// warnings about them and about the misfit. Needs the result's loads. `leak` is as SupportFit
-/// gives it.
-std::vector<std::string> estimate_parameters(const Model& model, const Genes& genes,
-                                             const EvidenceAt& evidence_at,
-                                             const Eigen::MatrixXd& leak, Result& result);
+struct ResidualCorrelation {
+  double neighbours = 0;  ///< between the nearest points; 0 where chance explains it
+  double reach = 0;       ///< in mm
+  /// Whether it is more than overlapping windows explain, so that the model must be wrong.
+  bool structured = false;
+};
+
+/// Each matrix is a root R of a covariance R R'.
+struct Covariance {
+  Eigen::MatrixXd independent;
+  Eigen::MatrixXd expected;                    ///< with what windows and measured boundaries add
+  Eigen::MatrixXd reported;                    ///< with any structure in the residuals too
+  std::vector<ResidualCorrelation> residuals;  ///< for each load
+};
+
+/// `from_boundaries` is as SupportFit::boundary_covariance gives it.
+Covariance covariance_at(const Problem& problem, Linearisations loads,
+                         const Eigen::MatrixXd& from_boundaries, const Solution& solution);
 
 }  // namespace voxfit

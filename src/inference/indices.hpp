@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 #include <functional>
+#include <string>
 
 namespace voxfit {
 
@@ -13,6 +14,16 @@ struct SobolIndices {
   Eigen::VectorXd error;  ///< the largest standard error of an output's indices
   std::size_t evaluations;
 };
+
+/// Sobol's indices of one output, for each parameter.
+struct Influence {
+  std::string output;
+  Eigen::VectorXd first, total;
+  double error;  ///< the largest standard error among them
+};
+
+/// The standard error of an index that more points are spent on reaching.
+inline constexpr double wanted_index_error = 0.01;
 
 /// `function` takes and gives a column for each point of the unit cube. The points are doubled, up
 /// to four times, until the indices are `enough`. The estimators are those of Saltelli et al.

@@ -26,35 +26,33 @@ std::vector<std::vector<Index>> most_correlated(const Eigen::MatrixXd& correlati
 
 }  // namespace
 
-std::vector<MisfitSection> survey_landscape(const Surrogate& surrogate, const Genes& optimum,
-                                            const Result& result, kernels::Device& device,
-                                            const Job& job) {
-  const Parameters& parameters = surrogate.model().parameters;
-  const Linearisation at_optimum = surrogate.least_squares()(optimum, true);
-  const Eigen::MatrixXd root = covariance_root(parameters, at_optimum);
+std::vector<MisfitSection> survey_landscape(const ReducedProblem& reduced, const Genes& optimum,
+                                            const Estimates& estimates) {
+  const Parameters& parameters = reduced.problem().parameters;
+  const Linearisation at_optimum = reduced.least_squares()(optimum, true);
+  const Eigen::MatrixXd root = covariance_root(parameters.spans(), at_optimum);
   const Eigen::MatrixXd covariance = root * root.transpose();
   Eigen::MatrixXd steps(section_points, parameters.size());
   for (Index j = 0; j < parameters.size(); ++j) {
-    const double reach = reach_in_errors * result.parameters[j].std / parameters[j].slope(optimum);
+    const double reach =
+        reach_in_errors * estimates.parameters[j].std / parameters[j].slope(optimum);
     steps.col(j).setLinSpaced(std::max(0.0, optimum(j) - reach), std::min(1.0, optimum(j) + reach));
   }
 
-  ReducedBatch batch(surrogate, device, job);
+  ReducedBatch batch(reduced, reduced.full().device(), reduced.full().job());
   const auto cut = [&](const std::vector<Index>& own) {
     const Eigen::Index count = own.size() == 1 ? section_points : section_points * section_points;
     const Eigen::MatrixXd grid =
         Eigen::MatrixXd::NullaryExpr(own.size(), count, [&](Index k, Index i) {
           return steps(k == 0 ? i % section_points : i / section_points, own[k]);
         });
-    const Eigen::MatrixXd pulls =
+    const Eigen::MatrixXd multipliers =
         covariance(own, own).ldlt().solve(grid.colwise() - Genes(optimum(own)));
-    Eigen::MatrixXd genes = (covariance(Eigen::all, own) * pulls).colwise() + optimum;
+    Eigen::MatrixXd genes = (covariance(Eigen::all, own) * multipliers).colwise() + optimum;
     genes(own, Eigen::all) = grid;
 
     MisfitSection section{
-        own,
-        {},
-        surrogate.deviances(batch.responses(genes.cwiseMax(0).cwiseMin(1))).colwise().sum()};
+        own, {}, reduced.deviances(batch.responses(genes.cwiseMax(0).cwiseMin(1))).colwise().sum()};
     section.rises.array() -= at_optimum.deviance;
     for (const Index j : own) {
       std::vector<double>& values = section.values.emplace_back();
@@ -66,7 +64,7 @@ std::vector<MisfitSection> survey_landscape(const Surrogate& surrogate, const Ge
   std::vector<MisfitSection> sections;
   sections.reserve(parameters.size());
   for (Index j = 0; j < parameters.size(); ++j) sections.push_back(cut({j}));
-  for (const auto& pair : most_correlated(result.correlations)) sections.push_back(cut(pair));
+  for (const auto& pair : most_correlated(estimates.correlations)) sections.push_back(cut(pair));
   return sections;
 }
 

@@ -5,10 +5,9 @@
 #include "fem/solvers/substructure/resources.hpp"
 #include "src/base/progress.hpp"
 #include "src/job/journal.hpp"
+#include "src/job/search_log.hpp"
 
 namespace voxfit {
-
-struct Result;
 
 struct Job {
   Progress progress = no_progress;
@@ -18,8 +17,8 @@ struct Job {
   /// What batches may take on a device beyond the least that they need, in bytes.
   std::size_t spare_memory = std::size_t{1} << 60;
   Journal* journal = nullptr;
-  /// Gets the result so far, after each round of full solves.
-  std::function<void(const Result&)> checkpoint = [](const Result&) {};
+  /// Is called after each round of full solves, with the log of a fit's search so far.
+  std::function<void(const SearchLog&)> checkpoint = [](const SearchLog&) {};
   fem::Resources resources = {};
   /// All ranks that work on the job. They run the same code on the same numbers.
   fem::Communicator comm = {};

@@ -1,14 +1,8 @@
 #include "src/job/journal.hpp"
 
-#include <libdeflate.h>
-
 #include <system_error>
 
 namespace voxfit {
-
-Checksum extend_checksum(Checksum start, std::span<const std::byte> bytes) {
-  return bytes.empty() ? start : libdeflate_crc32(start, bytes.data(), bytes.size());
-}
 
 Journal::Journal(std::filesystem::path file, Checksum run, bool resume,
                  const fem::Communicator& comm)

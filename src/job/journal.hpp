@@ -16,7 +16,7 @@ namespace voxfit {
 
 class Journal {
  public:
-  /// `run` goes into every key. Without `resume` the file starts empty. Each rank of the team has
+  /// `run` goes into every key. Without `resume` the file starts empty. Each rank has
   /// a file of its own, and a step is only recalled where all have it.
   Journal(std::filesystem::path file, Checksum run, bool resume,
           const fem::Communicator& comm = {});

@@ -1,15 +1,13 @@
-// How the ranks of a launch share a job.
+// Work that the ranks of a job repeat, or share out.
 #pragma once
 
-#include "fem/ranks/launch.hpp"
-#include "src/app/memory.hpp"
-#include "src/job/job.hpp"
+#include <functional>
+
+#include "fem/ranks/communicator.hpp"
+#include "kernels/runtime/device.hpp"
+#include "src/base/types.hpp"
 
 namespace voxfit {
-
-/// Sets the job's teams, and cuts the model down to this rank's share where they split it. Returns
-/// false on a rank that has no part in the job.
-bool share_out(const fem::Communicator& launched, Work work, Model& model, Job& job);
 
 /// A search is repeated on every rank, and gives the same numbers only on the same kind of device.
 void require_alike(const fem::Communicator& comm, const kernels::Device& device);

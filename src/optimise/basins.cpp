@@ -9,7 +9,7 @@ namespace voxfit {
 namespace {
 
 constexpr Index sample_count = 256;
-/// In the gene that differs most.
+/// Points are in different regions when some gene differs by more than this.
 constexpr double far = 0.2;
 
 bool is_distant(const Genes& genes, const std::vector<Genes>& others, double distance) {
@@ -20,7 +20,7 @@ bool is_distant(const Genes& genes, const std::vector<Genes>& others, double dis
 
 /// Spread over the ranges, the best first.
 std::vector<Genes> rated_samples(const Surrogate& surrogate) {
-  const Eigen::MatrixXd points = sobol_points(surrogate.model().parameters.size(), 0, sample_count);
+  const Eigen::MatrixXd points = sobol_points(surrogate.gene_count(), 0, sample_count);
   std::vector<std::pair<double, Index>> order;
   for (Index i = 0; i < sample_count; ++i) {
     const double deviance = surrogate.deviance(points.col(i));
@@ -33,8 +33,7 @@ std::vector<Genes> rated_samples(const Surrogate& surrogate) {
   return samples;
 }
 
-}  // namespace
-
+/// The most promising first.
 std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<Genes>& solved,
                                   Index count) {
   const std::vector<Genes> samples = rated_samples(surrogate);
@@ -50,12 +49,14 @@ std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<
   return rivals;
 }
 
-void scout(const Surrogate& surrogate, Enrichment& enrichment, const Trial& best) {
-  const Index count = 2 + best.genes.size() / 2;
-  for (const Genes& rival : distant_rivals(surrogate, enrichment.solved(), count)) {
-    const double lead = surrogate.chi(rival, best.genes) - surrogate.chi(best.genes, best.genes);
-    if (!(enrichment.doubt_at(rival, best.loads) < lead))
-      enrichment.solve_at(rival, Enrichment::Effort::scouting);
+}  // namespace
+
+void scout(const Surrogate& surrogate, Enrichment& enrichment, const Genes& incumbent,
+           const std::vector<Genes>& solved) {
+  const Index count = 2 + incumbent.size() / 2;
+  for (const Genes& rival : distant_rivals(surrogate, solved, count)) {
+    const double lead = surrogate.chi(rival, incumbent) - surrogate.chi(incumbent, incumbent);
+    if (!(enrichment.error_of_chi(rival) < lead)) enrichment.solve_at(rival, Effort::scouting);
   }
 }
 

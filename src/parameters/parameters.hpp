@@ -1,39 +1,30 @@
 // The constants that a case gives as ranges, and the materials that genes in [0, 1] make of them.
 #pragma once
 
-#include <Eigen/Core>
 #include <map>
 
 #include "fem/mechanics/elasticity.hpp"
-#include "kernels/elasticity/materials.hpp"
-#include "src/case/case.hpp"
+#include "src/specimen/phases.hpp"
 
 namespace voxfit {
-
-using Genes = Eigen::VectorXd;
-using kernels::Material;
-using kernels::Phase;
 
 struct Parameter {
   std::string name;  ///< as in "bone.E"
   Index material;
-  Constant constant;
+  Index constant;  ///< among kernels::material_constants
   kernels::GeneMap map;
 
-  bool is_modulus() const { return constant == Constant::modulus; }
+  const kernels::Constant& declaration() const { return kernels::material_constants[constant]; }
+  bool is_modulus() const { return declaration().is_modulus; }
   double value(const Genes& genes) const { return map.value(genes.data(), 1); }
   double gene_of(double value) const;
   /// The same, and NaN outside the range.
   double gene_within(double value) const;
   /// The derivative of the value by the gene.
   double slope(const Genes& genes) const;
-  /// The range's width, in changes that are large for this kind of constant: a factor of e in a
-  /// modulus, 0.3 in a Poisson ratio, 1 in an exponent, and half of the range in the others.
+  /// The range's width, in changes that are large for this constant.
   double span() const;
 };
-
-/// For each phase.
-fem::Elasticity lame_of(const std::vector<Material>& materials, const std::vector<Phase>& phases);
 
 /// The case's materials, with `values` by parameter name for its ranges. Throws InputError where
 /// one is missing or outside its range.
@@ -55,8 +46,6 @@ class Parameters {
   Eigen::VectorXd spans() const;
   std::vector<std::string> names() const;
   std::vector<double> values(const double* genes) const;
-  /// The middle of every range.
-  Genes middle() const { return Genes::Constant(std::ssize(fitted_), 0.5); }
 
   std::vector<Material> materials(const Genes& genes) const;
   /// The derivative of every phase's constants by one gene.

@@ -1,64 +1,46 @@
-// The full solves of a fit. Each starts from the reduced model, and improves it.
+// Full solves that start from the reduced problem, and whose results join its basis.
 #pragma once
 
-#include "src/problem/full_problem.hpp"
 #include "src/problem/reduced_problem.hpp"
 
 namespace voxfit {
 
-/// How closely the full and the reduced misfit must agree, and how exact chi2 is in the end.
-inline constexpr double chi2_tolerance = 0.1;
-
-struct Trial {
-  Genes genes;
-  std::vector<LoadSolution> loads;  ///< empty for those with nothing to compare
-
-  bool converged = true;
-  /// Whether the solves were exact enough for `chi2_tolerance`.
-  bool exact = true;
+struct SolvedTrial : Trial {
+  std::vector<LoadSolution> loads = {};  ///< empty for those that were not solved
 };
 
-class Enrichment {
+/// It learns from each solve how tight the next one must be, so each search makes one of its own.
+class BasisEnrichment : public Enrichment {
  public:
-  enum class Effort {
-    scouting,  ///< rough, and at a point that says nothing about the best
-    rough,     ///< enough to steer the search
-    checking,  ///< to the case's tolerance, and at least to six digits
-    exact      ///< enough for `chi2_tolerance`
-  };
+  /// Keeps a reference to the reduced problem.
+  explicit BasisEnrichment(ReducedProblem& reduced);
 
-  /// Keeps references to all three.
-  Enrichment(const Model& model, FullModel& full, Surrogate& surrogate);
+  Trial solve_at(const Genes& genes, Effort effort) override;
+  bool add_sensitivities(const Genes& genes) override;
+  double incumbent_deviance() const override { return reduced_->deviance(incumbent_); }
+  double error_of_chi(const Genes& genes) override { return error_of_chi(genes, incumbent_); }
 
-  Trial solve_at(const Genes& genes, Effort effort) {
-    return solve_at(genes, effort, surrogate_->loads());
+  /// As `solve_at`, but it hands the solutions over, and keeps no incumbent.
+  SolvedTrial solve(const Genes& genes, Effort effort) {
+    return solve(genes, effort, reduced_->loads());
   }
-  Trial solve_at(const Genes& genes, Effort effort, const std::vector<Index>& loads);
+  SolvedTrial solve(const Genes& genes, Effort effort, const std::vector<Index>& loads);
+  /// By the residual of the reduced solution, in the units of sigma of the `best` solutions.
+  double error_of_chi(const Genes& genes, const std::vector<LoadSolution>& best);
 
-  /// Makes the reduced model's derivatives exact at a point that was just solved. Returns whether
-  /// the solves converged.
-  bool add_sensitivities(const Genes& genes);
-  /// Whether the derivatives were made exact near enough for error bars here.
-  bool has_sensitivities(const Genes& genes) const;
-
-  /// How wrong the reduced model's chi may be, by the residual of its solution, in the units of
-  /// sigma of the best solutions.
-  double doubt_at(const Genes& genes, const std::vector<LoadSolution>& best);
-
-  const std::vector<Genes>& solved() const { return solved_; }
+  std::vector<LoadSolution> take_incumbent() { return std::move(incumbent_); }
 
  private:
-  /// Prepares the load, and leaves its reduced solution in `u_`.
+  /// Prepares the load, leaves its reduced solution in `u_`, and returns that one's coordinates.
   Eigen::VectorXd guess(Index load, const Genes& genes);
   double tolerance_for(const Misfit& misfit) const;
 
-  const Model* model_;
-  FullModel* full_;
-  Surrogate* surrogate_;
+  ReducedProblem* reduced_;
+  FullProblem* full_;
+  const Problem* problem_;
   fem::DoubleVector u_;
   std::vector<double> tolerances_;  ///< for each load, from its last solve
-  std::vector<Genes> solved_;
-  Genes differentiated_;
+  std::vector<LoadSolution> incumbent_;
 };
 
 }  // namespace voxfit

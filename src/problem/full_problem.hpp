@@ -1,29 +1,36 @@
-// Solves of a model's loads on the whole mesh, counted, reported, and kept in the job's journal.
+// A problem's solves on the whole mesh: counted, reported, and kept in the job's journal.
 #pragma once
 
 #include "fem/stepping/newmark.hpp"
 #include "src/job/job.hpp"
-#include "src/studies/result.hpp"
+#include "src/problem/problem.hpp"
+#include "src/problem/solution.hpp"
 
 namespace voxfit {
 
 /// Gets a time history's state after each step, from 1 on.
 using StepObserver = std::function<void(Index load, Index step, fem::Newmark& state)>;
 
-class FullModel {
+class FullProblem {
  public:
-  /// Keeps a reference to the model. Throws InputError where its factors would not fit.
-  FullModel(const Model& model, kernels::Device& device, Job job = {});
-  FullModel(const FullModel&) = delete;
-  FullModel& operator=(const FullModel&) = delete;
+  /// Throws InputError where the factors of its solver would not fit.
+  FullProblem(const Problem& problem, kernels::Device& device, Job job = {});
+  FullProblem(const FullProblem&) = delete;
+  FullProblem& operator=(const FullProblem&) = delete;
+
+  /// With its measured boundaries as they have been moved.
+  const Problem& problem() const { return problem_; }
+  kernels::Device& device() const { return *device_; }
+  const Job& job() const { return job_; }
+  const fem::Solver& solver() const { return solver_; }
+
+  /// Adds to the displacement of each of a load's held entries.
+  void move_supports(Index load, const Eigen::VectorXd& change);
 
   /// Chooses what the following solves are for. Choosing the same again costs nothing.
   void prepare(Index load, const std::vector<Material>& materials);
 
-  /// Makes the next `prepare` count, as it must after a load's displacements have changed.
-  void forget() { materials_.clear(); }
-
-  /// The case's own.
+  /// As the case asks for it.
   fem::Accuracy accuracy() const;
   fem::DoubleVector zero_vector() const { return solver_.zero_vector(); }
 
@@ -36,27 +43,31 @@ class FullModel {
                                                   const std::vector<fem::Elasticity>& rates,
                                                   std::span<fem::DoubleVector> derivatives,
                                                   const fem::Accuracy& accuracy);
-  /// The field under other values at the held entries, and other forces, which may be empty. Clears
-  /// `converged` on a failure.
-  fem::Field respond(const Eigen::VectorXd& held, const fem::Field& forces, double tolerance,
-                     bool& converged);
+  /// The field under another right side: other values at the held entries, and other forces, which
+  /// may be empty. Clears `converged` on a failure.
+  fem::Field solve_for(const Eigen::VectorXd& held, const fem::Field& forces, double tolerance,
+                       bool& converged);
+  /// The relative error of a guess, for the price of one iteration.
   double estimate_error(fem::DoubleVector& u);
 
-  /// Adds what a result says of a load to its solution, which is solved first if it is empty.
-  LoadSolution finish(Index load, const std::vector<Material>& materials,
-                      LoadSolution solution = {});
+  /// Adds the relative residual and the specimen's measures to a load's solution, which is solved
+  /// first if it is empty.
+  LoadSolution post_process(Index load, const std::vector<Material>& materials,
+                            LoadSolution solution = {});
 
   /// A load's time history, to its end or to the first step that fails.
-  LoadSolution follow(Index load, const std::vector<Material>& materials,
-                      const StepObserver& observe);
+  LoadSolution integrate_in_time(Index load, const std::vector<Material>& materials,
+                                 const StepObserver& observe);
 
-  const fem::Solver& solver() const { return solver_; }
-  void add_work_to(Result& result) const;
   Index solves() const { return solves_; }
-  /// For solves that were done elsewhere.
+  Index iterations() const { return iterations_; }
+  /// Adds to those two, also for solves that were done elsewhere.
   void count(Index solves, Index iterations);
 
  private:
+  const Experiment& experiment() const { return problem_.experiments[load_]; }
+  /// Makes the next `prepare` count.
+  void forget() { materials_.clear(); }
   LoadSolution solve_once(fem::DoubleVector& u, const fem::Accuracy& accuracy);
   Checksum key(const fem::Accuracy& accuracy) const;
   LoadSolution examine(fem::Field displacements, const fem::Convergence& convergence);
@@ -67,7 +78,7 @@ class FullModel {
                                      const std::function<fem::Convergence(Index)>& solve);
 
   kernels::Device* device_;
-  const Model* model_;
+  Problem problem_;
   Job job_;
   fem::Solver solver_;
   Index load_ = 0;
@@ -75,14 +86,5 @@ class FullModel {
   Index solves_ = 0;
   Index iterations_ = 0;
 };
-
-/// Names the devices. Puts the model's warnings first in the result, and those of its solves and of
-/// the time last.
-void conclude(const Model& model, const kernels::Device& device, const Job& job, Result& result);
-
-/// Solves each load once.
-Result solve(
-    const Model& model, const std::vector<Material>& materials, kernels::Device& device,
-    const Job& job = {}, const StepObserver& observe = [](Index, Index, fem::Newmark&) {});
 
 }  // namespace voxfit

@@ -11,12 +11,12 @@ void append_rows(const Eigen::MatrixXd& matrix, std::vector<double>& values) {
 
 }  // namespace
 
-ReducedBatch::ReducedBatch(const Surrogate& surrogate, kernels::Device& device, const Job& job)
+ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& device, const Job& job)
     : device_(&device),
-      maps_(device, surrogate.model().parameters.maps()),
-      phases_(device, surrogate.model().phases) {
-  for (const Index l : surrogate.loads()) {
-    parts_.push_back(upload(surrogate, l));
+      maps_(device, reduced.problem().parameters.maps()),
+      phases_(device, reduced.problem().specimen->phases) {
+  for (const Index l : reduced.loads()) {
+    parts_.push_back(upload(reduced, l));
     fields_ = std::max(fields_, kernels::ReducedMisfit::scratch_fields(parts_.back().size));
   }
   // A CPU is fastest while the scratch stays in its cache, and each thread gets as many blocks.
@@ -24,39 +24,39 @@ ReducedBatch::ReducedBatch(const Surrogate& surrogate, kernels::Device& device, 
   const std::size_t useful = device.is_gpu() ? std::size_t{2} << 30 : 2 * least_memory * threads;
   const std::size_t bytes =
       std::min({useful, least_memory + job.spare_memory, device.memory() / 2});
-  const std::size_t each = sizeof(double) * (fields_ + 2 * phases_.size() + 2);
+  const std::size_t each =
+      sizeof(double) * (fields_ + fem::terms_per_material * phases_.size() + 2);
   const Index blocks = std::max<Index>(1, bytes / each / kernels::block_size);
   capacity_ = kernels::block_size * (blocks < threads ? blocks : blocks / threads * threads);
 }
 
 /// In the layouts that ReducedMisfit names.
-ReducedBatch::Part ReducedBatch::upload(const Surrogate& surrogate, Index load) const {
-  const fem::ReducedModel& reduced = surrogate.reduced(load);
-  const Load& own = surrogate.model().loads[load];
+ReducedBatch::Part ReducedBatch::upload(const ReducedProblem& reduced, Index load) const {
+  const fem::ReducedModel& model = reduced.model(load);
+  const Experiment& own = reduced.problem().experiments[load];
   std::vector<double> stiffness;
-  for (Index row = 1; row <= reduced.size(); ++row) {
+  for (Index row = 1; row <= model.size(); ++row) {
     for (Index column = 0; column <= row; ++column) {
-      for (const Eigen::MatrixXd& term : reduced.terms()) stiffness.push_back(term(row, column));
+      for (const Eigen::MatrixXd& term : model.terms()) stiffness.push_back(term(row, column));
     }
   }
   std::vector<double> rows;
-  append_rows(surrogate.comparison(load), rows);
+  append_rows(reduced.triangle(load), rows);
   const auto append_reaction = [&](const MeasuredReaction& reaction, std::vector<double>& values) {
-    values.push_back((reduced.reaction_offset(reaction.row) - reaction.value) / reaction.sigma);
-    append_rows(reduced.reaction_terms(reaction.row) / reaction.sigma, values);
+    values.push_back((model.reaction_offset(reaction.row) - reaction.value) / reaction.sigma);
+    append_rows(model.reaction_terms(reaction.row) / reaction.sigma, values);
   };
   std::vector<double> measured;
-  for (const MeasuredReaction& reaction : own.comparison.reactions())
-    append_reaction(reaction, measured);
+  for (const MeasuredReaction& reaction : own.reactions) append_reaction(reaction, measured);
   std::vector<double> reactions;
   for (Index row = 0; row < own.loading.reaction_rows(); ++row)
     append_reaction({row, 0, 1}, reactions);
-  return {reduced.size(),
-          own.comparison.reactions().size(),
+  return {model.size(),
+          own.reactions.size(),
           own.loading.reaction_rows(),
-          surrogate.weighing(load).noise,
+          reduced.whitening(load).noise,
           {*device_, stiffness},
-          {*device_, std::vector(reduced.forces().begin(), reduced.forces().end())},
+          {*device_, std::vector(model.forces().begin(), model.forces().end())},
           {*device_, rows},
           {*device_, measured},
           {*device_, reactions}};
@@ -64,7 +64,7 @@ ReducedBatch::Part ReducedBatch::upload(const Surrogate& surrogate, Index load) 
 
 template <class Use>
 void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
-  const Index terms = 2 * phases_.size();
+  const Index terms = fem::terms_per_material * phases_.size();
   const Index slice = std::min(capacity_, kernels::padded(batch.count));
   if (squares_.size() < 2 * slice) {
     scratch_ = {};
@@ -128,12 +128,6 @@ Responses ReducedBatch::responses(const Eigen::MatrixXd& genes) {
   return Eigen::MatrixXd::Map(rows.download().data(), stride, first_rows.back())
       .topRows(count)
       .transpose();
-}
-
-ea::Objective reduced_objective(const Surrogate& surrogate, kernels::Device& device,
-                                const Job& job) {
-  return [reduced = std::make_shared<ReducedBatch>(surrogate, device, job)](
-             const ea::Batch& batch) { reduced->evaluate(batch); };
 }
 
 }  // namespace voxfit

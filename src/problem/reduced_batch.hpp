@@ -1,4 +1,4 @@
-// A surrogate as it is now, on a device, for whole populations.
+// A reduced problem as it is now, on a device, for whole populations.
 #pragma once
 
 #include "ea/objective.hpp"
@@ -12,8 +12,8 @@ class ReducedBatch {
   /// Scratch memory that it may always take, in bytes.
   static constexpr std::size_t least_memory = std::size_t{2} << 20;
 
-  /// Any device will do, not only the surrogate's.
-  ReducedBatch(const Surrogate& surrogate, kernels::Device& device, const Job& job = {});
+  /// Any device will do, not only the one that holds the basis.
+  ReducedBatch(const ReducedProblem& reduced, kernels::Device& device, const Job& job = {});
 
   /// The most individuals that are evaluated at a time.
   Index capacity() const { return capacity_; }
@@ -31,7 +31,7 @@ class ReducedBatch {
     kernels::Buffer<double> stiffness, forces, rows, measured, reactions;
   };
 
-  Part upload(const Surrogate& surrogate, Index load) const;
+  Part upload(const ReducedProblem& reduced, Index load) const;
   /// Calls back after each load's solves, with where the slice starts and how long it is.
   template <class Use>
   void solve_slices(const ea::Batch& batch, const Use& use);
@@ -44,8 +44,5 @@ class ReducedBatch {
   Index capacity_ = 0;
   kernels::Buffer<double> constants_, scratch_, squares_;
 };
-
-ea::Objective reduced_objective(const Surrogate& surrogate, kernels::Device& device,
-                                const Job& job = {});
 
 }  // namespace voxfit

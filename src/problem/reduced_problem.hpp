@@ -1,67 +1,67 @@
-// The misfit as the reduced models give it, at no cost per measured point.
+// A problem's misfit and reactions as reduced models give them, at no cost per node or measured
+// value.
 #pragma once
 
 #include "fem/reduced/reduced_model.hpp"
-#include "src/base/checksum.hpp"
-#include "src/problem/residuals.hpp"
-#include "src/studies/result.hpp"
+#include "src/optimise/surrogate.hpp"
+#include "src/problem/full_problem.hpp"
+#include "src/problem/linearisation.hpp"
 
 namespace voxfit {
 
-/// A column for each set of genes. Each of a surrogate's loads has a row for its deviance, followed
-/// by one for each component of each boundary's reaction.
+/// A column for each set of genes. Each of a reduced problem's loads has a row for its deviance,
+/// followed by one for each component of each boundary's reaction.
 using Responses = Eigen::MatrixXd;
 
-class Surrogate {
+class ReducedProblem : public Surrogate {
  public:
   enum class Scope { measured_loads, all_loads };
 
-  /// Keeps a reference to the model.
-  Surrogate(const Model& model, kernels::Device& device, Scope scope = Scope::measured_loads);
-  Surrogate(const Surrogate&) = delete;
-  Surrogate& operator=(const Surrogate&) = delete;
+  /// Starts with an empty basis. Keeps a reference to the full problem.
+  explicit ReducedProblem(FullProblem& full, Scope scope = Scope::measured_loads);
 
-  const Model& model() const { return *model_; }
+  Eigen::VectorXd spans() const override { return problem().parameters.spans(); }
+  Index objective_count() const override { return problem().measured().size(); }
+  Linearisation linearise(const Genes& genes, bool with_jacobian,
+                          const Genes& reference) const override;
+  ea::Objective objective() const override;
+  /// Renews the rigid motions and any robust weights.
+  void reweigh(const Genes& genes) override;
+  Checksum state() const override;
+  Index full_solves() const override { return full_->solves(); }
+
+  FullProblem& full() const { return *full_; }
+  const Problem& problem() const { return full_->problem(); }
   const fem::Projector& projector() const { return projector_; }
+  /// The numbers of the experiments in its scope.
   const std::vector<Index>& loads() const { return loads_; }
-  const fem::ReducedModel& reduced(Index load) const { return parts_.at(load)->reduced; }
-  /// The triangle R of the whitened residuals' QR: |R coordinates| is their norm.
-  const Eigen::MatrixXd& comparison(Index load) const { return parts_.at(load)->comparison; }
+  const fem::ReducedModel& model(Index load) const { return parts_.at(load)->model; }
+  const Whitening& whitening(Index load) const { return whitenings_[load]; }
+  /// As Whitening::triangle, for the model's coordinates.
+  const Eigen::MatrixXd& triangle(Index load) const { return parts_.at(load)->triangle; }
 
-  /// As ReducedModel::enrich.
+  /// As fem::ReducedModel::enrich.
   void enrich(Index load, fem::DoubleVector& u, const Eigen::VectorXd& coordinates,
               const Genes& genes);
-
   /// Forgets all solves, and takes up the loads' present displacements.
   void restart();
-
-  /// Renews the rigid motions and any robust weights, for the solution at these genes.
-  void reweigh(const Genes& genes);
-  /// The same, and holds any unknown sigma at its estimate there. The deviance is then chi2.
+  /// As `reweigh`, and holds any unknown sigma at its estimate there. The deviance is then chi2.
   void fix_noise(const Genes& genes);
-  const Weighing& weighing(Index load) const { return weighings_[load]; }
 
+  /// What the stiffness's terms are multiplied by.
   Eigen::VectorXd constants(const Genes& genes) const;
-  /// A column for each gene.
+  /// Their derivatives, with a column for each gene.
   Eigen::MatrixXd rates(const Genes& genes) const;
 
-  double deviance(const Genes& genes) const { return evaluate(genes, false, genes).deviance; }
-  /// That of full solutions, weighed in the same way.
+  using Surrogate::deviance;
+  /// That of full solutions, whitened in the same way.
   double deviance(const std::vector<LoadSolution>& solutions) const;
-  LeastSquares least_squares() const {
-    return [this](const Genes& genes, bool with_jacobian) {
-      return evaluate(genes, with_jacobian, genes);
-    };
-  }
-  /// For each of `loads`.
-  std::vector<Evidence> evidence(const Genes& genes) const;
-  /// The square root of chi2, with any unknown sigma as it is estimated at `reference`.
-  double chi(const Genes& genes, const Genes& reference) const {
-    return evaluate(genes, false, reference).residuals.norm();
-  }
+  /// With a row for every measured value, for each of `loads`.
+  Linearisations linearise_loads(const Genes& genes) const;
 
-  /// In `Responses`. For a load past the last, the number of rows.
+  /// A load's first row in `Responses`. For a load past the last, the number of rows.
   Index first_row(Index load) const;
+  Index response_rows() const { return first_row(parts_.size()); }
   Eigen::VectorXd response(const Genes& genes) const;
   /// The same of full solutions, for one load and for all.
   Eigen::VectorXd response(Index load, const Eigen::VectorXd& samples,
@@ -70,28 +70,25 @@ class Surrogate {
   /// A row for each of `loads`.
   Eigen::MatrixXd deviances(const Responses& responses) const;
 
-  /// Changes whenever the deviance does.
-  Checksum state() const;
-
  private:
   struct Part {
-    fem::ReducedModel reduced;
-    Eigen::MatrixXd comparison;
+    fem::ReducedModel model;
+    Eigen::MatrixXd triangle;
   };
 
-  Linearisation evaluate(const Genes& genes, bool with_jacobian, const Genes& reference) const;
-  /// In units of sigma, with the derivatives along `moves` and `changes`.
+  /// In units of sigma, with the derivatives along `moves` of the coordinates and `changes` of the
+  /// constants.
   Linearisation reactions(Index load, const Eigen::VectorXd& constants,
                           const Eigen::VectorXd& coordinates, const Eigen::MatrixXd& moves,
                           const Eigen::MatrixXd& changes) const;
+  Eigen::VectorXd samples(Index load, const Genes& genes) const;
   void compress(Index load);
 
-  const Model* model_;
-  kernels::Device* device_;
+  FullProblem* full_;
   fem::Projector projector_;
   std::vector<Index> loads_;
   std::vector<std::optional<Part>> parts_;
-  std::vector<Weighing> weighings_;
+  std::vector<Whitening> whitenings_;
 };
 
 }  // namespace voxfit

@@ -4,13 +4,9 @@
 #include <Eigen/Geometry>
 
 #include "fem/mesh/boundary.hpp"
+#include "src/base/types.hpp"
 
 namespace voxfit {
-
-inline Eigen::Vector3d to_vector(const fem::Point& point) { return Eigen::Vector3d(point.data()); }
-inline fem::Point to_point(const Eigen::Vector3d& vector) {
-  return {vector.x(), vector.y(), vector.z()};
-}
 
 /// The mesh's axes are the image's, flipped and permuted to lie nearest to x, y and z. They are x,
 /// y and z themselves unless the image is oblique.

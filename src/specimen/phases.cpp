@@ -73,17 +73,31 @@ std::vector<double> bin_starts(std::vector<double> densities, Index most) {
   return starts_for(wide);
 }
 
+/// The modulus rises or falls with each constant, so it is extreme at the corners of their ranges.
+Range modulus_range(const MaterialSpec& material, double density) {
+  std::vector<Material> corners(1);
+  for (Index c = 0; c < Material::constant_count; ++c) {
+    const Range& range = material.constants[c];
+    for (Index k = 0, count = corners.size(); k < count; ++k) {
+      corners[k].values[c] = range.low;
+      if (range.fitted()) corners.emplace_back(Material(corners[k])).values[c] = range.high;
+    }
+  }
+  Range moduli{HUGE_VAL, 0};
+  for (const Material& corner : corners) {
+    const double modulus = corner.modulus_at(density);
+    moduli = {std::min(moduli.low, modulus), std::max(moduli.high, modulus)};
+  }
+  return moduli;
+}
+
 void require_positive(const MaterialSpec& material, double density) {
-  const auto [low_b, high_b] = material[Constant::exponent];
-  const double a = material[Constant::modulus].low;
-  const double power = std::min(std::pow(density, low_b), std::pow(density, high_b));
-  const double least =
-      std::max(material[Constant::offset].low + a * power, material[Constant::floor].low);
-  if (least < least_modulus) {
+  const auto [least, most] = modulus_range(material, density);
+  if (least < kernels::least_modulus) {
     throw InputError("{}: its law gives E = {:g} at a density of {:g}; give it a 'floor' above 0",
                      material.where, least, density);
   }
-  if (material[Constant::modulus].high * std::pow(density, high_b) > 1e30) {
+  if (most > 1e30) {
     throw InputError("{}: its law gives no sensible E at a density of {:g}; check 'density'",
                      material.where, density);
   }
@@ -99,8 +113,10 @@ std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::So
     for (Index m = 0; m < spec.materials.size(); ++m) phases.push_back({m});
     return phases;
   }
-  const Index bins = std::min(Parameters(spec.materials).size() > 0 ? bins_to_fit : bins_to_solve,
-                              most_bins / laws);
+  const bool fitted = std::ranges::any_of(spec.materials, [](const MaterialSpec& material) {
+    return std::ranges::any_of(material.constants, &Range::fitted);
+  });
+  const Index bins = std::min(fitted ? bins_to_fit : bins_to_solve, most_bins / laws);
   const std::vector<double> greys = mean_greys(spec, scan, solid);
   const fem::Groups members = fem::group_by(greys.size(), spec.materials.size(),
                                             [&](Index e) { return solid.materials[e]; });

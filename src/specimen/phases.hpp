@@ -1,10 +1,13 @@
 // A density law as one phase for each grey value, or for each bin of them.
 #pragma once
 
-#include "src/parameters/parameters.hpp"
+#include "kernels/elasticity/materials.hpp"
 #include "src/specimen/upright_image.hpp"
 
 namespace voxfit {
+
+using kernels::Material;
+using kernels::Phase;
 
 /// Renumbers the solid's materials to be indices of the phases, which are sorted by material.
 /// Throws InputError where a law may give a modulus that is not positive.

@@ -32,7 +32,7 @@ class RowSegmenter {
     }
   }
 
-  /// Of each material, in the rows that were coarsened so far.
+  /// How many of the scan's voxels each material claims, in the rows that were coarsened so far.
   const std::vector<Index>& children() const { return children_; }
 
  private:
@@ -132,27 +132,15 @@ Range value_range(const UprightImage& image) {
   return range;
 }
 
-/// A material that gains volume is fitted as softer, by about as much or more.
-void warn_of_volume(const Case& spec, const std::vector<Index>& cells,
-                    const std::vector<Index>& children, std::vector<std::string>& warnings) {
-  Eigen::ArrayXd changes(cells.size());
-  for (Index m = 0; m < cells.size(); ++m) {
-    changes(m) = static_cast<double>(cells[m]) * std::pow(spec.image.coarsen, 3) /
-                     static_cast<double>(std::max<Index>(children[m], 1)) -
-                 1;
-  }
-  Index worst = 0;
-  if (changes.abs().maxCoeff(&worst) < 0.02) return;
-  warnings.push_back(
-      fmt::format("{}: coarsening changes its volume by {:+.0f}%, loose specks included, and may "
-                  "move its modulus or the forces by more. Coarsen less, or choose a threshold "
-                  "that keeps the volume",
-                  spec.materials[worst].where, 100 * changes(worst)));
-}
-
 }  // namespace
 
-fem::Solid segment(const Case& spec, const Scan& scan, std::vector<std::string>& warnings) {
+std::vector<Index> count_by_material(const fem::Solid& solid) {
+  std::vector<Index> counts(solid.material_count);
+  for (const MaterialId material : solid.materials) ++counts[material];
+  return counts;
+}
+
+Segmentation segment(const Case& spec, const Scan& scan) {
   const Index factor = spec.image.coarsen;
   fem::Solid solid;
   solid.material_count = spec.materials.size();
@@ -187,8 +175,7 @@ fem::Solid segment(const Case& spec, const Scan& scan, std::vector<std::string>&
     slice = {};
   }
 
-  std::vector<Index> claimed(spec.materials.size());
-  for (const MaterialId material : solid.materials) ++claimed[material];
+  const std::vector<Index> claimed = count_by_material(solid);
   for (Index m = 0; m < claimed.size(); ++m) {
     if (claimed[m] > 0) continue;
     const MaterialSpec& material = spec.materials[m];
@@ -196,8 +183,12 @@ fem::Solid segment(const Case& spec, const Scan& scan, std::vector<std::string>&
     throw InputError("{}: claims no voxel{}; the image's values run from {} to {}", material.where,
                      factor > 1 ? " after coarsening" : "", values.low, values.high);
   }
-  if (factor > 1) warn_of_volume(spec, claimed, children, warnings);
-  return solid;
+  std::vector<double> ratios;
+  for (Index m = 0; m < claimed.size() && factor > 1; ++m) {
+    ratios.push_back(static_cast<double>(claimed[m]) * std::pow(factor, 3) /
+                     static_cast<double>(std::max<Index>(children[m], 1)));
+  }
+  return {std::move(solid), std::move(ratios)};
 }
 
 }  // namespace voxfit

@@ -7,11 +7,11 @@
 namespace voxfit {
 namespace {
 
-/// Its values would be ignored without a word.
-void refuse_fixed_columns(const Case& spec, const TableFile& table, const Path& file) {
-  for (const MaterialSpec& material : spec.materials) {
-    for (Index c = 0; c < (material.law ? material.constants.size() : 2); ++c) {
-      const std::string name = material.name + "." + material.key(c);
+/// The values in a column for a constant that the case fixes would be ignored without a word.
+void refuse_fixed_columns(const Specimen& specimen, const TableFile& table, const Path& file) {
+  for (const MaterialSpec& material : specimen.materials) {
+    for (const Index c : material.own_constants()) {
+      const std::string name = material.parameter_name(c);
       if (material.constants[c].fitted() || !table.has({{name, true, true}})) continue;
       throw InputError(
           "{}: has a column {}, which the case fixes; give it a range there, or remove the column",
@@ -22,44 +22,44 @@ void refuse_fixed_columns(const Case& spec, const TableFile& table, const Path& 
 
 }  // namespace
 
-Design::Design(const Model& model) : parameters_(&model.parameters) {
+Design::Design(const Problem& problem) : parameters_(&problem.parameters) {
   if (parameters_->size() > 0) return;
   throw InputError("{}: nothing to sweep: give an E or a nu as {{ min = ..., max = ... }}",
-                   model.spec.file.string());
+                   problem.where);
 }
 
-Design Design::grid(const Model& model, Index levels) {
-  Design design(model);
+Design Design::grid(const Problem& problem, Index levels) {
+  Design design(problem);
   if (levels < 2)
     throw InputError("--grid {}: needs 2 or more, for the two ends of each range", levels);
   const double rows =
-      std::pow(static_cast<double>(levels), static_cast<double>(model.parameters.size()));
+      std::pow(static_cast<double>(levels), static_cast<double>(problem.parameters.size()));
   if (rows > static_cast<double>(most_rows)) {
     throw InputError(
         "--grid {}: makes {:.3g} rows for {} parameters, and the limit is {}; try --sobol", levels,
-        rows, model.parameters.size(), most_rows);
+        rows, problem.parameters.size(), most_rows);
   }
   design.rows_ = std::llround(rows);
   design.levels_ = levels;
   return design;
 }
 
-Design Design::sobol(const Model& model, Index rows) {
-  Design design(model);
+Design Design::sobol(const Problem& problem, Index rows) {
+  Design design(problem);
   if (rows == 0 || rows > most_rows)
     throw InputError("--sobol {}: must be from 1 to {}", rows, most_rows);
   design.rows_ = rows;
   return design;
 }
 
-Design Design::table(const Model& model, const Path& file, const Arrays& arrays) {
-  Design design(model);
+Design Design::table(const Problem& problem, const Path& file, const Arrays& arrays) {
+  Design design(problem);
   std::vector<WantedColumn> wanted;
-  for (const Parameter& parameter : model.parameters)
+  for (const Parameter& parameter : problem.parameters)
     wanted.push_back({parameter.name, true, true});
   const TableFile text(file, arrays);
   const Table table = text.read(wanted);
-  refuse_fixed_columns(model.spec, text, file);
+  refuse_fixed_columns(*problem.specimen, text, file);
   design.rows_ = table.lines.size();
   if (design.rows_ > most_rows)
     throw InputError("{}: has more than {} rows", file.string(), most_rows);
@@ -68,11 +68,11 @@ Design Design::table(const Model& model, const Path& file, const Arrays& arrays)
   for (Index row = 0; row < design.rows_; ++row) {
     for (Index j = 0; j < wanted.size(); ++j) {
       const double value = design.table_(j, row) = table.columns[j][row];
-      const kernels::GeneMap& range = model.parameters[j].map;
+      const kernels::GeneMap& range = problem.parameters[j].map;
       if (std::isnan(value))
         throw InputError("{}:{}: has no value for {}", file.string(), table.lines[row],
                          wanted[j].heading);
-      if (!std::isnan(model.parameters[j].gene_within(value))) continue;
+      if (!std::isnan(problem.parameters[j].gene_within(value))) continue;
       throw InputError("{}:{}: the value {} for {} is outside its range, {} to {}", file.string(),
                        table.lines[row], value, wanted[j].heading, range.low, range.high);
     }

@@ -10,12 +10,12 @@ class Design {
  public:
   static constexpr Index most_rows = 100'000'000;
 
-  // Each throws InputError, and keeps a reference to the model's parameters.
+  // Each throws InputError, and keeps a reference to the problem's parameters.
   /// `levels` values of each parameter, with the ends. The last parameter changes fastest.
-  static Design grid(const Model& model, Index levels);
-  static Design sobol(const Model& model, Index rows);
+  static Design grid(const Problem& problem, Index levels);
+  static Design sobol(const Problem& problem, Index rows);
   /// A column for each parameter, by its name.
-  static Design table(const Model& model, const Path& file, const Arrays& arrays = {});
+  static Design table(const Problem& problem, const Path& file, const Arrays& arrays = {});
 
   Index size() const { return rows_; }
   /// A column for each row of the sweep.
@@ -28,7 +28,7 @@ class Design {
   Checksum identity() const { return checksum(rows_, levels_, table_); }
 
  private:
-  explicit Design(const Model& model);
+  explicit Design(const Problem& problem);
 
   const Parameters* parameters_;
   Index rows_ = 0;

@@ -1,14 +1,28 @@
+// The parameters that a case gives as ranges, with their errors.
 #pragma once
 
-#include "src/job/job.hpp"
-#include "src/studies/result.hpp"
+#include "src/inference/halves.hpp"
+#include "src/inference/landscape.hpp"
+#include "src/inference/posterior.hpp"
+#include "src/studies/record.hpp"
 
 namespace voxfit {
 
-/// Throws InputError where a fit could not fix anything.
-void require_fittable(const Model& model);
+/// Its solution is that at the optimum.
+struct FitResult : Record, Solution, Estimates {
+  Genes optimum;
+  SearchLog search;
+  Covariance covariance;
+  std::vector<Halves> halves;
+  std::vector<MisfitSection> landscape;
+  std::optional<Posterior> posterior;
+  /// With the chi2 of each load that has measurements as its objectives.
+  std::vector<ea::Individual> front;
+};
 
-/// Finds the parameters that the case gives as ranges.
-Result fit(const Model& given, kernels::Device& device, const Job& job = {});
+/// Throws InputError where a fit could not fix anything.
+void require_fittable(const Problem& problem);
+
+FitResult fit(const Analysis& analysis, kernels::Device& device, const Job& job = {});
 
 }  // namespace voxfit

@@ -1,6 +1,7 @@
 #include "src/write/fields.hpp"
 
 #include "fem/mechanics/stress.hpp"
+#include "fem/mesh/location.hpp"
 #include "src/base/errors.hpp"
 
 namespace voxfit {
@@ -29,43 +30,43 @@ std::pair<Index, Index> find_in_elements(const std::string& name) {
 
 }  // namespace
 
-DenseBox::DenseBox(const Model& model, Kind kind) {
+DenseBox::DenseBox(const Specimen& specimen, Kind kind) {
   for (Index axis = 0; axis < 3; ++axis) {
-    low[axis] = std::lround(model.box.min()(axis) / model.mesh.spacing[axis]);
-    size[axis] = std::lround(model.box.sizes()(axis) / model.mesh.spacing[axis]) + kind;
+    low[axis] = std::lround(specimen.box.min()(axis) / specimen.mesh.spacing[axis]);
+    size[axis] = std::lround(specimen.box.sizes()(axis) / specimen.mesh.spacing[axis]) + kind;
   }
 }
 
 Fields::Values Fields::at_node(Index node) const {
   Values values{};
   Eigen::Vector3f::Map(values.data()) =
-      (model_->frame.axes * Eigen::Vector3d::Map(&(*displacements_)[node][0])).cast<float>();
+      (specimen_->frame.axes * Eigen::Vector3d::Map(&(*displacements_)[node][0])).cast<float>();
   return values;
 }
 
 Fields::Values Fields::in_element(Index element) const {
-  const fem::Lame& lame = lame_[model_->mesh.materials[element]];
-  const auto state = element_state(model_->mesh, *displacements_, lame, element);
-  Values values{static_cast<float>(numbers_[model_->material_of(element)])};
-  put_tensor(state.strain, model_->frame.axes, &values[1]);
-  put_tensor(state.stress, model_->frame.axes, &values[7]);
+  const auto& constants = elasticity_[specimen_->mesh.materials[element]];
+  const auto state = element_state(specimen_->mesh, *displacements_, constants, element);
+  Values values{static_cast<float>(numbers_[specimen_->material_of(element)])};
+  put_tensor(state.strain, specimen_->frame.axes, &values[1]);
+  put_tensor(state.stress, specimen_->frame.axes, &values[7]);
   values[13] = static_cast<float>(state.von_mises);
   values[14] = static_cast<float>(state.energy_density);
-  values[15] = static_cast<float>(lame.modulus());
+  values[15] = static_cast<float>(constants.modulus());
   return values;
 }
 
 Eigen::Vector3d Fields::displacement_in(Index element) const {
   const fem::Location centre{static_cast<fem::Id>(element), {0.5, 0.5, 0.5}};
-  return model_->frame.axes * to_vector(interpolate(model_->mesh, *displacements_, centre));
+  return specimen_->frame.axes * to_vector(interpolate(specimen_->mesh, *displacements_, centre));
 }
 
 Image Fields::image(const std::string& name) const {
-  const fem::Mesh& mesh = model_->mesh;
+  const fem::Mesh& mesh = specimen_->mesh;
   const bool nodal = name == at_nodes.name;
   const auto [first, channels] =
       nodal ? std::pair(Index{0}, at_nodes.components) : find_in_elements(name);
-  const DenseBox box(*model_, nodal ? DenseBox::nodes : DenseBox::elements);
+  const DenseBox box(*specimen_, nodal ? DenseBox::nodes : DenseBox::elements);
   const std::vector<fem::Cell>& cells = nodal ? mesh.nodes : mesh.cells;
   std::vector<float> voxels(box.count() * channels, std::nanf(""));
   for (Index i = 0; i < cells.size(); ++i) {
@@ -73,13 +74,14 @@ Image Fields::image(const std::string& name) const {
     std::copy_n(&values[first], channels, &voxels[box.place(cells[i]) * channels]);
   }
 
-  const Eigen::Vector3d origin = model_->box.min() + to_vector(mesh.spacing) * (nodal ? 0 : 0.5);
+  const Eigen::Vector3d origin = specimen_->box.min() + to_vector(mesh.spacing) * (nodal ? 0 : 0.5);
   Image image{.size = box.size,
               .spacing = mesh.spacing,
-              .origin = to_point(model_->frame.to_physical(to_point(origin))),
+              .origin = to_point(specimen_->frame.to_physical(to_point(origin))),
               .channels = channels,
               .voxels = std::move(voxels)};
-  for (Index axis = 0; axis < 3; ++axis) image.axes[axis] = to_point(model_->frame.axes.col(axis));
+  for (Index axis = 0; axis < 3; ++axis)
+    image.axes[axis] = to_point(specimen_->frame.axes.col(axis));
   return image;
 }
 

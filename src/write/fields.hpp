@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "src/studies/result.hpp"
+#include "src/specimen/specimen.hpp"
 
 namespace voxfit {
 
@@ -26,12 +26,12 @@ class Fields {
                                                         {"strain_energy_density", 1},
                                                         {"modulus", 1}}};
 
-  /// Keeps references to the model and the displacements.
-  Fields(const Model& model, const std::vector<Material>& materials,
+  /// Keeps references to the specimen and the displacements.
+  Fields(const Specimen& specimen, const std::vector<Material>& materials,
          const fem::Field& displacements)
-      : model_(&model),
-        numbers_(model.spec.material_numbers()),
-        lame_(lame_of(materials, model.phases)),
+      : specimen_(&specimen),
+        numbers_(specimen.material_numbers()),
+        elasticity_(specimen.elasticity(materials)),
         displacements_(&displacements) {}
 
   Values at_node(Index node) const;
@@ -42,9 +42,9 @@ class Fields {
   Image image(const std::string& name) const;
 
  private:
-  const Model* model_;
+  const Specimen* specimen_;
   std::vector<Index> numbers_;
-  fem::Elasticity lame_;
+  fem::Elasticity elasticity_;
   const fem::Field* displacements_;
 };
 
@@ -52,7 +52,7 @@ class Fields {
 struct DenseBox {
   enum Kind : Index { elements, nodes };
 
-  DenseBox(const Model& model, Kind kind);
+  DenseBox(const Specimen& specimen, Kind kind);
 
   Index count() const { return size[0] * size[1] * size[2]; }
   Index place(const fem::Cell& cell) const {

@@ -53,34 +53,35 @@ std::uint64_t read_number(const H5::H5File& run, const char* name) {
   return value;
 }
 
-void write_contents(H5::H5File& run, const Model& model, const Result& result) {
+void write_contents(H5::H5File& run, const Analysis& analysis, const SearchLog& log) {
   const H5::DataSpace scalar;
   write_number(run, "format", run_format);
-  write_number(run, "seed", model.spec.search.seed);
+  write_number(run, "seed", analysis.spec.search.seed);
   run.createAttribute("version", text_type(), scalar)
       .write(text_type(), std::string(VOXFIT_VERSION));
-  run.createDataSet("case", text_type(), scalar).write(model.spec.text, text_type());
+  run.createDataSet("case", text_type(), scalar).write(analysis.spec.text, text_type());
   std::vector<const char*> names;
-  for (const Parameter& parameter : model.parameters) names.push_back(parameter.name.c_str());
+  for (const Parameter& parameter : analysis.problem.parameters)
+    names.push_back(parameter.name.c_str());
   write_array(run, "parameters", text_type(), names, {names.size()});
 
-  write_points(run.createGroup("rounds"), model.parameters, result.rounds);
+  write_points(run.createGroup("rounds"), analysis.problem.parameters, log.rounds);
   std::vector<Round> individuals;
   std::vector<double> steps;
-  for (const ea::Individual& individual : result.population) {
+  for (const ea::Individual& individual : log.population) {
     individuals.push_back(
         {Genes::Map(individual.genes.data(), std::ssize(individual.genes)), individual.fitness});
     steps.insert(steps.end(), individual.steps.begin(), individual.steps.end());
   }
   H5::Group population = run.createGroup("population");
-  write_points(population, model.parameters, individuals);
+  write_points(population, analysis.problem.parameters, individuals);
   write_array(population, "steps", H5::PredType::NATIVE_DOUBLE, steps,
               {individuals.size(), names.size()});
 }
 
 }  // namespace
 
-void write_run(const Path& file, const Model& model, const Result& result, Checksum inputs,
+void write_run(const Path& file, const Analysis& analysis, const SearchLog& log, Checksum inputs,
                std::uint64_t steps) {
   const std::scoped_lock lock(file_libraries);
   H5::Exception::dontPrint();
@@ -89,7 +90,7 @@ void write_run(const Path& file, const Model& model, const Result& result, Check
     H5::FileAccPropList in_memory;
     in_memory.setCore(std::size_t{1} << 20, false);
     H5::H5File run(file.string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory);
-    write_contents(run, model, result);
+    write_contents(run, analysis, log);
     write_number(run, "inputs", inputs);
     write_number(run, "steps", steps);
     run.flush(H5F_SCOPE_GLOBAL);

@@ -4,6 +4,7 @@
 
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 
+#include "src/write/probe_table.hpp"
 #include "src/write/vti.hpp"
 
 namespace voxfit {
@@ -11,27 +12,26 @@ namespace {
 
 constexpr Index sampled_steps = 4000;
 
-std::vector<std::string> reaction_headings(const LoadSpec& load) {
+std::vector<std::string> reaction_headings(const Experiment& experiment) {
   std::vector<std::string> headings{"t"};
-  for (Index row = 0; row < 3 * load.boundaries.size(); ++row)
-    headings.push_back(fmt::format("{}.f{}", load.boundaries[row / 3].name, column_keys[row % 3]));
+  std::ranges::copy(experiment.reaction_names(), std::back_inserter(headings));
   headings.insert(headings.end(), {"kinetic_energy", "strain_energy", "load_work"});
   return headings;
 }
 
 }  // namespace
 
-TimeSeries::TimeSeries(const Model& model, Index load, const std::vector<Material>& materials,
+TimeSeries::TimeSeries(const Experiment& experiment, const std::vector<Material>& materials,
                        const Probes* probes, Noise& noise, bool fields, Stage stage,
                        const OpenTable& open)
-    : model_(&model),
-      spec_(&model.spec.loads[load]),
+    : specimen_(experiment.specimen.get()),
+      spec_(&experiment.spec),
       materials_(&materials),
       probes_(probes),
       noise_(&noise),
       fields_(fields),
       stage_(std::move(stage)),
-      sample_{reaction_headings(*spec_), {}},
+      sample_{reaction_headings(experiment), {}},
       reactions_(open(spec_->name + ".reactions", sample_.headings)) {
   sample_.values.resize(sample_.headings.size());
   if (probes == nullptr) return;
@@ -53,12 +53,12 @@ void TimeSeries::add(Index step, fem::Newmark& state) {
     for (Index c = 0; c < row.size(); ++c) sample_.values[c].push_back(row[c]);
   }
   if (probed_)
-    add_probe_rows(*probed_, probe(*model_, state.displacements(), *probes_, *noise_), {time});
+    add_probe_rows(*probed_, probe(*specimen_, state.displacements(), *probes_, *noise_), {time});
 
   if (!fields_ || (step % spec.fields_every != 0 && step != spec.steps)) return;
   const std::string name =
       fmt::format("{}.step{:0{}}.vti", spec_->name, step, std::to_string(spec.steps).size());
-  write_vti(stage_(name), *model_, *materials_, state.displacements());
+  write_vti(stage_(name), *specimen_, *materials_, state.displacements());
   data_sets_ += fmt::format("<DataSet timestep=\"{}\" file=\"{}\"/>\n", time,
                             boost::property_tree::xml_parser::encode_char_entities(name));
 }

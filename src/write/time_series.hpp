@@ -2,8 +2,9 @@
 #pragma once
 
 #include "fem/stepping/newmark.hpp"
+#include "src/experiment/experiment.hpp"
 #include "src/experiment/probes.hpp"
-#include "src/studies/result.hpp"
+#include "src/write/csv_writer.hpp"
 
 namespace voxfit {
 
@@ -12,9 +13,9 @@ class TimeSeries {
   /// Says where to write the file of a name.
   using Stage = std::function<Path(const std::string& name)>;
 
-  /// Keeps references to the model, the materials, the probes and the noise. Without probes there
-  /// is no file of them, and without `fields` no series for ParaView.
-  TimeSeries(const Model& model, Index load, const std::vector<Material>& materials,
+  /// Keeps references to the experiment, the materials, the probes and the noise. Without probes
+  /// there is no file of them, and without `fields` no series for ParaView.
+  TimeSeries(const Experiment& experiment, const std::vector<Material>& materials,
              const Probes* probes, Noise& noise, bool fields, Stage stage, const OpenTable& open);
 
   void add(Index step, fem::Newmark& state);
@@ -22,7 +23,7 @@ class TimeSeries {
   Columns finish();
 
  private:
-  const Model* model_;
+  const Specimen* specimen_;
   const LoadSpec* spec_;
   const std::vector<Material>* materials_;
   const Probes* probes_;

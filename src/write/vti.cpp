@@ -7,6 +7,7 @@
 #include <functional>
 #include <span>
 
+#include "src/base/files.hpp"
 #include "src/write/fields.hpp"
 
 namespace voxfit {
@@ -19,8 +20,9 @@ constexpr Index block_items = 16384;
 struct Sparse : DenseBox {
   const std::vector<fem::Cell>* cells;
 
-  Sparse(const Model& model, Kind kind)
-      : DenseBox(model, kind), cells(kind == nodes ? &model.mesh.nodes : &model.mesh.cells) {}
+  Sparse(const Specimen& specimen, Kind kind)
+      : DenseBox(specimen, kind),
+        cells(kind == nodes ? &specimen.mesh.nodes : &specimen.mesh.cells) {}
 
   Index block_count() const { return (count() + block_items - 1) / block_items; }
   Index first_from(Index dense) const {
@@ -160,25 +162,25 @@ void append(const fem::Communicator& comm, std::ostream& stream, const Array& ar
 
 }  // namespace
 
-void write_vti(const Path& file, const Model& model, const std::vector<Material>& materials,
+void write_vti(const Path& file, const Specimen& specimen, const std::vector<Material>& materials,
                const fem::Field& displacements) {
-  const fem::Mesh& mesh = model.mesh;
-  const Fields fields(model, materials, displacements);
-  const Sparse points(model, DenseBox::nodes);
-  const Sparse cells(model, DenseBox::elements);
+  const fem::Mesh& mesh = specimen.mesh;
+  const Fields fields(specimen, materials, displacements);
+  const Sparse points(specimen, DenseBox::nodes);
+  const Sparse cells(specimen, DenseBox::elements);
   std::vector<Array> point_arrays{{Fields::at_nodes}};
   std::vector<Array> cell_arrays;
   cell_arrays.reserve(Fields::in_elements.size());
   for (const Quantity& quantity : Fields::in_elements) cell_arrays.push_back({quantity});
   // Without a density law, the material tells the modulus.
-  if (model.phases.size() <= materials.size()) cell_arrays.pop_back();
+  if (!specimen.modulus_varies()) cell_arrays.pop_back();
   encode(
       mesh.comm(), points, [&](Index node) { return fields.at_node(node); }, point_arrays);
   encode(
       mesh.comm(), cells, [&](Index element) { return fields.in_element(element); }, cell_arrays);
 
-  const Eigen::Vector3d origin = model.frame.to_physical(to_point(model.box.min()));
-  const Eigen::Vector<double, 9> direction = model.frame.axes.reshaped<Eigen::RowMajor>();
+  const Eigen::Vector3d origin = specimen.frame.to_physical(to_point(specimen.box.min()));
+  const Eigen::Vector<double, 9> direction = specimen.frame.axes.reshaped<Eigen::RowMajor>();
   const std::string extent =
       fmt::format("0 {} 0 {} 0 {}", cells.size[0], cells.size[1], cells.size[2]);
   std::uint64_t offset = 0;

@@ -8,10 +8,12 @@ import os
 from . import _core
 from ._arrays import Volume
 from ._commands import check, fit, solve, sweep
+from ._diagnostics import Diagnostic, ResultWarning
 from ._reduced import ReducedModel
-from ._result import Estimate, Result, ResultWarning
+from ._result import Estimate, Result
 
 __all__ = [
+    "Diagnostic",
     "Estimate",
     "ReducedModel",
     "Result",

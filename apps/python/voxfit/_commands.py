@@ -11,8 +11,9 @@ from os import PathLike
 from typing import Any, Unpack
 
 from . import _core
+from ._diagnostics import warn_of
 from ._options import Case, Path, Settings, make_options, table_path
-from ._result import Result, warn_of
+from ._result import Result
 
 
 def fit(
@@ -82,5 +83,5 @@ def _run(
     command: Callable[..., _core.Outcome], options: _core.Options, settings: Settings
 ) -> Result:
     result = Result(command(options, settings.get("progress")))
-    warn_of(result.warnings, stacklevel=3)
+    warn_of(result.diagnostics, stacklevel=3)
     return result

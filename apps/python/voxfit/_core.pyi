@@ -39,7 +39,7 @@ class Options:
 
 class Outcome:
     summary: str
-    warnings: list[str]
+    diagnostics: list[tuple[str, str]]
     json: str
     def take_tables(self) -> dict[str, list[tuple[str, bytearray]]]: ...
     def field(self, load: str, name: str, /) -> Image: ...
@@ -48,7 +48,7 @@ class Outcome:
 class ReducedModel:
     parameters: list[tuple[str, float, float, bool]]
     outputs: list[str]
-    warnings: list[str]
+    diagnostics: list[tuple[str, str]]
     converged: bool
     force_error: float
     chi2_error: float

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
+from ._diagnostics import Diagnosed, warn_of
 from ._options import Case, Settings, make_options
-from ._result import warn_of
 
 Floats = NDArray[np.float64]
 Sets = ArrayLike | Mapping[str, ArrayLike]
 
 
-class ReducedModel:
+class ReducedModel(Diagnosed):
     """A case's misfit and forces for any parameters within its ranges, at microseconds a set.
 
     Building it takes the full solves of a sweep. A set is the values of `names`, along the last
@@ -25,17 +25,17 @@ class ReducedModel:
     def __init__(self, case: Case, *, accuracy: float = 1e-3, **settings: Unpack[Settings]) -> None:
         options = make_options(case, settings, accuracy=accuracy)
         self._model = model = _core.ReducedModel(options, settings.get("progress"))
+        super().__init__(model.diagnostics)
         self.names: list[str] = [own[0] for own in model.parameters]
         self.bounds: Floats = np.array([own[1:3] for own in model.parameters])
         """A row with the ends of each range."""
         self.converged: bool = model.converged
-        self.warnings: list[str] = model.warnings
         self.force_error: float = model.force_error
         self.chi2_error: float = model.chi2_error
         """The largest relative differences from full solves that had no say in the model."""
         self._logarithmic = np.array([own[3] for own in model.parameters])
         self._outputs = model.outputs
-        warn_of(self.warnings, stacklevel=2)
+        warn_of(self.diagnostics, stacklevel=2)
 
     def evaluate(self, sets: Sets) -> dict[str, Floats]:
         """The outputs of a sweep, and each "<load>.chi2". They are NaN outside the ranges."""

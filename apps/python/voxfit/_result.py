@@ -3,8 +3,6 @@
 import json
 import math
 import pathlib
-import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,20 +11,8 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import Volume
+from ._diagnostics import Diagnosed, Diagnostic
 from ._options import Path
-
-
-class ResultWarning(UserWarning):
-    """What the command line would print as a warning."""
-
-
-# By default Python would show only the first specimen's, in a loop over many.
-warnings.simplefilter("always", ResultWarning, append=True)
-
-
-def warn_of(messages: Iterable[str], stacklevel: int) -> None:
-    for message in messages:
-        warnings.warn(message, ResultWarning, stacklevel=stacklevel + 1)
 
 
 @dataclass(frozen=True)
@@ -57,17 +43,17 @@ def _estimates(members: dict[str, Any]) -> dict[str, Estimate]:
     }
 
 
-class Result:
+class Result(Diagnosed):
     """Prints as the command line's summary. A pickled one keeps all but its fields and report."""
 
     def __init__(self, outcome: _core.Outcome) -> None:
+        super().__init__(outcome.diagnostics)
         self._outcome: _core.Outcome | None = outcome
         self.summary: str = outcome.summary
         self.json: str = outcome.json
         self.data: dict[str, Any] = json.loads(self.json)
         """All of result.json."""
         self.converged: bool = self.data["converged"]
-        self.warnings: list[str] = outcome.warnings
         self.parameters: dict[str, Estimate] = _estimates(self.data["parameters"])
         self.combinations: dict[str, Estimate] = _estimates(self.data.get("combinations", {}))
         """Ratios of moduli that the data fix, although the moduli are open."""
@@ -91,6 +77,11 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_outcome": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 1 pickled its warnings without codes.
+        uncoded = [Diagnostic("uncoded", text) for text in state["warnings"]]
+        self.__dict__.update({"diagnostics": uncoded, **state})
 
     def field(self, name: str, load: str | None = None) -> NDArray[np.float32]:
         """A field over the solid's bounding box, indexed [z, y, x], with NaN in the void.

@@ -62,15 +62,15 @@ Json describe_agreement(const Cloud& used, const Frame& frame, const Misfit& mis
 
 }  // namespace
 
-Json agreement_part(const Model& model, const Result& result, Index room) {
-  const Index loads = std::min(result.loads.size(), most_pictured_loads);
+Json agreement_part(const Problem& problem, const Solution& solution, Index room) {
+  const Index loads = std::min(solution.loads.size(), most_pictured_loads);
   Json json = Json::array();
   for (Index l = 0; l < loads; ++l) {
-    const Cloud& used = model.loads[l].comparison.measurement().used;
+    const Cloud& used = problem.experiments[l].observation->points();
     const Index most = fitting(room / loads, 3 * sizeof(float) * (1 + used.components.size()));
-    json.push_back(used.size() > 0
-                       ? describe_agreement(used, model.frame, result.loads[l].misfit, most)
-                       : Json());
+    json.push_back(used.size() > 0 ? describe_agreement(used, problem.specimen->frame,
+                                                        solution.loads[l].misfit, most)
+                                   : Json());
   }
   return json;
 }

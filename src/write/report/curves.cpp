@@ -1,5 +1,6 @@
 #include "src/base/statistics.hpp"
 #include "src/write/report/parts.hpp"
+#include "src/write/result_tables.hpp"
 
 namespace voxfit::report {
 namespace {
@@ -28,50 +29,46 @@ Json thinned(const Columns& table, Index room) {
   });
 }
 
-void add_search(const Model& model, const Result& result, Index room, Json& json) {
+void add_search(const Parameters& parameters, const SearchLog& log, Index room, Json& json) {
   // Misfits may be large beside their differences, and the page has single precision.
-  const double last = result.rounds.back().deviance;
+  const double last = log.rounds.back().deviance;
   json["generations"] =
-      thinned({"generation", "round", "rise"}, result.generations.size(), room / 2, [&](Index g) {
-        const Generation& own = result.generations[g];
+      thinned({"generation", "round", "rise"}, log.generations.size(), room / 2, [&](Index g) {
+        const Generation& own = log.generations[g];
         return std::array{static_cast<double>(g + 1), static_cast<double>(own.round),
                           own.best - last};
       });
-  json["rounds"] = thinned(model.parameters.names(), result.rounds.size(), room / 2, [&](Index r) {
-    return model.parameters.values(result.rounds[r].genes.data());
-  });
+  json["rounds"] = thinned(parameters.names(), log.rounds.size(), room / 2,
+                           [&](Index r) { return parameters.values(log.rounds[r].genes.data()); });
 }
 
-Json describe_front(const Model& model, const std::vector<ea::Individual>& front, Index room) {
-  std::vector<std::string> headings = model.parameters.names();
-  for (const Load& load : model.loads) {
-    if (!load.comparison.empty()) headings.push_back(load.name);
+void add_fit(const Problem& problem, const FitResult& fit, Index room, Json& json) {
+  const Parameters& parameters = problem.parameters;
+  for (const auto& [over, values, rises] : fit.landscape)
+    json["landscape"].push_back(
+        {{"parameters", over}, {"values", values}, {"rises", floats(rises)}});
+  if (!fit.search.rounds.empty()) add_search(parameters, fit.search, room / 4, json);
+  if (const auto& posterior = fit.posterior) {
+    json["posterior"] =
+        thinned(parameters.names(), posterior->genes.cols(), room / 2,
+                [&](Index i) { return parameters.values(posterior->genes.col(i).data()); });
   }
-  return thinned(headings, front.size(), room, [&](Index i) {
-    std::vector<double> row = model.parameters.values(front[i].genes.data());
-    row.insert(row.end(), front[i].objectives.begin(), front[i].objectives.end());
-    return row;
-  });
+  if (fit.front.size() > 1) {
+    json["front"] = thinned(front_headings(problem, ""), fit.front.size(), room / 4,
+                            [&](Index i) { return front_row(parameters, fit.front[i]); });
+  }
 }
 
 }  // namespace
 
-Json curves_part(const Model& model, const Result& result, Index room) {
+Json curves_part(const Findings& findings, Index room) {
   Json json{{"landscape", Json::array()}, {"histories", Json::array()}};
-  for (const auto& [parameters, values, rises] : result.landscape)
-    json["landscape"].push_back(
-        {{"parameters", parameters}, {"values", values}, {"rises", floats(rises)}});
-  if (!result.rounds.empty()) add_search(model, result, room / 4, json);
-  if (const auto& posterior = result.posterior) {
-    json["posterior"] =
-        thinned(model.parameters.names(), posterior->genes.cols(), room / 2,
-                [&](Index i) { return model.parameters.values(posterior->genes.col(i).data()); });
-  }
-  if (result.front.size() > 1) json["front"] = describe_front(model, result.front, room / 4);
-  if (result.sweep) json["rows"] = thinned(result.sweep->sample, room);
-  const Index loads = std::min(result.loads.size(), most_pictured_loads);
+  if (const FitResult* fit = findings.fit()) add_fit(findings.problem(), *fit, room, json);
+  if (const SweepResult* sweep = findings.sweep()) json["rows"] = thinned(sweep->sample, room);
+  const Solution& solution = findings.solution();
+  const Index loads = std::min(solution.loads.size(), most_pictured_loads);
   for (Index l = 0; l < loads; ++l) {
-    const Columns& history = result.loads[l].history;
+    const Columns& history = solution.loads[l].history;
     json["histories"].push_back(history.values.empty() ? Json() : thinned(history, room / loads));
   }
   return json;

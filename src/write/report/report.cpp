@@ -42,50 +42,52 @@ void keep_first(Json& members, Index most) {
 }
 
 /// The head of each list that grows with the case.
-Json abridged_result(const Model& model, const Result& result) {
-  Json json = Json::parse(result_json(model, result, {}));
+Json abridged_result(const Findings& findings) {
+  Json json = Json::parse(result_json(findings, {}));
   keep_first(json["model"]["materials"], most_listed);
-  keep_first(json["warnings"], most_listed);
+  keep_first(json["diagnostics"], most_listed);
+  json.erase("warnings");
   keep_first(json["combinations"], most_listed);
   keep_first(json["loads"], most_listed);
   for (Json& load : json["loads"]) load.erase("load_shares");
-  if (result.sweep) keep_first(json["sweep"]["indices"], 30);
+  if (findings.sweep() != nullptr) keep_first(json["sweep"]["indices"], 30);
   return json;
 }
 
 Json describe_run(const Findings& findings) {
-  const Model& model = findings.model;
-  Json json{{"result", abridged_result(model, findings.result)},
-            {"file", model.spec.file.string()},
-            {"case", model.spec.text.substr(0, most_case_bytes)},
-            {"whole_case", model.spec.text.size() <= most_case_bytes},
+  const Problem& problem = findings.problem();
+  const Case& spec = findings.analysis.spec;
+  Json json{{"result", abridged_result(findings)},
+            {"file", spec.file.string()},
+            {"case", spec.text.substr(0, most_case_bytes)},
+            {"whole_case", spec.text.size() <= most_case_bytes},
             {"arguments", findings.arguments},
             {"seed", std::to_string(findings.seed)},
             {"counts",
-             {{"materials", model.spec.materials.size()},
-              {"loads", model.loads.size()},
-              {"warnings", findings.result.warnings.size()}}},
-            {"values", total_misfit(model, findings.result).values},
-            {"estimates_sigma", model.spec.estimates_sigma()},
-            {"low", model.box.min()},
-            {"high", model.box.max()},
-            {"shift", Eigen::Vector3d(model.frame.axes.transpose() * model.frame.corner)},
-            {"oblique", !model.frame.axes.isIdentity(1e-6)},
+             {{"materials", spec.materials.size()},
+              {"loads", problem.experiments.size()},
+              {"warnings", findings.record().warnings.size()}}},
+            {"values", total_misfit(problem.experiments, findings.solution()).values},
+            {"estimates_sigma", spec.estimates_sigma()},
+            {"low", problem.specimen->box.min()},
+            {"high", problem.specimen->box.max()},
+            {"shift", Eigen::Vector3d(problem.specimen->frame.axes.transpose() *
+                                      problem.specimen->frame.corner)},
+            {"oblique", !problem.specimen->frame.axes.isIdentity(1e-6)},
             {"parameters", Json::array()}};
   // JavaScript puts keys that look like numbers first, so the order needs lists.
-  for (Index m = 0; m < std::min(model.spec.materials.size(), most_listed); ++m)
-    json["materials"].push_back(model.spec.materials[m].name);
-  for (Index l = 0; l < std::min(model.loads.size(), most_listed); ++l)
-    json["loads"].push_back(model.loads[l].name);
-  for (const Parameter& own : model.parameters) {
-    const bool in_mpa = own.constant != Constant::poisson && own.constant != Constant::exponent;
+  for (Index m = 0; m < std::min(spec.materials.size(), most_listed); ++m)
+    json["materials"].push_back(spec.materials[m].name);
+  for (Index l = 0; l < std::min(problem.experiments.size(), most_listed); ++l)
+    json["loads"].push_back(problem.experiments[l].name());
+  for (const Parameter& own : problem.parameters) {
     json["parameters"].push_back({{"name", own.name},
                                   {"low", own.map.low},
                                   {"high", own.map.high},
                                   {"logarithmic", own.is_modulus()},
-                                  {"unit", in_mpa ? "MPa" : ""}});
+                                  {"unit", own.declaration().unit}});
   }
-  for (const auto& [file, sum] : model.sources)
+  for (const auto& [file, sum] : findings.analysis.provenance.sources)
     json["sources"].push_back({file.string(), fmt::format("{:08x}", sum)});
   keep_first(json["sources"], most_listed);
   return json;
@@ -96,8 +98,7 @@ Json describe_run(const Findings& findings) {
 
 std::string report_page(const Findings& findings, const SpecimenViews& views) {
   using namespace report;
-  const Model& model = findings.model;
-  const Result& result = findings.result;
+  const Problem& problem = findings.problem();
   const std::string_view page = page_text();
   std::string data = R"({"run":)" + as_script(describe_run(findings));
   // Each part takes up to its share of what is left, and the slices take the rest.
@@ -107,11 +108,12 @@ std::string report_page(const Findings& findings, const SpecimenViews& views) {
   const auto add = [&](const char* name, const Json& part) {
     data += fmt::format(",\"{}\":{}", name, as_script(part));
   };
-  add("specimen", specimen_part(model, views, room() / 6));
-  add("curves", curves_part(model, result, room() / 6));
-  add("agreement", agreement_part(model, result, room() / 3));
+  add("specimen", specimen_part(problem, views, room() / 6));
+  add("curves", curves_part(findings, room() / 6));
+  add("agreement", agreement_part(problem, findings.solution(), room() / 3));
   // The ranks must agree on the slices, and the first has the most in its page.
-  add("slices", slices_part(model, result, model.mesh.comm().gather(std::vector{room()})[0]));
+  add("slices", slices_part(*problem.specimen, findings.solution(),
+                            problem.mesh().comm().gather(std::vector{room()})[0]));
 
   constexpr std::string_view place = "@DATA@";
   const Index at = page.find(place);

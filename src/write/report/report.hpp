@@ -2,12 +2,12 @@
 #pragma once
 
 #include "src/base/files.hpp"
-#include "src/studies/result.hpp"
+#include "src/studies/findings.hpp"
 #include "src/write/report/views.hpp"
 
 namespace voxfit {
 
-// Where the model is split, all ranks call these, and only the first needs the portrait.
+// Where the model is split, all ranks call these, and only the first needs the views.
 std::string report_page(const Findings& findings, const SpecimenViews& views);
 
 inline void write_report(const Path& file, const Findings& findings, const SpecimenViews& views) {

@@ -59,8 +59,8 @@ struct Plan {
 };
 
 /// Sharp slices count for more than many.
-std::pair<Plan, std::vector<Pixel>> plan_slices(const Model& model, Index most) {
-  const DenseBox box(model, DenseBox::elements);
+std::pair<Plan, std::vector<Pixel>> plan_slices(const Specimen& specimen, Index most) {
+  const DenseBox box(specimen, DenseBox::elements);
   Index pixels = std::min<Index>(256, std::ranges::max(box.size));
   Index planes = most_planes;
   // As if the solid were spread evenly.
@@ -71,13 +71,13 @@ std::pair<Plan, std::vector<Pixel>> plan_slices(const Model& model, Index most) 
     };
     for (Index axis = 0; axis < 3; ++axis)
       share += part(planes, axis) * part(pixels, axis + 1) * part(pixels, axis + 2);
-    return share * static_cast<double>(model.elements);
+    return share * static_cast<double>(specimen.elements);
   };
   for (;; (planes > least_planes ? planes -= 2 : pixels -= (pixels + 7) / 8)) {
     if (pixels > 1 && expected() > static_cast<double>(most)) continue;
     Plan plan(box, pixels, planes);
-    std::vector<Pixel> picked = plan.pick(model.mesh);
-    if (pixels == 1 || model.mesh.comm().count(picked.size()) <= most) return {plan, picked};
+    std::vector<Pixel> picked = plan.pick(specimen.mesh);
+    if (pixels == 1 || specimen.mesh.comm().count(picked.size()) <= most) return {plan, picked};
   }
 }
 
@@ -102,8 +102,8 @@ Json quantise(std::vector<float> values, double clipped) {
   return {{"low", low}, {"high", high}, {"clipped", clipped > 0}, {"levels", packed(levels)}};
 }
 
-Json describe_fields(const Model& model, const Fields& fields, const std::vector<Pixel>& picked,
-                     Index count) {
+Json describe_fields(const Specimen& specimen, const Fields& fields,
+                     const std::vector<Pixel>& picked, Index count) {
   std::vector<std::vector<float>> components(slice_components, std::vector<float>(picked.size()));
 #pragma omp parallel for
   for (Index i = 0; i < picked.size(); ++i) {
@@ -115,26 +115,25 @@ Json describe_fields(const Model& model, const Fields& fields, const std::vector
   Json json = Json::array();
   for (Index c = 0; c < count; ++c) {
     json.push_back(
-        quantise(model.mesh.comm().gather(std::move(components[c])), c < 3 ? 0 : clipped_share));
+        quantise(specimen.mesh.comm().gather(std::move(components[c])), c < 3 ? 0 : clipped_share));
   }
   return json;
 }
 
 }  // namespace
 
-Json slices_part(const Model& model, const Result& result, Index room) {
-  const fem::Mesh& mesh = model.mesh;
-  const Index loads = std::min(result.loads.size(), most_pictured_loads);
+Json slices_part(const Specimen& specimen, const Solution& solution, Index room) {
+  const fem::Mesh& mesh = specimen.mesh;
+  const Index loads = std::min(solution.loads.size(), most_pictured_loads);
   // The last is the modulus, which only a density law makes worth its bytes.
-  const Index components =
-      slice_components - (model.phases.size() > model.spec.materials.size() ? 0 : 1);
+  const Index components = slice_components - (specimen.modulus_varies() ? 0 : 1);
   const auto [plan, picked] =
-      plan_slices(model, fitting(room, 6 + std::max<Index>(loads, 1) * components));
+      plan_slices(specimen, fitting(room, 6 + std::max<Index>(loads, 1) * components));
   std::vector<std::array<std::uint8_t, 4>> places;
   std::vector<std::uint16_t> materials;
   for (const Pixel& pixel : picked) {
     places.push_back({pixel.axis, pixel.plane, pixel.row, pixel.column});
-    materials.push_back(model.material_of(pixel.element));
+    materials.push_back(specimen.material_of(pixel.element));
   }
   Json json{{"places", packed(mesh.comm().gather(places))},
             {"materials", packed(mesh.comm().gather(materials))},
@@ -144,7 +143,8 @@ Json slices_part(const Model& model, const Result& result, Index room) {
         {{"pixels", plan.pixels[axis].count}, {"planes", plan.planes[axis].indices}});
   for (Index l = 0; l < loads; ++l) {
     json["loads"].push_back(describe_fields(
-        model, Fields(model, result.materials, result.loads[l].displacements), picked, components));
+        specimen, Fields(specimen, solution.materials, solution.loads[l].displacements), picked,
+        components));
   }
   return json;
 }

@@ -1,6 +1,6 @@
 #include "src/base/statistics.hpp"
+#include "src/write/description.hpp"
 #include "src/write/report/parts.hpp"
-#include "src/write/summary.hpp"
 
 namespace voxfit::report {
 namespace {
@@ -17,7 +17,7 @@ Json describe_marks(const Marks& marks, Index most) {
 
 }  // namespace
 
-Json specimen_part(const Model& model, const SpecimenViews& views, Index room) {
+Json specimen_part(const Problem& problem, const SpecimenViews& views, Index room) {
   Json json{{"views", Json::array()}, {"loads", Json::array()}};
   for (const View& view : views.views) {
     json["views"].push_back({{"right", view.right},
@@ -37,11 +37,11 @@ Json specimen_part(const Model& model, const SpecimenViews& views, Index room) {
     Json boundaries = Json::array();
     for (Index b = 0; b < marks.boundaries.size(); ++b) {
       Json& own = boundaries.emplace_back(describe_marks(marks.boundaries[b], most));
-      own["name"] = model.loads[l].boundaries[b].name;
-      own["conditions"] =
-          conditions_of(model.spec.loads[l].boundaries[b], model.loads[l].boundaries[b]);
+      own["name"] = problem.experiments[l].boundaries[b].name;
+      own["conditions"] = conditions_of(problem.experiments[l].spec.boundaries[b],
+                                        problem.experiments[l].boundaries[b]);
     }
-    json["loads"].push_back({{"name", model.loads[l].name},
+    json["loads"].push_back({{"name", problem.experiments[l].name()},
                              {"boundaries", boundaries},
                              {"used", describe_marks(marks.used, most)},
                              {"missed", describe_marks(marks.missed, most)}});

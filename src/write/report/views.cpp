@@ -2,7 +2,6 @@
 
 #include "src/base/statistics.hpp"
 #include "src/write/fields.hpp"
-#include "src/write/report/parts.hpp"
 
 namespace voxfit {
 namespace {
@@ -24,8 +23,8 @@ class Blocks {
     double depth;  ///< into the bounding box
   };
 
-  explicit Blocks(const Model& model) : low_(model.box.min()) {
-    const DenseBox box(model, DenseBox::elements);
+  explicit Blocks(const Specimen& specimen) : low_(specimen.box.min()) {
+    const DenseBox box(specimen, DenseBox::elements);
     Triple<std::vector<Index>> places;
     for (Index axis = 0, stride = 1; axis < 3; stride *= size_(axis++)) {
       size_(axis) = static_cast<int>(std::min(box.size[axis], most_blocks_a_side));
@@ -33,12 +32,12 @@ class Blocks {
       for (Index i = 0; i < box.size[axis]; ++i)
         places[axis].push_back(i * size_(axis) / box.size[axis] * stride);
     }
-    edge_ = model.box.sizes().array() / size_.cast<double>();
+    edge_ = specimen.box.sizes().array() / size_.cast<double>();
     colours_.resize(size_.prod());
-    for (Index e = 0; e < model.mesh.element_count(); ++e) {
-      const fem::Cell& cell = model.mesh.cells[e];
+    for (Index e = 0; e < specimen.mesh.element_count(); ++e) {
+      const fem::Cell& cell = specimen.mesh.cells[e];
       colours_[places[0][cell[0]] + places[1][cell[1]] + places[2][cell[2]]] =
-          8 + model.material_of(e) % 8;
+          8 + specimen.material_of(e) % 8;
     }
   }
 
@@ -154,25 +153,28 @@ Marks marks_of(const fem::Mesh& mesh, const fem::Region& region, const Blocks& b
 
 }  // namespace
 
-SpecimenViews draw_views(const Model& model, const std::vector<Cloud>& refused) {
-  const Blocks blocks(model);
+SpecimenViews draw_views(const Problem& problem, const std::vector<Cloud>& refused) {
+  const Specimen& specimen = *problem.specimen;
+  const Blocks blocks(specimen);
   const Vector3d right = Vector3d(5, 3, 0).normalized();
   const Vector3d up = Vector3d(3, -5, 3).cross(right).normalized();
-  SpecimenViews views{{render(blocks, model.box, right, up, 440),
-                       render(blocks, model.box, Vector3d::UnitY(), Vector3d::UnitZ(), 256),
-                       render(blocks, model.box, Vector3d::UnitX(), Vector3d::UnitZ(), 256),
-                       render(blocks, model.box, Vector3d::UnitX(), Vector3d::UnitY(), 256)},
-                      {}};
-  for (Index l = 0; l < report::pictured_loads(model); ++l) {
-    const Measurement& measurement = model.loads[l].comparison.measurement();
-    LoadMarks marks{{},
-                    marks_of(measurement.used),
-                    marks_of_missed(refused.empty() ? measurement.missed : refused[l], model.box)};
-    for (const fem::Boundary& boundary : model.loads[l].boundaries)
-      marks.boundaries.push_back(marks_of(model.mesh, boundary.region, blocks, views.views[0]));
-    views.loads.push_back(std::move(marks));
+  SpecimenViews pictures{{render(blocks, specimen.box, right, up, 440),
+                          render(blocks, specimen.box, Vector3d::UnitY(), Vector3d::UnitZ(), 256),
+                          render(blocks, specimen.box, Vector3d::UnitX(), Vector3d::UnitZ(), 256),
+                          render(blocks, specimen.box, Vector3d::UnitX(), Vector3d::UnitY(), 256)},
+                         {}};
+  for (Index l = 0; l < std::min(problem.experiments.size(), most_pictured_loads); ++l) {
+    const Measurement& measurement = problem.experiments[l].observation->measurement();
+    LoadMarks marks{
+        {},
+        marks_of(measurement.used),
+        marks_of_missed(refused.empty() ? measurement.missed : refused[l], specimen.box)};
+    for (const fem::Boundary& boundary : problem.experiments[l].boundaries)
+      marks.boundaries.push_back(
+          marks_of(specimen.mesh, boundary.region, blocks, pictures.views[0]));
+    pictures.loads.push_back(std::move(marks));
   }
-  return views;
+  return pictures;
 }
 
 }  // namespace voxfit

@@ -7,6 +7,9 @@
 
 namespace voxfit {
 
+/// Later loads have their numbers in the page, and no pictures.
+inline constexpr Index most_pictured_loads = 12;
+
 struct View {
   Eigen::Vector3d right, up;
   Eigen::Vector2d low;  ///< the lower left corner, along those two
@@ -34,7 +37,7 @@ struct SpecimenViews {
   std::vector<LoadMarks> loads;
 };
 
-/// Needs the whole mesh. `refused` has, for each load, points that the model could not take.
-SpecimenViews draw_views(const Model& model, const std::vector<Cloud>& refused = {});
+/// Needs the whole mesh. `refused` has, for each load, points that the problem could not take.
+SpecimenViews draw_views(const Problem& problem, const std::vector<Cloud>& refused = {});
 
 }  // namespace voxfit

@@ -3,7 +3,7 @@ import {result, run} from './data.js';
 import {count, counted, element, note, number, rounded, table} from './dom.js';
 
 function verdict() {
-  const {warnings, converged, command} = result;
+  const {diagnostics, converged, command} = result;
   const total = run.counts.warnings;
   const checked = command === 'check';
   let words = checked ? 'The case was read, and nothing was solved.' : `The ${command} converged.`;
@@ -14,9 +14,10 @@ function verdict() {
     words += total > 0 ? ` Read ${total > 1 ? 'these warnings' : 'this warning'} first:` :
                          ' There are no warnings.';
   // A warning may start with a name, whose letter case matters.
-  const items = warnings.map((text) => element('li', {}, `${text.replace(/^the /, 'The ')}.`));
-  if (total > warnings.length)
-    items.push(element('li', {}, `${total - warnings.length} more are in result.json.`));
+  const items = diagnostics.map(
+      ({code, text}) => element('li', {title: code}, `${text.replace(/^the /, 'The ')}.`));
+  if (total > diagnostics.length)
+    items.push(element('li', {}, `${total - diagnostics.length} more are in result.json.`));
   const kind = !converged ? 'failed' : total > 0 ? 'doubt' : '';
   return element(
       'div', {className: `verdict ${kind}`}, element('strong', {}, words),

@@ -1,10 +1,8 @@
-#include "src/inference/front.hpp"
+#include "src/studies/front.hpp"
 
-#include <fmt/format.h>
-
-#include "src/diagnostics/experiment_checks.hpp"
+#include "src/diagnostics/convergence_checks.hpp"
+#include "src/diagnostics/misfit_checks.hpp"
 #include "src/optimise/search.hpp"
-#include "src/problem/full_batch.hpp"
 
 namespace voxfit {
 namespace {
@@ -30,58 +28,61 @@ std::vector<ea::Individual> front_of(ea::Population& population) {
 }
 
 /// Evolves on the reduced model, until full solves along the front agree with it.
-void evolve_confirmed(ea::Population& population, const Surrogate& surrogate, Coverage& coverage,
-                      kernels::Device& device, const Job& job, Result& result) {
-  const Model& model = surrogate.model();
-  for (int round = 0; round < most_fronts && coverage.converged(); ++round) {
-    evolve_on(surrogate, population,
-              std::max(model.spec.search.generations, least_reduced_generations), device, job);
+void evolve_confirmed(ea::Population& population, Training& training, Index generations,
+                      FitResult& result) {
+  const ReducedProblem& reduced = training.reduced();
+  const Job& job = reduced.full().job();
+  for (int round = 0; round < most_fronts && training.converged(); ++round) {
+    evolve_on(reduced, population, std::max(generations, least_reduced_generations), job);
     result.front = front_of(population);
     const auto genes =
-        Eigen::MatrixXd::NullaryExpr(model.parameters.size(), result.front.size(),
+        Eigen::MatrixXd::NullaryExpr(reduced.gene_count(), result.front.size(),
                                      [&](Index j, Index i) { return result.front[i].genes[j]; });
     const auto [least, most] = std::ranges::minmax(result.front, {}, &ea::Individual::fitness);
     const double tolerance = std::max(3 * chi2_tolerance, 1e-3 * (most.fitness - least.fitness));
-    if (coverage.cover_points(genes, tolerance).misfit <= tolerance && coverage.converged() &&
+    if (training.cover_points(genes, tolerance).misfit <= tolerance && training.converged() &&
         !job.out_of_time())
       return;
   }
   result.fail(
+      code::front_not_converged,
       "the Pareto front did not converge: full solves along it failed, or differ from the reduced "
       "model");
 }
 
 }  // namespace
 
-void trace_front(const Genes& optimum, FullModel& full, Surrogate& surrogate, Coverage& coverage,
-                 kernels::Device& device, const Job& job, Result& result) {
-  const Model& model = surrogate.model();
-  surrogate.fix_noise(optimum);
-  ea::Options options = population_options(model);
+void trace_front(Training& training, const SearchSpec& spec, FitResult& result) {
+  ReducedProblem& reduced = training.reduced();
+  const Job& job = reduced.full().job();
+  const Genes& optimum = result.optimum;
+  reduced.fix_noise(optimum);
+  ea::Options options = population_options(spec, reduced.objective_count());
   const std::vector<double> genes(optimum.begin(), optimum.end());
   if (options.objectives == 1) {
-    const double chi2 = surrogate.deviance(result.loads);
+    const double chi2 = reduced.deviance(result.loads);
     result.front = {{genes, {}, chi2, {chi2}}};
-    result.warnings.emplace_back(
-        "only one load has measurements, so the Pareto front is the optimum alone");
+    warn(result.warnings, code::single_point_front,
+         "only one load has measurements, so the Pareto front is the optimum alone");
     return;
   }
 
-  doubt_weighted_chi2(model, "the Pareto front", result.warnings);
+  warn_of_weighted_chi2(reduced.problem().experiments, "the Pareto front", result.warnings);
   options.tolerance = 0.01;
-  ea::Population population(device, genes.size(), options);
+  ea::Population population(reduced.full().device(), genes.size(), options);
   population.adopt(0, genes);
-  for (Index i = 1; i < options.size; ++i) population.adopt(i, result.population[i].genes);
-  if (model.spec.search.in_full) {
-    FullBatch batch(surrogate, full, device, job, options.size);
+  for (Index i = 1; i < options.size; ++i) population.adopt(i, result.search.population[i].genes);
+  if (spec.in_full) {
+    FullBatch batch(reduced, options.size);
     batch.start_near(result.loads);
-    population.evolve(batch.objective(), model.spec.search.generations,
+    population.evolve(batch.objective(), spec.generations,
                       [&](Index) { return !job.out_of_time(); });
     result.front = front_of(population);
-    batch.judge(result);
-    if (job.out_of_time()) result.fail("the Pareto front did not converge");
+    check_batch(batch, result);
+    if (job.out_of_time())
+      result.fail(code::front_not_converged, "the Pareto front did not converge");
   } else {
-    evolve_confirmed(population, surrogate, coverage, device, job, result);
+    evolve_confirmed(population, training, spec.generations, result);
   }
   result.evaluations += population.evaluations();
 }

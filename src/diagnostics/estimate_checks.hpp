@@ -1,0 +1,20 @@
+// Where the data do not fix what was fitted, or fix it otherwise in different places.
+#pragma once
+
+#include "src/inference/halves.hpp"
+#include "src/inference/indices.hpp"
+#include "src/inference/posterior.hpp"
+
+namespace voxfit {
+
+/// Warns of values that are open or on a bound, and of open combinations.
+void check_estimates(const Problem& problem, const Genes& optimum, const Estimates& estimates,
+                     const Covariance& covariance, Warnings& warnings);
+
+void check_halves(const std::vector<Halves>& all, Warnings& warnings);
+
+void check_posterior(const Parameters& parameters, const Posterior& posterior, Verdict& verdict);
+
+void check_indices(const std::vector<Influence>& influences, Warnings& warnings);
+
+}  // namespace voxfit

@@ -1,0 +1,52 @@
+// One load on a specimen, and what was measured under it.
+//
+// The held displacements are g = g0 + sum of a_j g_j. g0 is what the case states, or a first guess
+// from the measured points. The modes g_j are that guess's likely errors, and a fit finds their
+// amounts a_j.
+#pragma once
+
+#include "src/experiment/measured_supports.hpp"
+#include "src/specimen/specimen.hpp"
+
+namespace voxfit {
+
+/// A component of a boundary's force, as a load cell read it.
+struct MeasuredReaction {
+  Index row;  ///< 3 * boundary + component
+  double value;
+  double sigma;
+};
+
+/// A copy shares the specimen and the observation, and has a loading of its own.
+struct Experiment {
+  /// Applies the boundaries. Of the `table`, only its components count here. Throws InputError.
+  Experiment(LoadSpec load, const Table& table, SharedSpecimen body);
+
+  /// Compares with these points from now on, and moves the measured boundaries as they moved.
+  void observe(Measurement measurement, Index parameter_count);
+  /// Keeps only what lies in `share`, of which `body` was made. All ranks call it.
+  void confine(const fem::Submesh& share, SharedSpecimen body);
+
+  const std::string& name() const { return spec.name; }
+  const fem::Mesh& mesh() const { return specimen->mesh; }
+  bool is_measured() const { return observation->size() > 0 || !reactions.empty(); }
+  /// Whether the measurements come with a force, which is what sets the scale of the moduli.
+  bool knows_a_force() const;
+  /// As in "top.fz", for each row of the reactions.
+  std::vector<std::string> reaction_names() const;
+
+  /// Model minus measurement for each measured reaction, in units of its sigma.
+  Eigen::VectorXd reaction_residuals(const std::vector<Point>& forces) const;
+  /// Of the displacements and the reactions together.
+  Misfit misfit(const fem::Field& displacements, const std::vector<Point>& forces) const;
+
+  LoadSpec spec;
+  SharedSpecimen specimen;
+  std::vector<fem::Boundary> boundaries;
+  fem::Loading loading;
+  MeasuredSupports supports;
+  std::shared_ptr<const Observation> observation = std::make_shared<const Observation>();
+  std::vector<MeasuredReaction> reactions;
+};
+
+}  // namespace voxfit

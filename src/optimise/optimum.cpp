@@ -1,0 +1,79 @@
+#include "src/optimise/optimum.hpp"
+
+#include "src/optimise/basins.hpp"
+
+namespace voxfit {
+namespace {
+
+// What a move must gain in chi2 to be worth a rough solve, and an exact one.
+constexpr double rough_gain = 10;
+constexpr double exact_gain = 0.01;
+/// Derivatives serve for error bars up to this far from where they were solved, in large changes.
+constexpr double sensitivity_reach = 0.1;
+
+/// The best point that was solved in full, and where the earlier solves were.
+class Incumbent {
+ public:
+  Incumbent(Enrichment& enrichment, Eigen::VectorXd spans)
+      : enrichment_(&enrichment), spans_(std::move(spans)) {}
+
+  const Trial& trial() const { return trial_; }
+  const std::vector<Genes>& visited() const { return visited_; }
+
+  void move_to(const Genes& genes, Effort effort) {
+    trial_ = enrichment_->solve_at(genes, effort);
+    visited_.push_back(genes);
+  }
+
+  void add_sensitivities(const Genes& genes) {
+    trial_.converged &= enrichment_->add_sensitivities(genes);
+    differentiated_ = genes;
+  }
+
+  bool has_sensitivities(const Genes& genes) const {
+    return differentiated_.size() > 0 &&
+           ((genes - differentiated_).array().abs() * spans_.array() < sensitivity_reach).all();
+  }
+
+ private:
+  Enrichment* enrichment_;
+  Eigen::VectorXd spans_;
+  Trial trial_;
+  std::vector<Genes> visited_;
+  Genes differentiated_;
+};
+
+}  // namespace
+
+Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional<Genes>& near) {
+  const Surrogate& surrogate = search.surrogate();
+  Incumbent incumbent(enrichment, surrogate.spans());
+  const Trial& trial = incumbent.trial();
+  incumbent.move_to(near.value_or(surrogate.middle()), near ? Effort::exact : Effort::rough);
+  if (near) incumbent.add_sensitivities(*near);
+  bool scouted = near.has_value();
+  for (Index round = 0; round < 50 + 10 * surrogate.gene_count() && trial.converged; ++round) {
+    const Genes best = search.improve(trial.genes);
+    const double deviance = surrogate.deviance(trial.genes);
+    const double gain = deviance - surrogate.deviance(best);
+    const bool confirmed =
+        trial.exact && std::abs(deviance - enrichment.incumbent_deviance()) < chi2_tolerance;
+
+    if (gain > rough_gain) {
+      incumbent.move_to(best, Effort::rough);
+    } else if (!scouted) {
+      scout(surrogate, enrichment, trial.genes, incumbent.visited());
+      scouted = true;
+    } else if (!incumbent.has_sensitivities(best)) {
+      if (gain > exact_gain) incumbent.move_to(best, Effort::rough);
+      incumbent.add_sensitivities(best);
+    } else if (gain > exact_gain || !confirmed || !incumbent.has_sensitivities(trial.genes)) {
+      incumbent.move_to(best, Effort::exact);
+    } else {
+      return {trial.genes, true, true};
+    }
+  }
+  return {trial.genes, trial.converged, false};
+}
+
+}  // namespace voxfit

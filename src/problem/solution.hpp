@@ -1,0 +1,38 @@
+// What full solves have found.
+#pragma once
+
+#include "fem/solvers/iteration/convergence.hpp"
+#include "src/experiment/specimen_measures.hpp"
+
+namespace voxfit {
+
+struct LoadSolution {
+  fem::Field displacements;      ///< in the mesh's frame
+  std::vector<Point> reactions;  ///< for each boundary
+  fem::Convergence convergence;
+  double relative_residual = 0;
+  double force_error = 0;  ///< estimated, of the reactions, relative to the largest force
+  Misfit misfit;
+  std::optional<SpecimenMeasures> measures;
+  Index steps = 0;  ///< that a time history has taken; the other members are of its last
+  Columns history;  ///< some rows of its reactions and energies
+};
+
+/// Of every load, for one set of materials.
+struct Solution {
+  std::vector<Material> materials;
+  std::vector<LoadSolution> loads;
+};
+
+/// Over all loads.
+struct MisfitTotals {
+  double chi2 = 0;
+  double rms = 0;  ///< of the displacement components, in mm
+  Index values = 0;
+  Index points_used = 0;
+  Index points_dropped = 0;
+};
+
+MisfitTotals total_misfit(const std::vector<Experiment>& experiments, const Solution& solution);
+
+}  // namespace voxfit

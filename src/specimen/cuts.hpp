@@ -1,0 +1,11 @@
+// Where a crop cuts through the specimen.
+#pragma once
+
+#include "src/specimen/upright_image.hpp"
+
+namespace voxfit {
+
+/// The sides of the crop beyond which the solid goes on.
+std::vector<fem::Side> find_cuts(const Case& spec, const Scan& scan, const fem::Solid& solid);
+
+}  // namespace voxfit

@@ -1,0 +1,12 @@
+// The connected components of a solid that carry no load.
+#pragma once
+
+#include "src/specimen/specimen.hpp"
+
+namespace voxfit {
+
+/// Keeps those that `image.parts` asks for, and returns the others.
+std::vector<RemovedPart> remove_loose_parts(const Case& spec, const Frame& frame,
+                                            fem::Solid& solid);
+
+}  // namespace voxfit

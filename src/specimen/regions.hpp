@@ -1,0 +1,21 @@
+// Boxes around a mesh and around points, and the nodes that a boundary selects.
+#pragma once
+
+#include "src/case/case.hpp"
+#include "src/specimen/frame.hpp"
+
+namespace voxfit {
+
+Eigen::AlignedBox3d box_of(const Eigen::Matrix3Xd& points);
+/// In the mesh's frame.
+Eigen::AlignedBox3d box_of(const fem::Mesh& mesh);
+
+/// As in "x 0 to 3.9, y 0 to 3.9, z 0 to 2 mm", without the axis across a `surface`.
+std::string describe_box(const Eigen::AlignedBox3d& box, std::optional<fem::Side> surface = {});
+/// The same of a mesh, in physical space.
+std::string describe_extent(const fem::Mesh& mesh, const Frame& frame);
+
+/// Throws InputError where the boundary's box holds no node.
+fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame);
+
+}  // namespace voxfit

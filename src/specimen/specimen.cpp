@@ -1,0 +1,64 @@
+#include "src/specimen/specimen.hpp"
+
+#include <numeric>
+#include <set>
+
+#include "src/base/errors.hpp"
+#include "src/specimen/cuts.hpp"
+#include "src/specimen/loose_parts.hpp"
+#include "src/specimen/regions.hpp"
+#include "src/specimen/segmentation.hpp"
+
+namespace voxfit {
+
+Index WholeSpecimen::removed_voxels() const {
+  Index count = 0;
+  for (const RemovedPart& part : removed) count += part.voxels;
+  return count;
+}
+
+std::vector<Index> WholeSpecimen::material_numbers() const {
+  std::vector<Index> numbers;
+  for (const MaterialSpec& material : materials) {
+    // A field's single precision holds these exactly.
+    const double label = material.label.value_or(0);
+    if (label >= 1 && label <= 1 << 24 && label == std::floor(label))
+      numbers.push_back(static_cast<Index>(label));
+  }
+  if (std::set(numbers.begin(), numbers.end()).size() == materials.size()) return numbers;
+  numbers.resize(materials.size());
+  std::iota(numbers.begin(), numbers.end(), 1);
+  return numbers;
+}
+
+fem::Elasticity WholeSpecimen::elasticity(const std::vector<Material>& values) const {
+  fem::Elasticity constants;
+  constants.reserve(phases.size());
+  for (const auto& [m, density] : phases) {
+    const auto [lambda, mu] = values[m].lame_for(values[m].modulus_at(density));
+    constants.push_back({lambda, mu});
+  }
+  return constants;
+}
+
+SharedSpecimen build_specimen(const Case& spec, const Scan& scan) {
+  auto [solid, volume_ratios] = segment(spec, scan);
+  WholeSpecimen whole{scan.greys.frame(), spec.materials, {}, {}};
+  whole.volume_ratios = std::move(volume_ratios);
+  whole.removed = remove_loose_parts(spec, whole.frame, solid);
+  whole.frame.cuts = find_cuts(spec, scan, solid);
+  whole.element_counts = count_by_material(solid);
+  whole.phases = split_into_phases(spec, scan, solid);
+  for (Index m = 0; m < spec.materials.size(); ++m) {
+    if (whole.element_counts[m] > 0) continue;
+    throw InputError("{}: claims no voxel of the specimen: all of its voxels lie in removed parts",
+                     spec.materials[m].where);
+  }
+  fem::Mesh mesh(std::move(solid));
+  whole.box = box_of(mesh);
+  whole.elements = mesh.element_count();
+  whole.nodes = mesh.node_count();
+  return std::make_shared<const Specimen>(std::move(whole), std::move(mesh));
+}
+
+}  // namespace voxfit

@@ -1,0 +1,56 @@
+// The body that was scanned, as a mesh of phases in its place in physical space.
+#pragma once
+
+#include <memory>
+
+#include "fem/mechanics/elasticity.hpp"
+#include "src/specimen/phases.hpp"
+
+namespace voxfit {
+
+/// A connected component of the solid that is not in the mesh.
+struct RemovedPart {
+  Index voxels;
+  Eigen::AlignedBox3i cells;
+};
+
+/// What each rank knows of the whole specimen, however the mesh is split.
+struct WholeSpecimen {
+  Frame frame;
+  std::vector<MaterialSpec> materials;
+  std::vector<Phase> phases;
+  Eigen::AlignedBox3d box;  ///< of the solid, in the mesh's frame
+  Index elements = 0;
+  Index nodes = 0;
+  std::vector<Index> element_counts = {};  ///< for each material
+  /// For each material, its volume after coarsening over that before. Empty without coarsening.
+  std::vector<double> volume_ratios = {};
+  std::vector<RemovedPart> removed = {};
+
+  Index removed_voxels() const;
+  /// Whether a density law gives some material more than one modulus.
+  bool modulus_varies() const { return phases.size() > materials.size(); }
+  /// For the fields: the labels, if each material has its own above 0, and otherwise 1, 2 and so
+  /// on.
+  std::vector<Index> material_numbers() const;
+  /// Of each phase, for these values of each material's constants.
+  fem::Elasticity elasticity(const std::vector<Material>& values) const;
+};
+
+/// Never changes once it is built, so all that work on it share one.
+struct Specimen : WholeSpecimen {
+  fem::Mesh mesh;  ///< whose materials are the phases; with several ranks, this one's share
+
+  Index material_of(Index element) const { return phases[mesh.materials[element]].material; }
+  /// The share of the bounding box that this many elements fill.
+  double volume_fraction(Index count) const {
+    return static_cast<double>(count) * to_vector(mesh.spacing).prod() / box.volume();
+  }
+};
+
+using SharedSpecimen = std::shared_ptr<const Specimen>;
+
+/// Segments the scan, removes loose parts, and meshes the rest. Throws InputError.
+SharedSpecimen build_specimen(const Case& spec, const Scan& scan);
+
+}  // namespace voxfit

@@ -1,0 +1,46 @@
+#include "src/studies/analysis.hpp"
+
+#include "src/diagnostics/boundary_checks.hpp"
+#include "src/diagnostics/case_checks.hpp"
+#include "src/diagnostics/point_checks.hpp"
+#include "src/diagnostics/specimen_checks.hpp"
+
+namespace voxfit {
+namespace {
+
+void add_points(Experiment& experiment, const Table& table, Index parameter_count,
+                Warnings& warnings) {
+  Measurement measurement =
+      place_measurement(experiment.spec.measured.value(), table, experiment.boundaries,
+                        experiment.mesh(), experiment.specimen->frame);
+  check_placement(experiment, table, measurement, warnings);
+  experiment.observe(std::move(measurement), parameter_count);
+  check_measured_boundaries(experiment, warnings);
+}
+
+}  // namespace
+
+Analysis set_up(const Case& spec, const Inputs& inputs) {
+  Warnings warnings = spec.warnings;
+  check_mass_densities(spec, warnings);
+  append(warnings, inputs.warnings);
+
+  const SharedSpecimen specimen =
+      build_specimen(spec, upright_scan(inputs.scan, inputs.labels, spec.image));
+  check_specimen(*specimen, spec.loads, warnings);
+
+  Problem problem{Parameters(spec.materials), specimen, {}, spec.solver, spec.file.string()};
+  for (Index l = 0; l < spec.loads.size(); ++l) {
+    const Table& table = inputs.tables.at(l);
+    Experiment& experiment = problem.experiments.emplace_back(spec.loads[l], table, specimen);
+    if (experiment.spec.measured)
+      add_points(experiment, table, problem.parameters.size(), warnings);
+  }
+  for (const Experiment& experiment : problem.experiments) {
+    check_boundaries(experiment, warnings);
+    check_points(experiment, warnings);
+  }
+  return {spec, std::move(problem), std::move(warnings), provenance_of(spec, inputs)};
+}
+
+}  // namespace voxfit

@@ -1,0 +1,13 @@
+// The files of an output folder that more than one place must know by name.
+#pragma once
+
+#include <string>
+
+namespace voxfit {
+
+inline constexpr const char* result_file = "result.json";
+inline constexpr const char* report_file = "report.html";
+
+inline std::string fields_file(const std::string& load) { return load + ".vti"; }
+
+}  // namespace voxfit
