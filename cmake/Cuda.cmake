@@ -7,11 +7,32 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# Machine code for Turing, Ampere, Ada and Hopper, and PTX for whatever is newer.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+option(VOXFIT_ALL_GPUS "Make machine code for every supported GPU, as a package needs" OFF)
+
+# Compiling for one architecture takes a third of the time. So a plain build makes machine code only
+# for this machine's cards. Without one it makes PTX, which a driver as new as the toolkit compiles
+# for any card at the first run. CMAKE_CUDA_ARCHITECTURES or $CUDAARCHS overrules all this.
+if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
+  enable_language(CUDA)
+else()
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual)
+  enable_language(CUDA)
+  # The cards that CMake has just found, such as 86-real, and that this nvcc knows.
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known)
+  set(cards)
+  foreach(card IN LISTS CMAKE_CUDA_ARCHITECTURES_NATIVE)
+    string(REPLACE "-real" "" card "${card}")
+    if(card MATCHES "^[0-9]+$" AND known MATCHES "compute_${card}\n")
+      list(APPEND cards ${card})
+    endif()
+  endforeach()
+  if(VOXFIT_ALL_GPUS)
+    # Turing, Ampere and Ada, Hopper, and PTX for whatever is newer.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  elseif(cards)
+    set(CMAKE_CUDA_ARCHITECTURES ${cards})
+  endif()
 endif()
-enable_language(CUDA)
 
 # CMake 3.25.1 does not know that nvcc has C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

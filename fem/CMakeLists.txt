@@ -1,40 +1,9 @@
-add_library(voxfit_fem STATIC
-  solvers/batch/batch_multigrid.cpp
-  solvers/batch/batch_solver.cpp
-  mesh/boundary.cpp
-  solvers/multigrid/coarsening.cpp
-  solvers/multigrid/conjugate_gradients.cpp
-  solvers/direct/block_matrix.cpp
-  solvers/direct/cholesky.cpp
-  solvers/direct/ordering.cpp
-  solvers/direct/skyline.cpp
-  mechanics/free_motions.cpp
-  solvers/multigrid/hierarchy.cpp
-  mechanics/elasticity.cpp
-  mechanics/loading.cpp
-  mechanics/stress.cpp
-  mesh/mesh.cpp
-  solvers/multigrid/multigrid.cpp
-  stepping/newmark.cpp
-  mesh/components.cpp
-  mesh/partition.cpp
-  ranks/halo.cpp
-  ranks/communicator.cpp
-  reduced/reduced_model.cpp
-  solvers/substructure/refinement.cpp
-  solvers/relaxation/relaxation.cpp
-  reduced/residual_sketch.cpp
-  mesh/sampler.cpp
-  mesh/location.cpp
-  mesh/schedule.cpp
-  solvers/iteration/small_matrices.cpp
-  solvers/solver.cpp
-  solvers/relaxation/stencil_grid.cpp
-  solvers/substructure/balancing.cpp
-  solvers/substructure/assignment.cpp
-  solvers/substructure/interface.cpp
-  solvers/substructure/subdomain.cpp
-  solvers/substructure/substructures.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/ranks/(no_)?mpi\\.cpp$")
+add_library(voxfit_fem STATIC ${sources})
+# One unit instantiates each of Eigen's templates once. The hot loops are in kernels/.
+set_target_properties(voxfit_fem PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(voxfit_fem PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen OpenMP::OpenMP_CXX)
 target_link_libraries(voxfit_fem PRIVATE ${METIS_LIBRARY})
 

@@ -11,7 +11,7 @@ set_source_files_properties(launch/cpu_device.cpp PROPERTIES COMPILE_OPTIONS
 set_target_properties(voxfit_kernels PROPERTIES UNITY_BUILD OFF)
 
 if(CMAKE_CUDA_COMPILER AND VOXFIT_CUDA)
-  message(STATUS "voxfit: building with CUDA ${CMAKE_CUDA_COMPILER_VERSION}")
+  message(STATUS "voxfit: building with CUDA ${CMAKE_CUDA_COMPILER_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
   target_sources(voxfit_kernels PRIVATE launch/cuda_device.cu)
 else()
   message(STATUS "voxfit: building without CUDA")

@@ -10,7 +10,7 @@ namespace {
 using kernels::bit;
 using kernels::block_size;
 
-constexpr Index colours = 8;
+constexpr Index parity_colours = 8;
 constexpr Index run_length = 4;
 
 /// Patch edges are 2^shift cells.
@@ -101,7 +101,7 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
   const std::vector<Id> first = find_short_runs(mesh.cells);
   // A short run adds zeros to the nodes that follow it. Where one of those may be another thread's,
   // the run goes to a last round of one task.
-  const Index last_key = colours * patches.count();
+  const Index last_key = parity_colours * patches.count();
   std::vector<Id> keys(first.size() - 1);
 #pragma omp parallel for
   for (Index run = 0; run < keys.size(); ++run) {
@@ -141,7 +141,7 @@ VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh) {
   if (!device.is_gpu()) return order_runs(device, mesh);
   const Patches single_voxels{};
   VoxelOrder order{
-      order_for_gpu(group_by(mesh.element_count(), colours,
+      order_for_gpu(group_by(mesh.element_count(), parity_colours,
                              [&](Index e) { return single_voxels.colour(mesh.cells[e]); })),
       {}};
   order.edges = blocked_ids(order.elements, 4,
@@ -153,7 +153,7 @@ ElementOrder order_coarse_elements(kernels::Device& device, const std::vector<Ce
   if (device.is_gpu()) return order_for_gpu(group_by(cells.size(), 1, [](Index) { return 0; }));
   const Patches patches = cpu_patches(cells);
   return order_tasks(device,
-                     group_by(cells.size(), colours * patches.count(),
+                     group_by(cells.size(), parity_colours * patches.count(),
                               [&](Index e) { return patches.key(cells[e]); }),
                      patches.count(), 1);
 }

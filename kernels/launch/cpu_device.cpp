@@ -176,25 +176,23 @@ class CpuDevice final : public Device {
   void wait() override {}
 
   void run(Index count, const EachKernel& any) override {
-    std::visit(
-        [&]<class Kernel>(const Kernel& kernel) {
-          split(count, grain<Kernel>, [&](Index begin, Index end) {
-            dispatch(EachLoop<Kernel>{kernel, begin, end});
-          });
-        },
-        any.kernel);
+    any.kernel.visit([&]<class Kernel>(const Kernel& kernel) {
+      split(count, grain<Kernel>, [&](Index begin, Index end) {
+        dispatch(EachLoop<Kernel>{kernel, begin, end});
+      });
+    });
   }
 
   void run(Index tiles, const TileKernel& any) override {
-    std::visit([&](const auto& kernel) { run_tiles(tiles, kernel); }, any.kernel);
+    any.kernel.visit([&](const auto& kernel) { run_tiles(tiles, kernel); });
   }
 
   void run(const Schedule& schedule, const ScatterKernel& any) override {
-    std::visit([&](const auto& kernel) { run_rounds(schedule, kernel); }, any.kernel);
+    any.kernel.visit([&](const auto& kernel) { run_rounds(schedule, kernel); });
   }
 
   void run(Index count, Index columns, const SumKernel& any, double* sums) override {
-    std::visit([&](const auto& kernel) { sum(count, columns, kernel, sums); }, any.kernel);
+    any.kernel.visit([&](const auto& kernel) { sum(count, columns, kernel, sums); });
   }
 
  private:

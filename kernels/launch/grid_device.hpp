@@ -91,23 +91,21 @@ class GridDevice : public Device {
   bool is_gpu() const final { return true; }
 
   void run(Index count, const EachKernel& any) final {
-    std::visit(
-        [&]<class Kernel>(const Kernel& kernel) {
-          grid().launch(blocks_for(count), EachBody<Kernel>{kernel, 0, count});
-        },
-        any.kernel);
+    any.kernel.visit([&]<class Kernel>(const Kernel& kernel) {
+      grid().launch(blocks_for(count), EachBody<Kernel>{kernel, 0, count});
+    });
   }
 
   void run(Index tiles, const TileKernel& any) final {
-    std::visit([&](const auto& kernel) { grid().launch(tiles, kernel); }, any.kernel);
+    any.kernel.visit([&](const auto& kernel) { grid().launch(tiles, kernel); });
   }
 
   void run(const Schedule& schedule, const ScatterKernel& any) final {
-    std::visit([&](const auto& kernel) { run_rounds(schedule, kernel); }, any.kernel);
+    any.kernel.visit([&](const auto& kernel) { run_rounds(schedule, kernel); });
   }
 
   void run(Index count, Index columns, const SumKernel& any, double* sums) final {
-    std::visit([&](const auto& kernel) { sum(count, columns, kernel, sums); }, any.kernel);
+    any.kernel.visit([&](const auto& kernel) { sum(count, columns, kernel, sums); });
   }
 
  protected:

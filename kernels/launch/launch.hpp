@@ -1,8 +1,6 @@
-// The four launchers, and the kernels that each takes. A back end visits these variants, so
+// The four launchers, and the kernels that each takes. A back end visits these lists, so
 // naming a kernel here compiles it for every device.
 #pragma once
-
-#include <variant>
 
 #include "kernels/algebra/panels.hpp"
 #include "kernels/algebra/vectors.hpp"
@@ -13,6 +11,7 @@
 #include "kernels/elasticity/relaxation.hpp"
 #include "kernels/elasticity/stiffness.hpp"
 #include "kernels/elasticity/transfer.hpp"
+#include "kernels/launch/one_of.hpp"
 #include "kernels/runtime/device.hpp"
 #include "kernels/runtime/peak.hpp"
 #include "kernels/search/chains.hpp"
@@ -22,40 +21,40 @@
 namespace voxfit::kernels {
 
 struct EachKernel {
-  std::variant<
-      Convert<double, float>, Convert<float, double>, Convert<float, float>, SetEntries<float>,
-      SetEntries<double>, AddScaled, AddProducts<float>, AddProducts<double>, CopyNodes<float>,
-      CopyNodes<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds, SupportSprings, InvertDiagonal,
-      SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants, Collect, DenseProduct,
-      Prolong, TissueFromVoxels, SpringsFromSupports, CoarsenElements, CombineBasis,
-      DecodeMaterials, ReducedMisfit, AddMisfit, Populate, Mutate, Tournament, CountScores,
-      AccumulateScores, Survive, Breed, FindDominators, ListUnranked, PeelFront, MeasureCrowding,
-      SurviveByRank, LowestSum, Propose, Accept, Sphere, ReducedReactions,
-      BatchColour<BatchProduct<BatchVoxels<float>>>, BatchColour<BatchProduct<BatchVoxels<double>>>,
-      BatchColour<BatchProduct<BatchCells>>, BatchColour<BatchVoxelBound>,
-      BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>, BatchCoarsen<BatchCells>,
-      BatchTransfer, BatchSprings, BatchSetEntries<float>, BatchSetEntries<double>, BatchSpread,
-      BatchExtract, BatchMeasure, BatchCurvature, BatchTotal, BatchDirection, BatchAdvance>
+  OneOf<Convert<double, float>, Convert<float, double>, Convert<float, float>, SetEntries<float>,
+        SetEntries<double>, AddScaled, AddProducts<float>, AddProducts<double>, CopyNodes<float>,
+        CopyNodes<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds, SupportSprings,
+        InvertDiagonal, SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants,
+        Collect, DenseProduct, Prolong, TissueFromVoxels, SpringsFromSupports, CoarsenElements,
+        CombineBasis, DecodeMaterials, ReducedMisfit, AddMisfit, Populate, Mutate, Tournament,
+        CountScores, AccumulateScores, Survive, Breed, FindDominators, ListUnranked, PeelFront,
+        MeasureCrowding, SurviveByRank, LowestSum, Propose, Accept, Sphere, ReducedReactions,
+        BatchColour<BatchProduct<BatchVoxels<float>>>,
+        BatchColour<BatchProduct<BatchVoxels<double>>>, BatchColour<BatchProduct<BatchCells>>,
+        BatchColour<BatchVoxelBound>, BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>,
+        BatchCoarsen<BatchCells>, BatchTransfer, BatchSprings, BatchSetEntries<float>,
+        BatchSetEntries<double>, BatchSpread, BatchExtract, BatchMeasure, BatchCurvature,
+        BatchTotal, BatchDirection, BatchAdvance>
       kernel;
 };
 
 struct ScatterKernel {
-  std::variant<VoxelProduct<float>, VoxelProduct<double>, VoxelDiagonal, CoarseProduct,
-               CoarseDiagonal, Restrict>
+  OneOf<VoxelProduct<float>, VoxelProduct<double>, VoxelDiagonal, CoarseProduct, CoarseDiagonal,
+        Restrict>
       kernel;
 };
 
 struct SumKernel {
-  std::variant<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature,
-               CgAdvance, ProjectStiffness>
+  OneOf<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
+        ProjectStiffness>
       kernel;
 };
 
 struct TileKernel {
-  std::variant<RelaxTiles, PanelKernel<PanelStep::update>, PanelKernel<PanelStep::factor>,
-               PanelKernel<PanelStep::divide>, PanelKernel<PanelStep::forward_diagonal>,
-               PanelKernel<PanelStep::forward_strip>, PanelKernel<PanelStep::backward_strip>,
-               PanelKernel<PanelStep::backward_diagonal>>
+  OneOf<RelaxTiles, PanelKernel<PanelStep::update>, PanelKernel<PanelStep::factor>,
+        PanelKernel<PanelStep::divide>, PanelKernel<PanelStep::forward_diagonal>,
+        PanelKernel<PanelStep::forward_strip>, PanelKernel<PanelStep::backward_strip>,
+        PanelKernel<PanelStep::backward_diagonal>>
       kernel;
 };
 

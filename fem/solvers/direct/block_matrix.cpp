@@ -5,10 +5,10 @@
 namespace voxfit::fem {
 namespace {
 
-using ElementMatrix = Eigen::Matrix<double, 24, 24>;
+using VoxelMatrix = Eigen::Matrix<double, 24, 24>;
 
-ElementMatrix voxel_matrix(const Point& spacing, double lambda, double mu) {
-  ElementMatrix matrix;
+VoxelMatrix voxel_matrix(const Point& spacing, double lambda, double mu) {
+  VoxelMatrix matrix;
   for (Index j = 0; j < 24; ++j) {
     kernels::Corners<double> unit{};
     unit[j / 3][j % 3] = 1;
@@ -83,13 +83,13 @@ void BlockMatrix::hold(Id entry) {
 }
 
 BlockMatrix assemble(const Mesh& mesh, const Groups& pattern, const Coefficients& coefficients) {
-  const ElementMatrix by_lambda = voxel_matrix(mesh.spacing, 1, 0);
-  const ElementMatrix by_mu = voxel_matrix(mesh.spacing, 0, 1);
+  const VoxelMatrix by_lambda = voxel_matrix(mesh.spacing, 1, 0);
+  const VoxelMatrix by_mu = voxel_matrix(mesh.spacing, 0, 1);
   BlockMatrix matrix(pattern);
   for (Index e = 0; e < mesh.element_count(); ++e) {
     const Index material = mesh.materials[e];
     const auto [lambda, mu] = coefficients.lame[material];
-    ElementMatrix element = lambda * by_lambda + mu * by_mu;
+    VoxelMatrix element = lambda * by_lambda + mu * by_mu;
     element.diagonal().array() += coefficients.inertia_of(material) * mesh.corner_volume();
     matrix.add(corners_of(mesh, e), element);
   }
