@@ -39,6 +39,8 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+# This is the level of the host's code only, which does nothing but launch.
+string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 string(APPEND CMAKE_CUDA_FLAGS
   " --expt-relaxed-constexpr --Werror cross-execution-space-call -Xcompiler=-Wall,-Wextra")
 if(VOXFIT_WERROR)

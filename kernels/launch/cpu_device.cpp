@@ -16,6 +16,18 @@
 namespace voxfit::kernels {
 namespace {
 
+// Which instruction sets this build has besides SSE2.
+#ifdef VOXFIT_HAS_AVX2
+constexpr bool has_avx2 = true;
+#else
+constexpr bool has_avx2 = false;
+#endif
+#ifdef VOXFIT_HAS_AVX512
+constexpr bool has_avx512 = true;
+#else
+constexpr bool has_avx512 = false;
+#endif
+
 /// Runs a kernel over a range of indices, with packs of `Bytes` bytes.
 template <class Kernel>
 struct EachLoop {
@@ -103,7 +115,7 @@ constexpr Index grain = Packed<Kernel> ? 8192 : 512;
 template <>
 constexpr Index grain<DenseProduct> = 128;
 template <>
-constexpr Index grain<TissueFromVoxels> = 512;
+constexpr Index grain<MomentsFromVoxels> = 512;
 template <>
 constexpr Index grain<ReducedMisfit> = 16;
 template <>
@@ -200,18 +212,19 @@ class CpuDevice final : public Device {
     std::atomic<Index> tasks{0};
   };
 
+  /// The fewest bytes, and the fewest elements of a schedule, that repay waking a thread.
   static constexpr Index byte_grain = Index{1} << 16;
+  static constexpr Index least_shared_elements = 256;
 
   template <class Loop>
   void dispatch(const Loop& loop) const {
-    switch (set_) {
-      case InstructionSet::avx512:
-        return on_avx512(loop);
-      case InstructionSet::avx2:
-        return on_avx2(loop);
-      case InstructionSet::sse2:
-        return on_sse2(loop);
+    if constexpr (has_avx512) {
+      if (set_ == InstructionSet::avx512) return on_avx512(loop);
     }
+    if constexpr (has_avx2) {
+      if (set_ == InstructionSet::avx2) return on_avx2(loop);
+    }
+    on_sse2(loop);
   }
 
   /// Gives each thread one range, which starts at a multiple of `step`.
@@ -235,9 +248,10 @@ class CpuDevice final : public Device {
 
   template <PanelStep Step>
   void run_tiles(Index tiles, const PanelKernel<Step>& kernel) const {
-    constexpr std::array tuned{run_panel_task<InstructionSet::sse2>,
-                               run_panel_task<InstructionSet::avx2>,
-                               run_panel_task<InstructionSet::avx512>};
+    constexpr std::array tuned{
+        run_panel_task<InstructionSet::sse2>,
+        run_panel_task < has_avx2 ? InstructionSet::avx2 : InstructionSet::sse2 >,
+        run_panel_task < has_avx512 ? InstructionSet::avx512 : InstructionSet::sse2 > };
     const auto run_task = tuned.at(static_cast<Index>(set_));
     // The tasks of a round differ in size by orders of magnitude.
 #pragma omp parallel for schedule(dynamic, 1 + tiles / 512) num_threads(threads_) if (tiles > 1)
@@ -250,7 +264,8 @@ class CpuDevice final : public Device {
     const std::vector<Index>& rounds = schedule.round_start;
     // Tasks are stored in the order of their rounds, so one thread can take them as one range.
     const Index elements = start[rounds.back()];
-    if (threads_ == 1 || elements < 256) return dispatch(EachLoop<Kernel>{kernel, 0, elements});
+    if (threads_ == 1 || elements < least_shared_elements)
+      return dispatch(EachLoop<Kernel>{kernel, 0, elements});
     // Each thread starts on the share that it has in its cache, and then helps the others.
     const auto shares = static_cast<Index>(threads_);
     std::vector<Cursor> taken((rounds.size() - 1) * shares);
@@ -302,8 +317,8 @@ class CpuDevice final : public Device {
 std::vector<InstructionSet> instruction_sets() {
   std::vector sets{InstructionSet::sse2};
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
-  sets.push_back(InstructionSet::avx2);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+  if (has_avx2) sets.push_back(InstructionSet::avx2);
+  if (has_avx512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
     sets.push_back(InstructionSet::avx512);
   }
@@ -311,6 +326,8 @@ std::vector<InstructionSet> instruction_sets() {
 }
 
 std::unique_ptr<Device> open_cpu(int threads, InstructionSet set) {
+  if (std::ranges::count(instruction_sets(), set) == 0)
+    throw DeviceError("this CPU or this build lacks that instruction set");
   return std::make_unique<CpuDevice>(threads, set);
 }
 

@@ -141,7 +141,7 @@ struct Schedule {
 
 enum class InstructionSet { sse2, avx2, avx512 };
 
-/// Those that this CPU has, the best last.
+/// Those that both this CPU and this build have, the best last.
 std::vector<InstructionSet> instruction_sets();
 
 /// `threads` = 0 takes OpenMP's default.

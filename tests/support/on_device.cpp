@@ -1,5 +1,7 @@
 #include "tests/support/on_device.hpp"
 
+#include <algorithm>
+
 namespace voxfit::test {
 
 void OnDevice::SetUp() {
@@ -11,9 +13,11 @@ void OnDevice::SetUp() {
     if (kernels::cuda_device_count(why_none) == 0) GTEST_SKIP() << why_none;
     device_ = kernels::open_cuda(0);
   } else {
-    const std::size_t set = name == "sse2" ? 0 : name == "avx2" ? 1 : 2;
-    if (set >= kernels::instruction_sets().size()) GTEST_SKIP() << "this CPU has no " << name;
-    device_ = kernels::open_cpu(2, kernels::instruction_sets()[set]);
+    using enum kernels::InstructionSet;
+    const kernels::InstructionSet set = name == "sse2" ? sse2 : name == "avx2" ? avx2 : avx512;
+    if (std::ranges::count(kernels::instruction_sets(), set) == 0)
+      GTEST_SKIP() << "this CPU or this build has no " << name;
+    device_ = kernels::open_cpu(2, set);
   }
 }
 
