@@ -9,10 +9,18 @@
 namespace voxfit::ea {
 namespace {
 
+/// R-hat splits each chain in two, and needs some states of each half.
 constexpr Index least_records = 32;
-/// Between two records, in moves for each gene.
+/// The most moves for each gene between two recorded states.
 constexpr Index longest_thinning = 64;
+/// Sampling ends below this R-hat, which leaves a margin to `most_r_hat`.
+constexpr double wanted_r_hat = 1.02;
+/// A step of tempering keeps this share of the effective sample, so that resampling loses no basin.
+constexpr double least_effective_share = 0.6;
+/// Tempering gives up after this many steps, which R-hat then shows.
+constexpr int most_stages = 2000;
 
+/// Chains whose density is exp(-sharpness * deviance / 2). The sharpness is an inverse temperature.
 class Chains {
  public:
   Chains(kernels::Device& device, const Objective& objective, Index gene_count, std::uint64_t seed)
@@ -35,7 +43,7 @@ class Chains {
   Index count() const { return count_; }
   Index evaluations() const { return count_ * (1 + draws_.generation); }
   double sharpness() const { return sharpness_; }
-  /// Gene after gene.
+  /// Gene j of chain i is at j * count() + i.
   std::vector<double> genes() const { return genes_.download(); }
 
   void move(Index times) {
@@ -51,11 +59,13 @@ class Chains {
     }
   }
 
-  /// Goes as far towards `target` as leaves most of the chains' weight, and resamples them.
+  /// Raises the sharpness as far towards `target` as leaves enough effective chains, and resamples
+  /// them.
   void sharpen(double target) {
     const std::vector<double> deviance = deviance_.download();
     double step = target - sharpness_;
-    for (int cut = 0; cut < 400 && effective_share(weights(deviance, step)) < 0.6; ++cut)
+    for (int cut = 0; cut < 400 && effective_share(weights(deviance, step)) < least_effective_share;
+         ++cut)
       step *= 0.8;
     sharpness_ = step == target - sharpness_ ? target : sharpness_ + step;
 
@@ -166,7 +176,7 @@ Sample draw_sample(kernels::Device& device, const Objective& objective, Index ge
                    const ChainOptions& options, const std::function<bool()>& go_on) {
   Chains chains(device, objective, gene_count, options.seed);
   const double target = 1 / options.temperature;
-  for (int stage = 0; stage < 2000 && chains.sharpness() < target && go_on(); ++stage) {
+  for (int stage = 0; stage < most_stages && chains.sharpness() < target && go_on(); ++stage) {
     chains.sharpen(target);
     chains.move(10 + 2 * gene_count);
   }
@@ -177,7 +187,7 @@ Sample draw_sample(kernels::Device& device, const Objective& objective, Index ge
                 .r_hat = {},
                 .effective = {},
                 .chains = count};
-  // Each try is the warm-up of the next.
+  // The thinning doubles until the chains have mixed. Each try is the warm-up of the next.
   for (Index thinning = 2; thinning <= longest_thinning; thinning *= 2) {
     std::vector<std::vector<double>> traces(gene_count);
     for (Index record = 0; record < records; ++record) {
@@ -197,7 +207,7 @@ Sample draw_sample(kernels::Device& device, const Objective& objective, Index ge
         sample.genes[d * gene_count + j] =
             traces[j][(records - 1 - d / count * records / visits) * count + d % count];
     }
-    if (std::ranges::max(sample.r_hat) < 1.02 || !go_on()) break;
+    if (std::ranges::max(sample.r_hat) < wanted_r_hat || !go_on()) break;
   }
   sample.evaluations = chains.evaluations();
   return sample;

@@ -37,7 +37,8 @@ struct Mixing {
   double effective;
 };
 
-/// Of one quantity, with the value of chain i at time t in trace[t * chains + i].
+/// Split R-hat and the effective number of draws of one quantity, with the value of chain i at time
+/// t in trace[t * chains + i].
 Mixing judge_mixing(const std::vector<double>& trace, Index chains);
 
 }  // namespace voxfit::ea

@@ -11,7 +11,7 @@ enum class Algorithm { fast_ep, classical_ep, genetic, nsga2 };
 struct Options {
   Index size = 100;
   std::uint64_t seed = 0;
-  double first_step = 0.1;  ///< of evolutionary programming
+  double first_step = 0.1;  ///< the first size of evolutionary programming's mutations
   /// Without a floor the steps collapse long before the genes converge.
   double least_step = 1e-5;
   Algorithm algorithm = Algorithm::fast_ep;

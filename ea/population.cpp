@@ -8,9 +8,9 @@ namespace voxfit::ea {
 namespace {
 
 /// Generations between looks at convergence, for which the host waits for the device.
-constexpr Index stretch = 10;
+constexpr Index generations_a_check = 10;
 
-/// NaN is the worst.
+/// NaN counts as the worst fitness.
 bool fitter(double a, double b) { return a < b || (std::isnan(b) && !std::isnan(a)); }
 
 }  // namespace
@@ -73,10 +73,20 @@ void Population::breed(const Objective& objective, double* best) {
                                options_.algorithm == Algorithm::fast_ep});
       break;
     case Algorithm::genetic:
-      for_each(*device_, all.parents, kernels::Breed{all, draws, false, 0.7, 0.2});
+      for_each(*device_, all.parents,
+               kernels::Breed{.individuals = all,
+                              .draws = draws,
+                              .ranked = false,
+                              .by_difference = 0.7,
+                              .mutations = 0.2});
       break;
     case Algorithm::nsga2:
-      for_each(*device_, all.parents, kernels::Breed{all, draws, true, 0.3, 0.5});
+      for_each(*device_, all.parents,
+               kernels::Breed{.individuals = all,
+                              .draws = draws,
+                              .ranked = true,
+                              .by_difference = 0.3,
+                              .mutations = 0.5});
       break;
   }
   evaluate(objective, options_.size);
@@ -84,7 +94,8 @@ void Population::breed(const Objective& objective, double* best) {
   std::swap(current_, next_);
 }
 
-/// The best sum and the best of each objective. With one objective, `typical` takes the median.
+/// What convergence is judged by: the best sum and the best of each objective. With one objective,
+/// `typical` takes the median.
 std::vector<double> Population::landmarks(bool typical) const {
   std::vector<double> values = total_fitness();
   const auto chosen =
@@ -103,12 +114,12 @@ std::vector<double> Population::evolve(const Objective& objective, Index generat
   };
   std::vector<double> log;
   std::vector<std::vector<double>> past;
-  kernels::Buffer<double> bests(*device_, stretch);
+  kernels::Buffer<double> bests(*device_, generations_a_check);
   converged_ = false;
   evaluate(objective);
   for (bool wanted = true; wanted && log.size() < generations && !converged_;) {
     Index count = 0;
-    for (; wanted && count < stretch && log.size() + count < generations; ++count) {
+    for (; wanted && count < generations_a_check && log.size() + count < generations; ++count) {
       breed(objective, bests.data() + count);
       wanted = !watcher || watcher(log.size() + count + 1);
     }
@@ -136,7 +147,7 @@ std::vector<Individual> Population::download() const {
   std::vector<Individual> individuals(options_.size);
   for (Index row = 0; row < rows(); ++row) {
     const std::vector<double> values = parents_row(row);
-    for (Index i = 0; i < options_.size; ++i) file(individuals[i], row, values[i]);
+    for (Index i = 0; i < options_.size; ++i) append(individuals[i], row, values[i]);
   }
   return individuals;
 }
@@ -146,11 +157,11 @@ Individual Population::best() const {
   const Index fittest = std::ranges::min_element(sums, fitter) - sums.begin();
   Individual individual;
   for (Index row = 0; row < rows(); ++row)
-    file(individual, row, current_.download(row * 2 * options_.size + fittest, 1)[0]);
+    append(individual, row, current_.download(row * 2 * options_.size + fittest, 1)[0]);
   return individual;
 }
 
-void Population::file(Individual& individual, Index row, double value) const {
+void Population::append(Individual& individual, Index row, double value) const {
   if (row < 2 * gene_count_)
     return (row < gene_count_ ? individual.genes : individual.steps).push_back(value);
   individual.objectives.push_back(value);

@@ -22,7 +22,7 @@ using Watcher = std::function<bool(Index generations)>;
 
 class Population {
  public:
-  /// Starts scattered.
+  /// Starts as a uniform draw.
   Population(kernels::Device& device, Index gene_count, const Options& options);
 
   static std::size_t bytes_needed(Index gene_count, const Options& options);
@@ -56,7 +56,7 @@ class Population {
   Index rows() const { return 2 * gene_count_ + options_.objectives; }
   std::vector<double> parents_row(Index row) const;
   std::vector<double> total_fitness() const;
-  void file(Individual& individual, Index row, double value) const;
+  void append(Individual& individual, Index row, double value) const;
   kernels::Individuals view(Storage& storage) const;
   void evaluate(const Objective& objective, Index first);
   void breed(const Objective& objective, double* best);
@@ -73,7 +73,7 @@ class Population {
   bool converged_ = false;
 };
 
-/// Those that no other dominates, each once, in the order of their objectives.
+/// The individuals that no other dominates, each once, in the order of their objectives.
 std::vector<Individual> pareto_front(std::vector<Individual> individuals);
 
 }  // namespace voxfit::ea

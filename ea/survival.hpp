@@ -22,10 +22,10 @@ class Survival {
                       const kernels::Individuals& next, double* best) = 0;
 };
 
-/// Those with most wins against random opponents.
+/// Keeps the individuals with the most wins against random opponents.
 std::unique_ptr<Survival> by_tournament(kernels::Device& device, kernels::Index parents);
 
-/// The first Pareto fronts, and the least crowded of the last. They are stored best first.
+/// Keeps the first Pareto fronts, and the least crowded of the last. They are stored best first.
 std::unique_ptr<Survival> by_dominance(kernels::Device& device, kernels::Index parents);
 
 }  // namespace voxfit::ea

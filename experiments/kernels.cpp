@@ -74,24 +74,27 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
                bytes == 0 ? "" : std::to_string(bytes / 1'000'000), share(bytes, peak.bytes));
   };
   {
-    fem::Multigrid multigrid(device, model.mesh);
-    row("hierarchy update", 0, 0,
-        [&] { multigrid.update({lame}, model.loads[0].loading.held().entries); });
-    fem::Hierarchy& hierarchy = multigrid.hierarchy();
+    fem::Stiffness stiffness(device, model.mesh);
+    fem::Multigrid multigrid(stiffness);
+    row("hierarchy update", 0, 0, [&] {
+      stiffness.update({lame}, model.loads[0].loading.held().entries);
+      multigrid.update();
+    });
+    const fem::Hierarchy& hierarchy = multigrid.hierarchy();
     const Index coarse_nodes = hierarchy.node_count(1);
     const Index coarse_elements = hierarchy.coarse_element_count(1);
-    fem::Vector u = kernels::zero_nodes<float>(device, nodes);
-    fem::Vector forces = kernels::zero_nodes<float>(device, nodes);
-    fem::Vector coarse_u = kernels::zero_nodes<float>(device, coarse_nodes);
-    fem::Vector coarse_forces = kernels::zero_nodes<float>(device, coarse_nodes);
+    fem::SingleVector u = kernels::zero_nodes<float>(device, nodes);
+    fem::SingleVector forces = kernels::zero_nodes<float>(device, nodes);
+    fem::SingleVector coarse_u = kernels::zero_nodes<float>(device, coarse_nodes);
+    fem::SingleVector coarse_forces = kernels::zero_nodes<float>(device, coarse_nodes);
     auto exact_u = kernels::zero_nodes<double>(device, nodes);
     auto exact_forces = kernels::zero_nodes<double>(device, nodes);
     const Index connectivity = (device.is_gpu() ? 18 : 6) * elements;
     const Index transfer = 21 * nodes + 36 * coarse_elements;
     row("fine product", 250 * elements, connectivity + 48 * nodes,
-        [&] { hierarchy.subtract_product(0, u, forces); });
+        [&] { stiffness.subtract_product(u, forces); });
     row("fine product, double", 0, connectivity + 96 * nodes,
-        [&] { hierarchy.subtract_product(lame, exact_u, exact_forces); });
+        [&] { stiffness.subtract_product(exact_u, exact_forces); });
     row("coarse product", 1100 * coarse_elements, 252 * coarse_elements + 48 * coarse_nodes,
         [&] { hierarchy.subtract_product(1, coarse_u, coarse_forces); });
     const kernels::Smoothed smoothed{flat(hierarchy.inverse_diagonal(0)), flat(forces), flat(u),

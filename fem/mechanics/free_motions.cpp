@@ -12,7 +12,9 @@
 namespace voxfit::fem {
 namespace {
 
-constexpr Index most_loose_parts = 200;
+/// The loose components are analysed in a dense matrix, whose cost grows with the cube of their
+/// number.
+constexpr Index most_loose_components = 200;
 
 /// The motions that a sum of squared constraints leaves free. The threshold is well above rounding
 /// and well below a lever of one voxel in the longest possible model.
@@ -22,21 +24,21 @@ Eigen::MatrixXd null_space(const Eigen::MatrixXd& constraints) {
   return eigen.eigenvectors().leftCols((eigen.eigenvalues().array() <= threshold).count());
 }
 
-/// The first part to touch each node, and each further (node, part) that touches it.
+/// The first component to touch each node, and each further (node, component) that touches it.
 struct Joints {
-  std::vector<Id> part_of_node;
+  std::vector<Id> component_of_node;
   std::vector<std::pair<Id, Id>> shared;
 };
 
-Joints find_joints(const Mesh& mesh, const Components& parts) {
-  if (parts.sizes.size() == 1) return {std::vector<Id>(mesh.node_count(), 0), {}};
+Joints find_joints(const Mesh& mesh, const Components& components) {
+  if (components.sizes.size() == 1) return {std::vector<Id>(mesh.node_count(), 0), {}};
   Joints joints{std::vector<Id>(mesh.node_count(), no_id), {}};
   for (Index e = 0; e < mesh.element_count(); ++e) {
     for (Index k = 0; k < 8; ++k) {
-      Id& first = joints.part_of_node[mesh.corner(e, k)];
-      if (first == no_id) first = parts.of_element[e];
-      if (first != parts.of_element[e]) {
-        joints.shared.emplace_back(mesh.corner(e, k), parts.of_element[e]);
+      Id& first = joints.component_of_node[mesh.corner(e, k)];
+      if (first == no_id) first = components.of_element[e];
+      if (first != components.of_element[e]) {
+        joints.shared.emplace_back(mesh.corner(e, k), components.of_element[e]);
       }
     }
   }
@@ -52,43 +54,45 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
     const double half = (high[axis] - low[axis] + 1) * mesh.spacing[axis] / 2;
     radius_ = axis == 0 ? half : std::max(radius_, half);
   }
-  const Components parts = find_components(mesh);
-  const Joints joints = find_joints(mesh, parts);
+  const Components components = find_components(mesh);
+  const Joints joints = find_joints(mesh, components);
 
-  std::vector<Eigen::Matrix<double, 6, 6>> supports(parts.sizes.size(),
+  std::vector<Eigen::Matrix<double, 6, 6>> supports(components.sizes.size(),
                                                     Eigen::Matrix<double, 6, 6>::Zero());
   for (const Id entry : held) {
-    const Eigen::Matrix<double, 1, 6> row = rigid_at(mesh, entry / 4).row(entry % 4);
-    supports[joints.part_of_node[entry / 4]] += row.transpose() * row;
+    const Eigen::Matrix<double, 1, 6> row =
+        rigid_at(mesh, entry_node(entry)).row(entry_component(entry));
+    supports[joints.component_of_node[entry_node(entry)]] += row.transpose() * row;
   }
-  std::vector<Id> body_of_part(supports.size(), no_id);
+  std::vector<Id> body_of_component(supports.size(), no_id);
   Id bodies = 0;
-  for (Index part = 0; part < supports.size(); ++part) {
-    if (null_space(supports[part]).cols() > 0) body_of_part[part] = bodies++;
+  for (Index component = 0; component < supports.size(); ++component) {
+    if (null_space(supports[component]).cols() > 0) body_of_component[component] = bodies++;
   }
   if (bodies == 0) return;
-  if (bodies > most_loose_parts) {
+  if (bodies > most_loose_components) {
     throw ModelError("the supports leave " + std::to_string(bodies) +
                      " separate parts free to move, and the limit is " +
-                     std::to_string(most_loose_parts));
+                     std::to_string(most_loose_components));
   }
 
   const Index size = 6 * Index{bodies};
-  const auto add = [&](Eigen::MatrixXd& matrix, Id part, Id other, const auto& block) {
-    const Index row = body_of_part[part];
-    const Index column = body_of_part[other];
+  const auto add = [&](Eigen::MatrixXd& matrix, Id component, Id other, const auto& block) {
+    const Index row = body_of_component[component];
+    const Index column = body_of_component[other];
     if (row != no_id && column != no_id) matrix.block<6, 6>(6 * row, 6 * column) += block;
   };
   Eigen::MatrixXd constraints = Eigen::MatrixXd::Zero(size, size);
-  for (Id part = 0; part < supports.size(); ++part) add(constraints, part, part, supports[part]);
+  for (Id component = 0; component < supports.size(); ++component)
+    add(constraints, component, component, supports[component]);
   for (const auto& [node, other] : joints.shared) {
-    const Id part = joints.part_of_node[node];
+    const Id component = joints.component_of_node[node];
     const Eigen::Matrix<double, 6, 6> together =
         rigid_at(mesh, node).transpose() * rigid_at(mesh, node);
-    add(constraints, part, part, together);
+    add(constraints, component, component, together);
     add(constraints, other, other, together);
-    add(constraints, part, other, -together);
-    add(constraints, other, part, -together);
+    add(constraints, component, other, -together);
+    add(constraints, other, component, -together);
   }
   motions_ = null_space(constraints);
   if (count() == 0) return;
@@ -96,10 +100,10 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
   Eigen::MatrixXd inertia = Eigen::MatrixXd::Zero(size, size);
   body_of_node_.resize(mesh.node_count());
   for (Index node = 0; node < mesh.node_count(); ++node) {
-    const Id part = joints.part_of_node[node];
+    const Id component = joints.component_of_node[node];
     const Rigid rigid = rigid_at(mesh, node);
-    add(inertia, part, part, rigid.transpose() * rigid);
-    body_of_node_[node] = body_of_part[part];
+    add(inertia, component, component, rigid.transpose() * rigid);
+    body_of_node_[node] = body_of_component[component];
   }
   const Eigen::LLT<Eigen::MatrixXd> norms(motions_.transpose() * inertia * motions_);
   motions_ = norms.matrixL().solve(motions_.transpose()).transpose().eval();
@@ -107,7 +111,7 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
 }
 
 /// Three nodes that are far apart and not in line tell all of a body's motion. Among their
-/// components, pivoting picks those that hold the motions best.
+/// entries, pivoting picks those that hold the motions best.
 void FreeMotions::choose_anchors(const Mesh& mesh) {
   std::vector<Id> corners(motions_.rows() / 2, no_id);
   const auto from_first = [&](Index body, Index node) -> Eigen::Vector3d {
@@ -132,7 +136,7 @@ void FreeMotions::choose_anchors(const Mesh& mesh) {
     by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
   const Eigen::ColPivHouseholderQR<Eigen::MatrixXd> pivoted(by_entry);
   for (const int column : pivoted.colsPermutation().indices().head(count()))
-    anchors_.push_back(4 * corners[column / 3] + column % 3);
+    anchors_.push_back(entry_of(corners[column / 3], column % 3));
 }
 
 void FreeMotions::confine(const Submesh& share) {
@@ -140,8 +144,9 @@ void FreeMotions::confine(const Submesh& share) {
   std::vector<Id> own(share.nodes.size());
   for (Index node = 0; node < own.size(); ++node) own[node] = body_of_node_[share.nodes[node]];
   body_of_node_ = std::move(own);
-  std::erase_if(anchors_, [&](Id entry) { return share.node_of(entry / 4) == no_id; });
-  for (Id& entry : anchors_) entry = 4 * share.node_of(entry / 4) + entry % 4;
+  std::erase_if(anchors_, [&](Id entry) { return share.node_of(entry_node(entry)) == no_id; });
+  for (Id& entry : anchors_)
+    entry = entry_of(share.node_of(entry_node(entry)), entry_component(entry));
 }
 
 FreeMotions::Rigid FreeMotions::rigid_at(const Mesh& mesh, Index node) const {

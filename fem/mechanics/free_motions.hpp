@@ -7,12 +7,12 @@
 
 namespace voxfit::fem {
 
-/// Rigid motions of the whole, and of parts that stand alone or hinge on edges and corners. They
-/// are orthonormal in the sum over all nodes.
+/// Rigid motions of the whole, and of components that stand alone or hinge on edges and corners.
+/// They are orthonormal in the sum over all nodes.
 class FreeMotions {
  public:
   FreeMotions() = default;
-  /// `held` lists entries of a flat field: 4 * node + component.
+  /// `held` lists entries of a flat field.
   FreeMotions(const Mesh& mesh, const std::vector<Id>& held);
 
   Index count() const { return static_cast<Index>(motions_.cols()); }
@@ -23,13 +23,13 @@ class FreeMotions {
   /// From now on the mesh is this rank's share.
   void confine(const Submesh& share);
 
-  /// A column for each motion.
+  /// The node's displacement in each motion, as a column.
   Eigen::Matrix3Xd at(const Mesh& mesh, Index node) const;
 
-  /// One of them, at every node.
+  /// One of the motions, at every node.
   Field field(const Mesh& mesh, Index motion) const;
 
-  /// Leaves the displacements that are nearest to zero.
+  /// Subtracts the projection on the free motions, which leaves the solution of least norm.
   void remove_from(const Mesh& mesh, Field& displacements) const;
 
  private:
@@ -42,8 +42,8 @@ class FreeMotions {
 
   Eigen::Vector3d centre_ = Eigen::Vector3d::Zero();
   double radius_ = 1;
-  std::vector<Id> body_of_node_;  ///< no_id in a part that its own supports fix
-  Eigen::MatrixXd motions_;       ///< six rows for each body
+  std::vector<Id> body_of_node_;  ///< no_id in a component that its own supports fix
+  Eigen::MatrixXd motions_;       ///< six rows for each body, which is a component that is loose
   std::vector<Id> anchors_;
 };
 

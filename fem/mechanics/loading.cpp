@@ -5,16 +5,23 @@
 #include <map>
 #include <numeric>
 
+#include "fem/mechanics/element.hpp"
+
 namespace voxfit::fem {
 namespace {
 
+/// Forces count as balanced where their work on the free motions is less than this part of the most
+/// that they could do, which leaves room for rounding only.
+constexpr double most_free_work = 1e-9;
+
+/// Each boundary's force, shared among its nodes by their areas.
 Entries spread_forces(const std::vector<Boundary>& boundaries) {
   std::map<Id, double> sums;
   for (const auto& [name, region, displacement, force, varying] : boundaries) {
     const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
     for (Id c = 0; c < 3; ++c) {
       for (Index i = 0; i < region.nodes.size() && force[c] != 0; ++i) {
-        sums[4 * region.nodes[i] + c] += force[c] * region.areas[i] / area;
+        sums[entry_of(region.nodes[i], c)] += force[c] * region.areas[i] / area;
       }
     }
   }
@@ -30,14 +37,17 @@ Entries spread_forces(const std::vector<Boundary>& boundaries) {
 
 double Entries::dot(const Field& field) const {
   double sum = 0;
-  for (Index i = 0; i < entries.size(); ++i)
-    sum += values[i] * field[entries[i] / 4][entries[i] % 4];
+  for (Index i = 0; i < entries.size(); ++i) sum += values[i] * at_entry(field, entries[i]);
   return sum;
+}
+
+void Entries::write_to(Field& field) const {
+  for (Index i = 0; i < entries.size(); ++i) at_entry(field, entries[i]) = values[i];
 }
 
 Field Entries::as_field(Index node_count) const {
   Field field(kernels::node_capacity(node_count));
-  for (Index i = 0; i < entries.size(); ++i) field[entries[i] / 4][entries[i] % 4] = values[i];
+  write_to(field);
   return field;
 }
 
@@ -65,16 +75,16 @@ void Loading::confine(const Submesh& share) {
   own_held_ = own_forces_ = {};
   places_.clear();
   for (Id i = 0; i < held_.entries.size(); ++i) {
-    const Id node = share.node_of(held_.entries[i] / 4);
+    const Id node = share.node_of(entry_node(held_.entries[i]));
     if (node == no_id) continue;
-    own_held_.entries.push_back(4 * node + held_.entries[i] % 4);
+    own_held_.entries.push_back(entry_of(node, entry_component(held_.entries[i])));
     own_held_.values.push_back(held_.values[i]);
     places_.push_back(i);
   }
   for (Index i = 0; i < forces_.entries.size(); ++i) {
-    const Id node = share.owned_node_of(forces_.entries[i] / 4);
+    const Id node = share.owned_node_of(entry_node(forces_.entries[i]));
     if (node == no_id) continue;
-    own_forces_.entries.push_back(4 * node + forces_.entries[i] % 4);
+    own_forces_.entries.push_back(entry_of(node, entry_component(forces_.entries[i])));
     own_forces_.values.push_back(forces_.values[i]);
   }
   for (Supported& supported : supported_) supported.element = share.element_of(supported.element);
@@ -85,7 +95,7 @@ void Loading::confine(const Submesh& share) {
 bool Loading::only_shifts() const {
   Triple<std::optional<double>> shift;
   for (Index i = 0; i < held_.entries.size(); ++i) {
-    std::optional<double>& own = shift[held_.entries[i] % 4];
+    std::optional<double>& own = shift[entry_component(held_.entries[i])];
     if (own && *own != held_.values[i]) return false;
     own = held_.values[i];
   }
@@ -106,7 +116,7 @@ Field Loading::field_of(const Mesh& mesh, const Eigen::VectorXd& held) const {
 Eigen::VectorXd Loading::at_held(const Mesh& mesh, const Field& forces) const {
   Eigen::VectorXd values = Eigen::VectorXd::Zero(std::ssize(held_.entries));
   for (Index i = 0; i < places_.size(); ++i)
-    values(places_[i]) = forces[own_held_.entries[i] / 4][own_held_.entries[i] % 4];
+    values(places_[i]) = at_entry(forces, own_held_.entries[i]);
   return summed(mesh.comm(), std::move(values));
 }
 
@@ -115,7 +125,7 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
     if (!boundaries[row / 3].displacement[row % 3]) continue;
 
     for (const Id node : boundaries[row / 3].region.nodes) {
-      shares_.push_back({4 * node + row % 3, row});
+      shares_.push_back({entry_of(node, row % 3), row});
     }
   }
   std::stable_sort(shares_.begin(), shares_.end(),
@@ -146,7 +156,8 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
 
 void Loading::find_supported(const Mesh& mesh) {
   std::vector<Id> first_share(mesh.node_count(), no_id);
-  for (Index s = shares_.size(); s-- > 0;) first_share[shares_[s].entry / 4] = static_cast<Id>(s);
+  for (Index s = shares_.size(); s-- > 0;)
+    first_share[entry_node(shares_[s].entry)] = static_cast<Id>(s);
   for (Index e = 0; e < mesh.element_count(); ++e) {
     Supported element{static_cast<Id>(e), {}};
     Id all = no_id;
@@ -160,53 +171,62 @@ void Loading::require_balance(const Mesh& mesh) const {
   Eigen::RowVectorXd work = Eigen::RowVectorXd::Zero(free_motions_.count());
   double scale = 0;
   for (Index i = 0; i < forces_.entries.size(); ++i) {
-    const Eigen::Matrix3Xd motions = free_motions_.at(mesh, forces_.entries[i] / 4);
-    work += forces_.values[i] * motions.row(forces_.entries[i] % 4);
+    const Eigen::Matrix3Xd motions = free_motions_.at(mesh, entry_node(forces_.entries[i]));
+    work += forces_.values[i] * motions.row(entry_component(forces_.entries[i]));
     scale += std::abs(forces_.values[i]) * motions.norm();
   }
-  if (work.norm() > 1e-9 * scale) {
+  if (work.norm() > most_free_work * scale) {
     throw ModelError(
         "the forces drive a rigid motion that the supports leave free, so there is no "
         "equilibrium: hold more components, or balance the forces and their moments");
   }
 }
 
-/// Calls visit(share, material, force per lambda, force per mu) for each element at each share.
+/// Calls visit(share, material, the force of each term at a constant of 1) for each element at each
+/// share.
 template <class Visit>
 void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const {
-  const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
   for (const auto& [element, first_share] : supported_) {
     const auto values = corner_values(mesh, u, element);
-    const auto by_lambda = kernels::voxel_forces(values, 1.0, 0.0, shape);
-    const auto by_mu = kernels::voxel_forces(values, 0.0, 1.0, shape);
+    std::array<CornerForces, terms_per_material> by_term{};
+    for (Index t = 0; t < terms_per_material; ++t)
+      by_term[t] = element_forces(unit_materials[t], mesh.spacing, values);
     for (Index k = 0; k < 8; ++k) {
       for (Index s = first_share[k];
-           s < shares_.size() && shares_[s].entry / 4 == shares_[first_share[k]].entry / 4; ++s) {
+           s < shares_.size() &&
+           entry_node(shares_[s].entry) == entry_node(shares_[first_share[k]].entry);
+           ++s) {
         const Share& share = shares_[s];
-        visit(share, mesh.materials[element], share.fraction * by_lambda[k][share.entry % 4],
-              share.fraction * by_mu[k][share.entry % 4]);
+        std::array<double, terms_per_material> forces{};
+        for (Index t = 0; t < terms_per_material; ++t)
+          forces[t] = share.fraction * by_term[t][k][entry_component(share.entry)];
+        visit(share, mesh.materials[element], forces);
       }
     }
   }
 }
 
 Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const {
-  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_rows() + 1, 2 * mesh.material_count);
-  for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
-    const Eigen::RowVector2d forces(by_lambda, by_mu);
-    terms.block<1, 2>(share.row, 2 * material) += forces;
-    terms.block<1, 2>(reaction_rows(), 2 * material) += held_.values[share.place] * forces;
+  Eigen::MatrixXd terms =
+      Eigen::MatrixXd::Zero(reaction_rows() + 1, terms_per_material * mesh.material_count);
+  for_shares(mesh, u, [&](const Share& share, Index material, const auto& forces) {
+    for (Index t = 0; t < terms_per_material; ++t) {
+      const Index column = terms_per_material * material + t;
+      terms(share.row, column) += forces[t];
+      terms(reaction_rows(), column) += held_.values[share.place] * forces[t];
+    }
   });
   return summed(mesh.comm(), std::move(terms));
 }
 
 Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const Elasticity& materials,
                                         const Field& u) const {
-  Eigen::VectorXd forces = Eigen::VectorXd::Zero(std::ssize(held_.entries));
-  for_shares(mesh, u, [&](const Share& share, Index material, double by_lambda, double by_mu) {
-    forces(share.place) += materials[material].lambda * by_lambda + materials[material].mu * by_mu;
+  Eigen::VectorXd sums = Eigen::VectorXd::Zero(std::ssize(held_.entries));
+  for_shares(mesh, u, [&](const Share& share, Index material, const auto& forces) {
+    const auto constants = constants_of(materials[material]);
+    sums(share.place) += std::inner_product(forces.begin(), forces.end(), constants.begin(), 0.0);
   });
-  return summed(mesh.comm(), std::move(forces));
+  return summed(mesh.comm(), std::move(sums));
 }
 
 Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) const {
@@ -232,7 +252,7 @@ Loading::Balance Loading::balance() const {
     for (Index other = c; other < rows; other += 3)
       balance.matrix(stillest, other) = other == stillest ? 0 : -1;
     for (Index i = 0; i < forces_.entries.size(); ++i)
-      balance.offsets(stillest) -= forces_.entries[i] % 4 == c ? forces_.values[i] : 0;
+      balance.offsets(stillest) -= entry_component(forces_.entries[i]) == c ? forces_.values[i] : 0;
   }
   return balance;
 }

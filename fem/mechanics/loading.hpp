@@ -9,12 +9,14 @@
 
 namespace voxfit::fem {
 
-/// Values at some entries of a flat field, where entry = 4 * node + component. Sorted by entry.
+/// Values at some entries of a flat field, as `entry_of` numbers them. Sorted by entry.
 struct Entries {
   std::vector<Id> entries;
   std::vector<double> values;
 
   double dot(const Field& field) const;
+  /// Leaves the other entries of the field as they are.
+  void write_to(Field& field) const;
   /// A field that is zero elsewhere.
   Field as_field(Index node_count) const;
 };
@@ -32,6 +34,7 @@ class Loading {
   /// From now on the mesh is this rank's share.
   void confine(const Submesh& share);
 
+  /// On this rank's share of the mesh.
   const Entries& held() const { return own_held_; }
   /// The force on a shared node is its owner's.
   const Entries& forces() const { return own_forces_; }
@@ -43,7 +46,7 @@ class Loading {
   void prescribe(std::vector<double> values);
   /// A field with these values at the held entries, and zero elsewhere.
   Field field_of(const Mesh& mesh, const Eigen::VectorXd& held) const;
-  /// What a field of forces has at the held entries.
+  /// The values of a field of forces at the held entries.
   Eigen::VectorXd at_held(const Mesh& mesh, const Field& forces) const;
 
   /// Whether the supports only shift the solid, so that every force is zero.
@@ -77,6 +80,7 @@ class Loading {
                                double amplitude = 1) const;
 
  private:
+  /// The fraction of a held entry's force that goes to one row of the reactions.
   struct Share {
     Id entry;
     Id row;

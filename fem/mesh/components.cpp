@@ -37,21 +37,21 @@ Components find_components(const Solid& solid) {
     }
   }
 
-  const auto [part_of_run, count] = std::move(sets).number();
-  Components parts{{}, std::vector<Index>(count)};
-  parts.of_element.reserve(solid.element_count());
+  const auto [component_of_run, count] = std::move(sets).number();
+  Components components{{}, std::vector<Index>(count)};
+  components.of_element.reserve(solid.element_count());
   for (Index run = 0; run < runs.size(); ++run) {
     const Index length = runs[run].end - runs[run].first;
-    parts.of_element.insert(parts.of_element.end(), length, part_of_run[run]);
-    parts.sizes[part_of_run[run]] += length;
+    components.of_element.insert(components.of_element.end(), length, component_of_run[run]);
+    components.sizes[component_of_run[run]] += length;
   }
-  return parts;
+  return components;
 }
 
-void keep_components(Solid& solid, const Components& parts, const std::vector<bool>& kept) {
+void keep_components(Solid& solid, const Components& components, const std::vector<bool>& kept) {
   Index count = 0;
   for (Index e = 0; e < solid.element_count(); ++e) {
-    if (!kept[parts.of_element[e]]) continue;
+    if (!kept[components.of_element[e]]) continue;
     solid.cells[count] = solid.cells[e];
     solid.materials[count++] = solid.materials[e];
   }

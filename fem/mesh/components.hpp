@@ -1,4 +1,5 @@
-// The pieces of a solid whose voxels are joined by faces. Each is a rigid body when unstrained.
+// The connected components of a solid, whose voxels are joined by faces. Each is a rigid body when
+// unstrained.
 #pragma once
 
 #include "fem/mesh/mesh.hpp"
@@ -12,7 +13,7 @@ struct Components {
 
 Components find_components(const Solid& solid);
 
-/// Removes the elements of every part that is not `kept`.
-void keep_components(Solid& solid, const Components& parts, const std::vector<bool>& kept);
+/// Removes the elements of every component that is not `kept`.
+void keep_components(Solid& solid, const Components& components, const std::vector<bool>& kept);
 
 }  // namespace voxfit::fem

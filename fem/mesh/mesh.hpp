@@ -4,6 +4,7 @@
 // voxel (0, 0, 0).
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <stdexcept>
 #include <vector>
@@ -53,6 +54,13 @@ struct Solid {
   Index element_count() const { return cells.size(); }
   /// The part of a voxel that each of its corners stands for.
   double corner_volume() const { return spacing[0] * spacing[1] * spacing[2] / 8; }
+  /// The edge of a cube with a voxel's volume.
+  double voxel_length() const { return std::cbrt(spacing[0] * spacing[1] * spacing[2]); }
+  /// The spacing of voxels of the same shape whose volume is 1.
+  Point unit_spacing() const {
+    const double length = voxel_length();
+    return {spacing[0] / length, spacing[1] / length, spacing[2] / length};
+  }
   /// The element at these voxel indices, which may lie outside the box.
   std::optional<Id> find(const Triple<long>& voxel) const;
 };
@@ -80,10 +88,19 @@ std::array<Cell, 2> extent(const std::vector<Cell>& cells);
 /// A vector at every node, on the host.
 using Field = std::vector<kernels::Node<double>>;
 
+/// A field is also a flat array with four entries a node: three components and a zero.
+inline Id entry_of(Index node, Index component) { return static_cast<Id>(4 * node + component); }
+inline Id entry_node(Id entry) { return entry / 4; }
+inline Id entry_component(Id entry) { return entry % 4; }
+template <class Nodes>
+auto& at_entry(Nodes& field, Id entry) {
+  return field[entry_node(entry)][entry_component(entry)];
+}
+
 kernels::Corners<double> corner_values(const Mesh& mesh, const Field& field, Index element);
 
-/// For each node, and alike for its components: the integral of a value for each material over the
-/// corners there.
+/// Lumps a density that is given for each material: every voxel gives an eighth of its integral to
+/// each of its nodes, in all three components.
 Field lump(const Mesh& mesh, const std::vector<double>& values);
 
 }  // namespace voxfit::fem

@@ -1,6 +1,8 @@
 #include "fem/mesh/partition.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <tuple>
 
 namespace voxfit::fem {
 namespace {
@@ -63,10 +65,10 @@ Id place_among(const std::vector<Id>& sorted, Id item) {
 }  // namespace
 
 Groups bisect(const Solid& solid, Index count) {
-  Groups pieces{{0}, std::vector<Id>(solid.element_count())};
-  std::iota(pieces.items.begin(), pieces.items.end(), 0);
-  bisect(solid, pieces.items, count, pieces.start);
-  return pieces;
+  Groups groups{{0}, std::vector<Id>(solid.element_count())};
+  std::iota(groups.items.begin(), groups.items.end(), 0);
+  bisect(solid, groups.items, count, groups.start);
+  return groups;
 }
 
 Submesh::Submesh(const Mesh& whole, std::span<const Id> own)
@@ -81,7 +83,7 @@ Submesh::Submesh(const Mesh& whole, std::span<const Id> own)
 
 Submesh::Submesh(const Mesh& whole, std::span<const Id> own, const Communicator& comm)
     : Submesh(whole, own) {
-  // The cuts are planes, so only nodes on the faces of the piece's box can be shared.
+  // The cuts are planes, so only nodes on the faces of the submesh's box can be shared.
   const auto [low, high] = extent(mesh.nodes);
   std::vector<std::pair<Halo::Label, Id>> candidates;
   for (Id node = 0; node < nodes.size(); ++node) {

@@ -14,7 +14,8 @@ using Eigen::Matrix3Xd;
 using Eigen::Matrix4Xd;
 using Eigen::Vector4d;
 
-/// A sum from `low` to `high` is one of sums up to the planes of nodes around both, with weights.
+/// Along an axis, the sum over a window is a weighted sum of four running sums: those up to the
+/// planes of nodes on either side of its lower end, and of its upper end. This is one of the four.
 struct Limit {
   Index plane;
   double weight;

@@ -38,7 +38,7 @@ class Sampler {
   Index size() const { return centroids_.cols(); }
   bool averages() const { return !windows_.empty(); }
 
-  /// Where a linear field has the value that is read.
+  /// For each sample, the point at which a linear field has the value that is read.
   const Eigen::Matrix3Xd& centroids() const { return centroids_; }
 
   Eigen::Matrix3Xd sample(const Mesh& mesh, const Field& field) const;

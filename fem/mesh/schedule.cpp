@@ -137,6 +137,11 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
 
 }  // namespace
 
+std::vector<NodeRef> blocked_edges(const Mesh& mesh, const std::vector<Id>& elements) {
+  return blocked_ids(elements, 4,
+                     [&](Id element, Index edge) { return mesh.x_edges[element][edge]; });
+}
+
 VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh) {
   if (!device.is_gpu()) return order_runs(device, mesh);
   const Patches single_voxels{};
@@ -144,8 +149,7 @@ VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh) {
       order_for_gpu(group_by(mesh.element_count(), parity_colours,
                              [&](Index e) { return single_voxels.colour(mesh.cells[e]); })),
       {}};
-  order.edges = blocked_ids(order.elements, 4,
-                            [&](Id element, Index edge) { return mesh.x_edges[element][edge]; });
+  order.edges = blocked_edges(mesh, order.elements);
   return order;
 }
 

@@ -6,7 +6,7 @@
 
 namespace voxfit::fem {
 
-/// On a CPU the box is cut into bundles of rows, coloured by the parity of their indices: bundles
+/// On a CPU the box is cut into patches of rows, coloured by the parity of their indices: patches
 /// of one colour do not touch. Nothing depends on the number of threads.
 struct ElementOrder {
   kernels::Schedule schedule;
@@ -41,5 +41,8 @@ std::vector<NodeRef> blocked_ids(const std::vector<Id>& elements, Index fields,
   }
   return values;
 }
+
+/// The same for the first nodes of the voxels' four edges along x.
+std::vector<NodeRef> blocked_edges(const Mesh& mesh, const std::vector<Id>& elements);
 
 }  // namespace voxfit::fem

@@ -20,7 +20,8 @@ struct Parcel {
   std::span<std::byte> in;
 };
 
-/// Returns when all have arrived. mpi.cpp has this, the only call that ranks talk through.
+/// Sends and receives the parcels, and returns when all have arrived. Ranks talk through no other
+/// call.
 void trade(std::span<const Parcel> parcels);
 
 /// The first `size` ranks of a launch.

@@ -3,7 +3,7 @@
 namespace voxfit::fem {
 namespace {
 
-/// That a rank has a node.
+/// A rank's statement that it has the node with this label.
 struct Claim {
   Halo::Label label;
   Index rank;

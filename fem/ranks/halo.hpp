@@ -69,7 +69,7 @@ class Halo {
     combine(values, T{}, std::plus());
   }
 
-  /// Gives each the least that any rank has.
+  /// Gives each place the least label that any rank has there.
   void take_least(std::span<Label> labels) const {
     combine(labels, ~Label{0}, [](Label a, Label b) { return std::min(a, b); });
   }

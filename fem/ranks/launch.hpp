@@ -11,14 +11,14 @@ namespace voxfit::fem {
 
 struct Launch {
   Communicator comm;
-  /// Among the ranks on this machine.
+  /// This rank's number among the ranks on its machine, and how many those are.
   Index place = 0;
   Index places = 1;
 };
 
 bool built_with_mpi();
 
-/// Alone, and without starting MPI, unless a launcher has started this process.
+/// Starts MPI where a launcher has started this process. Otherwise the process is alone.
 Launch join_launch();
 /// Waits for the other ranks.
 void leave_launch(const Launch& launch);
@@ -42,7 +42,8 @@ struct Traffic {
 };
 Traffic traffic();
 
-/// Open MPI's own variable, and those of the two interfaces that Slurm offers.
+/// Whether a launcher has started this process, by Open MPI's own variable and those of Slurm's two
+/// interfaces.
 inline bool is_launched() {
   return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"},
                              [](const char* name) { return std::getenv(name) != nullptr; });

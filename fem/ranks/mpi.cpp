@@ -26,7 +26,7 @@ struct Watch {
 Watch watch;
 Traffic sent;
 
-Communicator team_of(MPI_Comm communicator) {
+Communicator communicator_of(MPI_Comm communicator) {
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(communicator, &rank);
@@ -53,7 +53,8 @@ Launch join_launch() {
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
-  const Launch launch{team_of(MPI_COMM_WORLD), team_of(machine).rank(), team_of(machine).size()};
+  const Launch launch{communicator_of(MPI_COMM_WORLD), communicator_of(machine).rank(),
+                      communicator_of(machine).size()};
   MPI_Comm_free(&machine);
   if (launch.comm.leads()) {
     MPI_Irecv(&watch.notice, sizeof watch.notice, MPI_BYTE, MPI_ANY_SOURCE, failure_tag,

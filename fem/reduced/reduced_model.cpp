@@ -22,15 +22,14 @@ Projector::Projector(Device& device, const Mesh& mesh)
     elements.insert(elements.end(), groups[material].begin(), groups[material].end());
     elements.resize(kernels::padded(elements.size()), no_id);
   }
-  corners_ = {device, blocked_ids(elements, 4, [&](Id element, Index edge) {
-                return mesh.x_edges[element][edge];
-              })};
+  corners_ = {device, blocked_edges(mesh, elements)};
 }
 
-MatrixXd Projector::project(const Vector& v,
+MatrixXd Projector::project(const SingleVector& v,
                             const Buffer<const kernels::Node<float>*>& basis) const {
   const Index size = basis.size();
   using Kernel = kernels::ProjectStiffness;
+  static_assert(Kernel::sums == terms_per_material * Kernel::group);
   const Index groups = (size + Kernel::group - 1) / Kernel::group;
   const Index width = groups * Kernel::sums;
   Buffer<double> sums(*device_, width * first_.size());
@@ -41,9 +40,10 @@ MatrixXd Projector::project(const Vector& v,
   }
   std::vector<double> values = sums.download();
   comm_.sum(values);
-  MatrixXd projections(size, 2 * first_.size());
+  MatrixXd projections(size, terms_per_material * first_.size());
   for (Index m = 0; m < first_.size(); ++m) {
-    projections.middleCols<2>(2 * m) = MatrixXd::Map(&values[width * m], 2, size).transpose();
+    projections.middleCols<terms_per_material>(terms_per_material * m) =
+        MatrixXd::Map(&values[width * m], terms_per_material, size).transpose();
   }
   return projections;
 }
@@ -55,7 +55,7 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
       mesh_(&mesh),
       loading_(&loading),
       observer_(std::move(observer)),
-      terms_(2 * mesh.material_count),
+      terms_(terms_per_material * mesh.material_count),
       reactions_(loading.reaction_rows()),
       balance_(loading.balance()) {
   balance_.offsets += balance_.matrix * loading.reaction_offsets();
@@ -131,23 +131,25 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   const double squares =
       mesh_->comm().sum(total(device, flat_size(u), kernels::Dot<double>{flat(u), flat(u)}, sum));
   if (!(squares > 0) || !std::isfinite(squares)) return;
-  Vector v(device, u.size());
+  SingleVector v(device, u.size());
   for_each(device, flat_size(u),
            kernels::Convert<double, float>{flat(u), 1 / std::sqrt(squares), flat(v)});
 
   const Index n = size();
   std::vector<const kernels::Node<float>*> table;
   table.reserve(basis_.size());
-  for (const Vector& vector : basis_) table.push_back(vector.data());
+  for (const SingleVector& vector : basis_) table.push_back(vector.data());
   table.push_back(v.data());
   Buffer<const kernels::Node<float>*> new_table(device, table);
   const MatrixXd projections = projector_->project(v, new_table);
 
-  // A vector that the basis already spans would make the small system singular.
+  // A vector that the basis already spans would make the small system singular, so at least this
+  // share of its energy must be new.
+  constexpr double least_new_share = 1e-9;
   const VectorXd column = projections * constants;
   const VectorXd spanned =
       stiffness(constants).bottomRightCorner(n, n).ldlt().solve(VectorXd(column.head(n)));
-  if (!(column(n) - column.head(n).dot(spanned) > 1e-9 * column(n))) return;
+  if (!(column(n) - column.head(n).dot(spanned) > least_new_share * column(n))) return;
 
   for_each(device, flat_size(u), kernels::Convert<float, double>{flat(v), 1, flat(u)});
   append(u.download(), projections);

@@ -1,6 +1,6 @@
 // A load's equations, projected on a few full solutions.
 //
-// The stiffness is linear in every material's Lame constants, so each term is projected once and
+// The stiffness is linear in every material's constants, so each term is projected once and
 // any materials then cost one small solve. A field is given by coordinates: the first multiplies
 // the prescribed displacements, and the others the basis vectors, which are zero where held.
 #pragma once
@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "fem/mechanics/loading.hpp"
-#include "fem/solvers/multigrid/hierarchy.hpp"
+#include "fem/mechanics/stiffness.hpp"
 
 namespace voxfit::fem {
 
@@ -18,7 +18,8 @@ class Projector {
   Projector(Device& device, const Mesh& mesh);
 
   /// v' (term) b, with a row for each basis vector b and a column for each term.
-  Eigen::MatrixXd project(const Vector& v, const Buffer<const kernels::Node<float>*>& basis) const;
+  Eigen::MatrixXd project(const SingleVector& v,
+                          const Buffer<const kernels::Node<float>*>& basis) const;
 
  private:
   Device* device_;
@@ -49,16 +50,17 @@ class ReducedModel {
   /// The field at its free components, and zero at the held ones.
   void expand(const Eigen::VectorXd& coordinates, DoubleVector& u) const;
 
-  /// Adds what the field `u` has beyond its approximation `coordinates`, and spoils `u`. The
+  /// Adds what the field `u` has beyond its approximation `coordinates`, and overwrites `u`. The
   /// correction is nearly orthogonal to the basis in energy, and loses nothing that matters when
   /// stored in single precision. The approximation may be from a smaller basis.
   void enrich(DoubleVector& u, const Eigen::VectorXd& coordinates,
               const Eigen::VectorXd& constants);
 
-  const Vector& basis(Index i) const { return basis_[i]; }
+  const SingleVector& basis(Index i) const { return basis_[i]; }
   Eigen::MatrixXd stiffness(const Eigen::VectorXd& constants) const;
 
-  /// By coordinates. Each term's first row and column couple to the prescribed displacements.
+  /// Each term's matrix, with a row and a column for each coordinate. Each term's first row and
+  /// column couple to the prescribed displacements.
   const std::vector<Eigen::MatrixXd>& terms() const { return terms_; }
   const Eigen::VectorXd& forces() const { return forces_; }
   /// A column for each coordinate.
@@ -76,7 +78,7 @@ class ReducedModel {
   const Mesh* mesh_;
   const Loading* loading_;
   Observer observer_;
-  std::vector<Vector> basis_;
+  std::vector<SingleVector> basis_;
   Buffer<const kernels::Node<float>*> basis_table_;
   std::vector<Eigen::MatrixXd> terms_;
   Eigen::VectorXd forces_;

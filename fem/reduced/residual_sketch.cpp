@@ -5,6 +5,8 @@
 namespace voxfit::fem {
 namespace {
 
+/// Random vectors, of which the first lie inside the materials and the others on their interfaces.
+/// A ranking needs few.
 constexpr Index inner_probes = 4;
 constexpr Index probe_count = 8;
 
@@ -23,7 +25,8 @@ std::vector<Surroundings> survey_nodes(const Mesh& mesh, const Elasticity& typic
   for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
     Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
     const Id material = mesh.materials[i / 8];
-    node = {material, node.elements + 1, node.stiffness + static_cast<float>(typical[material].mu),
+    node = {material, node.elements + 1,
+            node.stiffness + static_cast<float>(scale_of(typical[material])),
             node.mixed || (node.elements > 0 && node.material != material)};
   }
   return nodes;
@@ -51,7 +54,7 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
   const Entries& held = loading.held();
   const Entries& forces = loading.forces();
   std::vector<kernels::Node<float>> field(kernels::node_capacity(mesh.node_count()));
-  const auto entry = [&](Id index) -> float& { return field[index / 4][index % 4]; };
+  const auto entry = [&](Id index) -> float& { return at_entry(field, index); };
   std::vector<const kernels::Node<float>*> table;
   std::mt19937 signs(std::mt19937::default_seed + comm.rank());
   for (Index probe = 0; probe < probe_count; ++probe) {
@@ -65,7 +68,7 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
     for (const Id node : mesh.halo.nodes()) field[node] = kernels::Node<float>{};
     for (const Id index : held.entries) entry(index) = 0;
     for (Index i = 0; i < forces.entries.size(); ++i)
-      forces_(probe, nodes[forces.entries[i] / 4].material) +=
+      forces_(probe, nodes[entry_node(forces.entries[i])].material) +=
           forces.values[i] * entry(forces.entries[i]);
     table.push_back(probes_.emplace_back(device, field).data());
   }
@@ -91,10 +94,11 @@ double ResidualSketch::estimate(const Elasticity& materials) {
   Eigen::VectorXd on_interfaces = Eigen::VectorXd::Zero(probe_count - inner_probes);
   for (Index m = 0; m < materials.size(); ++m) {
     const Eigen::Vector<double, probe_count> residual =
-        forces_.col(m) - by_term.middleCols<2>(2 * m) * constants.segment<2>(2 * m);
-    squares += residual.head<inner_probes>().squaredNorm() / materials[m].mu;
+        forces_.col(m) - by_term.middleCols<terms_per_material>(terms_per_material * m) *
+                             constants.segment<terms_per_material>(terms_per_material * m);
+    squares += residual.head<inner_probes>().squaredNorm() / scale_of(materials[m]);
     on_interfaces += residual.tail<probe_count - inner_probes>();
-    interface_stiffness += interface_shares_(m) * materials[m].mu;
+    interface_stiffness += interface_shares_(m) * scale_of(materials[m]);
   }
   squares += on_interfaces.squaredNorm() / interface_stiffness;
   return std::sqrt(squares /

@@ -22,9 +22,10 @@ class ResidualSketch {
  private:
   const Projector* projector_;
   const ReducedModel* reduced_;
-  std::vector<Vector> probes_;  ///< those inside the materials, then those on their interfaces
+  std::vector<SingleVector>
+      probes_;  ///< those inside the materials, then those on their interfaces
   Buffer<const kernels::Node<float>*> table_;
-  Eigen::VectorXd interface_shares_;       ///< the interfaces' stiffness per mu of each material
+  Eigen::VectorXd interface_shares_;       ///< each material's weight in the interfaces' stiffness
   Eigen::MatrixXd forces_;                 ///< [probe][material]
   std::vector<Eigen::MatrixXd> products_;  ///< for each coordinate: [probe][term]
 };

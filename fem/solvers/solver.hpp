@@ -1,7 +1,9 @@
-// Solves K u = f on a mesh, for one loading and one set of materials at a time.
+// Solves K u = f on a mesh, for one loading and one set of materials at a time. It owns the
+// Stiffness, and builds only what the chosen method needs besides.
 #pragma once
 
-#include "fem/solvers/relaxation/relaxation.hpp"
+#include "fem/solvers/multigrid/multigrid.hpp"
+#include "fem/solvers/relaxation/relax.hpp"
 #include "fem/solvers/substructure/refinement.hpp"
 
 namespace voxfit::fem {
@@ -21,19 +23,19 @@ class Solver {
   void start_afresh();
 
   /// What a solve leaves behind for the next. After the same calls of `prepare`, a solver that
-  /// adopts it goes on as if it had done that solve itself.
+  /// adopts it goes on as if it had done that solve itself. Checkpoints store these bytes.
   struct SolverState {
     double lowest_eigenvalue;
-    Id current;
-    Id cautions;
+    Id current;        ///< 1 where the eigenvalue is that of the present operator, or else 0
+    Id damping_level;  ///< of the multigrid cycle
   };
   SolverState state() const;
   void adopt(const SolverState& solver_state);
 
-  DoubleVector zero_vector() const;
+  DoubleVector zero_vector() const { return stiffness_.zero_vector(); }
 
   /// Gives the held components of `u` their prescribed values.
-  void prescribe(DoubleVector& u) { assign(held_, u); }
+  void prescribe(DoubleVector& u);
 
   /// Improves the guess `u`, after `prescribe`. The result may contain any amount of the free
   /// motions.
@@ -46,16 +48,10 @@ class Solver {
   /// Solves under other `forces`, with the held components that `u` has.
   Convergence solve_for(const DoubleVector& forces, DoubleVector& u, const Accuracy& accuracy);
 
-  /// forces -= K u, for any materials. With several ranks each gets a part of a shared node's
-  /// force.
-  void subtract_product(const Elasticity& materials, const DoubleVector& u, DoubleVector& forces) {
-    multigrid_.hierarchy().subtract_product(materials, u, forces);
-  }
-  void clear_held(DoubleVector& vector) const { multigrid_.hierarchy().clear_held(vector); }
-  /// Over all ranks.
-  double dot(const DoubleVector& a, const DoubleVector& b);
+  /// As the last `prepare` has set it.
+  const Stiffness& stiffness() const { return stiffness_; }
 
-  /// Only for the direct method and substructuring.
+  /// Empty except for the direct method and substructuring.
   const std::optional<Substructures>& substructures() const { return substructures_; }
 
   /// Frees a field's worth of memory until the next solve.
@@ -64,43 +60,37 @@ class Solver {
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(DoubleVector& u);
 
-  /// The residual of zero displacements at all free components.
+  /// The norm of the residual for zero displacements at all free components.
   double load_norm();
 
   /// Called after each iteration.
   std::function<void(const Convergence&)> on_iteration = [](const Convergence&) {};
 
  private:
-  struct DeviceEntries {
-    Buffer<Id> entries;
-    Buffer<double> values;
-  };
-
-  void assign(const DeviceEntries& sparse, DoubleVector& vector);
-  double norm(const DoubleVector& vector) { return std::sqrt(dot(vector, vector)); }
   /// `add_forces` gets a cleared vector.
   Equations equations(std::function<void(DoubleVector&)> add_forces, bool must_balance);
-  double imbalance(double reaction_norm);
   Equations load_equations();
+  double imbalance(double reaction_norm);
   Convergence iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
-  Convergence relax(const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
-  double measure_error(Equations equations, const DoubleVector& u);
+  Id damping_level() const { return multigrid_ ? multigrid_->damping_level() : 0; }
 
   Device* device_;
-  const Mesh* mesh_;
+  Stiffness stiffness_;
+  // Either the factors, or multigrid with conjugate gradients, which relaxation needs for its
+  // checks.
   std::optional<Substructures> substructures_;
-  Multigrid multigrid_;
-  ConjugateGradients gradients_;
+  std::optional<Multigrid> multigrid_;
+  std::optional<ConjugateGradients> gradients_;
   std::optional<Relaxation> relaxation_;
+
   const Loading* loading_ = nullptr;
-  Elasticity materials_;
-  KnownSpectrum spectrum_;
-  DeviceEntries held_;
-  DeviceEntries forces_;
-  DoubleVector inertia_;  ///< empty in statics
+  EigenvalueEstimate eigenvalue_;
+  Buffer<double> prescribed_;  ///< at the stiffness's held entries
+  Buffer<Id> force_entries_;
+  Buffer<double> force_values_;
   DoubleVector residual_;
-  Buffer<double> every_fourth_;
-  Buffer<double> sum_;
+  Buffer<double> every_fourth_;  ///< as kernels::NetForce takes it
+  Buffer<double> net_force_;
 };
 
 }  // namespace voxfit::fem

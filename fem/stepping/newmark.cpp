@@ -6,6 +6,7 @@ Newmark::Newmark(Device& device, Solver& solver, const Mesh& mesh, const Loading
                  Elasticity materials, const Dynamics& dynamics, double amplitude)
     : device_(&device),
       solver_(&solver),
+      stiffness_(&solver.stiffness()),
       mesh_(&mesh),
       loading_(&loading),
       materials_(std::move(materials)),
@@ -20,13 +21,9 @@ Newmark::Newmark(Device& device, Solver& solver, const Mesh& mesh, const Loading
       move_(solver.zero_vector()),
       scratch_(solver.zero_vector()) {
   const auto& [densities, step, mass_damping, stiffness_damping] = dynamics;
-  const double stiffening = 1 + 2 * stiffness_damping / step;
-  Coefficients effective;
-  for (Index m = 0; m < materials_.size(); ++m) {
-    effective.lame.push_back({stiffening * materials_[m].lambda, stiffening * materials_[m].mu});
-    effective.inertia.push_back((4 / step + 2 * mass_damping) / step * densities[m]);
-  }
-  solver.prepare(loading, effective.lame, effective.inertia);
+  std::vector<double> inertia = densities;
+  for (double& value : inertia) value *= (4 / step + 2 * mass_damping) / step;
+  solver.prepare(loading, multiplied(materials_, 1 + 2 * stiffness_damping / step), inertia);
   add(amplitude, prescribed_, u_);
   find_elastic_forces();
 }
@@ -42,7 +39,7 @@ void Newmark::add_momentum(double scale, DoubleVector& to) {
 
 void Newmark::find_elastic_forces() {
   elastic_.clear();
-  solver_->subtract_product(materials_, u_, elastic_);
+  stiffness_->subtract_product(materials_, u_, elastic_);
 }
 
 Convergence Newmark::advance(double amplitude, const Accuracy& accuracy) {
@@ -53,17 +50,17 @@ Convergence Newmark::advance(double amplitude, const Accuracy& accuracy) {
   add(2, elastic_, scratch_);
   add_momentum(4 / step, scratch_);
   // The last move is the guess.
-  solver_->clear_held(move_);
+  stiffness_->clear_held(move_);
   add(rise, prescribed_, move_);
   Convergence convergence = solver_->solve_for(scratch_, move_, accuracy);
-  convergence.first_residual =
-      std::max(convergence.first_residual, std::sqrt(solver_->dot(scratch_, scratch_)));
+  convergence.first_residual = std::max(convergence.first_residual, stiffness_->norm(scratch_));
 
   add(1, move_, u_);
   add(-2, velocity_, velocity_);
   add(2 / step, move_, velocity_);
-  // At a held node the rule would swing about this for ever, after each kink of the amplitude.
-  solver_->clear_held(velocity_);
+  // A held node gets the step's mean velocity. The trapezoidal rule would swing about that for
+  // ever, after each kink of the amplitude.
+  stiffness_->clear_held(velocity_);
   add(rise / step, prescribed_, velocity_);
   find_elastic_forces();
   return convergence;
@@ -84,8 +81,8 @@ std::vector<Point> Newmark::reactions() {
 Energies Newmark::energies() {
   scratch_.clear();
   add_momentum(1, scratch_);
-  return {solver_->dot(scratch_, velocity_) / 2, -solver_->dot(elastic_, u_) / 2,
-          amplitude_ * solver_->dot(forces_, u_)};
+  return {stiffness_->dot(scratch_, velocity_) / 2, -stiffness_->dot(elastic_, u_) / 2,
+          amplitude_ * stiffness_->dot(forces_, u_)};
 }
 
 }  // namespace voxfit::fem

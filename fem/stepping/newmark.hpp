@@ -36,7 +36,8 @@ class Newmark {
   Convergence advance(double amplitude, const Accuracy& accuracy);
 
   Field displacements() const { return u_.download(); }
-  /// The stresses of the stiffness and of its damping. Held nodes' own inertia is left out.
+  /// The forces that the boundaries put on the stiffness and on its damping. Held nodes' own
+  /// inertia is left out.
   std::vector<Point> reactions();
   Energies energies();
 
@@ -47,6 +48,7 @@ class Newmark {
 
   Device* device_;
   Solver* solver_;
+  const Stiffness* stiffness_;  ///< the solver's
   const Mesh* mesh_;
   const Loading* loading_;
   Elasticity materials_;
@@ -54,11 +56,11 @@ class Newmark {
   double amplitude_;
   DoubleVector mass_;
   DoubleVector forces_;      ///< at an amplitude of 1
-  DoubleVector prescribed_;  ///< likewise
+  DoubleVector prescribed_;  ///< at an amplitude of 1
   DoubleVector u_;
   DoubleVector velocity_;
   DoubleVector elastic_;  ///< -K u
-  DoubleVector move_;
+  DoubleVector move_;     ///< d of the last step
   DoubleVector scratch_;
 };
 

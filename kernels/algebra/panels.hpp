@@ -49,7 +49,7 @@ enum class PanelStep {
   backward_diagonal,  ///< x loses the panel's own sums, and is divided by the block's transpose
 };
 
-/// The first place from `begin` on whose row is at least `row`, or `end`.
+/// Binary search: the first place from `begin` on whose row is at least `row`, or `end`.
 VOXFIT_INLINE Index first_from(const Id* rows, Index begin, Index end, Id row) {
   while (begin < end) {
     const Index middle = (begin + end) / 2;
@@ -135,7 +135,7 @@ struct PanelKernel : PanelTasks {
     }
   }
 
-  /// Where the source has this row, or its height.
+  /// The place of this row in the source's panel, or that panel's height where it has no such row.
   VOXFIT_INLINE Index place_in(const Source& source, const Panel& from, Id row) const {
     const Index place = first_from(rows + from.rows, source.first, from.height, row);
     return place < from.height && rows[from.rows + place] == row ? place : from.height;

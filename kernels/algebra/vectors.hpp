@@ -49,7 +49,7 @@ struct AddProducts {
   }
 };
 
-/// Between some nodes of a field and a list of their values.
+/// Copies some nodes of a field to a list, or back.
 template <class T>
 struct CopyNodes {
   const Id* nodes;
@@ -219,6 +219,7 @@ struct CgSums {
   double xx = 0;
 };
 
+/// Sums r z, z z and z q.
 struct CgMeasure {
   using Real = float;
   static constexpr Index sums = 3;
@@ -248,6 +249,7 @@ struct CgDirection {
   }
 };
 
+/// Sums p r and p q.
 struct CgCurvature {
   using Real = float;
   static constexpr Index sums = 2;

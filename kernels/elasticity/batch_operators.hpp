@@ -99,7 +99,7 @@ struct BatchVoxels {
                         shape);
   }
 
-  /// On a voxel of unit volume.
+  /// The moments of lambda (0) or mu (1) on a voxel of unit volume.
   template <class Lanes>
   VOXFIT_INLINE auto moments(const Slot& slot, Index element, Index which) const {
     const auto value = constant<Lanes>(slot, element, which);
@@ -115,7 +115,8 @@ struct BatchVoxels {
 
 struct BatchCells {
   using Real = float;
-  const float* tissue;  ///< 54 rows for each element: the moments of lambda, then those of mu
+  const float*
+      coarse_moments;  ///< 54 rows for each element: the moments of lambda, then those of mu
   Triple<float> inverse_size;
 
   template <class Lanes>
@@ -123,7 +124,7 @@ struct BatchCells {
     Moments<typename Lanes::Value> values;
     VOXFIT_UNROLL
     for (Index m = 0; m < moment_count; ++m)
-      values[m] = Lanes::load(tissue + slot.in((2 * element + which) * moment_count + m));
+      values[m] = Lanes::load(coarse_moments + slot.in((2 * element + which) * moment_count + m));
     return values;
   }
 
@@ -177,8 +178,8 @@ struct BatchVoxelBound {
   }
 };
 
-/// The same after scaling the element to a unit diagonal, since its tissue may be a sliver in one
-/// corner.
+/// Adds the absolute row sums of a coarse element, after scaling it to a unit diagonal, since its
+/// solid may be a sliver in one corner.
 struct BatchCellBound {
   using Real = float;
   BatchElements elements;
@@ -216,7 +217,7 @@ struct BatchCellBound {
   }
 };
 
-/// An item is lambda or mu of a coarse element.
+/// Sums a coarse element's moments from its children's. An item is its lambda or its mu.
 template <class Kind>
 struct BatchCoarsen {
   using Real = float;
@@ -225,7 +226,7 @@ struct BatchCoarsen {
   const Id* start;
   const Id* children;
   const std::uint8_t* octants;  ///< for each finer element
-  float* tissue;
+  float* coarse_moments;
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
@@ -239,7 +240,7 @@ struct BatchCoarsen {
     }
     VOXFIT_UNROLL
     for (Index m = 0; m < moment_count; ++m)
-      Lanes::store(tissue + slot.in(slot.item * moment_count + m), sums[m]);
+      Lanes::store(coarse_moments + slot.in(slot.item * moment_count + m), sums[m]);
   }
 };
 

@@ -61,6 +61,7 @@ struct BatchChunks {
   }
 };
 
+/// Sums r z, z z and x x in each chunk.
 struct BatchMeasure {
   using Real = double;
   BatchChunks chunks;
@@ -83,6 +84,7 @@ struct BatchMeasure {
   }
 };
 
+/// Sums p q in each chunk.
 struct BatchCurvature {
   using Real = double;
   BatchChunks chunks;
@@ -99,7 +101,7 @@ struct BatchCurvature {
   }
 };
 
-/// An item is one of the three sums.
+/// Adds up the chunks' sums. An item is one of the three sums.
 struct BatchTotal {
   using Real = double;
   BatchChunks chunks;

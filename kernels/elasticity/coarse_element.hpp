@@ -4,7 +4,7 @@
 // only on their integrals against the products of two shape functions. There are 27 such moments,
 // so 54 numbers stand for the 24 x 24 matrix, and rounding them cannot make a rigid motion cost
 // energy. Along each axis the products are (1 - x)^2, x (1 - x) and x^2. None is negative, which
-// keeps single precision accurate for a sliver of tissue in a corner of a large box.
+// keeps single precision accurate for a sliver of solid in a corner of a large box.
 #pragma once
 
 #include "kernels/elasticity/voxel_element.hpp"

@@ -41,9 +41,9 @@ struct Voxels {
     }
   }
 
-  template <class Lanes, class Vector>
-  VOXFIT_INLINE void add(Node<T>* nodes, Index slot, Index edge, const Vector& low,
-                         const Vector& high) const {
+  template <class Lanes, class SingleVector>
+  VOXFIT_INLINE void add(Node<T>* nodes, Index slot, Index edge, const SingleVector& low,
+                         const SingleVector& high) const {
     if constexpr (Lanes::width == 1) {
       Lanes::scatter_add(nodes, edges + blocked(slot, edge, 4), low);
       Lanes::scatter_add(nodes + 1, edges + blocked(slot, edge, 4), high);
@@ -67,6 +67,7 @@ struct Voxels {
   }
 };
 
+/// Copies the constants of each slot's material to the slot.
 struct SpreadConstants {
   using Real = float;
   const MaterialId* material;
@@ -128,8 +129,8 @@ struct VoxelDiagonal {
 struct CoarseElements {
   const NodeRef* corners;  ///< blocked, 8 fields
   const NodeRef* targets;  ///< where each corner's force goes: `corners`, or a slot for `Collect`
-  const float* tissue;     ///< blocked: the moments of lambda, then those of mu
-  const Id* spring_of;     ///< an index into `springs`, or no_id
+  const float* stored_moments;  ///< blocked: the moments of lambda, then those of mu
+  const Id* spring_of;          ///< an index into `springs`, or no_id
   const Moments<Node<float>>* springs;
   Triple<float> inverse_size;
 
@@ -141,14 +142,16 @@ struct CoarseElements {
     return targets + blocked(element, k, 8);
   }
 
-  /// One of 16 parts of what the block after the next needs. In one burst they would only queue.
+  /// Prefetches one of 16 parts of what the block after the next needs. All in one burst would only
+  /// queue up.
   template <class Lanes>
   VOXFIT_INLINE void prefetch(Index element, Index part, const Node<float>* nodes) const {
     if constexpr (Lanes::width > 1) {
       if (element % block_size != 0) return;
       const Index ahead = element + 2 * block_size;
-      Lanes::prefetch(tissue + blocked(ahead, 2 * moment_count * part / 16, 2 * moment_count),
-                      4 * block_size);
+      Lanes::prefetch(
+          stored_moments + blocked(ahead, 2 * moment_count * part / 16, 2 * moment_count),
+          4 * block_size);
       Lanes::prefetch(&at(nodes, corner(ahead, 7)[2 * (part % 8)]), 1);
       Lanes::prefetch(&at(nodes, corner(ahead, 3)[2 * (part % 8)]), 1);
       if (part < 8) Lanes::prefetch(corner(ahead + 2 * block_size, part), 1);
@@ -158,7 +161,8 @@ struct CoarseElements {
   template <class Lanes>
   VOXFIT_INLINE auto moments(Index element, Index constant) const {
     Moments<typename Lanes::Value> values;
-    const float* first = tissue + blocked(element, constant * moment_count, 2 * moment_count);
+    const float* first =
+        stored_moments + blocked(element, constant * moment_count, 2 * moment_count);
     VOXFIT_UNROLL
     for (Index m = 0; m < moment_count; ++m) values[m] = Lanes::load(first + m * block_size);
     return values;
@@ -228,7 +232,8 @@ struct CoarseDiagonal {
 };
 
 /// On a GPU, coarse elements add to slots of their own, all in one launch. This then adds the slots
-/// to their nodes in a fixed order, and clears them. Eight rounds would each wait for the last.
+/// to their nodes in a fixed order, and clears them. Eight colours would take eight launches, which
+/// a coarse level is too small to fill.
 struct Collect {
   const Id* start;
   const Id* slot;

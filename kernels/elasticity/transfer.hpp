@@ -1,4 +1,4 @@
-// Between a multigrid level and the next coarser one: vectors, tissue and springs.
+// Between a multigrid level and the next coarser one: vectors, moments and springs.
 #pragma once
 
 #include "kernels/elasticity/stiffness.hpp"
@@ -81,11 +81,11 @@ struct Restrict {
 
 /// The first coarse level's moments, from the materials of each element's eight voxels, whose
 /// volume is 1.
-struct TissueFromVoxels {
+struct MomentsFromVoxels {
   using Real = float;
   const MaterialId* children;  ///< blocked, 8 fields; void has a material without stiffness
   const Node<float>* lame;
-  float* tissue;
+  float* coarse_moments;
 
   /// The integral over one half of [0, 1] of a product of two shape functions, over that half.
   VOXFIT_INLINE static constexpr float share(Index half, Index product) {
@@ -110,7 +110,8 @@ struct TissueFromVoxels {
           sum += constants[k][constant] *
                  (share(k & 1, m % 3) * share(k >> 1 & 1, m / 3 % 3) * share(k >> 2, m / 9));
         }
-        Lanes::store(tissue + blocked(element, constant * moment_count + m, 2 * moment_count), sum);
+        Lanes::store(
+            coarse_moments + blocked(element, constant * moment_count + m, 2 * moment_count), sum);
       }
     }
   }
@@ -145,14 +146,14 @@ struct CoarsenElements {
   CoarseElements finer;
   Members children;
   const Id* spring_of;
-  float* tissue;
+  float* coarse_moments;
   Moments<Node<float>>* springs;
 
   VOXFIT_INLINE void operator()(Index element) const {
     const auto constants = sum_children(element, false);
     for (Index m = 0; m < moment_count; ++m) {
-      tissue[blocked(element, m, 2 * moment_count)] = constants[m][0];
-      tissue[blocked(element, moment_count + m, 2 * moment_count)] = constants[m][1];
+      coarse_moments[blocked(element, m, 2 * moment_count)] = constants[m][0];
+      coarse_moments[blocked(element, moment_count + m, 2 * moment_count)] = constants[m][1];
     }
     if (spring_of[element] != no_id) springs[spring_of[element]] = sum_children(element, true);
   }
@@ -162,7 +163,7 @@ struct CoarsenElements {
     for (Index n = children.start[element]; n < children.start[element + 1]; ++n) {
       const Index child = children.id[n];
       if (of_springs && finer.spring_of[child] == no_id) continue;
-      auto moments = of_springs ? finer.springs[finer.spring_of[child]] : tissue_of(child);
+      auto moments = of_springs ? finer.springs[finer.spring_of[child]] : moments_of(child);
       lift(moments, children.place[n]);
       VOXFIT_UNROLL
       for (Index m = 0; m < moment_count; ++m) sums[m] += moments[m];
@@ -171,7 +172,7 @@ struct CoarsenElements {
   }
 
   /// Lambda and mu as the components of a node, so that they are lifted together.
-  VOXFIT_INLINE Moments<Node<float>> tissue_of(Index child) const {
+  VOXFIT_INLINE Moments<Node<float>> moments_of(Index child) const {
     const auto lambda = finer.moments<Scalar<float>>(child, 0);
     const auto mu = finer.moments<Scalar<float>>(child, 1);
     Moments<Node<float>> moments;

@@ -129,8 +129,9 @@ class GridDevice : public Device {
 
   template <class Kernel>
   void sum(Index count, Index columns, const Kernel& kernel, double* sums) {
-    // The limit is the same on every GPU, so that they all round alike.
-    const Index blocks = std::clamp<Index>(blocks_for(count), 1, 2048);
+    // Enough to fill any GPU. It is the same on all of them, so that they round alike.
+    constexpr Index most_blocks = 2048;
+    const Index blocks = std::clamp<Index>(blocks_for(count), 1, most_blocks);
     const Index width = columns * Kernel::sums;
     if (block_sums_.size() < width * blocks) block_sums_ = Buffer<double>(*this, width * blocks);
     grid().launch(columns * blocks, SumBody<Kernel>{kernel, count, blocks, block_sums_.data()});

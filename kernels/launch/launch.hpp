@@ -25,7 +25,7 @@ struct EachKernel {
         SetEntries<double>, AddScaled, AddProducts<float>, AddProducts<double>, CopyNodes<float>,
         CopyNodes<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds, SupportSprings,
         InvertDiagonal, SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants,
-        Collect, DenseProduct, Prolong, TissueFromVoxels, SpringsFromSupports, CoarsenElements,
+        Collect, DenseProduct, Prolong, MomentsFromVoxels, SpringsFromSupports, CoarsenElements,
         CombineBasis, DecodeMaterials, ReducedMisfit, AddMisfit, Populate, Mutate, Tournament,
         CountScores, AccumulateScores, Survive, Breed, FindDominators, ListUnranked, PeelFront,
         MeasureCrowding, SurviveByRank, LowestSum, Propose, Accept, Sphere, ReducedReactions,

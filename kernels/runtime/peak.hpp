@@ -30,6 +30,7 @@ struct MultiplyAdds {
   }
 };
 
+/// The sum of the squared genes, each mapped to [-100, 100].
 struct Sphere {
   Index gene_count;
   Index stride;

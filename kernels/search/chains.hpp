@@ -26,7 +26,9 @@ struct Propose {
     const auto still = [&](double draw) {
       return move.half - move.first + static_cast<Index>(draw * static_cast<double>(move.half));
     };
-    // A whole difference leaps between basins, and short ones follow a curved ridge.
+    // One proposal in ten takes the whole difference, which leaps between basins. Of the others,
+    // half take ter Braak's usual scale, and half down to a hundredth of it, to follow a curved
+    // ridge.
     const double usual = 2.38 / std::sqrt(2 * static_cast<double>(move.gene_count));
     const double scale =
         uniform[2] < 0.1 ? 1 : usual * std::pow(100, std::fmin(1 - 2 * uniform[3], 0.0));
@@ -40,13 +42,14 @@ struct Propose {
       move.proposed_genes[j * move.half + i] = proposed;
       inside = inside && proposed >= 0 && proposed <= 1;
     }
-    // The prior refuses it, and the objective must not see it.
+    // The prior refuses a proposal outside the unit cube. The objective must not see it, so the
+    // chain proposes to stay.
     for (Index j = 0; j < move.gene_count && !inside; ++j)
       move.proposed_genes[j * move.half + i] = move.genes[j * 2 * move.half + move.first + i];
   }
 };
 
-/// For a density of exp(-sharpness * deviance / 2).
+/// The Metropolis rule, for a density of exp(-sharpness * deviance / 2).
 struct Accept {
   ChainMove move;
   double sharpness;

@@ -30,7 +30,7 @@ struct Draws {
     return values;
   }
 
-  /// Box and Muller's transform of the first two.
+  /// A normal deviate from the first two uniform ones, by Box and Muller's transform.
   VOXFIT_INLINE static double normal(const std::array<double, 4>& uniform) {
     return std::sqrt(-2 * std::log(uniform[0])) * std::cos(2 * std::numbers::pi * uniform[1]);
   }
@@ -177,6 +177,7 @@ struct AccumulateScores {
   }
 };
 
+/// Copies an individual to the next generation, if its rank by score is among the parents'.
 struct Survive {
   Individuals individuals;
   Tally tally;

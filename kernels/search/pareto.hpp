@@ -19,14 +19,14 @@ struct Ranking {
   VOXFIT_INLINE Index everyone() const { return 2 * individuals.parents; }
   VOXFIT_INLINE Index words() const { return (everyone() + 63) / 64; }
 
-  /// NaN is the worst.
+  /// NaN counts as the worst value.
   VOXFIT_INLINE double objective(Index i, Index k) const {
     const double value = individuals.fitness[individuals.at(i, k)];
     return value < 1e300 ? value : 1e300;
   }
 };
 
-/// An index is a word of one individual's dominators.
+/// Finds who dominates each individual. An index is one word of that set.
 struct FindDominators {
   Ranking ranking;
 

@@ -15,7 +15,7 @@ TEST_P(OnDevice, AFactorSolvesManyRightSidesInAnyOrderAndWidth) {
   const fem::Coefficients coefficients{{lame(100, 0.3), lame(3, 0.45), lame(900, 0)}, {2, 2, 2}};
   const fem::Groups pattern = couple(mesh);
   const fem::BlockMatrix matrix = fem::assemble(mesh, pattern, coefficients);
-  Eigen::SparseMatrix<double> expected = assemble(mesh, coefficients.lame);
+  Eigen::SparseMatrix<double> expected = assemble(mesh, coefficients.materials);
   expected.diagonal() += as_vector(lump(mesh, coefficients.inertia), mesh.node_count());
 
   for (const auto& [ordering, width, sides] :
@@ -172,9 +172,10 @@ TEST(Substructures, AreDealtToUnlikeDevicesByTheirSpeed) {
   const auto cpu = kernels::open_cpu(1);
   std::size_t launches = 0;
   const auto gpu = open_checking({.launches = &launches});
-  const fem::DeviceAssignment crew({cpu.get(), gpu.get()}, {3, 1}, std::vector<Index>(8, 100));
+  const fem::DeviceAssignment assignment({cpu.get(), gpu.get()}, {3, 1},
+                                         std::vector<Index>(8, 100));
   std::vector<int> on_gpu(8);
-  crew.run([&](Index item) { on_gpu[item] = crew.device_of(item).is_gpu() ? 1 : 0; });
+  assignment.run([&](Index item) { on_gpu[item] = assignment.device_of(item).is_gpu() ? 1 : 0; });
   EXPECT_EQ(std::ranges::count(on_gpu, 1), 2);
 
   const auto [mesh, materials, boundaries] = hard_problem(1);
@@ -198,15 +199,15 @@ TEST(Substructures, ASpeedIsTheTrialsOfAllThreadsOverTheirTime) {
               testing::ElementsAre(0.25, 0.5));
 }
 
-TEST(Pieces, HaveEquallyManyElementsWhereverTheSolidLies) {
+TEST(Submeshes, HaveEquallyManyElementsWhereverTheSolidLies) {
   // Nine tenths of the box are empty.
   const fem::Solid solid = make_solid({20, 20, 200}, {1, 1, 1}, [](Index x, Index y, Index z) {
     return z < 20 || (x == 0 && y == 0) ? 1 : 0;
   });
-  const fem::Groups pieces = fem::bisect(solid, 5);
-  ASSERT_EQ(pieces.size(), 5);
+  const fem::Groups groups = fem::bisect(solid, 5);
+  ASSERT_EQ(groups.size(), 5);
   for (Index p = 0; p < 5; ++p)
-    EXPECT_NEAR(pieces[p].size(), solid.element_count() / 5.0, 0.12 * solid.element_count() / 5);
+    EXPECT_NEAR(groups[p].size(), solid.element_count() / 5.0, 0.12 * solid.element_count() / 5);
   EXPECT_EQ(fem::bisect(make_solid({1, 1, 3}, {1, 1, 1}), 8).size(), 3);
 }
 

@@ -18,10 +18,10 @@ class OnRanks : public testing::Test {
 
   /// Nothing on a rank without solid.
   static std::optional<fem::Submesh> share_of(const fem::Mesh& mesh) {
-    const fem::Groups pieces = fem::bisect(mesh, launch.comm.size());
+    const fem::Groups groups = fem::bisect(mesh, launch.comm.size());
     const Index rank = launch.comm.rank();
-    if (rank >= pieces.size()) return std::nullopt;
-    return fem::Submesh(mesh, pieces[rank], {rank, pieces.size()});
+    if (rank >= groups.size()) return std::nullopt;
+    return fem::Submesh(mesh, groups[rank], {rank, groups.size()});
   }
 
   static double difference(const fem::Submesh& share, const fem::Field& own,

@@ -26,10 +26,11 @@ fem::Solid random_solid(const Triple<Index>& size, const Point& spacing, double 
     return std::bernoulli_distribution(fill)(random) ? static_cast<int>(1 + random() % 3) : 0;
   });
   solid.material_count = 3;
-  const fem::Components parts = find_components(solid);
-  std::vector<bool> kept(parts.sizes.size());
-  kept[std::max_element(parts.sizes.begin(), parts.sizes.end()) - parts.sizes.begin()] = true;
-  keep_components(solid, parts, kept);
+  const fem::Components components = find_components(solid);
+  std::vector<bool> kept(components.sizes.size());
+  kept[std::max_element(components.sizes.begin(), components.sizes.end()) -
+       components.sizes.begin()] = true;
+  keep_components(solid, components, kept);
   return solid;
 }
 

@@ -20,7 +20,8 @@ fem::Solid make_solid(
     const Triple<Index>& size, const Point& spacing,
     const Labeller& label_at = [](Index, Index, Index) { return 1; });
 
-/// The largest part of a block of three materials in which a share `fill` of the voxels is solid.
+/// The largest component of a block of three materials in which a share `fill` of the voxels is
+/// solid.
 fem::Solid random_solid(const Triple<Index>& size, const Point& spacing, double fill,
                         unsigned seed);
 

@@ -115,6 +115,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
         std::string_view(typeid(Body).name()).find(options_.broken_kernel) != std::string::npos) {
       return;
     }
+    if (options_.launched != nullptr) options_.launched->insert(typeid(Body).name());
     enqueue([this, blocks, body] { run_grid(blocks, body); });
   }
 

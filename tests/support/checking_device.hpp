@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "kernels/runtime/device.hpp"
@@ -21,6 +22,7 @@ struct CheckingOptions {
   /// The allocation and the launch that fail, counted from 1.
   std::size_t failing_allocation = 0;
   std::size_t failing_launch = 0;
+  std::set<std::string>* launched = nullptr;  ///< gets the type name of each launch
 };
 
 std::unique_ptr<kernels::Device> open_checking(const CheckingOptions& options = {});

@@ -45,6 +45,20 @@ Solved solve(kernels::Device& device, const fem::Mesh& mesh, const fem::Loading&
   return {field, loading.reactions(mesh, materials, field), convergence};
 }
 
+fem::SingleVector upload_single(kernels::Device& device, const fem::Field& field) {
+  std::vector<kernels::Node<float>> nodes(field.size());
+  for (Index i = 0; i < 3 * field.size(); ++i)
+    nodes[i / 3][i % 3] = static_cast<float>(field[i / 3][i % 3]);
+  return {device, nodes};
+}
+
+fem::Field download_single(const fem::SingleVector& vector, double scale) {
+  const auto nodes = vector.download();
+  fem::Field field(nodes.size());
+  for (Index i = 0; i < 3 * field.size(); ++i) field[i / 3][i % 3] = scale * nodes[i / 3][i % 3];
+  return field;
+}
+
 double relative_difference(const Point& a, const Point& b) {
   return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]) / std::hypot(b[0], b[1], b[2]);
 }

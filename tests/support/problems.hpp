@@ -39,6 +39,11 @@ inline Solved solve(kernels::Device& device, const fem::Mesh& mesh,
 
 inline constexpr fem::Accuracy tight{.tolerance = 1e-7, .max_iterations = 20000};
 
+/// A field, rounded to single precision on a device.
+fem::SingleVector upload_single(kernels::Device& device, const fem::Field& field);
+/// `scale` times the vector.
+fem::Field download_single(const fem::SingleVector& vector, double scale = 1);
+
 /// |a - b| / |b|
 double relative_difference(const Point& a, const Point& b);
 

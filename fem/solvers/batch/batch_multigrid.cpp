@@ -2,12 +2,13 @@
 
 #include <cmath>
 
-#include "fem/solvers/multigrid/chebyshev.hpp"
+#include "fem/solvers/multigrid/tuning.hpp"
 
 namespace voxfit::fem {
 namespace {
 
-/// Groups of runs that share no node.
+/// Cuts the elements into runs of this length, and groups those so that no two of a group share a
+/// node.
 template <class AnyMesh>
 Groups colour_runs(const AnyMesh& mesh, Index length) {
   Groups colours;
@@ -36,15 +37,11 @@ struct Links {
 };
 
 Links interpolation_links(const CoarseMesh& mesh) {
+  const kernels::PointWeights weights = point_weights();
   Links links;
   for (Id node = 0; node < mesh.owners.size(); ++node) {
     for (Index k = 0; k < 8; ++k) {
-      float weight = 1;
-      for (Index axis = 0; axis < 3; ++axis) {
-        const auto place =
-            static_cast<float>(mesh.points[node] / kernels::moment_stride(axis) % 3) / 2;
-        weight *= (k & kernels::bit(axis)) != 0 ? place : 1 - place;
-      }
+      const float weight = weights[mesh.points[node]][k];
       if (weight == 0) continue;
       links.fine.push_back(node);
       links.coarse.push_back(mesh.corner(mesh.owners[node], k));
@@ -59,13 +56,13 @@ Links interpolation_links(const CoarseMesh& mesh) {
 BatchMultigrid::BatchMultigrid(kernels::Device& device, const Mesh& mesh, Index capacity)
     : device_(&device),
       capacity_(capacity),
+      spacing_(mesh.unit_spacing()),
       materials_(device, std::vector<Id>(mesh.materials.begin(), mesh.materials.end())),
       lame_(device, 2 * mesh.material_count * capacity) {
-  const double length = std::cbrt(mesh.spacing[0] * mesh.spacing[1] * mesh.spacing[2]);
-  for (Index axis = 0; axis < 3; ++axis) spacing_[axis] = mesh.spacing[axis] / length;
   add_level(mesh);
   for (CoarseMesh coarse = coarsen(mesh);; coarse = coarsen(coarse)) {
     add_coarse_level(coarse);
+    levels_.back().inverse_size = inverse_cell_size(mesh, levels_.size() - 1);
     if (extent(coarse.cells)[1] == Cell{0, 0, 0}) break;
   }
 }
@@ -78,6 +75,7 @@ BatchMultigrid::Level& BatchMultigrid::add_level(const AnyMesh& mesh) {
   for (Index i = 0; i < corners.size(); ++i) corners[i] = mesh.corner(i / 8, i % 8);
   level.corners = {*device_, corners};
   level.elements = mesh.element_count();
+  // A CPU needs long runs to meet nodes again in its cache, and enough of them for its threads.
   level.run_length = device_->is_gpu() ? 1 : std::max<Index>(16, level.elements / 64);
   const Groups colours = colour_runs(mesh, level.run_length);
   level.colour_start = colours.start;
@@ -90,13 +88,10 @@ BatchMultigrid::Level& BatchMultigrid::add_level(const AnyMesh& mesh) {
 void BatchMultigrid::add_coarse_level(const CoarseMesh& mesh) {
   kernels::Device& device = *device_;
   Level& level = add_level(mesh);
-  for (Index axis = 0; axis < 3; ++axis)
-    level.inverse_size[axis] =
-        static_cast<float>(std::ldexp(1 / spacing_[axis], 1 - static_cast<int>(levels_.size())));
   level.child_start = {device, mesh.children.start};
   level.children = {device, mesh.children.items};
   level.octants = {device, mesh.octants};
-  level.tissue = {device, 2 * kernels::moment_count * mesh.element_count() * capacity_};
+  level.moments = {device, 2 * kernels::moment_count * mesh.element_count() * capacity_};
   level.springs = {device, level.step.size()};
 
   const Links links = interpolation_links(mesh);
@@ -156,9 +151,9 @@ void BatchMultigrid::update(Index width, const std::vector<double>& lame,
   for_elements<kernels::BatchVoxelBound>(0, voxels<float>(), diagonal);
   // A support acts on the coarse levels as a spring, which is lumped on their nodes.
   device_->clear(finest.step.data(), size(0) * sizeof(float));
-  for_each(
-      *device_, held.size() * width,
-      kernels::BatchSetEntries<float>{width, held_.data(), diagonal, 0.5F, finest.step.data()});
+  for_each(*device_, held.size() * width,
+           kernels::BatchSetEntries<float>{width, held_.data(), diagonal,
+                                           batch_cycle.support_stiffening, finest.step.data()});
   clear_held(diagonal);
   for_each(*device_, size(0), kernels::InvertDiagonal{diagonal});
   for (Index level = 1; level < levels_.size(); ++level)
@@ -170,7 +165,7 @@ void BatchMultigrid::update_coarse(Index level, const Buffer<float>& finer_sprin
   const auto coarsen_from = [&]<class Kind>(const Kind& finer) {
     for_each(*device_, 2 * own.elements * width_,
              kernels::BatchCoarsen<Kind>{width_, finer, own.child_start.data(), own.children.data(),
-                                         own.octants.data(), own.tissue.data()});
+                                         own.octants.data(), own.moments.data()});
   };
   level == 1 ? coarsen_from(voxels<float>()) : coarsen_from(cells(level - 1));
   transfer(own.restriction, 1, finer_springs, own.springs);
@@ -200,8 +195,7 @@ void BatchMultigrid::take_step(Index level) {
 
 void BatchMultigrid::smooth(Index level, bool first) {
   Level& own = levels_[level];
-  const Smoother smoother = level < 2 ? Smoother{2, 12} : Smoother{4, 40};
-  smoother.smooth(
+  batch_cycle.smoother(level).smooth(
       *device_,
       {own.inverse_diagonal.data(), own.residual.data(), own.step.data(), own.solution.data()},
       size(level), 1, first ? own.residual.data() : nullptr, [&] { take_step(level); });
@@ -218,8 +212,9 @@ void BatchMultigrid::cycle(Index level) {  // NOLINT(misc-no-recursion)
     if (level == 0) clear_held(own.residual.data());
     transfer(coarse.restriction, 1, own.residual, coarse.residual);
     cycle(level + 1);
-    // As much over-correction as can never make the cycle indefinite.
-    transfer(coarse.prolongation, level == 0 ? 1 : 1.25F, coarse.solution, own.step);
+
+    transfer(coarse.prolongation, level == 0 ? 1 : batch_cycle.over_correction, coarse.solution,
+             own.step);
     if (level == 0) clear_held(own.step.data());
     take_step(level);
     smooth(level, false);

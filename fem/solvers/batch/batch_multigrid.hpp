@@ -9,7 +9,7 @@
 
 namespace voxfit::fem {
 
-/// It works on voxels of unit volume.
+/// Its operators are those of voxels of unit volume.
 class BatchMultigrid {
  public:
   template <class T>
@@ -24,7 +24,7 @@ class BatchMultigrid {
   /// forces -= K u in double precision, and zero at the held components.
   void subtract_product(const double* u, double* forces) const;
 
-  /// Where `apply` takes its forces from, and spoils them.
+  /// The input of `apply`, which overwrites it.
   float* forces() { return levels_[0].residual.data(); }
   const float* apply();
 
@@ -49,7 +49,7 @@ class BatchMultigrid {
     Buffer<Id> child_start, children;
     Buffer<std::uint8_t> octants;
     Transfer restriction, prolongation;
-    Buffer<float> tissue, springs;
+    Buffer<float> moments, springs;
   };
 
   template <class AnyMesh>
@@ -59,7 +59,7 @@ class BatchMultigrid {
   template <class T>
   kernels::BatchVoxels<T> voxels() const;
   kernels::BatchCells cells(Index level) const {
-    return {levels_[level].tissue.data(), levels_[level].inverse_size};
+    return {levels_[level].moments.data(), levels_[level].inverse_size};
   }
   template <class Kernel, class... Arguments>
   void for_elements(Index level, const Arguments&... arguments) const;

@@ -6,15 +6,17 @@
 namespace voxfit::fem {
 namespace {
 
-/// One candidate's share of the host's work.
-class Course {
+/// The scalars of one candidate's conjugate gradients, and the rule that ends them. Unlike a single
+/// solve it keeps its residual in double precision, and does not ask that the reactions balance.
+class CandidateMonitor {
  public:
-  explicit Course(const Elasticity& materials) : spectrum_({}, hidden_eigenvalue(materials)) {}
+  explicit CandidateMonitor(const Elasticity& materials)
+      : spectrum_({}, hidden_eigenvalue(materials)) {}
 
   const Convergence& state() const { return state_; }
   bool active() const { return active_; }
 
-  /// Decides whether it goes on, and returns its beta.
+  /// Decides whether the candidate goes on, and returns its beta. The letters are those of CgSums.
   double judge(double rz, double zz, double xx, double pq, const Accuracy& accuracy) {
     if (!active_) return 0;
     const double growth = last_rz_ > 0 ? rz / last_rz_ : 0;
@@ -30,15 +32,10 @@ class Course {
 
  private:
   Convergence state_;
-  SpectrumEstimate spectrum_;
+  EigenvalueEstimator spectrum_;
   double last_rz_ = 0;
   bool active_ = true;
 };
-
-void set_entries(const Entries& sparse, Field& field) {
-  for (Index i = 0; i < sparse.entries.size(); ++i)
-    field[sparse.entries[i] / 4][sparse.entries[i] % 4] = sparse.values[i];
-}
 
 }  // namespace
 
@@ -56,7 +53,8 @@ BatchSolver::BatchSolver(kernels::Device& device, const Mesh& mesh, Index capaci
       field_(device, mesh.node_count()) {}
 
 std::size_t BatchSolver::bytes_needed(const Mesh& mesh, Index capacity) {
-  // Coarse levels have up to a third of the nodes, and a quarter of the elements.
+  // A candidate has four vectors in double and four in single precision. The coarse levels have up
+  // to a third of the nodes, with five vectors, and a quarter of the elements, with 54 moments.
   const std::size_t nodes = mesh.node_count() + 100;
   const std::size_t each = (4 * 24 + 4 * 12 + 5 * 12 / 3) * nodes + 216 / 4 * mesh.element_count() +
                            16 * mesh.material_count;
@@ -67,12 +65,12 @@ std::size_t BatchSolver::bytes_needed(const Mesh& mesh, Index capacity) {
 void BatchSolver::begin(const Loading& loading, const std::vector<Elasticity>& candidates,
                         Field start) {
   const Index width = width_ = kernels::padded(candidates.size());
-  const double length = std::cbrt(mesh_->spacing[0] * mesh_->spacing[1] * mesh_->spacing[2]);
+  const double length = mesh_->voxel_length();
   std::vector<double> lame(2 * mesh_->material_count * width);
   std::vector<double> per_unit(width);
   for (Index i = 0; i < width; ++i) {
     const Elasticity& materials = candidates[std::min(i, candidates.size() - 1)];
-    const double modulus = std::ranges::max(materials, {}, &Lame::mu).mu;
+    const double modulus = largest_scale(materials);
     per_unit[i] = 1 / (modulus * length);
     for (Index m = 0; m < materials.size(); ++m) {
       lame[2 * m * width + i] = materials[m].lambda / modulus;
@@ -83,11 +81,11 @@ void BatchSolver::begin(const Loading& loading, const std::vector<Elasticity>& c
 
   const Index nodes = mesh_->node_count();
   start.resize(nodes);
-  set_entries(loading.held(), start);
+  loading.held().write_to(start);
   field_.upload(start);
   for_each(*device_, nodes * width, kernels::BatchSpread{width, field_.data(), nullptr, x_.data()});
   std::ranges::fill(start, kernels::Node<double>{});
-  set_entries(loading.forces(), start);
+  loading.forces().write_to(start);
   field_.upload(start);
   scalars_.upload(per_unit);
   for_each(*device_, nodes * width,
@@ -128,26 +126,26 @@ std::vector<Convergence> BatchSolver::solve(const Loading& loading,
                                             const Accuracy& accuracy,
                                             const std::function<void()>& tick) {
   begin(loading, candidates, std::move(start));
-  std::vector<Course> courses(candidates.begin(), candidates.end());
+  std::vector<CandidateMonitor> monitors(candidates.begin(), candidates.end());
   for (;;) {
     const float* z = multigrid_.apply();
     std::vector<double> scalars = measure(z);
-    for (Index i = 0; i < courses.size(); ++i) {
+    for (Index i = 0; i < monitors.size(); ++i) {
       const auto own = [&](kernels::BatchScalar row) -> double& {
         return scalars[row * width_ + i];
       };
       own(kernels::batch_beta) =
-          courses[i].judge(own(kernels::batch_rz), own(kernels::batch_zz), own(kernels::batch_xx),
-                           own(kernels::batch_pq), accuracy);
-      own(kernels::batch_active) = courses[i].active() ? 1 : 0;
+          monitors[i].judge(own(kernels::batch_rz), own(kernels::batch_zz), own(kernels::batch_xx),
+                            own(kernels::batch_pq), accuracy);
+      own(kernels::batch_active) = monitors[i].active() ? 1 : 0;
     }
-    if (std::ranges::none_of(courses, &Course::active)) break;
+    if (std::ranges::none_of(monitors, &CandidateMonitor::active)) break;
     tick();
     scalars_.upload(scalars);
     advance(z);
   }
-  std::vector<Convergence> states(courses.size());
-  std::ranges::transform(courses, states.begin(), &Course::state);
+  std::vector<Convergence> states(monitors.size());
+  std::ranges::transform(monitors, states.begin(), &CandidateMonitor::state);
   return states;
 }
 

@@ -1,6 +1,6 @@
 // Solves one load for many sets of materials at once, with the candidates in the vector lanes or
 // the GPU's threads. Each has its own scalars and stops on its own, so its result does not depend
-// on its company, to the bit.
+// on the other candidates, to the bit.
 #pragma once
 
 #include "fem/mechanics/loading.hpp"
@@ -14,7 +14,7 @@ class BatchSolver {
   /// For up to `capacity` candidates, a multiple of the block size. Keeps a reference to the mesh.
   BatchSolver(kernels::Device& device, const Mesh& mesh, Index capacity);
 
-  /// An estimate.
+  /// An estimate of the memory that it takes on the device.
   static std::size_t bytes_needed(const Mesh& mesh, Index capacity);
 
   /// Every candidate begins at `start`, which may be empty. `tick` is called in each iteration.
@@ -22,7 +22,8 @@ class BatchSolver {
       const Loading& loading, const std::vector<Elasticity>& candidates, Field start,
       const Accuracy& accuracy, const std::function<void()>& tick = [] {});
 
-  /// Of the last solve. It may contain any amount of the free motions.
+  /// A candidate's displacements from the last solve. It may contain any amount of the free
+  /// motions.
   Field solution(Index candidate);
 
  private:

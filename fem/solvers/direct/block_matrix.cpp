@@ -2,22 +2,10 @@
 
 #include <algorithm>
 
+#include "fem/mechanics/element.hpp"
+
 namespace voxfit::fem {
 namespace {
-
-using VoxelMatrix = Eigen::Matrix<double, 24, 24>;
-
-VoxelMatrix voxel_matrix(const Point& spacing, double lambda, double mu) {
-  VoxelMatrix matrix;
-  for (Index j = 0; j < 24; ++j) {
-    kernels::Corners<double> unit{};
-    unit[j / 3][j % 3] = 1;
-    const auto forces =
-        kernels::voxel_forces(unit, lambda, mu, kernels::VoxelShape<double>::of(spacing));
-    for (Index i = 0; i < 24; ++i) matrix(i, j) = forces[i / 3][i % 3];
-  }
-  return matrix;
-}
 
 std::array<Id, 8> corners_of(const Mesh& mesh, Index element) {
   std::array<Id, 8> corners{};
@@ -72,8 +60,8 @@ void BlockMatrix::add(std::span<const Id> clique, const Eigen::Ref<const Eigen::
 }
 
 void BlockMatrix::hold(Id entry) {
-  const Id node = entry / 4;
-  const Id c = entry % 4;
+  const Id node = entry_node(entry);
+  const Id c = entry_component(entry);
   const double diagonal = at(node, node)(c, c);
   for (const Id other : (*pattern_)[node]) {
     at(node, other).row(c).setZero();
@@ -83,14 +71,26 @@ void BlockMatrix::hold(Id entry) {
 }
 
 BlockMatrix assemble(const Mesh& mesh, const Groups& pattern, const Coefficients& coefficients) {
-  const VoxelMatrix by_lambda = voxel_matrix(mesh.spacing, 1, 0);
-  const VoxelMatrix by_mu = voxel_matrix(mesh.spacing, 0, 1);
+  std::array<std::array<CornerForces, 24>, terms_per_material> terms{};
+  for (Index t = 0; t < terms_per_material; ++t)
+    terms[t] = element_matrix(unit_materials[t], mesh.spacing);
   BlockMatrix matrix(pattern);
+  Eigen::MatrixXd element(24, 24);
   for (Index e = 0; e < mesh.element_count(); ++e) {
     const Index material = mesh.materials[e];
-    const auto [lambda, mu] = coefficients.lame[material];
-    VoxelMatrix element = lambda * by_lambda + mu * by_mu;
-    element.diagonal().array() += coefficients.inertia_of(material) * mesh.corner_volume();
+    // Neighbours are mostly of one material.
+    if (e == 0 || material != mesh.materials[e - 1]) {
+      const auto constants = constants_of(coefficients.materials[material]);
+      for (Index j = 0; j < 24; ++j) {
+        for (Index i = 0; i < 24; ++i) {
+          double sum = 0;
+          for (Index t = 0; t < terms_per_material; ++t)
+            sum += constants[t] * terms[t][j][i / 3][i % 3];
+          element(i, j) = sum;
+        }
+        element(j, j) += coefficients.inertia_of(material) * mesh.corner_volume();
+      }
+    }
     matrix.add(corners_of(mesh, e), element);
   }
   return matrix;

@@ -24,7 +24,7 @@ class BlockMatrix {
 
   /// `dense` has three rows for each node of the clique.
   void add(std::span<const Id> clique, const Eigen::Ref<const Eigen::MatrixXd>& dense);
-  /// Leaves only the diagonal in the row and the column of an entry, 4 * node + component.
+  /// Leaves only the diagonal in the row and the column of an entry of a flat field.
   void hold(Id entry);
 
  private:

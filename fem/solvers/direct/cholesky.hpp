@@ -12,11 +12,11 @@ class Cholesky {
   /// Only plans: the memory is taken by the first `factor`. A `panel_width` of 0 takes the best.
   Cholesky(kernels::Device& device, Supernodes supernodes, Index panel_width = 0);
 
-  /// On the device, once it is factored.
+  /// The memory that it takes on the device, once it is factored.
   std::size_t bytes() const;
 
-  /// Of the rows and columns that the supernodes have. Those must be positive definite, or else
-  /// solutions are NaN.
+  /// Factors the rows and columns that the supernodes have. Those must be positive definite, or
+  /// else solutions are NaN.
   void factor(const BlockMatrix& matrix);
 
   /// Three rows for each node of the matrix, and a column for each right side. Nodes that were left

@@ -81,7 +81,7 @@ std::vector<Id> elimination_tree(const Groups& graph) {
   return parent;
 }
 
-/// The same fill, with every subtree in one piece just before its root.
+/// An order with the same fill, in which every subtree is contiguous and ends with its root.
 std::vector<Id> postorder(const std::vector<Id>& parent) {
   const Index count = parent.size();
   std::vector<Id> size(count + 1, 1);
@@ -96,13 +96,14 @@ std::vector<Id> postorder(const std::vector<Id>& parent) {
   return order;
 }
 
-/// Narrow supernodes are slow, so they may take more zeros.
+/// Whether a supernode may store this many zeros. Narrow ones are slow, so they may take more.
 bool may_pad(double width, double height, double zeros) {
   const double share = width < 4 ? 0.5 : width < 16 ? 0.15 : 0.03;
   return zeros <= share * width * height;
 }
 
-/// A column's rows are its neighbours' and its children's. One child is the column before it.
+/// Joins runs of columns into supernodes. A column's rows are its neighbours' and its children's.
+/// One child is the column before it.
 void merge_columns(const Groups& graph, Supernodes& supernodes) {
   const std::vector<Id> parent = elimination_tree(graph);
   std::vector<std::vector<Id>> waiting(graph.size() + 1);

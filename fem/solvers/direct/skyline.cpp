@@ -5,13 +5,13 @@
 namespace voxfit::fem {
 namespace {
 
-/// Calls visit(first, count) for the fewest and most even pieces that are no longer than `most`.
+/// Calls visit(first, count) for the fewest and most even intervals that are no longer than `most`.
 template <class Visit>
-void for_pieces(Index length, Index most, const Visit& visit) {
-  const Index pieces = (length + most - 1) / most;
-  for (Index i = 0; i < pieces; ++i) {
-    const Index first = length * i / pieces;
-    visit(static_cast<Id>(first), static_cast<Id>(length * (i + 1) / pieces - first));
+void for_intervals(Index length, Index most, const Visit& visit) {
+  const Index intervals = (length + most - 1) / most;
+  for (Index i = 0; i < intervals; ++i) {
+    const Index first = length * i / intervals;
+    visit(static_cast<Id>(first), static_cast<Id>(length * (i + 1) / intervals - first));
   }
 }
 
@@ -20,7 +20,7 @@ void for_pieces(Index length, Index most, const Visit& visit) {
 Skyline::Skyline(Supernodes supernodes, Index widest, Index tallest)
     : order(std::move(supernodes.order)) {
   for (Index s = 0; s < supernodes.widths.size(); ++s) {
-    for_pieces(supernodes.widths[s], widest, [&](Id skipped, Id width) {
+    for_intervals(supernodes.widths[s], widest, [&](Id skipped, Id width) {
       const auto height = static_cast<Id>(supernodes.rows[s].size() - skipped);
       const auto below = static_cast<Id>((height - width + tallest - 1) / tallest);
       panels.push_back({supernodes.rows.start[s] + skipped, value_count, sum_count,
@@ -69,7 +69,7 @@ void Skyline::cut_strips(const std::vector<Id>& round_of, Index tallest) {
     for (const Id p : by_round[r]) strips.push_back({p, 0, panels[p].width, 0});
     for (const Id p : by_round[r]) {
       Id number = 0;
-      for_pieces(panels[p].height - panels[p].width, tallest, [&](Id first, Id count) {
+      for_intervals(panels[p].height - panels[p].width, tallest, [&](Id first, Id count) {
         strips.push_back({p, panels[p].width + first, count, number++});
       });
     }
@@ -85,7 +85,7 @@ double predicted_cost(const Supernodes& supernodes, Index widest) {
   constexpr double diagonal_cost = 6;
   double cost = 0;
   for (Index s = 0; s < supernodes.widths.size(); ++s) {
-    for_pieces(supernodes.widths[s], widest, [&](Id skipped, Id nodes) {
+    for_intervals(supernodes.widths[s], widest, [&](Id skipped, Id nodes) {
       const double width = 3.0 * nodes;
       const double below = 3 * static_cast<double>(supernodes.rows[s].size() - skipped - nodes);
       // The squares on the diagonal are updated whole.

@@ -1,9 +1,13 @@
 // Dense algebra that the solver does on the host.
 #pragma once
 
-#include "fem/mesh/mesh.hpp"
+#include <vector>
+
+#include "kernels/runtime/portable.hpp"
 
 namespace voxfit::fem {
+
+using kernels::Index;
 
 /// The lowest and the highest eigenvalue of a symmetric tridiagonal matrix. `beside` has at least
 /// one value fewer than `diagonal`.

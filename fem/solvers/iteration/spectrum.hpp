@@ -1,33 +1,35 @@
-// What turns the preconditioned residual of conjugate gradients into an estimate of the error.
+// The error of conjugate gradients, from their preconditioned residual z = B r:
+//   |error| <= |z| / (the lowest eigenvalue of B A).
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
 #include "fem/mechanics/elasticity.hpp"
-#include "fem/mesh/mesh.hpp"
 #include "fem/solvers/iteration/small_matrices.hpp"
 
 namespace voxfit::fem {
 
 /// The lowest eigenvalue of the preconditioned stiffness, as an earlier solve found it.
-struct KnownSpectrum {
+struct EigenvalueEstimate {
   double lowest = 1;
-  bool current = false;  ///< false after a change of the operator, of which it then says little
+  bool current = false;  ///< false once the operator has changed, when `lowest` is only a hint
 };
 
 /// A stiff grain in a soft matrix may have modes as low as 1 over their contrast, which carry too
-/// little energy for an iteration to show them in time. It is trusted with a contrast of 1,000.
+/// little energy for an iteration to show them in time. Returns a bound for the lowest eigenvalue
+/// that allows for them.
 inline double hidden_eigenvalue(const Elasticity& materials) {
-  const auto [softest, stiffest] = std::ranges::minmax(materials, {}, &Lame::mu);
-  return 1e3 * softest.mu / stiffest.mu;
+  // Up to this contrast, an iteration is trusted to find those modes itself.
+  constexpr double trusted_contrast = 1e3;
+  return trusted_contrast * smallest_scale(materials) / largest_scale(materials);
 }
 
 /// The lowest eigenvalue of the preconditioned stiffness, from the Lanczos matrix that the steps
-/// of conjugate gradients define. A preconditioned residual z means an error of up to z over it.
-class SpectrumEstimate {
+/// of conjugate gradients define.
+class EigenvalueEstimator {
  public:
-  explicit SpectrumEstimate(KnownSpectrum earlier, double hidden = 1)
+  explicit EigenvalueEstimator(EigenvalueEstimate earlier, double hidden = 1)
       : earlier_(earlier), hidden_(hidden) {}
 
   /// `growth` is r z over its value before the step `alpha`.
@@ -35,9 +37,10 @@ class SpectrumEstimate {
     diagonal_.push_back(1 / alpha + carried_);
     beside_.push_back(std::sqrt(growth) / alpha);
     carried_ = growth / alpha;
-    found_ = std::min(found_, std::max(extreme_eigenvalues(diagonal_, beside_)[0], 1e-12));
+    found_ =
+        std::min(found_, std::max(extreme_eigenvalues(diagonal_, beside_)[0], least_eigenvalue));
     ++steps_;
-    if (diagonal_.size() == 100) restart();
+    if (diagonal_.size() == longest_lanczos) restart();
   }
 
   void restart() {
@@ -46,19 +49,30 @@ class SpectrumEstimate {
     carried_ = 0;
   }
 
-  /// The first few steps have not seen the lower end of the spectrum.
   double lowest() const {
     if (earlier_.current) return std::min(found_, earlier_.lowest);
-    return steps_ < 5 ? std::min({found_, earlier_.lowest, 0.05}) : found_;
+    return steps_ < telling_steps ? std::min({found_, earlier_.lowest, assumed_eigenvalue})
+                                  : found_;
   }
 
-  /// With what may be hidden.
+  /// The same, allowing for the modes of `hidden_eigenvalue`.
   double bound() const { return std::min(lowest(), hidden_); }
 
-  KnownSpectrum lesson() const { return steps_ < 5 ? earlier_ : KnownSpectrum{lowest(), true}; }
+  /// For the next solve to start from.
+  EigenvalueEstimate estimate() const {
+    return steps_ < telling_steps ? earlier_ : EigenvalueEstimate{lowest(), true};
+  }
 
  private:
-  KnownSpectrum earlier_;
+  /// Fewer steps have not seen the lower end of the spectrum, which is then assumed to be low.
+  static constexpr Index telling_steps = 5;
+  static constexpr double assumed_eigenvalue = 0.05;
+  /// Keeps the error finite where rounding makes the eigenvalue zero or negative.
+  static constexpr double least_eigenvalue = 1e-12;
+  /// The matrix starts anew at this size, since each step finds its eigenvalues again.
+  static constexpr Index longest_lanczos = 100;
+
+  EigenvalueEstimate earlier_;
   double hidden_;
   double found_ = 1;
   double carried_ = 0;

@@ -1,4 +1,6 @@
-// Chebyshev smoothing (Adams, Brezina, Hu and Tuminaro, 2003).
+// Chebyshev smoothing (Adams, Brezina, Hu and Tuminaro, 2003). It multiplies the error by the
+// polynomial in D^-1 A of its degree that is smallest between highest / range and the highest
+// eigenvalue.
 #pragma once
 
 #include "kernels/launch/launch.hpp"

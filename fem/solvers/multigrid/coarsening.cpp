@@ -1,6 +1,7 @@
 #include "fem/solvers/multigrid/coarsening.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <tuple>
 
@@ -11,15 +12,15 @@ using kernels::moment_of;
 
 Cell parent_of(const Cell& cell) { return cell_at(cell[0] / 2, cell[1] / 2, cell[2] / 2); }
 
-/// Voxels of one cell all meet at its centre.
-void find_pieces(const Mesh& /*finer*/, const CoarseMesh& /*coarse*/, std::span<Id> in_cell,
-                 std::vector<Id>& sizes) {
+/// The voxels of one cell all meet at its centre, so they make one coarse element.
+void split_cell(const Mesh& /*finer*/, const CoarseMesh& /*coarse*/, std::span<Id> in_cell,
+                std::vector<Id>& sizes) {
   sizes.push_back(static_cast<Id>(in_cell.size()));
 }
 
-/// Sorts a cell's children into unconnected pieces, and appends each piece's size.
-void find_pieces(const CoarseMesh& finer, const CoarseMesh& coarse, std::span<Id> in_cell,
-                 std::vector<Id>& sizes) {
+/// Sorts a cell's children into unconnected components, and appends each component's size.
+void split_cell(const CoarseMesh& finer, const CoarseMesh& coarse, std::span<Id> in_cell,
+                std::vector<Id>& sizes) {
   // Two children can only share a node that lies at the same point of the cell.
   const auto meet = [&](Id a, Id b) {
     const Index apart = coarse.octants[a] ^ coarse.octants[b];
@@ -32,7 +33,7 @@ void find_pieces(const CoarseMesh& finer, const CoarseMesh& coarse, std::span<Id
     return false;
   };
   for (Index placed = 0; placed < in_cell.size();) {
-    // Grows a piece from the first child left, moving those that meet it to the front.
+    // Grows a component from the first child left, moving those that meet it to the front.
     const Index first = placed++;
     for (Index member = first; member < placed; ++member) {
       for (Index other = placed; other < in_cell.size(); ++other) {
@@ -66,7 +67,7 @@ std::vector<Id> gather_plane(const Finer& finer, Index z, CoarseMesh& coarse) {
   std::vector<Id> sizes;
   for (Index cell = 0; cell < by_cell.size(); ++cell) {
     if (by_cell[cell].empty()) continue;
-    find_pieces(finer, coarse, children.subspan(by_cell.start[cell], by_cell[cell].size()), sizes);
+    split_cell(finer, coarse, children.subspan(by_cell.start[cell], by_cell[cell].size()), sizes);
   }
   return sizes;
 }
@@ -142,8 +143,8 @@ std::vector<Id> nodes_behind(const Halo& finer, const CoarseMesh& coarse) {
   return behind;
 }
 
-/// The rule of `join_corners` between ranks. Joined nodes pass on their least label, until all have
-/// it. That may also join two nodes of one rank.
+/// Applies the rule of `join_corners` between ranks. Joined nodes pass on their least label, until
+/// all have it. That may also join two nodes of one rank.
 void join_ranks(const Halo& finer, CoarseMesh& coarse) {
   const Communicator& comm = finer.comm();
   const std::vector<Id> behind = nodes_behind(finer, coarse);
@@ -199,6 +200,26 @@ CoarseMesh coarsen_level(const Finer& finer) {
 
 CoarseMesh coarsen(const Mesh& finer) { return coarsen_level(finer); }
 CoarseMesh coarsen(const CoarseMesh& finer) { return coarsen_level(finer); }
+
+kernels::PointWeights point_weights() {
+  kernels::PointWeights weights{};
+  for (Index j = 0; j < 8; ++j) {
+    for (Index k = 0; k < 8; ++k) {
+      // Point (j, k) lies midway between corners j and k.
+      const Index midway = j ^ k;
+      weights[kernels::moment_of(j, k)][k] = 1.0F / static_cast<float>(1 << std::popcount(midway));
+    }
+  }
+  return weights;
+}
+
+Triple<float> inverse_cell_size(const Solid& finest, Index level) {
+  const Point spacing = finest.unit_spacing();
+  Triple<float> inverse{};
+  for (Index axis = 0; axis < 3; ++axis)
+    inverse[axis] = static_cast<float>(std::ldexp(1 / spacing[axis], -static_cast<int>(level)));
+  return inverse;
+}
 
 Index whole_node_count(const CoarseMesh& mesh) {
   return mesh.halo.comm().count(std::ranges::count(mesh.halo.owned(mesh.nodes), true));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fem/mesh/grouping.hpp"
+#include "kernels/elasticity/transfer.hpp"
 
 namespace voxfit::fem {
 
@@ -9,7 +10,7 @@ namespace voxfit::fem {
 /// pass through the same cells without meeting there get elements and nodes of their own, and can
 /// move apart.
 struct CoarseMesh {
-  std::vector<Cell> cells;  ///< sorted; a cell repeats for each unconnected piece in it
+  std::vector<Cell> cells;  ///< sorted; a cell repeats for each unconnected component in it
   std::vector<Id> corners;  ///< eight for each element
   Index nodes = 0;
   Halo halo;
@@ -27,7 +28,13 @@ struct CoarseMesh {
 CoarseMesh coarsen(const Mesh& finer);
 CoarseMesh coarsen(const CoarseMesh& finer);
 
-/// Of all ranks together.
+/// The interpolation: the weight of each corner of a coarse element at each of its 27 points.
+kernels::PointWeights point_weights();
+
+/// 1 over the edges of a cell of this level, where a voxel of level 0 has a volume of 1.
+Triple<float> inverse_cell_size(const Solid& finest, Index level);
+
+/// The number of nodes on all ranks together.
 Index whole_node_count(const CoarseMesh& mesh);
 
 /// Gives every rank all the nodes, in the same order. Each keeps its own elements.

@@ -1,56 +1,39 @@
-// The stiffness of a mesh on a device, and its Galerkin restrictions to coarser and coarser levels.
+// The Galerkin restrictions of a stiffness to coarser and coarser levels: A_(l+1) = P' A_l P, where
+// P interpolates from level l + 1 to level l.
 #pragma once
 
-#include "fem/mechanics/elasticity.hpp"
-#include "fem/mesh/schedule.hpp"
-#include "fem/ranks/seam.hpp"
+#include "fem/mechanics/stiffness.hpp"
 #include "fem/solvers/multigrid/coarsening.hpp"
 #include "kernels/elasticity/transfer.hpp"
 
 namespace voxfit::fem {
 
-using kernels::Buffer;
-using kernels::Device;
-using Vector = kernels::NodeBuffer<float>;
-using DoubleVector = kernels::NodeBuffer<double>;
-
-/// Level 0 is the mesh. Single-precision operators are divided by `stiffness_unit`, so that their
-/// entries are near 1 whatever the size of a voxel. With several ranks, vectors are as seam.hpp
-/// says.
+/// Levels count from 0, which stands for the Stiffness that it was given. All are in single
+/// precision, and in that Stiffness's unit.
 class Hierarchy {
  public:
-  /// Keeps a reference to the mesh.
-  Hierarchy(Device& device, const Mesh& mesh);
+  /// Keeps a reference to the stiffness.
+  explicit Hierarchy(const Stiffness& stiffness);
 
-  /// Computes every level's operator. `held` lists entries of a flat field; `scratch` is a vector
-  /// of level 0.
-  void update(const Coefficients& coefficients, const std::vector<Id>& held, Vector& scratch);
-
-  /// Changes only the finest operator, to materials about `scale` times those of the last update.
-  void update_finest(const Elasticity& materials, double scale);
+  /// Computes the coarse operators and all diagonals from the stiffness as it is now. `scratch` is
+  /// a vector of level 0.
+  void update(SingleVector& scratch);
 
   Index level_count() const { return coarse_.size() + 1; }
   Index node_count(Index level) const;
   Index coarse_element_count(Index level) const { return coarse_[level - 1].slots(); }
-  double stiffness_unit() const { return stiffness_unit_; }
-  const Seam& seam(Index level) const { return seams_[level]; }
-  const Communicator& comm() const { return mesh_->comm(); }
+  const Seam& seam(Index level) const {
+    return level == 0 ? stiffness_->seam() : coarse_[level - 1].seam;
+  }
   /// Zero at held components.
-  const Vector& inverse_diagonal(Index level) const { return inverse_diagonals_[level]; }
+  const SingleVector& inverse_diagonal(Index level) const { return inverse_diagonals_[level]; }
 
-  /// forces -= K u. On level 0 this ignores the supports.
-  void subtract_product(Index level, const Vector& u, Vector& forces) const;
-  /// The same for any materials, in double precision and in newtons and millimetres. It leaves out
-  /// the inertia, and does not average the seam.
-  void subtract_product(const Elasticity& materials, const DoubleVector& u, DoubleVector& forces);
+  /// forces -= A u. Level 0 ignores the supports, and the others have them as springs.
+  void subtract_product(Index level, const SingleVector& u, SingleVector& forces) const;
 
-  /// Zeroes the held components of a vector of level 0.
-  void clear_held(Vector& vector) const;
-  void clear_held(DoubleVector& vector) const;
-
-  /// Between `level` and the next coarser one. Both overwrite their result.
-  void restrict(Index level, const Vector& fine, Vector& coarse) const;
-  void prolong(Index level, const Vector& coarse, Vector& fine, float scale = 1) const;
+  /// coarse = P' fine and fine = scale P coarse, between `level` and the next coarser one.
+  void restrict(Index level, const SingleVector& fine, SingleVector& coarse) const;
+  void prolong(Index level, const SingleVector& coarse, SingleVector& fine, float scale = 1) const;
 
   /// The last level's stiffness as a dense matrix with three rows a node. All ranks have all of
   /// those nodes, and an equal part of the matrix.
@@ -70,9 +53,10 @@ class Hierarchy {
   struct CoarseLevel {
     Index nodes = 0;
     Triple<float> inverse_size{};
+    Seam seam;
     kernels::Schedule schedule;
     Buffer<NodeRef> corners;
-    Buffer<float> tissue;
+    Buffer<float> moments;  ///< of lambda and mu, as coarse_element.hpp defines them
     Buffer<Id> spring_of;
     Buffer<Springs> springs;
     MemberLists finer_nodes;
@@ -81,7 +65,7 @@ class Hierarchy {
 
     // On a GPU only: a place for each corner's force, and the places of each node.
     Buffer<NodeRef> own_targets;
-    mutable Vector corner_forces;
+    mutable SingleVector corner_forces;
     MemberLists node_corners;
 
     Index slots() const { return spring_of.size(); }
@@ -89,7 +73,7 @@ class Hierarchy {
       return (own_targets.size() > 0 ? own_targets : corners).data();
     }
     kernels::CoarseElements view() const {
-      return {corners.data(),   targets(),      tissue.data(),
+      return {corners.data(),   targets(),      moments.data(),
               spring_of.data(), springs.data(), inverse_size};
     }
   };
@@ -98,31 +82,18 @@ class Hierarchy {
                             const std::vector<Id>& finer_slots);
   kernels::Interpolation interpolation(Index level) const;
   std::vector<Id> place_springs(CoarseLevel& level, const std::vector<Id>& finer_items);
-  void update_inertia(std::vector<double> inertia);
+  void update_fine_diagonal(SingleVector& springs);
   void update_diagonal(Index level);
-  template <class T>
-  kernels::Voxels<T> voxels(const Buffer<kernels::Node<T>>& lame, const Point& spacing) const;
   template <class KernelFor>
-  void add_to_nodes(const CoarseLevel& level, Vector& nodes, const KernelFor& kernel_for) const;
+  void add_to_nodes(const CoarseLevel& level, SingleVector& nodes,
+                    const KernelFor& kernel_for) const;
 
   Device* device_;
-  const Mesh* mesh_;
-  Point unit_spacing_{};
-  double updated_modulus_ = 1;
-  double stiffness_unit_ = 1;
-  kernels::Schedule schedule_;
-  Buffer<NodeRef> edges_;
-  Buffer<MaterialId> materials_;
-  Buffer<float> spread_lame_;
-  Buffer<MaterialId> child_materials_;
-  Buffer<kernels::Node<float>> lame_;
-  Buffer<kernels::Node<double>> exact_lame_;
-  Vector inertia_;  ///< empty in statics
-  Buffer<Id> held_;
+  const Stiffness* stiffness_;
+  Buffer<MaterialId> child_materials_;  ///< of the eight voxels in each element of level 1
   Buffer<kernels::PointWeights> weights_;
   std::vector<CoarseLevel> coarse_;
-  std::vector<Vector> inverse_diagonals_;
-  std::vector<Seam> seams_;
+  std::vector<SingleVector> inverse_diagonals_;
 };
 
 }  // namespace voxfit::fem

@@ -12,6 +12,8 @@ using kernels::flat_size;
 
 /// The coarse start may cost as much as this many iterations on each level.
 constexpr Index start_iterations = 3;
+/// A box with fewer nodes along every side converges in few sweeps without a coarse start.
+constexpr Index least_coarsened_side = 8;
 
 /// The coarse node that is corner k around a fine one. Each has weight 1/8, and some repeat.
 Triple<Index> coarse_corner(const Triple<Index>& node, Index k) {
@@ -35,14 +37,14 @@ Relaxation::BoxLoad Relaxation::finest_load() const {
   BoxLoad load{std::vector<std::uint8_t>(count), Nodes(count), Nodes(count)};
   const Entries& held = loading_->held();
   for (Index i = 0; i < held.entries.size(); ++i) {
-    const Id place = places_[held.entries[i] / 4];
-    load.held[place] |= kernels::bit(held.entries[i] % 4);
-    load.prescribed[place][held.entries[i] % 4] = static_cast<float>(held.values[i]);
+    const Id place = places_[entry_node(held.entries[i])];
+    load.held[place] |= kernels::bit(entry_component(held.entries[i]));
+    load.prescribed[place][entry_component(held.entries[i])] = static_cast<float>(held.values[i]);
     load.forces[place][3] = load.held[place];
   }
   const Entries& forces = loading_->forces();
   for (Index i = 0; i < forces.entries.size(); ++i) {
-    load.forces[places_[forces.entries[i] / 4]][forces.entries[i] % 4] =
+    load.forces[places_[entry_node(forces.entries[i])]][entry_component(forces.entries[i])] =
         static_cast<float>(forces.values[i] / stiffness_unit_);
   }
   return load;
@@ -51,7 +53,7 @@ Relaxation::BoxLoad Relaxation::finest_load() const {
 void Relaxation::prepare(const Loading& loading, const Elasticity& materials) {
   loading_ = &loading;
   materials_ = materials;
-  stiffness_unit_ = box_.spacing()[0] * std::ranges::max(materials, {}, &Lame::mu).mu;
+  stiffness_unit_ = box_.spacing()[0] * largest_scale(materials);
   const BoxLoad load = finest_load();
   forces_.upload(load.forces);
   grid_.emplace(*device_, box_, load.held, materials, stiffness_unit_, cache_size_);
@@ -62,7 +64,7 @@ Relaxation::Nodes Relaxation::solve_coarser(  // NOLINT(misc-no-recursion)
     const VoxelBox& box, const BoxLoad& load, Index work) const {
   const Index longest = std::ranges::max(box.node_size());
   Nodes start(box.node_count());
-  if (longest < 8) return start;
+  if (longest < least_coarsened_side) return start;
 
   const VoxelBox coarse = box.coarsened();
   const Index count = coarse.node_count();
@@ -87,7 +89,7 @@ Relaxation::Nodes Relaxation::solve_coarser(  // NOLINT(misc-no-recursion)
   }
 
   // Gauss-Seidel needs about as many sweeps as the square of the longest side.
-  Vector solution(*device_, u);
+  SingleVector solution(*device_, u);
   StencilGrid(*device_, coarse, coarse_load.held, materials_, stiffness_unit_, cache_size_)
       .relax({*device_, coarse_load.forces}, solution, std::min(longest * longest, work / count));
   u = solution.download();

@@ -8,7 +8,7 @@ namespace voxfit::fem {
 
 class Relaxation {
  public:
-  /// Of an iteration, which is 30 sweeps.
+  /// The passes over the box in one iteration. Each pass is three sweeps.
   static constexpr Index passes = 10;
 
   /// At most `cache_size` stencils are stored on each level.
@@ -45,8 +45,8 @@ class Relaxation {
   Elasticity materials_;
   double stiffness_unit_ = 1;
   std::optional<StencilGrid> grid_;
-  Vector forces_;
-  Vector step_;
+  SingleVector forces_;
+  SingleVector step_;
   Buffer<double> sum_;
 };
 

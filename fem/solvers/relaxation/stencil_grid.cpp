@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "fem/mechanics/element.hpp"
 #include "kernels/launch/launch.hpp"
 
 namespace voxfit::fem {
@@ -15,19 +16,16 @@ Triple<Index> node_size_of(const Mesh& mesh) {
   return {high[0] - low[0] + Index{1}, high[1] - low[1] + Index{1}, high[2] - low[2] + Index{1}};
 }
 
-/// With one of zeros at the end, for the void.
+/// Each material's element matrix over `unit`, and then one of zeros for the void.
 std::vector<ElementMatrix> element_matrices(const Point& spacing, const Elasticity& materials,
                                             double unit) {
-  const auto shape = kernels::VoxelShape<double>::of(spacing);
   std::vector<ElementMatrix> matrices(materials.size() + 1);
   for (Index m = 0; m < materials.size(); ++m) {
+    const auto columns = element_matrix(materials[m], spacing, 1 / unit);
     for (Index column = 0; column < 24; ++column) {
-      kernels::Corners<double> u{};
-      u[column / 3][column % 3] = 1 / unit;
-      const auto forces = kernels::voxel_forces(u, materials[m].lambda, materials[m].mu, shape);
       for (Index row = 0; row < 24; ++row) {
         matrices[m][row / 3][column / 3][column % 3][row % 3] =
-            static_cast<float>(forces[row / 3][row % 3]);
+            static_cast<float>(columns[column][row / 3][row % 3]);
       }
     }
   }
@@ -148,7 +146,7 @@ StencilGrid::StencilGrid(Device& device, const VoxelBox& box, const std::vector<
   matrices_ = {device, matrices};
 }
 
-void StencilGrid::relax(const Vector& forces, Vector& u, Index passes) const {
+void StencilGrid::relax(const SingleVector& forces, SingleVector& u, Index passes) const {
   constexpr int edge = kernels::RelaxTiles::edge;
   for (Index launch = 0; launch < 8 * passes; ++launch) {
     kernels::RelaxTiles tiles{size_,

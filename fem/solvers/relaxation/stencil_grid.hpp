@@ -2,7 +2,7 @@
 // stencils.
 #pragma once
 
-#include "fem/solvers/multigrid/hierarchy.hpp"
+#include "fem/mechanics/stiffness.hpp"
 #include "kernels/elasticity/relaxation.hpp"
 
 namespace voxfit::fem {
@@ -35,7 +35,7 @@ class VoxelBox {
   Triple<Index> node(Index place) const {
     return {place % size_[0], place / size_[0] % size_[1], place / size_[0] / size_[1]};
   }
-  /// Of each node of the mesh that this box was made from.
+  /// The place of each node of the mesh that this box was made from.
   std::vector<Id> places(const Mesh& mesh) const;
   std::array<MaterialId, 8> materials_around(const Triple<Index>& node) const;
 
@@ -49,6 +49,7 @@ class VoxelBox {
   std::vector<MaterialId> voxels_;  ///< with a layer of void all round
 };
 
+/// How many nodes have each configuration.
 struct Census {
   std::vector<std::pair<Index, Configuration>> counts;  ///< the commonest first
   std::vector<Id> rank_of_node;                         ///< no_id in the void
@@ -64,7 +65,7 @@ class StencilGrid {
               const Elasticity& materials, double unit, Index cache_size);
 
   /// Each pass sweeps every tile three times. Held components of `u` keep their values.
-  void relax(const Vector& forces, Vector& u, Index passes) const;
+  void relax(const SingleVector& forces, SingleVector& u, Index passes) const;
 
  private:
   Device* device_;

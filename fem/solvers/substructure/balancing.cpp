@@ -21,34 +21,35 @@ constexpr double body_contrast = 100;
 /// stiffest.
 std::vector<Id> find_bodies(const Subdomain& subdomain, const Elasticity& materials) {
   const Mesh& mesh = subdomain.mesh();
-  const double softest = std::ranges::min(materials, {}, &Lame::mu).mu;
+  const double softest = smallest_scale(materials);
   Components grades;
   for (const Index m : mesh.materials)
     grades.of_element.push_back(
-        static_cast<Id>(std::log(materials[m].mu / softest) / std::log(body_contrast)));
+        static_cast<Id>(std::log(scale_of(materials[m]) / softest) / std::log(body_contrast)));
   const Index grade_count = std::ranges::max(grades.of_element) + 1;
 
-  std::vector<Id> part_of(mesh.node_count());
-  Id part_count = 0;
+  std::vector<Id> component_of(mesh.node_count());
+  Id component_count = 0;
   for (Index grade = 0; grade < grade_count; ++grade) {
     std::vector<bool> kept(grade_count);
     kept[grade] = true;
     Solid solid = static_cast<const Solid&>(mesh);
     keep_components(solid, grades, kept);
-    const Components parts = find_components(solid);
+    const Components components = find_components(solid);
     for (Index e = 0, own = 0; e < mesh.element_count(); ++e) {
       if (grades.of_element[e] != grade) continue;
-      for (Index k = 0; k < 8; ++k) part_of[mesh.corner(e, k)] = part_count + parts.of_element[own];
+      for (Index k = 0; k < 8; ++k)
+        component_of[mesh.corner(e, k)] = component_count + components.of_element[own];
       ++own;
     }
-    part_count += static_cast<Id>(parts.sizes.size());
+    component_count += static_cast<Id>(components.sizes.size());
   }
 
-  std::vector<Id> number(part_count, no_id);
+  std::vector<Id> number(component_count, no_id);
   std::vector<Id> bodies;
   Id count = 0;
   for (const Id node : subdomain.border()) {
-    Id& body = number[part_of[node]];
+    Id& body = number[component_of[node]];
     bodies.push_back(body == no_id ? body = count++ : body);
   }
   return bodies;
@@ -65,7 +66,7 @@ void Balancing::number_bodies(const Elasticity& materials) {
   for (Index s = 0; s < locals_.size(); ++s) {
     const Subdomain& subdomain = interface[s];
     const std::vector<Id> bodies = find_bodies(subdomain, materials);
-    locals_[s].pulls.clear();
+    locals_[s].body_motions.clear();
     const auto position = [&](Index i) {
       return Vector3d(subdomain.mesh().position(subdomain.border()[i]).data());
     };
@@ -73,17 +74,17 @@ void Balancing::number_bodies(const Elasticity& materials) {
     for (Index i = 0; i < bodies.size(); ++i) boxes[bodies[i]].extend(position(i));
     for (Index i = 0; i < bodies.size(); ++i) {
       const Vector3d arm = position(i) - boxes[bodies[i]].center();
-      locals_[s].pulls.push_back({static_cast<Id>(subdomain.rows()(3 * i) / 3),
-                                  static_cast<Id>(bodies_ + bodies[i]),
-                                  {},
-                                  {arm.x(), arm.y(), arm.z()}});
+      locals_[s].body_motions.push_back({static_cast<Id>(subdomain.rows()(3 * i) / 3),
+                                         static_cast<Id>(bodies_ + bodies[i]),
+                                         {},
+                                         {arm.x(), arm.y(), arm.z()}});
     }
     bodies_ += boxes.size();
   }
   const Communicator& comm = interface.halo().comm();
   const Index before = comm.count_before(bodies_);
   for (Local& local : locals_) {
-    for (Pull& pull : local.pulls) pull.body += static_cast<Id>(before);
+    for (BodyMotion& motion : local.body_motions) motion.body += static_cast<Id>(before);
   }
   bodies_ = comm.count(bodies_);
 }
@@ -92,33 +93,35 @@ void Balancing::weigh_motions() {
   Interface& interface = *interface_;
   const VectorXd total =
       interface.sum([&](Index s) { return interface[s].diagonal(); }).cwiseMax(1e-300);
-  std::vector<Pull> pulls;
+  std::vector<BodyMotion> body_motions;
   for (Index s = 0; s < locals_.size(); ++s) {
     Local& local = locals_[s];
     local.weights = interface[s].diagonal().cwiseQuotient(total(interface[s].rows()));
-    for (Index i = 0; i < local.pulls.size(); ++i) {
-      pulls.push_back(local.pulls[i]);
-      Vector3d::Map(pulls.back().weights.data()) = local.weights.segment<3>(3 * i);
+    for (Index i = 0; i < local.body_motions.size(); ++i) {
+      body_motions.push_back(local.body_motions[i]);
+      Vector3d::Map(body_motions.back().weights.data()) = local.weights.segment<3>(3 * i);
     }
   }
 
   // Between ranks, a place is one in the list of the nodes that the two share.
   const Halo& halo = interface.halo();
-  const Groups at =
-      group_by(pulls.size(), interface.nodes().size(), [&](Index i) { return pulls[i].place; });
-  std::vector<std::vector<Pull>> theirs(halo.comm().size());
+  const Groups at = group_by(body_motions.size(), interface.nodes().size(),
+                             [&](Index i) { return body_motions[i].place; });
+  std::vector<std::vector<BodyMotion>> theirs(halo.comm().size());
   for (const auto& [rank, places] : halo.neighbours()) {
     for (Id i = 0; i < places.size(); ++i) {
-      for (const Id pull : at[places[i]]) theirs[rank].emplace_back(pulls[pull]).place = i;
+      for (const Id motion : at[places[i]])
+        theirs[rank].emplace_back(body_motions[motion]).place = i;
     }
   }
   theirs = halo.comm().exchange(std::move(theirs));
   for (const auto& [rank, places] : halo.neighbours()) {
-    for (const Pull& pull : theirs[rank]) pulls.emplace_back(pull).place = places[pull.place];
+    for (const BodyMotion& motion : theirs[rank])
+      body_motions.emplace_back(motion).place = places[motion.place];
   }
 
   std::vector<Eigen::Triplet<double>> entries;
-  for (const auto& [place, body, weights, arm] : pulls) {
+  for (const auto& [place, body, weights, arm] : body_motions) {
     for (Id c = 0; c < 3; ++c) {
       const Id next = (c + 1) % 3;
       const Id last = (c + 2) % 3;
@@ -184,7 +187,7 @@ void Balancing::factor_coarse() {
     first += size * size;
   }
   for (Id node = 0; node < pattern.size(); ++node) {
-    // A motion that only reaches held components is none.
+    // A motion that only reaches held entries has no stiffness, and gets a unit diagonal.
     for (double& value : matrix.at(node, node).diagonal())
       value = value > 0 ? value * (1 + coarse_shift) : 1;
   }
@@ -194,7 +197,7 @@ void Balancing::factor_coarse() {
 void Balancing::update(const Elasticity& materials, const std::vector<std::uint8_t>& changed) {
   number_bodies(materials);
   weigh_motions();
-  interface_->crew().run([&](Index s) { project(s, changed[s] != 0); });
+  interface_->assignment().run([&](Index s) { project(s, changed[s] != 0); });
   factor_coarse();
 }
 

@@ -1,8 +1,8 @@
 // The interface's preconditioner: balancing domain decomposition (Mandel, 1993).
 //
 // Each subdomain answers its share of the forces as if it floated on soft springs. Before and after
-// that, a coarse solve moves its bodies as rigid ones: the face-connected parts of it that are of
-// like stiffness. Shares go by stiffness, so that a contrast between subdomains does no harm.
+// that, a coarse solve moves its bodies as rigid ones: the face-connected components of it that are
+// of like stiffness. Shares go by stiffness, so that a contrast between subdomains does no harm.
 #pragma once
 
 #include "fem/solvers/substructure/interface.hpp"
@@ -23,8 +23,8 @@ class Balancing {
  private:
   using Sparse = Eigen::SparseMatrix<double, Eigen::RowMajor>;
 
-  /// A body's part in the motion of a node of the interface.
-  struct Pull {
+  /// How a body's rigid motion moves one node of the interface.
+  struct BodyMotion {
     Id place;
     Id body;
     Point weights;
@@ -33,11 +33,11 @@ class Balancing {
 
   /// A subdomain's view of the coarse space.
   struct Local {
-    std::vector<Pull> pulls;  ///< one for each node of its border
+    std::vector<BodyMotion> body_motions;  ///< one for each node of its border
     Eigen::VectorXd weights;
     Eigen::VectorXi columns;  ///< of the motions that reach its border
     Sparse motions;
-    Eigen::MatrixXd forces;  ///< that hold those
+    Eigen::MatrixXd forces;  ///< S times each of `motions`
   };
 
   void number_bodies(const Elasticity& materials);
@@ -47,7 +47,7 @@ class Balancing {
 
   kernels::Device* device_;
   Interface* interface_;
-  Index bodies_ = 0;  ///< of all ranks
+  Index bodies_ = 0;  ///< the number on all ranks
   std::vector<Local> locals_;
   Sparse motions_;  ///< on the interface: three translations and three rotations for each body
   std::optional<Cholesky> coarse_;

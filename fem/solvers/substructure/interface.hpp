@@ -19,8 +19,8 @@ class Interface {
   Index rows() const { return 3 * nodes_.size(); }
   Index subdomain_count() const { return subdomains_.size(); }
   Subdomain& operator[](Index s) { return *subdomains_[s]; }
-  const DeviceAssignment& crew() const { return *crew_; }
-  /// Of all this rank's factors.
+  const DeviceAssignment& assignment() const { return *assignment_; }
+  /// The memory of all this rank's factors.
   std::size_t bytes() const;
 
   /// `start` plus what on_border(s) gives for each subdomain, over all ranks.
@@ -33,11 +33,11 @@ class Interface {
   }
 
  private:
-  std::vector<Id> number_nodes(const std::vector<Submesh>& pieces);
+  std::vector<Id> number_nodes(const std::vector<Submesh>& submeshes);
 
   const Mesh* mesh_;
   std::vector<Id> nodes_;
-  std::optional<DeviceAssignment> crew_;
+  std::optional<DeviceAssignment> assignment_;
   std::vector<std::unique_ptr<Subdomain>> subdomains_;
 };
 

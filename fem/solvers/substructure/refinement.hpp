@@ -1,14 +1,15 @@
-// Iterative refinement, which is what tells how exact a solution by elimination is.
+// Iterative refinement: u += (the factors' solution for f - A u). The size of the next correction
+// tells how exact a solution by elimination is.
 #pragma once
 
-#include "fem/solvers/multigrid/conjugate_gradients.hpp"
+#include "fem/solvers/iteration/equations.hpp"
 #include "fem/solvers/substructure/substructures.hpp"
 
 namespace voxfit::fem {
 
 /// Corrects `u` for its residual, until the next correction is within the accuracy. Iterations are
 /// those on the interface, and at least one for each correction.
-Convergence refine(Device& device, const Equations& equations, Substructures& substructures,
-                   DoubleVector& u, const Accuracy& accuracy);
+Convergence refine(const Stiffness& stiffness, Substructures& substructures,
+                   const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
 
 }  // namespace voxfit::fem

@@ -7,13 +7,13 @@ namespace voxfit::fem {
 
 struct Resources {
   std::vector<kernels::Device*> helpers = {};
-  /// For the factors on any one device, in bytes.
+  /// The most bytes that the factors may take on any one device.
   std::size_t memory = ~std::size_t{0};
-  /// Of the solver's device and of each helper. Left empty, they are measured.
+  /// The relative speeds of the solver's device and of each helper. Left empty, they are measured.
   std::vector<double> speeds = {};
 };
 
-/// Thrown before any of that memory is taken.
+/// Thrown before any of the factors' memory is taken.
 struct FactorsTooLarge : std::runtime_error {
   FactorsTooLarge(const kernels::Device& device, std::size_t needed, std::size_t available,
                   const std::string& how_sure = "")

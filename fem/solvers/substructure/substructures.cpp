@@ -29,26 +29,26 @@ Substructures::Substructures(kernels::Device& device, const Mesh& mesh,
 
 void Substructures::prepare(const Loading& loading, const Coefficients& coefficients) {
   anchors_ = loading.free_motions().anchors();
-  std::vector<bool> held(4 * mesh_->node_count());
+  std::vector<bool> held(entry_of(mesh_->node_count(), 0));
   for (const Id entry : loading.held().entries) held[entry] = true;
   for (const Id entry : anchors_) held[entry] = true;
   std::vector<std::uint8_t> changed(subdomain_count());
-  interface_.crew().run(
+  interface_.assignment().run(
       [&](Index s) { changed[s] = interface_[s].condense(coefficients, held) ? 1 : 0; });
   const Index count = std::ranges::count(changed, 1);
   condensations_ += count;
   if (interface_share_ > 0 && mesh_->comm().any(count > 0))
-    balancing_.update(coefficients.lame, changed);
+    balancing_.update(coefficients.materials, changed);
 }
 
-VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal, KnownSpectrum& known,
-                                        Solution& solution) {
+VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal,
+                                        EigenvalueEstimate& known, Solution& solution) {
   const auto size_of = [&](const VectorXd& vector) {
     return std::sqrt(interface_.dot(vector, vector) / interface_share_);
   };
   VectorXd x = VectorXd::Zero(residual.size());
   VectorXd direction = x;
-  SpectrumEstimate spectrum(known);
+  EigenvalueEstimator spectrum(known);
   for (double last_rz = 1, step = 0;; ++solution.iterations) {
     const VectorXd z = balancing_.apply(residual);
     const double rz = interface_.dot(residual, z);
@@ -67,12 +67,13 @@ VectorXd Substructures::solve_interface(VectorXd residual, const Goal& goal, Kno
     x += step * direction;
     residual -= step * product;
   }
-  known = spectrum.lesson();
+  known = spectrum.estimate();
   return x;
 }
 
-Substructures::Solution Substructures::solve(Field forces, const Goal& goal, KnownSpectrum& known) {
-  for (const Id entry : anchors_) forces[entry / 4][entry % 4] = 0;
+Substructures::Solution Substructures::solve(Field forces, const Goal& goal,
+                                             EigenvalueEstimate& known) {
+  for (const Id entry : anchors_) at_entry(forces, entry) = 0;
   const std::vector<Id>& nodes = interface_.nodes();
   Solution solution{Field(forces.size())};
   VectorXd x = VectorXd::NullaryExpr(interface_.rows(),
@@ -83,7 +84,7 @@ Substructures::Solution Substructures::solve(Field forces, const Goal& goal, Kno
   }
   for (Index row = 0; row < interface_.rows(); ++row)
     solution.displacements[nodes[row / 3]][row % 3] = x(row);
-  interface_.crew().run([&](Index s) {
+  interface_.assignment().run([&](Index s) {
     interface_[s].recover(forces, x(interface_[s].rows()), solution.displacements);
   });
   return solution;

@@ -23,7 +23,7 @@ class Substructures {
   /// Sizes are 2-norms over the whole mesh, as far as the interface tells them.
   struct Goal {
     double error;
-    double relative_error;  ///< which is enough too
+    double relative_error;  ///< the solve ends when it meets either
     /// Hears of each iteration, and of the estimated error over the size. Returns whether to stop.
     std::function<bool(Index iterations, double relative_error)> stop;
   };
@@ -34,8 +34,8 @@ class Substructures {
     double error = 0;
   };
 
-  /// Estimates its error with `known`, which it updates.
-  Solution solve(Field forces, const Goal& goal, KnownSpectrum& known);
+  /// Solves K u = forces. It estimates its error with `known`, which it updates.
+  Solution solve(Field forces, const Goal& goal, EigenvalueEstimate& known);
 
   Index subdomain_count() const { return interface_.subdomain_count(); }
   /// How often a subdomain has been condensed so far.
@@ -43,13 +43,13 @@ class Substructures {
   std::size_t bytes() const { return interface_.bytes(); }
 
  private:
-  Eigen::VectorXd solve_interface(Eigen::VectorXd residual, const Goal& goal, KnownSpectrum& known,
-                                  Solution& solution);
+  Eigen::VectorXd solve_interface(Eigen::VectorXd residual, const Goal& goal,
+                                  EigenvalueEstimate& known, Solution& solution);
 
   const Mesh* mesh_;
   Interface interface_;
   Balancing balancing_;
-  double interface_share_;  ///< of all ranks' nodes
+  double interface_share_;  ///< the share of all ranks' nodes that lie on the interface
   std::vector<Id> anchors_;
   Index condensations_ = 0;
 };

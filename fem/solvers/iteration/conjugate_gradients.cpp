@@ -1,4 +1,4 @@
-#include "fem/solvers/multigrid/conjugate_gradients.hpp"
+#include "fem/solvers/iteration/conjugate_gradients.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -19,24 +19,30 @@ constexpr double trusted_reduction = 1e-6;
 constexpr Index patience = 200;
 /// Above this error, a long wait only means that soft modes are still being found.
 constexpr double near_rounding = 1e-4;
+/// The factor by which an iteration is expected to shrink the error, until one has been seen.
+constexpr double typical_rate = 0.3;
+/// The residual is recomputed where the next error is expected within this factor of the tolerance.
+/// A recomputation in vain costs less than one more iteration.
+constexpr double nearness = 1.5;
 
 /// Decides when a solve ends, and when its residual is recomputed.
 class Monitor {
  public:
   /// `unit` is the displacement that 1 in z stands for.
-  Monitor(const Accuracy& accuracy, double unit, KnownSpectrum earlier, double hidden_eigenvalue)
-      : accuracy_(accuracy), unit_(unit), spectrum_(earlier, hidden_eigenvalue) {}
+  Monitor(const Accuracy& accuracy, double unit, EigenvalueEstimate earlier, double hidden)
+      : accuracy_(accuracy), unit_(unit), spectrum_(earlier, hidden) {}
 
+  /// Whether the last step was sound, so that the next direction can build on it.
   bool continues(const CgSums& sums) const { return last_rz_ > 0 && sums.pq < 0 && sums.rz > 0; }
   bool residual_is_exact() const { return exact_; }
-  KnownSpectrum lesson() const { return spectrum_.lesson(); }
+  EigenvalueEstimate estimate() const { return spectrum_.estimate(); }
 
   /// Updates the state, and returns whether to stop.
   bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
     if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
-    state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), 1e-200));
+    state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), least_solution_norm));
     best_ = std::min(best_, {state.error, state.iterations});
 
     // A solve that only has to shrink its error can believe the recurrence.
@@ -48,14 +54,14 @@ class Monitor {
             state.iterations > best_.second + std::max(patience, best_.second));
   }
 
-  /// After a step. Only a recomputed residual may meet the tolerance, so one is due when that is
-  /// near.
+  /// Asked after each step. Only a recomputed residual may meet the tolerance, so one is due when
+  /// that is near.
   bool wants_exact_residual(const CgSums& sums, const Convergence& state) {
-    const double rate = continues(sums) ? std::sqrt(sums.rz / last_rz_) : 0.3;
+    const double rate = continues(sums) ? std::sqrt(sums.rz / last_rz_) : typical_rate;
     last_rz_ = sums.rz;
     if (exact_) exact_rz_ = sums.rz;
-    exact_ =
-        state.error * rate < 1.5 * accuracy_.tolerance || sums.rz < exact_rz_ * trusted_reduction;
+    exact_ = state.error * rate < nearness * accuracy_.tolerance ||
+             sums.rz < exact_rz_ * trusted_reduction;
     return exact_;
   }
 
@@ -67,7 +73,7 @@ class Monitor {
  private:
   Accuracy accuracy_;
   double unit_;
-  SpectrumEstimate spectrum_;
+  EigenvalueEstimator spectrum_;
   bool exact_ = true;
   double first_z_ = 0;
   double last_rz_ = 0;  ///< 0 at a start
@@ -86,7 +92,7 @@ ConjugateGradients::ConjugateGradients(Device& device, const Mesh& mesh)
       sums_(device, 1) {}
 
 /// The one time in an iteration that a lone rank waits for its device.
-CgSums ConjugateGradients::measure(const Vector& z) {
+CgSums ConjugateGradients::measure(const SingleVector& z) {
   reduce(*device_, flat_size(z), kernels::CgMeasure{flat(residual_), flat(z), flat(product_)},
          &sums_.data()->rz);
   const CgSums own = sums_.download()[0];
@@ -95,14 +101,14 @@ CgSums ConjugateGradients::measure(const Vector& z) {
   return {all[0], all[1], all[2], own.pr, own.pq, all[3]};
 }
 
-void ConjugateGradients::advance(const Hierarchy& hierarchy, const Vector& z, double beta,
+void ConjugateGradients::advance(const Stiffness& stiffness, const SingleVector& z, double beta,
                                  double unit, DoubleVector& u) {
   const Index size = flat_size(z);
   for_each(
       *device_, size,
       kernels::CgDirection{flat(z), static_cast<float>(beta), flat(direction_), flat(product_)});
-  hierarchy.subtract_product(0, direction_, product_);
-  hierarchy.clear_held(product_);
+  stiffness.subtract_product(direction_, product_);
+  stiffness.clear_held(product_);
   reduce(*device_, size, kernels::CgCurvature{flat(direction_), flat(residual_), flat(product_)},
          &sums_.data()->pr);
   if (!comm_.alone()) {
@@ -117,8 +123,10 @@ void ConjugateGradients::advance(const Hierarchy& hierarchy, const Vector& z, do
          &sums_.data()->xx);
 }
 
-Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& multigrid,
-                                      DoubleVector& u, const Accuracy& accuracy) {
+Convergence ConjugateGradients::solve(const Stiffness& stiffness,
+                                      const Preconditioner& preconditioner,
+                                      const Equations& equations, DoubleVector& u,
+                                      const Accuracy& accuracy) {
   Residual exact = equations.residual(u);
   if (exact.norm == 0) return {.converged = true};
   Convergence state{.first_residual = exact.norm};
@@ -130,31 +138,32 @@ Convergence ConjugateGradients::solve(const Equations& equations, Multigrid& mul
   round_residual();
   direction_.clear();
   product_.clear();
-  const double size = equations.norm(u);
+  const double size = stiffness.norm(u);
   sums_.upload(std::array{CgSums{.xx = comm_.leads() ? size * size : 0}});
 
-  const double unit = state.first_residual / multigrid.hierarchy().stiffness_unit();
-  Monitor monitor(accuracy, unit, *equations.spectrum, equations.hidden_eigenvalue);
+  const double unit = state.first_residual / stiffness.unit();
+  Monitor monitor(accuracy, unit, *equations.eigenvalue,
+                  hidden_eigenvalue(stiffness.coefficients().materials));
   for (;; ++state.iterations) {
-    const Vector& z = multigrid.apply(residual_);
+    const SingleVector& z = preconditioner.apply(residual_);
     const CgSums sums = measure(z);
     const bool finished = monitor.judge(sums, exact, state);
     equations.report(state);
     if (finished) break;
     if (!(sums.rz > 0)) {
-      multigrid.make_cautious();
+      preconditioner.damp();
       monitor.restart();
       continue;
     }
     // Flexible beta (Notay, 2000): it bears the rounding of the cycle and a replaced residual.
-    advance(multigrid.hierarchy(), z, monitor.continues(sums) ? -sums.zq / sums.pq : 0, unit, u);
+    advance(stiffness, z, monitor.continues(sums) ? -sums.zq / sums.pq : 0, unit, u);
     if (monitor.wants_exact_residual(sums, state)) {
       exact = equations.residual(u);
       round_residual();
     }
   }
   state.residual = monitor.residual_is_exact() ? exact.norm : equations.residual(u).norm;
-  *equations.spectrum = monitor.lesson();
+  *equations.eigenvalue = monitor.estimate();
   return state;
 }
 

@@ -1,0 +1,101 @@
+// The operator A = K + s M of a mesh on a device, where s is zero in statics. No matrix is stored:
+// each product works through the voxels.
+#pragma once
+
+#include <cmath>
+
+#include "fem/mechanics/elasticity.hpp"
+#include "fem/mesh/schedule.hpp"
+#include "fem/ranks/seam.hpp"
+
+namespace voxfit::fem {
+
+using kernels::Buffer;
+using kernels::Device;
+/// A vector at every node, on a device, in single and in double precision.
+using SingleVector = kernels::NodeBuffer<float>;
+using DoubleVector = kernels::NodeBuffer<double>;
+
+/// In double precision it works in newtons and millimetres. In single precision it is divided by
+/// `unit`, so that its entries are near 1 whatever the size of a voxel. Products ignore the
+/// supports, which `clear_held` applies. With several ranks, vectors are as seam.hpp says.
+class Stiffness {
+ public:
+  /// Keeps references to both.
+  Stiffness(Device& device, const Mesh& mesh);
+  Stiffness(const Stiffness&) = delete;
+  Stiffness& operator=(const Stiffness&) = delete;
+
+  /// `held` lists entries of a flat field.
+  void update(const Coefficients& coefficients, const std::vector<Id>& held);
+
+  /// Follows materials that are nearly a multiple of those of the last `update`, and puts the
+  /// multiple into `unit`. What was derived from the single-precision operator then still fits it.
+  /// Returns false, and does nothing, for other materials and where there is inertia.
+  bool adapt(const Coefficients& coefficients);
+  /// No energy in single precision has grown or shrunk by a larger factor since the last `update`.
+  double drift() const { return drift_; }
+
+  Device& device() const { return *device_; }
+  const Mesh& mesh() const { return *mesh_; }
+  const Communicator& comm() const { return mesh_->comm(); }
+  const Seam& seam() const { return seam_; }
+  const Coefficients& coefficients() const { return coefficients_; }
+  const Buffer<Id>& held() const { return held_; }
+  /// In N/mm.
+  double unit() const { return unit_; }
+
+  /// forces -= A u / unit, with the seam averaged.
+  void subtract_product(const SingleVector& u, SingleVector& forces) const;
+  /// forces -= A u. The seam is not averaged, so a rank adds only its own elements' forces.
+  void subtract_product(const DoubleVector& u, DoubleVector& forces) const;
+  /// forces -= K u for any materials, without inertia. The seam is not averaged.
+  void subtract_product(const Elasticity& materials, const DoubleVector& u,
+                        DoubleVector& forces) const;
+
+  /// Writes the diagonal of A / unit. The seam is not averaged.
+  void write_diagonal(SingleVector& diagonal) const;
+  /// Writes the part of that diagonal which is s M.
+  void write_inertia(SingleVector& diagonal) const;
+  /// Each material's constants as the single-precision operator has them, and then zeros for void.
+  const kernels::Node<float>* single_constants() const { return single_constants_.data(); }
+
+  /// Zeroes the held components.
+  void clear_held(SingleVector& vector) const;
+  void clear_held(DoubleVector& vector) const;
+
+  DoubleVector zero_vector() const;
+  /// Summed over all ranks.
+  double dot(const DoubleVector& a, const DoubleVector& b) const;
+  double norm(const DoubleVector& vector) const { return std::sqrt(dot(vector, vector)); }
+
+ private:
+  void set_materials(const Elasticity& materials, double modulus_unit);
+  void set_inertia(std::vector<double> inertia);
+  template <class T>
+  kernels::Voxels<T> voxels(const kernels::NodeBuffer<T>& constants, const Point& spacing) const;
+
+  Device* device_;
+  const Mesh* mesh_;
+  Point unit_spacing_;
+  Seam seam_;
+  kernels::Schedule schedule_;
+  Buffer<NodeRef> edges_;
+  Buffer<MaterialId> materials_;  ///< for each slot of the schedule
+
+  Coefficients coefficients_;
+  Elasticity updated_materials_;  ///< those of the last `update`
+  double unit_ = 1;
+  double drift_ = 1;
+  Buffer<Id> held_;
+  kernels::NodeBuffer<float> single_constants_;
+  Buffer<float> slot_constants_;  ///< the same for each slot, which is faster to load
+  SingleVector single_inertia_;   ///< empty in statics
+  DoubleVector double_inertia_;   ///< likewise
+
+  // Scratch.
+  mutable kernels::NodeBuffer<double> double_constants_;
+  mutable Buffer<double> sum_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,57 @@
+#include "fem/mechanics/stiffness.hpp"
+
+#include "tests/support/assembled.hpp"
+#include "tests/support/on_device.hpp"
+#include "tests/support/problems.hpp"
+
+namespace voxfit::test {
+namespace {
+
+TEST_P(OnDevice, AStiffnessAloneIsTheAssembledMatrix) {
+  const fem::Mesh mesh(random_solid({13, 9, 11}, {0.3, 0.5, 0.2}, 0.6, 3));
+  const fem::Elasticity materials{lame(900, 0.3), lame(20, 0.45), lame(4000, -0.2)};
+  const Index count = mesh.node_count();
+  const fem::Field u = random_field(count, 1);
+  fem::Stiffness stiffness(device(), mesh);
+
+  for (const std::vector<double>& inertia : {std::vector<double>{}, {3e4, 5e3, 1e5}}) {
+    Eigen::SparseMatrix<double> matrix = assemble(mesh, materials);
+    if (!inertia.empty()) matrix.diagonal() += as_vector(lump(mesh, inertia), count);
+    const fem::Field expected = as_field(-(matrix * as_vector(u, count)));
+    stiffness.update({materials, inertia}, {});
+
+    fem::SingleVector single = kernels::zero_nodes<float>(device(), count);
+    stiffness.subtract_product(upload_single(device(), u), single);
+    EXPECT_LT(relative_difference(download_single(single, stiffness.unit()), expected), 1e-6);
+    stiffness.write_diagonal(single);
+    EXPECT_LT(
+        relative_difference(download_single(single, stiffness.unit()), as_field(matrix.diagonal())),
+        1e-6);
+    fem::DoubleVector forces = stiffness.zero_vector();
+    stiffness.subtract_product({device(), u}, forces);
+    EXPECT_LT(relative_difference(forces.download(), expected), 1e-14);
+  }
+}
+
+TEST_P(OnDevice, AStiffnessAdaptsOnlyToNearlyAMultipleOfItsMaterials) {
+  const fem::Mesh mesh(random_solid({5, 4, 6}, {1, 2, 1}, 0.8, 2));
+  const Index count = mesh.node_count();
+  const fem::Elasticity nearby{lame(110, 0.3), lame(200, 0.3), lame(300, 0.3)};
+  fem::Stiffness stiffness(device(), mesh);
+  stiffness.update({{lame(1, 0.3), lame(2, 0.3), lame(3, 0.3)}}, {});
+  EXPECT_TRUE(stiffness.adapt({nearby}));
+  EXPECT_FALSE(stiffness.adapt({{lame(2, 0.3), lame(2, 0.3), lame(3, 0.3)}}));
+  EXPECT_FALSE(stiffness.adapt({{lame(1, 0.49), lame(2, 0.3), lame(3, 0.3)}}));
+  EXPECT_FALSE(stiffness.adapt({nearby, {1, 1, 1}}));
+  EXPECT_NEAR(stiffness.drift(), std::sqrt(1.1), 1e-12);
+
+  const fem::Field u = random_field(count, 1);
+  fem::SingleVector forces = kernels::zero_nodes<float>(device(), count);
+  stiffness.subtract_product(upload_single(device(), u), forces);
+  EXPECT_LT(relative_difference(download_single(forces, -stiffness.unit()),
+                                as_field(assemble(mesh, nearby) * as_vector(u, count))),
+            1e-6);
+}
+
+}  // namespace
+}  // namespace voxfit::test
