@@ -1,13 +1,13 @@
 add_subdirectory(read/images/codecs)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "/codecs/")
+list(FILTER sources EXCLUDE REGEX "/codecs/|/page_text")
 add_library(voxfit_library STATIC ${sources})
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} voxfit_codecs
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} voxfit_codecs voxfit_page
           hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
 # that share them are joined.
@@ -21,7 +21,7 @@ join_sources(models "specimen/|parameters/|experiment/|base/statistics")
 join_sources(fits "job/|optimise/|problem/|inference/|diagnostics/|studies/")
 join_sources(readers "case/|read/|base/files|experiment/measured_file")
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
-target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1> --param=ggc-min-heapsize=3000000)
+target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1> )
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 file(GLOB page_sources CONFIGURE_DEPENDS write/report/page/*)
@@ -29,8 +29,12 @@ add_custom_command(OUTPUT ${page}
   COMMAND ${CMAKE_COMMAND} -DESBUILD=${VOXFIT_ESBUILD} -DPLOTLY=${VOXFIT_PLOTLY} -DPAGE=${page}
           -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/write/report/page -P ${PROJECT_SOURCE_DIR}/cmake/Page.cmake
   DEPENDS ${page_sources} ${VOXFIT_PLOTLY} ${PROJECT_SOURCE_DIR}/cmake/Page.cmake VERBATIM)
+# A target of its own, since all sources of a target wait for what is generated for any of them.
+add_library(voxfit_page STATIC write/report/page_text.cpp)
+target_include_directories(voxfit_page PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(voxfit_page PRIVATE VOXFIT_PAGE="${page}")
 set_source_files_properties(write/report/page_text.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS VOXFIT_PAGE="${page}")
+  SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${page})
 
 # What other C++ programs link. It shows them only what include/ declares.
 add_library(voxfit_shared SHARED $<TARGET_OBJECTS:voxfit_library>)

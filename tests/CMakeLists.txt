@@ -1,44 +1,7 @@
 find_package(GTest REQUIRED)
-add_executable(voxfit-tests
-  apps/command_line_test.cpp
-  apps/jobs_test.cpp
-  apps/mpirun_test.cpp
-  apps/specimens_test.cpp
-  apps/time_history_test.cpp
-  ea/chains_test.cpp
-  ea/population_test.cpp
-  fem/batch_solver_test.cpp
-  fem/elimination_test.cpp
-  fem/hierarchy_test.cpp
-  fem/iterations_test.cpp
-  fem/mesh_test.cpp
-  fem/newmark_test.cpp
-  fem/ranks_test.cpp
-  fem/solver_test.cpp
-  kernels/launch_test.cpp
-  src/adjoint_test.cpp
-  src/bone_test.cpp
-  src/case_test.cpp
-  src/fit_test.cpp
-  src/honesty_test.cpp
-  src/image_test.cpp
-  src/job_test.cpp
-  src/measurement_test.cpp
-  src/model_test.cpp
-  src/polite_reading_test.cpp
-  src/properties_test.cpp
-  src/scan_formats_test.cpp
-  src/search_test.cpp
-  src/sweep_test.cpp
-  src/table_test.cpp
-  support/assembled.cpp
-  support/blocks.cpp
-  support/cases.cpp
-  support/checking_device.cpp
-  support/formats.cpp
-  support/on_device.cpp
-  support/problems.cpp
-  support/program.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^fixtures/")
+add_executable(voxfit-tests ${sources})
 # The tests' own code is not hot, and compiles twice as fast this way.
 target_compile_options(voxfit-tests PRIVATE -O1)
 target_link_libraries(voxfit-tests PRIVATE
@@ -73,8 +36,9 @@ if(VOXFIT_MPI AND MPIEXEC_EXECUTABLE)
 endif()
 
 if(VOXFIT_PYTHON)
-  foreach(topic IN ITEMS bad_input compatibility faults formats fuzz habits hard_fits hard_models
-                         headers manual outputs package report schema set_ups work)
+  file(GLOB files CONFIGURE_DEPENDS python/test_*.py)
+  foreach(file IN LISTS files)
+    string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" topic ${file})
     add_test(NAME Python.${topic} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND Python::Interpreter -B -m pytest tests/python/test_${topic}.py)
     set_tests_properties(Python.${topic} PROPERTIES TIMEOUT 900 ENVIRONMENT
