@@ -101,7 +101,7 @@ class Benchmark {
   bool measure(const std::string& model) {
     const Path case_file = is_generated(model) ? folder_ / "case.toml" : Path(model);
     // In a child, since every later child's peak memory starts from this process's.
-    if (is_generated(model)) in_child([&] { write_specimen(model, case_file); }, model);
+    if (is_generated(model)) in_child([&] { write_scenario(model, case_file); }, model);
     const bool fitting = Parameters(read_case(case_file).materials).size() > 0;
     const std::vector<std::string> command{beside_this_program("voxfit"),
                                            fitting ? "fit" : "solve",

@@ -98,13 +98,15 @@ class Contest {
 };
 
 bool compare(const std::string& name, bool with_eigen) {
-  const Specimen specimen = specimen_named(name);
-  const Model model = build_model(specimen.spec, specimen.inputs);
-  const fem::Groups pattern = couple(model.mesh);
+  const Scenario scenario = scenario_named(name);
+  const Analysis analysis = set_up(scenario.spec, scenario.inputs);
+  const fem::Groups pattern = couple(analysis.problem.mesh());
   fem::BlockMatrix matrix =
-      assemble(model.mesh, pattern, {lame_of(given_materials(model.spec, {}), model.phases)});
-  for (const fem::Id entry : model.loads[0].loading.held().entries) matrix.hold(entry);
-  fmt::print("\n{}: {} unknowns\n", name, 3 * model.mesh.node_count());
+      assemble(analysis.problem.mesh(), pattern,
+               {analysis.problem.specimen->elasticity(given_materials(analysis.spec, {}))});
+  for (const fem::Id entry : analysis.problem.experiments[0].loading.held().entries)
+    matrix.hold(entry);
+  fmt::print("\n{}: {} unknowns\n", name, 3 * analysis.problem.mesh().node_count());
 
   Contest contest(matrix);
   for (int threads = 1; threads <= omp_get_num_procs(); threads *= 2) {

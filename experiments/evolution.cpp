@@ -64,7 +64,7 @@ double best_found(kernels::Device& device, const Problem& problem, std::uint64_t
                              .seed = seed,
                              .first_step = 3 / width,
                              .least_step = problem.least_step / width});
-  return population.evolve(ea::on_host(device, objective), problem.generations).back();
+  return population.evolve(ea::on_host(device, objective), problem.search.generations).back();
 }
 
 }  // namespace
@@ -79,8 +79,8 @@ bool evolution(kernels::Device& device, Index runs) {
     for (Index run = 0; run < runs; ++run)
       mean += best_found(device, problem, run) / static_cast<double>(runs);
     const double ratio = mean / problem.published;
-    fmt::print("{:<14} {:>11} {:>9.1e} {:>9.1e} {:>6.2f}\n", problem.name, problem.generations,
-               mean, problem.published, ratio);
+    fmt::print("{:<14} {:>11} {:>9.1e} {:>9.1e} {:>6.2f}\n", problem.name,
+               problem.search.generations, mean, problem.published, ratio);
     all_close &= ratio > 1.0 / 3 && ratio < 3;
   }
   return all_close;

@@ -4,7 +4,7 @@
 #include "experiments/models.hpp"
 #include "fem/reduced/reduced_model.hpp"
 #include "kernels/launch/launch.hpp"
-#include "src/problem/full_problem.hpp"
+#include "src/studies/solve.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -49,12 +49,12 @@ Peak measure_peak(kernels::Device& device) {
 }  // namespace
 
 bool time_kernels(kernels::Device& device, const std::string& model_name) {
-  const Specimen specimen = specimen_named(model_name);
-  const Model model = build_model(specimen.spec, specimen.inputs);
-  const auto materials = given_materials(model.spec, {});
-  const auto lame = lame_of(materials, model.phases);
-  const Index elements = model.mesh.element_count();
-  const Index nodes = model.mesh.node_count();
+  const Scenario scenario = scenario_named(model_name);
+  const Analysis analysis = set_up(scenario.spec, scenario.inputs);
+  const auto materials = given_materials(analysis.spec, {});
+  const auto lame = analysis.problem.specimen->elasticity(materials);
+  const Index elements = analysis.problem.mesh().element_count();
+  const Index nodes = analysis.problem.mesh().node_count();
   const Peak peak = measure_peak(device);
   fmt::print("{}: {} elements on {} ({}), whose peak is {:.0f} GFLOP/s and {:.0f} GB/s\n",
              model_name, elements, device.name(), device.description(), peak.operations / 1e9,
@@ -74,10 +74,10 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
                bytes == 0 ? "" : std::to_string(bytes / 1'000'000), share(bytes, peak.bytes));
   };
   {
-    fem::Stiffness stiffness(device, model.mesh);
+    fem::Stiffness stiffness(device, analysis.problem.mesh());
     fem::Multigrid multigrid(stiffness);
     row("hierarchy update", 0, 0, [&] {
-      stiffness.update({lame}, model.loads[0].loading.held().entries);
+      stiffness.update({lame}, analysis.problem.experiments[0].loading.held().entries);
       multigrid.update();
     });
     const fem::Hierarchy& hierarchy = multigrid.hierarchy();
@@ -107,12 +107,12 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
     row("prolongation", 0, transfer + 16 * coarse_nodes,
         [&] { hierarchy.prolong(0, coarse_u, u); });
     row("cycle", 0, 0, [&] { multigrid.apply(forces); });
-    const fem::Projector projector(device, model.mesh);
+    const fem::Projector projector(device, analysis.problem.mesh());
     const kernels::Buffer<const kernels::Node<float>*> basis(
         device, std::vector<const kernels::Node<float>*>(8, u.data()));
     row("projection on 8 vectors", 0, 0, [&] { projector.project(u, basis); });
   }
-  const Result result = solve(model, materials, device);
+  const SolveResult result = solve(analysis, materials, device);
   fmt::print("set-up {:.3f} s, solve {:.3f} s, {} iterations\n", result.seconds.setup,
              result.seconds.solve, result.iterations);
   return result.converged;

@@ -52,10 +52,10 @@ bool run(int argc, char** argv) {
   timed.device = choice;
   if (*bench) return benchmark(timed);
 
-  limit_host_threads(threads);
-  std::vector<std::string> warnings;
+  const HostThreads limit(threads);
+  Warnings warnings;
   const auto device = open_device(choice, threads, 0, warnings);
-  for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
+  for (const Diagnostic& warning : warnings) std::cerr << "warning: " << warning.text << '\n';
   if (*methods) return compare_methods(*device, edge);
   if (*split) return substructures(*device, split_models);
   if (*paper) return relaxation(*device, relaxed);

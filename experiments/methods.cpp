@@ -14,18 +14,17 @@ constexpr Index timed_steps = 3;
 
 struct TestCase {
   const char* name;
-  const char* model;
+  const char* analysis;
   double contrast = 1;  ///< between two materials, scattered in grains of 2^3 voxels
   double poisson = 0.3;
 };
 
 /// Prints a row, and returns the force, or NaN where the method has failed.
-double time_method(kernels::Device& device, const Model& model, const fem::Elasticity& materials,
-                   fem::Method method) {
-  const fem::Loading& loading = model.loads[0].loading;
+double time_method(kernels::Device& device, const fem::Mesh& mesh, const fem::Loading& loading,
+                   const fem::Elasticity& materials, fem::Method method) {
   const fem::Accuracy accuracy{.max_iterations = 2000};
   Stopwatch watch;
-  fem::Solver solver(device, model.mesh, {.method = method});
+  fem::Solver solver(device, mesh, {.method = method});
   solver.prepare(loading, materials);
   fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence first = solver.solve(u, accuracy);
@@ -33,13 +32,12 @@ double time_method(kernels::Device& device, const Model& model, const fem::Elast
   u.clear();
   solver.solve(u, accuracy);
   const double further = watch.lap();
-  const double force = loading.reactions(model.mesh, materials, u.download())[1][2];
+  const double force = loading.reactions(mesh, materials, u.download())[1][2];
   const std::size_t bytes = solver.substructures() ? solver.substructures()->bytes() : 0;
 
   // A wave in the softer material crosses ten voxels in a step.
-  const fem::Dynamics dynamics{{1, 1},
-                               10 * model.mesh.spacing[0] / std::sqrt(materials[0].modulus())};
-  fem::Newmark history(device, solver, model.mesh, loading, materials, dynamics, 0);
+  const fem::Dynamics dynamics{{1, 1}, 10 * mesh.spacing[0] / std::sqrt(materials[0].modulus())};
+  fem::Newmark history(device, solver, mesh, loading, materials, dynamics, 0);
   watch.lap();
   for (Index step = 1; step <= (first.converged ? timed_steps : 0); ++step)
     history.advance(1, accuracy);
@@ -60,10 +58,11 @@ bool compare_methods(kernels::Device& device, Index edge) {
         TestCase{"solid, nu = 0.499", "cube", 1, 0.499},
         TestCase{"solid, contrast 1e6", "cube", 1e6},
         TestCase{"solid, both", "cube", 1e6, 0.499}}) {
-    const Specimen specimen = specimen_named(
+    const Scenario scenario = scenario_named(
         fmt::format("{}:{}", kind, kind == std::string("bone") ? edge * 3 / 2 : edge));
-    Model model = build_model(specimen.spec, specimen.inputs);
-    fem::Mesh& mesh = model.mesh;
+    const Analysis analysis = set_up(scenario.spec, scenario.inputs);
+    fem::Mesh mesh = analysis.problem.mesh();
+    const fem::Loading& loading = analysis.problem.experiments[0].loading;
     mesh.material_count = 2;
     for (Index e = 0; e < mesh.element_count(); ++e) {
       const auto [x, y, z] = mesh.cells[e];
@@ -74,10 +73,11 @@ bool compare_methods(kernels::Device& device, Index edge) {
     fmt::print("{}: {} elements\n  {:<14}{:>11}{:>10}{:>10}{:>10}{:>10}\n", name,
                mesh.element_count(), "method", "iterations", "first, s", "further", "a step",
                "MiB");
-    const double exact = time_method(device, model, materials, fem::Method::direct);
+    const double exact = time_method(device, mesh, loading, materials, fem::Method::direct);
     agree &= std::isfinite(exact);
     for (const fem::Method method : {fem::Method::substructure, fem::Method::multigrid})
-      agree &= !(std::abs(time_method(device, model, materials, method) / exact - 1) > 1e-3);
+      agree &=
+          !(std::abs(time_method(device, mesh, loading, materials, method) / exact - 1) > 1e-3);
   }
   return agree;
 }

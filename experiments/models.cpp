@@ -31,10 +31,10 @@ Image solid_cube(Index edge) {
 
 }  // namespace
 
-Specimen specimen_named(const std::string& name) {
+Scenario scenario_named(const std::string& name) {
   const auto generated = [&](const char* text, Image image,
                              const std::vector<std::string>& overrides = {}) {
-    return Specimen{parse_case(text, name, overrides), {std::move(image), {}, {Table{}}}};
+    return Scenario{parse_case(text, name, overrides), {std::move(image), {}, {Table{}}}};
   };
   const auto number = [&] { return std::stod(name.substr(name.find(':') + 1)); };
   if (name.starts_with("bone:") || name.starts_with("cube:")) {
@@ -58,10 +58,10 @@ bool is_generated(const std::string& name) {
          name.starts_with("tibia:");
 }
 
-void write_specimen(const std::string& name, const Path& case_file) {
-  const Specimen specimen = specimen_named(name);
-  write_file(case_file, specimen.spec.text);
-  write_image(case_file.parent_path() / specimen.spec.image.file, specimen.inputs.scan);
+void write_scenario(const std::string& name, const Path& case_file) {
+  const Scenario scenario = scenario_named(name);
+  write_file(case_file, scenario.spec.text);
+  write_image(case_file.parent_path() / scenario.spec.image.file, scenario.inputs.scan);
 }
 
 }  // namespace voxfit::experiments

@@ -1,11 +1,11 @@
 // The models that experiments run on.
 #pragma once
 
-#include "src/problem/problem.hpp"
+#include "src/studies/analysis.hpp"
 
 namespace voxfit::experiments {
 
-struct Specimen {
+struct Scenario {
   Case spec;
   Inputs inputs;
 };
@@ -14,11 +14,11 @@ struct Specimen {
 /// "bone:N", trabecular bone of N^3 voxels compressed by 1%, "cube:N", the same without pores, and
 /// "tibia" or "tibia:K", a nailed tibia in bending with voxels K times as large as the 0.44 x 0.44
 /// x 0.3 mm of Schlinkmann et al.
-Specimen specimen_named(const std::string& name);
+Scenario scenario_named(const std::string& name);
 
 bool is_generated(const std::string& name);
 
 /// Writes a generated model's case file, and its image beside it.
-void write_specimen(const std::string& name, const Path& case_file);
+void write_scenario(const std::string& name, const Path& case_file);
 
 }  // namespace voxfit::experiments

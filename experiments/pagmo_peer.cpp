@@ -12,8 +12,8 @@
 #include "src/app/devices.hpp"
 #include "src/examples/examples.hpp"
 #include "src/examples/specimens.hpp"
-#include "src/problem/full_problem.hpp"
 #include "src/studies/fit.hpp"
+#include "src/studies/solve.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -68,13 +68,14 @@ bool compare_fronts(unsigned runs) {
 
 /// As a script would call voxfit's solver, but with the mesh and the hierarchy kept.
 struct FullSolves {
-  const Model* model = nullptr;
-  FullModel* full = nullptr;
+  const Analysis* analysis = nullptr;
+  FullProblem* full = nullptr;
 
   pagmo::vector_double fitness(const pagmo::vector_double& genes) const {
     double chi2 = 0;
-    for (Index l = 0; l < model->loads.size(); ++l) {
-      full->prepare(l, model->parameters.materials(Genes::Map(genes.data(), std::ssize(genes))));
+    for (Index l = 0; l < analysis->problem.experiments.size(); ++l) {
+      full->prepare(
+          l, analysis->problem.parameters.materials(Genes::Map(genes.data(), std::ssize(genes))));
       fem::DoubleVector u = full->zero_vector();
       chi2 += full->solve(u, full->accuracy()).misfit.chi2;
     }
@@ -82,31 +83,31 @@ struct FullSolves {
   }
 
   std::pair<pagmo::vector_double, pagmo::vector_double> get_bounds() const {
-    return {pagmo::vector_double(model->parameters.size(), 0),
-            pagmo::vector_double(model->parameters.size(), 1)};
+    return {pagmo::vector_double(analysis->problem.parameters.size(), 0),
+            pagmo::vector_double(analysis->problem.parameters.size(), 1)};
   }
 };
 
-Model small_bone() {
+Analysis small_bone() {
   Example example = find_example("trabecular");
   example.specimen = [] { return trabecular_bone(32); };
   const VirtualExperiment experiment = run_experiment(example, *kernels::open_cpu());
-  Model model = build_model(experiment.spec, experiment.inputs);
-  model.spec.search.population = 64;
-  model.spec.search.generations = 8;
-  return model;
+  Analysis analysis = set_up(experiment.spec, experiment.inputs);
+  analysis.spec.search.population = 64;
+  analysis.spec.search.generations = 8;
+  return analysis;
 }
 
 /// Full evaluation may take as many as the reduced fit used, and differential evolution gets as
 /// many as that took to converge.
-bool compare_fits(Model model, kernels::Device& device) {
+bool compare_fits(Analysis analysis, kernels::Device& device) {
   fmt::print(
       "A fit of {} parameters and {} elements on {} ({})\n{:<26} {:>11} {:>11} {:>9} {:>7} "
       "{:>10}\n",
-      model.parameters.size(), model.mesh.element_count(), device.name(), device.description(), "",
-      "evaluations", "full solves", "seconds", "ratio", "chi2");
+      analysis.problem.parameters.size(), analysis.problem.mesh().element_count(), device.name(),
+      device.description(), "", "evaluations", "full solves", "seconds", "ratio", "chi2");
   Stopwatch watch;
-  const Result reduced = fit(model, device);
+  const FitResult reduced = fit(analysis, device);
   const double seconds = watch.lap();
   const auto row = [&](const char* name, Index evaluations, Index solves, double own_seconds,
                        double chi2) {
@@ -114,25 +115,27 @@ bool compare_fits(Model model, kernels::Device& device) {
                own_seconds, own_seconds / seconds, chi2);
     std::fflush(stdout);
   };
-  const double best = total_misfit(model, reduced).chi2;
+  const double best = total_misfit(analysis.problem.experiments, reduced).chi2;
   row("reduced", reduced.evaluations, reduced.full_solves, seconds, best);
 
-  SearchSpec& search = model.spec.search;
+  SearchSpec& search = analysis.spec.search;
   search.in_full = true;
   search.generations = reduced.evaluations / search.population - 1;
-  const Result in_full = fit(model, device);
+  const FitResult in_full = fit(analysis, device);
   row("evaluation = \"full\"", in_full.evaluations, in_full.full_solves, watch.lap(),
-      total_misfit(model, in_full).chi2);
+      total_misfit(analysis.problem.experiments, in_full).chi2);
 
-  FullModel full(model, device);
+  FullProblem full(analysis.problem, device);
   const pagmo::de peer(static_cast<unsigned>(in_full.evaluations / search.population - 1), 0.8, 0.9,
                        2, 0, 0, 0);
   const pagmo::population last =
-      peer.evolve(pagmo::population(FullSolves{&model, &full}, search.population, 0));
+      peer.evolve(pagmo::population(FullSolves{&analysis, &full}, search.population, 0));
   row("pagmo's DE on our solver", last.get_problem().get_fevals(), full.solves(), watch.lap(),
       last.champion_f()[0]);
   return reduced.converged &&
-         best < std::min(total_misfit(model, in_full).chi2, last.champion_f()[0]) + 0.5;
+         best < std::min(total_misfit(analysis.problem.experiments, in_full).chi2,
+                         last.champion_f()[0]) +
+                    0.5;
 }
 
 bool run(int argc, char** argv) {
@@ -149,8 +152,8 @@ bool run(int argc, char** argv) {
   fits->add_option("--device", choice);
   if (!parse(app, argc, argv)) return true;
   if (*fronts) return compare_fronts(runs);
-  std::vector<std::string> warnings;
-  return compare_fits(file.empty() ? small_bone() : read_model(read_case(file)),
+  Warnings warnings;
+  return compare_fits(file.empty() ? small_bone() : read_analysis(read_case(file)),
                       *open_device(choice, 0, 0, warnings));
 }
 

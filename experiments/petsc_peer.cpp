@@ -76,10 +76,10 @@ void add_rigid_modes(Mat matrix, const fem::Mesh& mesh) {
 
 nlohmann::json solve(const Path& case_file, double relative_residual) {
   Stopwatch watch;
-  const Model model = read_model(read_case(case_file));
-  const fem::Mesh& mesh = model.mesh;
-  const Load& load = model.loads[0];
-  const auto materials = lame_of(given_materials(model.spec, {}), model.phases);
+  const Analysis analysis = read_analysis(read_case(case_file));
+  const fem::Mesh& mesh = analysis.problem.mesh();
+  const Experiment& load = analysis.problem.experiments[0];
+  const auto materials = analysis.problem.specimen->elasticity(given_materials(analysis.spec, {}));
   const double reading = watch.lap();
 
   // As in voxfit, the unknowns are what the free components add to the prescribed ones.

@@ -35,19 +35,19 @@ bool populations(Index largest) {
   for (int index = 0; index < gpus.count; ++index) devices.push_back(gpus.open(index));
 
   const VirtualExperiment experiment = run_experiment(find_example("nailed-fracture"), *devices[1]);
-  const Model model = build_model(experiment.spec, experiment.inputs);
-  FullModel full(model, *devices[1]);
-  Surrogate surrogate(model, *devices[1]);
-  Enrichment enrichment(model, full, surrogate);
+  const Analysis analysis = set_up(experiment.spec, experiment.inputs);
+  FullProblem full(analysis.problem, *devices[1]);
+  ReducedProblem reduced(full);
+  BasisEnrichment enrichment(reduced);
   for (const double gene : {0.4, 0.6}) {
-    enrichment.solve_at(Genes::Constant(8, gene), Enrichment::Effort::rough);
+    enrichment.solve(Genes::Constant(8, gene), Effort::rough);
     enrichment.add_sensitivities(Genes::Constant(8, gene));
   }
 
   fmt::print(
       "Fast EP, ms a generation: the sphere with 32 genes, and a fit of 8 parameters on {} basis "
       "vectors\n",
-      surrogate.reduced(0).size());
+      reduced.reduced(0).size());
   for (const auto& device : devices) {
     const ea::Objective sphere = [&](const ea::Batch& batch) {
       for_each(*device, batch.count,
@@ -57,10 +57,9 @@ bool populations(Index largest) {
                "population", "sphere", "fit");
     for (const Index size : {400, 800, 3200, 6400, 25'600, 102'400, 1'000'000}) {
       if (size > largest) break;
-      fmt::print(
-          "{:>12} {:>10.3f} {:>10.3f}\n", size,
-          milliseconds_a_generation(*device, sphere, 32, size),
-          milliseconds_a_generation(*device, reduced_objective(surrogate, *device), 8, size));
+      fmt::print("{:>12} {:>10.3f} {:>10.3f}\n", size,
+                 milliseconds_a_generation(*device, sphere, 32, size),
+                 milliseconds_a_generation(*device, reduced_objective(reduced, *device), 8, size));
     }
   }
   return true;

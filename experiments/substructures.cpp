@@ -69,12 +69,13 @@ struct Timed {
 
 Timed substructure(Device& device, const std::string& name, Index subdomains,
                    const fem::Resources& resources = {}) {
-  const Specimen specimen = specimen_named(name);
-  const Model model = build_model(specimen.spec, specimen.inputs);
+  const Scenario scenario = scenario_named(name);
+  const Analysis analysis = set_up(scenario.spec, scenario.inputs);
   const Stopwatch watch;
-  fem::Solver solver(device, model.mesh,
+  fem::Solver solver(device, analysis.problem.mesh(),
                      {.method = fem::Method::substructure, .subdomains = subdomains}, resources);
-  solver.prepare(model.loads[0].loading, lame_of(given_materials(model.spec, {}), model.phases));
+  solver.prepare(analysis.problem.experiments[0].loading,
+                 analysis.problem.specimen->elasticity(given_materials(analysis.spec, {})));
   fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence convergence = solver.solve(u, {});
   return {convergence, watch.seconds()};

@@ -62,7 +62,7 @@ Analysis set_up_or_show(const Options& options) {
 
 Outcome check(const Options& options) {
   require_valid(options);
-  limit_host_threads(options.threads);
+  const HostThreads limit(options.threads);
   const auto findings = std::make_shared<Findings>(set_up_or_show(options));
   findings->arguments = arguments_of("check", options);
   const Analysis& analysis = findings->analysis;

@@ -149,7 +149,7 @@ Outcome sweep(const Options& options, const fem::Launch& launch) {
 
 Outcome make_example(const std::string& name, const Options& options) {
   require_valid(options);
-  limit_host_threads(options.threads);
+  const HostThreads limit(options.threads);
   const Example& example = find_example(name);
   const Path& folder = options.output.value();
   Warnings warnings;

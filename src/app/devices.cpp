@@ -33,11 +33,11 @@ std::optional<int> named_gpu(const std::string& choice) {
   return index;
 }
 
-void limit_host_threads(int threads) {
-  // Remembered from before the first limit, since a program's next call may ask for all again.
-  static const int all = omp_get_max_threads();
-  omp_set_num_threads(threads > 0 ? threads : all);
+HostThreads::HostThreads(int threads) : before_(omp_get_max_threads()) {
+  if (threads > 0) omp_set_num_threads(threads);
 }
+
+HostThreads::~HostThreads() { omp_set_num_threads(before_); }
 
 Gpus cuda_gpus() {
   Gpus gpus{0, {}, kernels::open_cuda};

@@ -16,8 +16,18 @@ namespace voxfit {
 /// The first GPU that a value of --device insists on. Throws InputError for an unknown value.
 std::optional<int> named_gpu(const std::string& choice);
 
-/// For the work that the host does whatever the device. 0 is all.
-void limit_host_threads(int threads);
+/// Limits the threads of the work that the host does whatever the device, for as long as it lives.
+/// 0 leaves OpenMP's own number.
+class HostThreads {
+ public:
+  explicit HostThreads(int threads);
+  HostThreads(const HostThreads&) = delete;
+  HostThreads& operator=(const HostThreads&) = delete;
+  ~HostThreads();
+
+ private:
+  int before_;
+};
 
 struct Gpus {
   int count = 0;

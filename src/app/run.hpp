@@ -46,6 +46,7 @@ class Run {
   fem::Launch launch_;
   Command command_;
   int threads_;
+  std::optional<HostThreads> host_threads_;
   std::shared_ptr<Findings> findings_;
   std::optional<SpecimenViews> views_;
   std::map<std::string, Columns> tables_;

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,9 +11,6 @@
 #include "voxfit/data.hpp"
 
 namespace voxfit {
-
-/// ITK and HDF5 keep state of their own, so the threads of a program take turns at them.
-inline std::mutex file_libraries;
 
 /// The array that stands in for a file, if any does. Throws InputError where it is of another kind.
 template <class Kind>

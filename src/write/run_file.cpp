@@ -2,6 +2,8 @@
 
 #include <H5Cpp.h>
 
+#include <mutex>
+
 #include "src/base/errors.hpp"
 #include "src/base/files.hpp"
 
@@ -9,6 +11,25 @@ namespace voxfit {
 namespace {
 
 constexpr int run_format = 1;
+
+/// HDF5 has one state for the whole process. So threads take turns at it, and the program's own
+/// printing of its errors is switched off only meanwhile.
+class QuietHdf5 {
+ public:
+  QuietHdf5() {
+    H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  }
+  QuietHdf5(const QuietHdf5&) = delete;
+  QuietHdf5& operator=(const QuietHdf5&) = delete;
+  ~QuietHdf5() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
+
+ private:
+  static inline std::mutex turn;
+  std::scoped_lock<std::mutex> lock_{turn};
+  H5E_auto2_t printer_ = nullptr;
+  void* printer_data_ = nullptr;
+};
 
 H5::StrType text_type() {
   H5::StrType type(H5::PredType::C_S1, H5T_VARIABLE);
@@ -83,8 +104,7 @@ void write_contents(H5::H5File& run, const Analysis& analysis, const SearchLog& 
 
 void write_run(const Path& file, const Analysis& analysis, const SearchLog& log, Checksum inputs,
                std::uint64_t steps) {
-  const std::scoped_lock lock(file_libraries);
-  H5::Exception::dontPrint();
+  const QuietHdf5 quiet;
   try {
     // Built in memory: HDF5 1.10 does not survive a write that fails, as on a full disk.
     H5::FileAccPropList in_memory;
@@ -103,8 +123,7 @@ void write_run(const Path& file, const Analysis& analysis, const SearchLog& log,
 }
 
 Checksum read_run_inputs(const Path& file) {
-  const std::scoped_lock lock(file_libraries);
-  H5::Exception::dontPrint();
+  const QuietHdf5 quiet;
   try {
     const H5::H5File run(file.string(), H5F_ACC_RDONLY);
     if (read_number(run, "format") > run_format)

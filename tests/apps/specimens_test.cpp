@@ -177,7 +177,7 @@ TEST_F(Specimens, EveryProgramsSampleIsRead) {
     const Case spec =
         read_case(cases / "vertebra/case.toml",
                   {fmt::format("load.compression.measured={{file='{}',{}}}", path.string(), keys)});
-    std::vector<std::string> warnings;
+    Warnings warnings;
     const Table table = read_measured(*spec.loads[0].measured, warnings);
     EXPECT_GT(expected, 0) << file;
     EXPECT_EQ(std::ranges::count_if(table.columns[3], [](double u) { return std::isfinite(u); }),

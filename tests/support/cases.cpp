@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "src/experiment/probes.hpp"
-#include "src/problem/full_problem.hpp"
+#include "src/studies/solve.hpp"
 
 namespace voxfit::test {
 
@@ -102,29 +102,30 @@ sigma = 0.0001
           0.8};
 }
 
-Model block_model(const std::vector<std::string>& overrides, std::uint64_t noise_seed) {
+Analysis block_analysis(const std::vector<std::string>& overrides, std::uint64_t noise_seed) {
   VirtualExperiment experiment = run_experiment(block_example(), *kernels::open_cpu(1), noise_seed);
   const Case spec = parse_case(experiment.text, "case.toml", overrides);
   experiment.inputs.tables.resize(spec.loads.size(), Table(experiment.inputs.tables[0]));
-  return build_model(spec, experiment.inputs);
+  return set_up(spec, experiment.inputs);
 }
 
 const BlockTruth& block_truth() {
   static const BlockTruth truth = [] {
-    const Model model = block_model({"solver.tolerance=1e-10"});
-    const Result result =
-        solve(model, given_materials(model.spec, block_example().truth), *kernels::open_cpu(1));
+    const Analysis analysis = block_analysis({"solver.tolerance=1e-10"});
+    const SolveResult result = solve(
+        analysis, given_materials(analysis.spec, block_example().truth), *kernels::open_cpu(1));
     Noise none(0, 0);
-    return BlockTruth{probe(model, result.loads[0].displacements, grid_probes(model, 0.8), none),
+    return BlockTruth{probe(*analysis.problem.specimen, result.loads[0].displacements,
+                            grid_probes(*analysis.problem.specimen, 0.8), none),
                       result.loads[0].reactions[1][2]};
   }();
   return truth;
 }
 
-Model block_with(const Table& table, const std::vector<std::string>& overrides) {
+Analysis block_with(const Table& table, const std::vector<std::string>& overrides) {
   std::string text = block_example().text;
   text.replace(text.find("$reaction"), 9, fmt::format("{}", block_truth().reaction));
-  return build_model(parse_case(text, "case.toml", overrides), {lopsided_block(), {}, {table}});
+  return set_up(parse_case(text, "case.toml", overrides), {lopsided_block(), {}, {table}});
 }
 
 Table with_noise(Table table, double sigma, std::uint64_t seed) {
@@ -144,7 +145,7 @@ void set_triple(Table& table, Index row, Index first_column, const Eigen::Vector
   for (Index c = 0; c < 3; ++c) table.columns[first_column + c][row] = values(c);
 }
 
-Model two_bars(const std::vector<std::string>& overrides, const Table& table) {
+Analysis two_bars(const std::vector<std::string>& overrides, const Table& table) {
   const Case spec = parse_case(R"(image.file = "bars.mha"
 material.a = { label = 1, E = { min = 1000, max = 10000 }, nu = 0 }
 material.b = { label = 2, E = { min = 1000, max = 10000 }, nu = 0 }
@@ -153,7 +154,7 @@ load.push.boundary.top = { face = "z+", displacement = { z = -0.01 } })",
                                "case.toml", overrides);
   const Image image =
       make_image({2, 2, 10}, {1, 1, 1}, [](Index, Index, Index z) { return z < 6 ? 1 : 2; });
-  return build_model(spec, {image, {}, std::vector(spec.loads.size(), table)});
+  return set_up(spec, {image, {}, std::vector(spec.loads.size(), table)});
 }
 
 std::vector<std::string> with_rival_load(std::vector<std::string> overrides) {
@@ -163,23 +164,23 @@ std::vector<std::string> with_rival_load(std::vector<std::string> overrides) {
   return overrides;
 }
 
-Eigen::MatrixXd rows_of(const Model& model, const Design& design, kernels::Device& device,
-                        Result& result, const Job& job) {
-  Eigen::MatrixXd all(sweep_headings(model).size(), 0);
+Eigen::MatrixXd rows_of(const Analysis& analysis, const Design& design, kernels::Device& device,
+                        SweepResult& result, const Job& job) {
+  Eigen::MatrixXd all(sweep_headings(analysis.problem).size(), 0);
   const auto keep = [&](const Eigen::MatrixXd& rows) {
     all.conservativeResize(Eigen::NoChange, all.cols() + rows.cols());
     all.rightCols(rows.cols()) = rows;
   };
-  result = sweep(model, design, keep, device, job);
+  result = sweep(analysis, design, keep, device, job);
   return all;
 }
 
-Model plain_model(const Image& image, const std::string& toml,
-                  const std::vector<std::string>& overrides, const Table& table) {
+Analysis plain_analysis(const Image& image, const std::string& toml,
+                        const std::vector<std::string>& overrides, const Table& table) {
   const Case spec = parse_case(
       "image.file = 'scan.mha'\nmaterial.m = { grey = [1, 255], E = 1000, nu = 0.3 }\n" + toml,
       "case.toml", overrides);
-  return build_model(spec, {image, {}, std::vector(spec.loads.size(), table)});
+  return set_up(spec, {image, {}, std::vector(spec.loads.size(), table)});
 }
 
 }  // namespace voxfit::test

@@ -6,6 +6,8 @@
 #include "src/base/errors.hpp"
 #include "src/base/files.hpp"
 #include "src/examples/examples.hpp"
+#include "src/experiment/probes.hpp"
+#include "src/studies/solve.hpp"
 #include "src/studies/sweep.hpp"
 #include "tests/support/blocks.hpp"
 
@@ -42,7 +44,8 @@ Image stored_otherwise(const Image& upright, const Triple<Index>& order,
 Example block_example();
 
 /// The block's case with synthetic measurements, after the overrides.
-Model block_model(const std::vector<std::string>& overrides = {}, std::uint64_t noise_seed = 0);
+Analysis block_analysis(const std::vector<std::string>& overrides = {},
+                        std::uint64_t noise_seed = 0);
 
 /// The block's synthetic measurements without noise, and the force that goes with them.
 struct BlockTruth {
@@ -52,7 +55,7 @@ struct BlockTruth {
 const BlockTruth& block_truth();
 
 /// The block's case with the true force and these measurements.
-Model block_with(const Table& table, const std::vector<std::string>& overrides = {});
+Analysis block_with(const Table& table, const std::vector<std::string>& overrides = {});
 
 Table with_noise(Table table, double sigma, std::uint64_t seed);
 Eigen::Vector3d triple_at(const Table& table, Index row, Index first_column);
@@ -60,20 +63,31 @@ void set_triple(Table& table, Index row, Index first_column, const Eigen::Vector
 
 /// Materials "a" and "b" in series, 6 and 4 mm long on 4 mm², with nu = 0 and both moduli from
 /// 1,000 to 10,000. They are shortened by 0.01 mm in the load "push", between "bottom" and "top".
-Model two_bars(const std::vector<std::string>& overrides = {}, const Table& table = {});
+Analysis two_bars(const std::vector<std::string>& overrides = {}, const Table& table = {});
 inline double force_in_two_bars(double a, double b) { return -0.01 * 4 / (6 / a + 4 / b); }
 
 /// A model of one material "m", which claims labels 1 to 255, and of the given TOML.
-Model plain_model(const Image& image, const std::string& toml,
-                  const std::vector<std::string>& overrides = {}, const Table& table = {});
+Analysis plain_analysis(const Image& image, const std::string& toml,
+                        const std::vector<std::string>& overrides = {}, const Table& table = {});
+
+/// A load "a" that shortens a specimen by 0.04 mm in z.
+inline constexpr const char* sliding_platens = R"(
+load.a.boundary.bottom = { face = "z-", displacement = { z = 0 } }
+load.a.boundary.top = { face = "z+", displacement = { z = -0.04 } }
+)";
+
+/// The first load of a case whose constants are all fixed.
+inline LoadSolution solved(const Analysis& analysis) {
+  return solve(analysis, given_materials(analysis.spec, {}), *kernels::open_cpu(1)).loads[0];
+}
 
 /// Overrides for the block: a second load, whose measured force disagrees with the first load's
 /// data.
 std::vector<std::string> with_rival_load(std::vector<std::string> overrides = {});
 
 /// All rows of a sweep, each as a column.
-Eigen::MatrixXd rows_of(const Model& model, const Design& design, kernels::Device& device,
-                        Result& result, const Job& job = {});
+Eigen::MatrixXd rows_of(const Analysis& analysis, const Design& design, kernels::Device& device,
+                        SweepResult& result, const Job& job = {});
 
 inline auto refused(const std::string& part) {
   return testing::ThrowsMessage<InputError>(testing::HasSubstr(part));

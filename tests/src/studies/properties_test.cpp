@@ -60,15 +60,16 @@ struct Draw {
 /// The draw's materials as three ranges, with noisy points.
 struct DrawnFit {
   explicit DrawnFit(const Draw& draw) : image(draw.image()) {
-    const Model unmeasured = model(image, {});
-    const Result truth =
+    const Analysis unmeasured = analysis(image, {});
+    const SolveResult truth =
         solve(unmeasured, unmeasured.parameters.materials(Eigen::Vector3d(0.3, 0.7, 0.6)),
               *kernels::open_cpu(1));
     Noise noise(1e-4, 0);
-    table = probe(unmeasured, truth.loads[0].displacements, grid_probes(unmeasured, 1.1), noise);
+    table = probe(*unmeasured.problem.specimen, truth.loads[0].displacements,
+                  grid_probes(*unmeasured.problem.specimen, 1.1), noise);
   }
 
-  static Model model(const Image& scan, const Table& rows) {
+  static Analysis analysis(const Image& scan, const Table& rows) {
     const std::string text = R"(image.file = "scan.mha"
 material.a = { label = 1, E = { min = 100, max = 10000 }, nu = { min = 0, max = 0.45 } }
 material.b = { grey = [2, 3], E = { min = 100, max = 10000 }, nu = 0.3 }
@@ -77,7 +78,7 @@ load.push.boundary.top = { face = "z+", force = [3, -1, -20] }
 )";
     const char* measured =
         rows.lines.empty() ? "" : "load.push.measured = { file = 'rows', sigma = 1e-4 }";
-    return build_model(parse_case(text + measured, "case.toml"), {scan, {}, {rows}});
+    return set_up(parse_case(text + measured, "case.toml"), {scan, {}, {rows}});
   }
 
   Image image;
@@ -203,17 +204,17 @@ TEST_P(OnDevice, TheReducedModelIsExactAtItsOwnSnapshots) {
   for (unsigned seed = 0; seed < property_seeds; ++seed) {
     Draw draw(seed);
     const DrawnFit drawn(draw);
-    const Model model = DrawnFit::model(drawn.image, drawn.table);
-    FullModel full(model, device());
-    Surrogate surrogate(model, device());
-    Enrichment enrichment(model, full, surrogate);
-    std::vector<Trial> trials(3);
-    for (Trial& trial : trials)
-      trial = enrichment.solve_at(Genes::NullaryExpr(3, [&] { return draw.between(0, 1); }),
-                                  Enrichment::Effort::checking);
-    for (const Trial& trial : trials) {
-      const double deviance = surrogate.deviance(trial.loads);
-      EXPECT_NEAR(surrogate.deviance(trial.genes), deviance, 1e-4 * deviance) << seed;
+    const Analysis analysis = DrawnFit::analysis(drawn.image, drawn.table);
+    FullProblem full(analysis.problem, device());
+    ReducedProblem reduced(full);
+    BasisEnrichment enrichment(reduced);
+    std::vector<SolvedTrial> trials(3);
+    for (SolvedTrial& trial : trials)
+      trial = enrichment.solve(Genes::NullaryExpr(3, [&] { return draw.between(0, 1); }),
+                               Effort::checking);
+    for (const SolvedTrial& trial : trials) {
+      const double deviance = reduced.deviance(trial.loads);
+      EXPECT_NEAR(reduced.deviance(trial.genes), deviance, 1e-4 * deviance) << seed;
     }
   }
 }
@@ -223,10 +224,10 @@ TEST_P(OnDevice, AFitIsBlindToTheOrderOfRowsAndOfVoxels) {
   const DrawnFit drawn(draw);
   Table shuffled = drawn.table;
   for (auto& column : shuffled.columns) std::ranges::shuffle(column, std::mt19937(1));
-  const Result plain = fit(DrawnFit::model(drawn.image, drawn.table), device());
-  const Result other =
-      fit(DrawnFit::model(stored_otherwise(drawn.image, {2, 0, 1}, {true, false, true}), shuffled),
-          device());
+  const FitResult plain = fit(DrawnFit::analysis(drawn.image, drawn.table), device());
+  const FitResult other = fit(
+      DrawnFit::analysis(stored_otherwise(drawn.image, {2, 0, 1}, {true, false, true}), shuffled),
+      device());
   ASSERT_TRUE(plain.converged && other.converged);
   for (Index j = 0; j < plain.parameters.size(); ++j) {
     const Estimate& expected = plain.parameters[j];
@@ -238,9 +239,9 @@ TEST_P(OnDevice, AFitIsBlindToTheOrderOfRowsAndOfVoxels) {
 /// The checking back end also fails the test where a buffer is left behind.
 TEST(Devices, AFailedAllocationOrLaunchEndsAFitWithItsMessage) {
   const DrawnFit drawn{Draw(7)};
-  const Model model = DrawnFit::model(drawn.image, drawn.table);
+  const Analysis analysis = DrawnFit::analysis(drawn.image, drawn.table);
   const auto fails_with = [&](const CheckingOptions& options, const char* message) {
-    EXPECT_THAT([&] { fit(model, *open_checking(options)); },
+    EXPECT_THAT([&] { fit(analysis, *open_checking(options)); },
                 testing::ThrowsMessage<kernels::DeviceError>(message));
   };
   for (std::size_t call = 1; call < 200; call += 1 + call / 3)

@@ -3,8 +3,8 @@
 
 #include "src/app/devices.hpp"
 #include "src/job/scheduler.hpp"
-#include "src/problem/full_problem.hpp"
 #include "src/studies/fit.hpp"
+#include "src/studies/solve.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/checking_device.hpp"
 #include "tests/support/fake_clock.hpp"
@@ -82,28 +82,28 @@ class UnequalDevices : public testing::Test {
 };
 
 TEST_F(UnequalDevices, AFitOnFullSolvesDoesNotDependOnTheDealing) {
-  const Model model = two_bars(
+  const Analysis analysis = two_bars(
       {"search={evaluation='full',population=70,generations=1}",
        "load.push.boundary.top.reaction={z=-12,sigma=0.1}",
        "load.side.boundary.a={face='x-',displacement={x=0}}",
        "load.side.boundary.b={face='x+',displacement={x=-0.001},reaction={x=-40,sigma=0.2}}"});
-  const Result expected = fit(model, *alone);
-  for (const Result& result :
-       {fit(model, *slow, shared), fit(model, *alone, {.spare_memory = 0})}) {
-    EXPECT_EQ(result.population, expected.population);
+  const FitResult expected = fit(analysis, *alone);
+  for (const FitResult& result :
+       {fit(analysis, *slow, shared), fit(analysis, *alone, {.spare_memory = 0})}) {
+    EXPECT_EQ(result.search.population, expected.search.population);
     EXPECT_EQ(result.materials, expected.materials);
     EXPECT_EQ(result.iterations, expected.iterations);
   }
 }
 
 TEST_F(UnequalDevices, ASweepDoesNotDependOnTheDealing) {
-  const Model model = two_bars({"material.a.nu=0.3"});
-  const Design design = Design::sobol(model, 20001);
-  Result result;
-  const Eigen::MatrixXd expected = rows_of(model, design, *alone, result);
-  EXPECT_TRUE(rows_of(model, design, *slow, result, shared) == expected);
+  const Analysis analysis = two_bars({"material.a.nu=0.3"});
+  const Design design = Design::sobol(analysis.problem, 20001);
+  SweepResult result;
+  const Eigen::MatrixXd expected = rows_of(analysis, design, *alone, result);
+  EXPECT_TRUE(rows_of(analysis, design, *slow, result, shared) == expected);
   EXPECT_EQ(result.device, "checking,checking,checking");
-  EXPECT_TRUE(rows_of(model, design, *alone, result, {.spare_memory = 0}) == expected);
+  EXPECT_TRUE(rows_of(analysis, design, *alone, result, {.spare_memory = 0}) == expected);
 }
 
 TEST_F(UnequalDevices, TheLoadsOfASolveDoNotDependOnTheDealing) {
@@ -114,28 +114,14 @@ TEST_F(UnequalDevices, TheLoadsOfASolveDoNotDependOnTheDealing) {
                     ",force=[1,{},2]}}}}",
                     l, l));
   }
-  const Model model = two_bars(overrides);
-  const auto materials = model.parameters.materials(Eigen::Vector2d(0.1, 0.8));
-  const Result expected = solve(model, materials, *alone);
-  const Result result = solve(model, materials, *slow, shared);
+  const Analysis analysis = two_bars(overrides);
+  const auto materials = analysis.problem.parameters.materials(Eigen::Vector2d(0.1, 0.8));
+  const SolveResult expected = solve(analysis, materials, *alone);
+  const SolveResult result = solve(analysis, materials, *slow, shared);
   EXPECT_EQ(result.full_solves, 13);
   for (Index l = 0; l < 13; ++l)
     EXPECT_EQ(relative_difference(result.loads[l].displacements, expected.loads[l].displacements),
               0);
-}
-
-TEST(Devices, EveryGpuThatIsSoundAndLargeEnoughIsTaken) {
-  const auto four_gpus = [] {
-    return Gpus{4, "", [](int index) {
-                  return open_checking({.broken_kernel = index == 0 ? "BatchAdvance" : "",
-                                        .memory = std::size_t{index == 2 ? 1U : 64U} << 24});
-                }};
-  };
-  std::vector<std::string> warnings;
-  EXPECT_EQ(open_devices("cuda", 1, 1 << 25, 9, warnings, four_gpus).size(), 2);
-  EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr("self-check"),
-                                             testing::HasSubstr("16 MiB free")));
-  EXPECT_THROW(open_devices("cuda:2", 1, 1 << 25, 9, warnings, four_gpus), GpuTooSmall);
 }
 
 TEST(Journal, UsesTheStepsBeforeADamagedOrDifferentOne) {
@@ -166,10 +152,11 @@ TEST(Journal, UsesTheStepsBeforeADamagedOrDifferentOne) {
 }
 
 /// Stops the fit again and again, each time a few steps later, and resumes it on other threads.
-void expect_resumable(const Model& model) {
+void expect_resumable(const Analysis& analysis) {
   const Scratch folder;
   Index lines = 0;
-  const Result expected = fit(model, *kernels::open_cpu(), {[&](const std::string&) { ++lines; }});
+  const FitResult expected =
+      fit(analysis, *kernels::open_cpu(), {[&](const std::string&) { ++lines; }});
   EXPECT_TRUE(expected.converged);
   Index repeated = 0;
   for (int attempt = 0;; ++attempt) {
@@ -182,13 +169,13 @@ void expect_resumable(const Model& model) {
                       },
                   .journal = &journal};
     try {
-      const Result result = fit(model, *kernels::open_cpu(1 + attempt % 2), job);
+      const FitResult result = fit(analysis, *kernels::open_cpu(1 + attempt % 2), job);
       EXPECT_GT(attempt, 1);
       EXPECT_FALSE(journal.diverged());
       EXPECT_EQ(repeated, lines) << "work was done twice";
       EXPECT_EQ(result.materials, expected.materials);
       EXPECT_EQ(result.parameters[0].std, expected.parameters[0].std);
-      EXPECT_EQ(result.population, expected.population);
+      EXPECT_EQ(result.search.population, expected.search.population);
       EXPECT_EQ(result.front, expected.front);
       EXPECT_EQ(result.iterations, expected.iterations);
       EXPECT_TRUE(result.posterior.value_or(Posterior{}).genes ==
@@ -202,36 +189,36 @@ void expect_resumable(const Model& model) {
 
 TEST(Resume, APosteriorAndAFront) {
   expect_resumable(
-      block_model(with_rival_load({"search={algorithm='nsga2',samples=100,population=24}"})));
+      block_analysis(with_rival_load({"search={algorithm='nsga2',samples=100,population=24}"})));
 }
 
 TEST(Resume, FullSolvesUnderARobustLoss) {
-  expect_resumable(block_model({"search={evaluation='full',population=12,generations=12}",
-                                "load.push.measured={file='a',loss='cauchy'}"}));
+  expect_resumable(block_analysis({"search={evaluation='full',population=12,generations=12}",
+                                   "load.push.measured={file='a',loss='cauchy'}"}));
 }
 
 TEST(Resume, MeasuredBoundaries) {
-  expect_resumable(block_model({"load.push.boundary.top.displacement='measured'"}));
+  expect_resumable(block_analysis({"load.push.boundary.top.displacement='measured'"}));
 }
 
 TEST(Deadline, StopsEveryKindOfWorkWithAResultThatSaysSo) {
   const auto cpu = kernels::open_cpu();
   for (const std::string search : {"{}", "{evaluation='full',population=8,generations=3}",
                                    "{algorithm='nsga2',samples=50,population=16}"}) {
-    const Model model = block_model(with_rival_load({"search=" + search}));
+    const Analysis analysis = block_analysis(with_rival_load({"search=" + search}));
     Index lines = 0;
     const Job patient{.progress = [&](const std::string&) { ++lines; },
                       .deadline = FakeClock::now() + 1s,
                       .now = FakeClock::now};
-    EXPECT_FALSE(fit(model, *cpu, patient).out_of_time);
+    EXPECT_FALSE(fit(analysis, *cpu, patient).out_of_time);
     for (const Index last : {Index{0}, Index{40}, lines / 3, 2 * lines / 3}) {
       // Each line of progress takes a second.
       const Job job{.progress = [](const std::string&) { FakeClock::advance(1s); },
                     .deadline = FakeClock::now() + std::chrono::seconds(last) - 1ms,
                     .now = FakeClock::now};
-      const Result result = fit(model, *cpu, job);
+      const FitResult result = fit(analysis, *cpu, job);
       EXPECT_TRUE(result.out_of_time && !result.converged) << search << last;
-      EXPECT_THAT(result.warnings, testing::Contains(testing::HasSubstr("time limit")));
+      EXPECT_THAT(texts_of(result.warnings), testing::Contains(testing::HasSubstr("time limit")));
       for (const Estimate& estimate : result.parameters) EXPECT_GT(estimate.value, 0);
     }
   }

@@ -1,4 +1,4 @@
-#include "src/problem/full_problem.hpp"
+#include "src/studies/solve.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/formats.hpp"
 
@@ -34,7 +34,7 @@ load.a.boundary.bottom = {{ face = "z-", displacement = {{ x = 0, y = 0, z = 0 }
 load.a.boundary.top = {{ face = "z+", displacement = {{ x = 0.01, z = -0.05 }} }})",
                                            file, keys),
                                folder / "case.toml");
-  return solve(read_model(spec), given_materials(spec, {}), *kernels::open_cpu(1)).loads[0];
+  return solve(read_analysis(spec), given_materials(spec, {}), *kernels::open_cpu(1)).loads[0];
 }
 
 TEST(ScanFormats, OneBlockInEveryFormatGivesOneField) {

@@ -1,6 +1,6 @@
 #include "src/base/statistics.hpp"
 #include "src/inference/indices.hpp"
-#include "src/problem/full_problem.hpp"
+#include "src/studies/solve.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
 
@@ -10,11 +10,12 @@ namespace {
 using testing::ElementsAre;
 
 TEST_P(OnDevice, ASweepOfTwoBarsIsTheirClosedForm) {
-  const Model model = two_bars();
-  Result result;
-  const Eigen::MatrixXd rows = rows_of(model, Design::grid(model, 5), device(), result);
+  const Analysis analysis = two_bars();
+  SweepResult result;
+  const Eigen::MatrixXd rows =
+      rows_of(analysis, Design::grid(analysis.problem, 5), device(), result);
   EXPECT_TRUE(result.converged);
-  EXPECT_THAT(sweep_headings(model),
+  EXPECT_THAT(sweep_headings(analysis.problem),
               ElementsAre("a.E", "b.E", "push.bottom.fx", "push.bottom.fy", "push.bottom.fz",
                           "push.top.fx", "push.top.fy", "push.top.fz"));
   ASSERT_EQ(rows.cols(), 25);
@@ -34,7 +35,7 @@ TEST_P(OnDevice, ASweepOfTwoBarsIsTheirClosedForm) {
   const Eigen::Vector2d first = Eigen::Vector2d(force.rowwise().mean().square().mean(),
                                                 force.colwise().mean().square().mean()) /
                                 force.square().mean();
-  const std::vector<Influence>& influences = result.sweep.value().influences;
+  const std::vector<Influence>& influences = result.influences;
   ASSERT_EQ(influences.size(), 2) << "the forces across the bars do not vary";
   EXPECT_EQ(influences[1].output, "push.top.fz");
   EXPECT_LT((influences[1].first - first).cwiseAbs().maxCoeff(), 1e-3);
@@ -58,20 +59,22 @@ TEST(Sweep, TheIndicesOfIshigamisFunctionAreTheKnownOnes) {
 TEST(Sweep, RowsAndCornersAgreeWithSeparateSolvesUnderEveryKindOfLoad) {
   const auto cpu = kernels::open_cpu();
   for (const std::string evaluation : {"reduced", "full"}) {
-    const Model model = block_model(with_rival_load(
+    const Analysis analysis = block_analysis(with_rival_load(
         {"search.evaluation='" + evaluation + "'",
          // A sweep takes the rotation as small about the best fit's, and a solve fits its own.
          "load.push.measured.rigid_motion=false",
          "load.bend.boundary.a={face='y-',displacement={x=0,y=0,z=0}}",
          "load.bend.boundary.b={face='y+',force=[3,0,1]}"}));
-    const Design design = Design::grid(model, 3);
-    Result result;
-    const Eigen::MatrixXd rows = rows_of(model, design, *cpu, result);
+    const Design design = Design::grid(analysis.problem, 3);
+    SweepResult result;
+    const Eigen::MatrixXd rows = rows_of(analysis, design, *cpu, result);
     EXPECT_TRUE(result.converged);
-    EXPECT_EQ(result.sweep.value().gap.checks, evaluation == "full" ? 0 : 8);
+    EXPECT_EQ(result.error.checks, evaluation == "full" ? 0 : 8);
     for (Index i = 0; i < design.size(); ++i) {
-      const Result solved = solve(model, model.parameters.materials(design.genes(i, 1)), *cpu);
-      EXPECT_NEAR(rows(4, i) / total_misfit(model, solved).chi2, 1, 0.01) << evaluation << i;
+      const SolveResult solved =
+          solve(analysis, analysis.problem.parameters.materials(design.genes(i, 1)), *cpu);
+      EXPECT_NEAR(rows(4, i) / total_misfit(analysis.problem.experiments, solved).chi2, 1, 0.01)
+          << evaluation << i;
       for (Index l = 0; l < 3; ++l) {
         const auto expected = Eigen::VectorXd::Map(solved.loads[l].reactions[0].data(), 6);
         EXPECT_LT((rows.col(i).segment<6>(5 + 6 * l) - expected).norm(), 1e-3 * expected.norm())
@@ -82,16 +85,16 @@ TEST(Sweep, RowsAndCornersAgreeWithSeparateSolvesUnderEveryKindOfLoad) {
 }
 
 TEST(Sweep, AnUnknownSigmaIsEstimatedOnceAtTheBestFit) {
-  const Model given = block_model();
-  const Model unknown =
-      block_model({"load.push.measured={file='a'}", "load.push.boundary.top.reaction.sigma=1e6"});
-  const Model believed = block_model({"load.push.boundary.top.reaction.sigma=1e6"});
-  Result result;
+  const Analysis given = block_analysis();
+  const Analysis unknown = block_analysis(
+      {"load.push.measured={file='a'}", "load.push.boundary.top.reaction.sigma=1e6"});
+  const Analysis believed = block_analysis({"load.push.boundary.top.reaction.sigma=1e6"});
+  SweepResult result;
   const Eigen::MatrixXd expected =
-      rows_of(believed, Design::sobol(given, 20), *kernels::open_cpu(), result);
+      rows_of(believed, Design::sobol(given.problem, 20), *kernels::open_cpu(), result);
   const Eigen::MatrixXd found =
-      rows_of(unknown, Design::sobol(given, 20), *kernels::open_cpu(), result);
-  const double sigma = result.sweep.value().sigmas[0].value()[0];
+      rows_of(unknown, Design::sobol(given.problem, 20), *kernels::open_cpu(), result);
+  const double sigma = result.sigmas[0].value()[0];
   EXPECT_NEAR(sigma, 1e-4, 0.07e-4);
   EXPECT_LT((found.row(4).array() / expected.row(4).array() * std::pow(sigma / 1e-4, 2) - 1)
                 .abs()
@@ -100,15 +103,15 @@ TEST(Sweep, AnUnknownSigmaIsEstimatedOnceAtTheBestFit) {
 }
 
 TEST(Sweep, ATableIsReadAsPeopleSaveItAndEchoedExactly) {
-  const Model model = two_bars();
+  const Analysis analysis = two_bars();
   const Scratch folder;
   const auto table = [&](const std::string& text) {
-    return Design::table(model, folder.write("sets.csv", text));
+    return Design::table(analysis.problem, folder.write("sets.csv", text));
   };
   const Design design =
       table("My sets\r\n\r\nname;B.e;a.E\r\nfirst;1234,5;10000\r\n;;\r\nsecond;1000;3333\r\n");
   EXPECT_EQ(design.values(0, design.size()), (Eigen::Matrix2d{{10000, 3333}, {1234.5, 1000}}));
-  EXPECT_NEAR(model.parameters[1].value(design.genes(0, 1)), 1234.5, 1e-9);
+  EXPECT_NEAR(analysis.problem.parameters[1].value(design.genes(0, 1)), 1234.5, 1e-9);
 
   EXPECT_THAT([&] { table("a.E,b.E\n2000,2000\n2000,999\n"); },
               refused("sets.csv:3: the value 999 for b.E is outside"));
@@ -119,21 +122,21 @@ TEST(Sweep, ATableIsReadAsPeopleSaveItAndEchoedExactly) {
   EXPECT_THAT([&] { table("a.E,b.E,a.nu\n2000,2000,0.3\n"); },
               refused("a.nu, which the case fixes"));
   EXPECT_THAT([&] { table("a.E,b.E\n"); }, refused("sets.csv"));
-  EXPECT_THAT([&] { Design::grid(model, 100000); }, refused("the limit is"));
-  EXPECT_THAT([&] { Design::grid(model, 1); }, refused("needs 2 or more"));
+  EXPECT_THAT([&] { Design::grid(analysis.problem, 100000); }, refused("the limit is"));
+  EXPECT_THAT([&] { Design::grid(analysis.problem, 1); }, refused("needs 2 or more"));
   EXPECT_THAT(
       [&] {
-        Design::sobol(two_bars({"material.a.E=1", "material.b.E=1"}), 9);
+        Design::sobol(two_bars({"material.a.E=1", "material.b.E=1"}).problem, 9);
       },
       refused("nothing to sweep"));
 }
 
 TEST(Sweep, SolvesThatFailAreNotPassedOffAsRows) {
-  const Model model = block_model({"solver.max_iterations=1"});
-  Result result;
-  rows_of(model, Design::sobol(model, 4), *kernels::open_cpu(), result);
+  const Analysis analysis = block_analysis({"solver.max_iterations=1"});
+  SweepResult result;
+  rows_of(analysis, Design::sobol(analysis.problem, 4), *kernels::open_cpu(), result);
   EXPECT_FALSE(result.converged);
-  EXPECT_THAT(result.sweep.value().influences, testing::IsEmpty());
+  EXPECT_THAT(result.influences, testing::IsEmpty());
 }
 
 }  // namespace

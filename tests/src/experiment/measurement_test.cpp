@@ -2,7 +2,7 @@
 
 #include "src/experiment/measured_file.hpp"
 #include "src/studies/fit.hpp"
-#include "src/write/summary.hpp"
+#include "src/write/description.hpp"
 #include "tests/support/formats.hpp"
 
 namespace voxfit::test {
@@ -17,24 +17,25 @@ load.a.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
 load.a.boundary.top = { face = "z+", displacement = { x = 0.01, z = -0.05 } }
 )";
 
-Model measured_model(const Image& image, const std::string& keys, const std::string& table) {
+Analysis measured_analysis(const Image& image, const std::string& keys, const std::string& table) {
   const Scratch folder;
   const Case spec =
       parse_case(fmt::format("image.file = 'a'\nmaterial.m = {{ grey = [1, 9], E = 1, nu = 0.3 }}{}"
                              "load.a.measured = {{ file = '{}', sigma = [0.001, 0.002, 0.004]{} }}",
                              glued_ends, folder.write("m.csv", table).string(), keys),
                  "case.toml");
-  std::vector<std::string> warnings;
-  return build_model(spec, {image, {}, {read_measured(*spec.loads[0].measured, warnings)}});
+  Warnings warnings;
+  return set_up(spec, {image, {}, {read_measured(*spec.loads[0].measured, warnings)}});
 }
 
 TEST(Measurement, UnitsAndColumnsLeadToTheSameValues) {
   const Image image = stored_otherwise(lopsided_block(), {1, 0, 2}, {true, false, false});
   const auto vector_at = [&](const std::string& keys, const std::string& table) {
-    const Model model = measured_model(image, keys, table);
-    const Measurement& measurement = model.loads[0].comparison.measurement();
+    const Analysis analysis = measured_analysis(image, keys, table);
+    const Measurement& measurement = analysis.problem.experiments[0].observation->measurement();
     Eigen::Vector<double, 6> numbers;
-    numbers << model.frame.to_physical(to_point(measurement.used.positions.col(0))),
+    numbers << analysis.problem.specimen->frame.to_physical(
+        to_point(measurement.used.positions.col(0))),
         measurement.used.directions * measurement.used.values;
     return std::vector(numbers.begin(), numbers.end());
   };
@@ -47,9 +48,9 @@ TEST(Measurement, UnitsAndColumnsLeadToTheSameValues) {
 }
 
 TEST(Measurement, PointsWithoutACoordinateLieOnTheSurface) {
-  const Model model = measured_model(lopsided_block(), ", surface = 'y-'",
-                                     "x,z,ux,uz\n2.5,6,1,1\n5,6,1,1\n9,6,1,1\n5,6,,1");
-  const Measurement& measurement = model.loads[0].comparison.measurement();
+  const Analysis analysis = measured_analysis(lopsided_block(), ", surface = 'y-'",
+                                              "x,z,ux,uz\n2.5,6,1,1\n5,6,1,1\n9,6,1,1\n5,6,,1");
+  const Measurement& measurement = analysis.problem.experiments[0].observation->measurement();
   ASSERT_EQ(measurement.size(), 2);
   EXPECT_EQ(measurement.used.positions(1, 0), 3 * 0.75);
   EXPECT_EQ(measurement.used.positions(1, 1), 0);
@@ -58,25 +59,25 @@ TEST(Measurement, PointsWithoutACoordinateLieOnTheSurface) {
 }
 
 TEST(Measurement, ABlankColumnIsNamed) {
-  EXPECT_THAT([] { measured_model(lopsided_block(), "", "x,y,z,ux,uy,uz\n5,1,5,1,1,\n"); },
+  EXPECT_THAT([] { measured_analysis(lopsided_block(), "", "x,y,z,ux,uy,uz\n5,1,5,1,1,\n"); },
               refused("the column 'uz' holds no number"));
 }
 
 TEST(Measurement, PointsThatAllMissSayWhereBothLie) {
   EXPECT_THAT(
       [] {
-        measured_model(lopsided_block(), "",
-                       "x,y,z,ux,uy,uz\n2000,0,5000,1,1,1\n3000,1000,6000,1,1,1");
+        measured_analysis(lopsided_block(), "",
+                          "x,y,z,ux,uy,uz\n2000,0,5000,1,1,1\n3000,1000,6000,1,1,1");
       },
       refused("The points span x 2000 to 3000, y 0 to 1000, z 5000 to 6000 mm, and the specimen x "
               "0.75 to 5.75"));
 }
 
 TEST(Comparison, Chi2WeighsEachComponentByItsOwnSigma) {
-  const Model model = measured_model(lopsided_block(), ", rigid_motion = false",
-                                     "x,y,z,ux,uy,uz\n5,1,5,0.002,0.002,0.012");
-  const fem::Field still(model.mesh.node_count());
-  EXPECT_NEAR(model.loads[0].comparison.misfit(model.mesh, still, {}).chi2, 4 + 1 + 9, 1e-9);
+  const Analysis analysis = measured_analysis(lopsided_block(), ", rigid_motion = false",
+                                              "x,y,z,ux,uy,uz\n5,1,5,0.002,0.002,0.012");
+  const fem::Field still(analysis.problem.mesh().node_count());
+  EXPECT_NEAR(analysis.problem.experiments[0].misfit(still, {}).chi2, 4 + 1 + 9, 1e-9);
 }
 
 TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
@@ -88,9 +89,9 @@ TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
       const double z = i < 4 ? 4 : 8;
       table += fmt::format("{},{},{},{}\n", x, y, z, moved(x, y, z));
     }
-    const Model model = measured_model(lopsided_block(), "", table);
-    return model.loads[0]
-        .comparison.misfit(model.mesh, fem::Field(model.mesh.node_count()), {})
+    const Analysis analysis = measured_analysis(lopsided_block(), "", table);
+    return analysis.problem.experiments[0]
+        .misfit(fem::Field(analysis.problem.mesh().node_count()), {})
         .chi2;
   };
   EXPECT_LT(chi2_of([](double x, double y, double) {
@@ -102,22 +103,22 @@ TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
               8 * 4, 1e-9);
 }
 
-const Measurement& measurement_of(const Model& model) {
-  return model.loads[0].comparison.measurement();
+const Measurement& measurement_of(const Analysis& analysis) {
+  return analysis.problem.experiments[0].observation->measurement();
 }
 
-double hard_modulus(const Model& model) {
-  return fit(model, *kernels::open_cpu(1)).parameters[0].value;
+double hard_modulus(const Analysis& analysis) {
+  return fit(analysis, *kernels::open_cpu(1)).parameters[0].value;
 }
 
 /// The block with the measurements of a file.
-Model block_from(const Path& file, const std::string& keys) {
+Analysis block_from(const Path& file, const std::string& keys) {
   const std::string measured =
       fmt::format("load.push.measured={{file='{}',sigma=0.0001{}}}", file.string(), keys);
-  std::vector<std::string> warnings;
+  Warnings warnings;
   const Case spec = parse_case(block_with(block_truth().table).spec.text, "case.toml", {measured});
   const Table table = read_measured(*spec.loads[0].measured, warnings);
-  return build_model(spec, {lopsided_block(), {}, {table}, warnings});
+  return set_up(spec, {lopsided_block(), {}, {table}, warnings});
 }
 
 /// A way to save a table. In a row, {0} to {5} are x, y, z, ux, uy and uz, and {6} is the status.
@@ -225,11 +226,11 @@ TEST(Measurement, OneSetInEveryLayoutGivesOneModulus) {
   const Table table = with_noise(block_truth().table, 1e-4, 1);
   const double expected = hard_modulus(block_with(table));
   for (const Layout& layout : layouts()) {
-    const Model model = block_from(folder.write("m.txt", layout.save(table)), layout.keys);
-    EXPECT_EQ(measurement_of(model).size(), table.lines.size()) << layout.keys;
-    EXPECT_EQ(measurement_of(model).dropped.failed, (table.lines.size() + 6) / 7) << layout.keys;
-    EXPECT_THAT(model.warnings, testing::IsEmpty()) << layout.keys;
-    EXPECT_NEAR(hard_modulus(model), expected, 1e-4 * expected) << layout.keys;
+    const Analysis analysis = block_from(folder.write("m.txt", layout.save(table)), layout.keys);
+    EXPECT_EQ(measurement_of(analysis).size(), table.lines.size()) << layout.keys;
+    EXPECT_EQ(measurement_of(analysis).dropped.failed, (table.lines.size() + 6) / 7) << layout.keys;
+    EXPECT_THAT(texts_of(analysis.warnings), testing::IsEmpty()) << layout.keys;
+    EXPECT_NEAR(hard_modulus(analysis), expected, 1e-4 * expected) << layout.keys;
   }
 }
 
@@ -254,9 +255,9 @@ TEST(Measurement, FailedPointsStoredAsZeroAreDroppedAndCounted) {
       spoilt.columns[key].push_back(key < 3 ? clean.columns[key][row] : 0);
     spoilt.lines.push_back(0);
   }
-  const Model model = block_with(spoilt);
-  EXPECT_EQ(measurement_of(model).dropped.total(), spoilt.lines.size() - clean.lines.size());
-  EXPECT_EQ(hard_modulus(model), hard_modulus(block_with(clean)));
+  const Analysis analysis = block_with(spoilt);
+  EXPECT_EQ(measurement_of(analysis).dropped.total(), spoilt.lines.size() - clean.lines.size());
+  EXPECT_EQ(hard_modulus(analysis), hard_modulus(block_with(clean)));
   EXPECT_EQ(
       measurement_of(block_with(spoilt, {"load.push.measured.keep_zeros=true"})).dropped.total(),
       0);
@@ -272,7 +273,7 @@ std::string complaints_about(const decltype(Layout::convert)& convert) {
   try {
     const Path file = folder.write(
         "m.csv", plain_layout("", convert).save(with_noise(block_truth().table, 1e-4, 3)));
-    return fmt::format("{}", fmt::join(block_from(file, "").warnings, "\n"));
+    return fmt::format("{}", fmt::join(texts_of(block_from(file, "").warnings), "\n"));
   } catch (const InputError& error) {
     return std::string("refused: ") + error.what();
   }
@@ -302,15 +303,16 @@ TEST(Measurement, AGridFromOneThatRunsPastTheEdgeShowsBothExtents) {
   for (int i = 0; i < 6 * 5 * 7; ++i)
     text += fmt::format("{},{},{},0.001,0,{}\n", 1 + i % 6 * 2, 1 + i / 6 % 5 * 2, 1 + i / 30 * 2,
                         -0.01 * (i - i % 30) / 30);
-  const Model model = block_from(folder.write("m.csv", text), ",unit='voxel',first_index=1");
+  const Analysis analysis = block_from(folder.write("m.csv", text), ",unit='voxel',first_index=1");
   // Five by four by six lie in the image, and eight of those in the hole.
-  EXPECT_EQ(measurement_of(model).size(), 120 - 8);
+  EXPECT_EQ(measurement_of(analysis).size(), 120 - 8);
   EXPECT_THAT(
-      describe(model),
+      describe(analysis.problem),
       HasSubstr("dropped: 98 points, of which 0 failed in the correlation and 98 lie outside"));
-  EXPECT_THAT(describe(model),
+  EXPECT_THAT(describe(analysis.problem),
               HasSubstr("x 0.75 to 5.75, y -2.375 to 3.625, z 2.6875 to 10.188 mm"));
-  EXPECT_THAT(describe(model), HasSubstr("the points span x 1 to 6, y -2 to 4, z 3 to 10.5 mm"));
+  EXPECT_THAT(describe(analysis.problem),
+              HasSubstr("the points span x 1 to 6, y -2 to 4, z 3 to 10.5 mm"));
 }
 
 TEST(Measurement, ANiftiFieldInRasIsItsMetaImageTwinInLps) {
@@ -357,9 +359,9 @@ TEST(Measurement, ANiftiFieldInRasIsItsMetaImageTwinInLps) {
 }
 
 TEST(Measurement, AWindowIsTheMeanOverTheSolidVoxelsCentredInIt) {
-  const Model model = block_with(block_truth().table, {"load.push.measured.window=2.2"});
-  const fem::Mesh& mesh = model.mesh;
-  const Measurement& measurement = measurement_of(model);
+  const Analysis analysis = block_with(block_truth().table, {"load.push.measured.window=2.2"});
+  const fem::Mesh& mesh = analysis.problem.mesh();
+  const Measurement& measurement = measurement_of(analysis);
   fem::Field field(mesh.node_count());
   for (Index i = 0; i < 3 * field.size(); ++i)
     field[i / 3][i % 3] = std::sin(static_cast<double>(i * i));

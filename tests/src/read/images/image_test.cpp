@@ -90,8 +90,9 @@ TEST(Image, AMissingVoxelSizeIsNeverTakenForOne) {
   write_image(folder / "a.mrc", noisy_image());
   const Image image =
       read_image(folder.write("a.mrc", folder.read("a.mrc").replace(40, 12, 12, '\0')));
-  EXPECT_THAT([&] { plain_model(image, "load.a.boundary.b = { face = 'z-', force = [0, 0, 0] }"); },
-              refused("gives no voxel size"));
+  EXPECT_THAT(
+      [&] { plain_analysis(image, "load.a.boundary.b = { face = 'z-', force = [0, 0, 0] }"); },
+      refused("gives no voxel size"));
   EXPECT_FALSE(
       read_image(
           folder.write("a.nrrd",

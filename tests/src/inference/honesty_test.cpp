@@ -3,8 +3,8 @@
 #include <numbers>
 
 #include "src/experiment/probes.hpp"
-#include "src/problem/full_problem.hpp"
 #include "src/studies/fit.hpp"
+#include "src/studies/solve.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {
@@ -15,14 +15,14 @@ using testing::HasSubstr;
 
 constexpr const char* quick_search = "search={population=16,generations=5}";
 
-Result fitted(const Model& model) {
-  Result result = fit(model, *kernels::open_cpu(1));
+FitResult fitted(const Analysis& analysis) {
+  FitResult result = fit(analysis, *kernels::open_cpu(1));
   EXPECT_TRUE(result.converged);
   return result;
 }
 
 /// In reported standard errors.
-Eigen::ArrayXd misses(const Result& result) {
+Eigen::ArrayXd misses(const FitResult& result) {
   return Eigen::ArrayXd::NullaryExpr(result.parameters.size(), [&](Index j) {
     const Estimate& estimate = result.parameters[j];
     return (estimate.value - block_example().truth.at(estimate.name)) / estimate.std;
@@ -59,7 +59,7 @@ Coverage coverage_of(int draws, const std::function<Table(std::uint64_t)>& table
     std::vector<std::string> keys{quick_search, fmt::format("load.push.boundary.top.reaction.z={}",
                                                             block_truth().reaction + force.draw())};
     keys.insert(keys.end(), overrides.begin(), overrides.end());
-    const Result result = fitted(block_with(table(draw), keys));
+    const FitResult result = fitted(block_with(table(draw), keys));
     coverage.covered += (misses(result).abs() < 1.96).cast<double>() / draws;
     coverage.squared_misses += misses(result).square() / draws;
     coverage.warned += result.warnings.empty() ? 0 : 1.0 / draws;
@@ -88,18 +88,19 @@ TEST(Honesty, IntervalsHoldTheTruthWhereTheNoiseIsWithheld) {
 
 TEST(Honesty, OverlappingWindowsWidenTheIntervalsToMatch) {
   const std::vector<std::string> windows{"load.push.measured={file='a',window=2}"};
-  const Model model = block_with(block_truth().table, windows);
-  const Measurement& measurement = model.loads[0].comparison.measurement();
+  const Analysis analysis = block_with(block_truth().table, windows);
+  const Measurement& measurement = analysis.problem.experiments[0].observation->measurement();
   const fem::Field truth =
-      solve(model, given_materials(model.spec, block_example().truth), *kernels::open_cpu(1))
+      solve(analysis, given_materials(analysis.spec, block_example().truth), *kernels::open_cpu(1))
           .loads[0]
           .displacements;
   // Noise in the image is averaged over each window, as the displacements are.
   const auto table = [&](std::uint64_t seed) {
     Noise noise(5e-4, seed);
     fem::Field noisy = truth;
-    for (Index i = 0; i < 3 * model.mesh.node_count(); ++i) noisy[i / 3][i % 3] += noise.draw();
-    const Eigen::MatrixXd values = measurement.sample(model.mesh, noisy);
+    for (Index i = 0; i < 3 * analysis.problem.mesh().node_count(); ++i)
+      noisy[i / 3][i % 3] += noise.draw();
+    const Eigen::MatrixXd values = measurement.sample(analysis.problem.mesh(), noisy);
     Table windowed = block_truth().table;
     for (Index row = 0; row < measurement.size(); ++row)
       set_triple(windowed, row, 3, values.col(row));
@@ -122,7 +123,7 @@ TEST(Honesty, ARobustLossShrugsOffAClusterOfWildPoints) {
                    Eigen::Vector3d(0.03 + scatter.draw(), -0.02, 0.05 + scatter.draw()));
   }
   const auto worst_error = [&](const std::string& keys) {
-    const Result result =
+    const FitResult result =
         fitted(block_with(moved_rigidly(table, 2), {"load.push.measured={file='a'," + keys + "}"}));
     double worst = 0;
     for (const Estimate& estimate : result.parameters)
@@ -139,21 +140,21 @@ TEST(Honesty, ARobustLossShrugsOffAClusterOfWildPoints) {
 
 TEST(Honesty, ARobustLossCostsLittleOnCleanData) {
   const Table table = with_noise(block_truth().table, 1e-4, 7);
-  const Result squared = fitted(block_with(table, {"load.push.measured={file='a'}"}));
+  const FitResult squared = fitted(block_with(table, {"load.push.measured={file='a'}"}));
   for (const std::string loss : {"huber", "cauchy"}) {
-    const Result robust =
+    const FitResult robust =
         fitted(block_with(table, {"load.push.measured={file='a',loss='" + loss + "'}"}));
     EXPECT_LT((misses(robust) - misses(squared)).abs().maxCoeff(), 0.7) << loss;
     EXPECT_NEAR(robust.parameters[1].std / squared.parameters[1].std, 1.05, 0.1) << loss;
-    EXPECT_THAT(robust.warnings, testing::IsEmpty());
+    EXPECT_THAT(texts_of(robust.warnings), testing::IsEmpty());
   }
 }
 
 TEST(Honesty, ARotationOfSomeDegreesChangesNothing) {
   const Table table = with_noise(block_truth().table, 1e-4, 8);
-  const Result still = fitted(block_with(table));
+  const FitResult still = fitted(block_with(table));
   for (const double degrees : {3, 15}) {
-    const Result turned = fitted(block_with(moved_rigidly(table, degrees)));
+    const FitResult turned = fitted(block_with(moved_rigidly(table, degrees)));
     EXPECT_LT((misses(turned) - misses(still)).abs().maxCoeff(), 0.15) << degrees;
     EXPECT_NEAR(turned.loads[0].misfit.chi2, still.loads[0].misfit.chi2, 0.2) << degrees;
   }
@@ -164,27 +165,27 @@ TEST(Honesty, OneMaterialForTwoIsWarnedOf) {
   const Table table = with_noise(block_truth().table, 1e-4, 9);
   for (const char* measured :
        {"load.push.measured={file='a',sigma=0.0001}", "load.push.measured={file='a'}"}) {
-    const Result result = fitted(block_with(table, {one, measured}));
-    EXPECT_THAT(result.warnings, Contains(HasSubstr("chi2 is far above the noise")));
-    EXPECT_THAT(result.warnings, Contains(HasSubstr("have structure")));
+    const FitResult result = fitted(block_with(table, {one, measured}));
+    EXPECT_THAT(texts_of(result.warnings), Contains(HasSubstr("chi2 is far above the noise")));
+    EXPECT_THAT(texts_of(result.warnings), Contains(HasSubstr("have structure")));
   }
 }
 
 TEST(Honesty, AHalfIsTheFitOfItsOwnPoints) {
   const Table table = with_noise(block_truth().table, 1e-4, 10);
-  const Result whole = fitted(block_with(table));
-  ASSERT_EQ(whole.refits.size(), 6);
-  const Refit& half = whole.refits[3];
-  ASSERT_EQ(half.side, "y+");
+  const FitResult whole = fitted(block_with(table));
+  ASSERT_EQ(whole.halves.size(), 3);
+  const Halves& halves = whole.halves[1];
+  ASSERT_EQ(halves.axis, 1);
   Table part = table;
-  for (double& y : part.columns[1]) y = y < half.cut ? std::nan("") : y;
-  const Result alone = fitted(block_with(part));
+  for (double& y : part.columns[1]) y = y < halves.cut ? std::nan("") : y;
+  const FitResult alone = fitted(block_with(part));
   for (Index j = 0; j < 4; ++j) {
-    EXPECT_NEAR(half.parameters[j].value, alone.parameters[j].value,
+    EXPECT_NEAR(halves.sides[1][j].value, alone.parameters[j].value,
                 0.15 * alone.parameters[j].std);
-    EXPECT_NEAR(half.parameters[j].std, alone.parameters[j].std, 0.03 * alone.parameters[j].std);
+    EXPECT_NEAR(halves.sides[1][j].std, alone.parameters[j].std, 0.03 * alone.parameters[j].std);
     EXPECT_GE(whole.parameters[j].spread,
-              std::abs(half.parameters[j].value - whole.refits[2].parameters[j].value) / 2);
+              std::abs(halves.sides[1][j].value - halves.sides[0][j].value) / 2);
   }
 }
 
@@ -206,15 +207,16 @@ TEST(MeasuredBoundaries, IntervalsKnowOfTheNoiseInThem) {
   EXPECT_LT(coverage.squared_misses.sqrt().maxCoeff(), 1.05);
   EXPECT_GE(coverage.covered.minCoeff(), 0.93);
   EXPECT_LE(coverage.warned, 0.05);
-  const Result result = fitted(block_with(table(1), cropped_and_driven()));
+  const FitResult result = fitted(block_with(table(1), cropped_and_driven()));
   for (const Estimate& estimate : result.parameters)
     EXPECT_LT(estimate.std, 0.1 * estimate.value) << estimate.name;
 }
 
 TEST(MeasuredBoundaries, OneOfThemMayStandBesideAClampAfterARigidMotion) {
   const Table table = moved_rigidly(with_noise(block_truth().table, 1e-4, 11), 2);
-  const Result result = fitted(block_with(table, {"image.crop={start=[0,0,0],size=[10,8,10]}",
-                                                  "load.push.boundary.top.displacement=measured"}));
+  const FitResult result =
+      fitted(block_with(table, {"image.crop={start=[0,0,0],size=[10,8,10]}",
+                                "load.push.boundary.top.displacement=measured"}));
   EXPECT_LT(misses(result).abs().maxCoeff(), 3);
   EXPECT_LT(result.parameters[0].std, 0.03 * 9000);
 }
@@ -232,18 +234,18 @@ TEST(MeasuredBoundaries, ASurfaceFieldDrivesAPlateInItsPlane) {
   const std::string load = R"(load.a.boundary.left = { face = "x-", displacement = "measured" }
 load.a.boundary.right = { face = "x+", displacement = "measured", reaction = { x = 40, sigma = 0.01 } }
 load.a.measured = { file = "a", surface = "z+", sigma = 1e-6 })";
-  const Model model = plain_model(
+  const Analysis analysis = plain_analysis(
       plate, load, {"material.m.E={min=100,max=1e4}", "material.m.nu={min=0,max=0.45}"}, table);
-  EXPECT_FALSE(model.loads[0].boundaries[0].displacement[2]);
-  const Result result = fitted(model);
+  EXPECT_FALSE(analysis.problem.experiments[0].boundaries[0].displacement[2]);
+  const FitResult result = fitted(analysis);
   EXPECT_NEAR(result.parameters[0].value, 40 / (20 * 1e-3), 1);
   EXPECT_NEAR(result.parameters[1].value, 0.3, 1e-3);
   EXPECT_THAT(
       [&] {
-        plain_model(plate, load, {"load.a.boundary.left.displacement={z='measured'}"}, table);
+        plain_analysis(plate, load, {"load.a.boundary.left.displacement={z='measured'}"}, table);
       },
       refused("no displacement along z"));
-  EXPECT_THAT([&] { plain_model(plate, load.substr(0, load.rfind('\n'))); },
+  EXPECT_THAT([&] { plain_analysis(plate, load.substr(0, load.rfind('\n'))); },
               refused("the load has no measurements"));
 }
 

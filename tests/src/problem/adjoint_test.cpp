@@ -14,23 +14,22 @@ namespace {
 Genes wrong_genes() { return Eigen::Vector4d(0.4, 0.7, 0.6, 0.3); }
 
 /// Of chi2 / 2, by the standard normal numbers that make an error of the boundaries.
-Eigen::VectorXd gradient_by_adjoint(const Model& model, kernels::Device& device) {
-  FullModel full(model, device);
-  Surrogate surrogate(model, device);
-  Enrichment(model, full, surrogate).solve_at(wrong_genes(), Enrichment::Effort::exact);
-  surrogate.reweigh(wrong_genes());
-  SupportFit supports(model, full, surrogate);
-  const Evidence evidence = supports.evidence(wrong_genes())[0];
-  return supports.adjoint_gradient(evidence, evidence.residuals, wrong_genes());
+Eigen::VectorXd gradient_by_adjoint(const Analysis& analysis, kernels::Device& device) {
+  FullProblem full(analysis.problem, device);
+  ReducedProblem reduced(full);
+  BasisEnrichment(reduced).solve(wrong_genes(), Effort::exact);
+  reduced.reweigh(wrong_genes());
+  SupportFit supports(reduced);
+  const LoadLinearisation load = supports.linearise(wrong_genes())[0];
+  return supports.adjoint_gradient(load, load.residuals, wrong_genes());
 }
 
 /// From a full solve, after the boundaries have been moved by that error.
-double chi2_after(Model model, const Eigen::VectorXd& error, kernels::Device& device) {
-  Load& load = model.loads[0];
-  std::vector<double> held = load.loading.whole_held().values;
-  Eigen::VectorXd::Map(held.data(), std::ssize(held)) += load.supports.error(error);
-  load.loading.prescribe(std::move(held));
-  return solve(model, model.parameters.materials(wrong_genes()), device).loads[0].misfit.chi2;
+double chi2_after(const Analysis& analysis, const Eigen::VectorXd& error, kernels::Device& device) {
+  const Problem& problem = analysis.problem;
+  FullProblem full(problem, device);
+  full.move_supports(0, problem.experiments[0].supports.error(error));
+  return full.post_process(0, problem.parameters.materials(wrong_genes())).misfit.chi2;
 }
 
 /// The block's noisy field, turned by `angle` in radians.
@@ -49,9 +48,9 @@ void expect_gradient_of_differences(std::vector<std::string> overrides, double a
   overrides.insert(overrides.begin(),
                    {"solver.tolerance=1e-11", "image.crop={start=[0,0,0],size=[10,8,10]}",
                     "load.push.boundary.top={face='z+',displacement='measured'}"});
-  const Model model = block_with(measured_field(angle), overrides);
+  const Analysis analysis = block_with(measured_field(angle), overrides);
   const auto cpu = kernels::open_cpu(1);
-  const Eigen::VectorXd gradient = gradient_by_adjoint(model, *cpu);
+  const Eigen::VectorXd gradient = gradient_by_adjoint(analysis, *cpu);
   ASSERT_GT(gradient.norm(), 1);
 
   // Along a standard normal direction, the slope is about the gradient's norm, and its error about
@@ -62,9 +61,9 @@ void expect_gradient_of_differences(std::vector<std::string> overrides, double a
   for (int trial = 0; trial < 6; ++trial) {
     const Eigen::VectorXd direction =
         Eigen::VectorXd::NullaryExpr(gradient.size(), [&] { return normal.draw(); });
-    const double slope =
-        (chi2_after(model, step * direction, *cpu) - chi2_after(model, -step * direction, *cpu)) /
-        (4 * step);
+    const double slope = (chi2_after(analysis, step * direction, *cpu) -
+                          chi2_after(analysis, -step * direction, *cpu)) /
+                         (4 * step);
     EXPECT_NEAR(gradient.dot(direction), slope, 0.015 * gradient.norm());
   }
 }

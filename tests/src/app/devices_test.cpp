@@ -1,0 +1,58 @@
+// Which devices are taken, and which are passed over.
+
+#include "src/app/devices.hpp"
+
+#include "src/app/self_check.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/on_device.hpp"
+
+namespace voxfit::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+TEST_P(OnDevice, PassesTheSelfCheck) { EXPECT_NO_THROW(self_check(device())); }
+
+TEST(Devices, EveryGpuThatIsSoundAndLargeEnoughIsTaken) {
+  const auto four_gpus = [] {
+    return Gpus{4, "", [](int index) {
+                  return open_checking({.broken_kernel = index == 0 ? "BatchAdvance" : "",
+                                        .memory = std::size_t{index == 2 ? 1U : 64U} << 24});
+                }};
+  };
+  Warnings warnings;
+  EXPECT_EQ(open_devices("cuda", 1, 1 << 25, 9, warnings, four_gpus).size(), 2);
+  EXPECT_THAT(texts_of(warnings), testing::ElementsAre(testing::HasSubstr("self-check"),
+                                                       testing::HasSubstr("16 MiB free")));
+  EXPECT_THROW(open_devices("cuda:2", 1, 1 << 25, 9, warnings, four_gpus), GpuTooSmall);
+}
+
+std::function<Gpus()> one_gpu(const CheckingOptions& options) {
+  return [=] { return Gpus{1, "", [=](int) { return open_checking(options); }}; };
+}
+
+TEST(Devices, AutoTakesAGpuThatPassesItsSelfCheck) {
+  Warnings warnings;
+  EXPECT_EQ(open_device("auto", 1, 0, warnings, one_gpu({}))->name(), "checking");
+  EXPECT_THAT(texts_of(warnings), testing::IsEmpty());
+  EXPECT_THAT([&] { open_device("cuda:1", 1, 0, warnings, one_gpu({})); }, refused("no such GPU"));
+  EXPECT_EQ(open_device("auto", 1, std::size_t{1} << 40, warnings, one_gpu({}))->name(), "cpu");
+}
+
+TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
+  for (const char* kernel :
+       {"Restrict", "CoarseProduct", "ProjectStiffness", "ReducedMisfit", "Mutate", "RelaxTiles",
+        "Breed", "PeelFront", "Accept", "BatchTransfer", "ReducedReactions", "PanelKernel"}) {
+    Warnings warnings;
+    const auto faulty = one_gpu({.broken_kernel = kernel});
+    EXPECT_EQ(open_device("auto", 1, 0, warnings, faulty)->name(), "cpu") << kernel;
+    EXPECT_THAT(texts_of(warnings), Contains(HasSubstr("failed its self-check")));
+  }
+  Warnings warnings;
+  EXPECT_THROW(open_device("cuda", 1, 0, warnings, one_gpu({.broken_kernel = "Mutate"})),
+               kernels::DeviceError);
+}
+
+}  // namespace
+}  // namespace voxfit::test
