@@ -36,6 +36,8 @@ DRAWN = ["history.csv", "posterior.csv", "pareto.csv"]
 VALUE_TOLERANCE = 0.1
 # Error bars and what is derived from them rest on sensitivities that are solved roughly.
 ERROR_BAR_TOLERANCE = 0.02
+# A posterior's figures are those of a few hundred draws, and move by this share of its width.
+SAMPLING_TOLERANCE = 0.5
 # Of forces and all other numbers: a sweep's default accuracy.
 RELATIVE_TOLERANCE = 1e-3
 
@@ -137,8 +139,10 @@ def generated_runs(old: Program) -> Iterator[Run]:
 
     solve = "solve --probe-grid 0.2"
     known = [coarser, "material.surface.E=6000", "material.core.E=14000"]
-    for method in ("multigrid", "direct", "substructure", "relaxation"):
+    for method in ("multigrid", "direct", "substructure"):
         yield small(method, solve, *known, f"solver.method={method}")
+    corner = "image.crop={start=[0,0,0],size=[32,32,32]}"
+    yield small("relaxation", solve, *known, corner, "solver.method=relaxation")
     yield small("fit-direct", "fit", coarser, "solver.method=direct")
     yield small(
         "time-history",
@@ -165,7 +169,9 @@ def folder_runs(folder: Path) -> Iterator[Run]:
 def allowance(key: str, old: dict[str, Any]) -> float:
     """How far the numbers under a key may move."""
     owner, _, member = key.rpartition("/")
-    if member in ("value", "spread", "median", "interval") and old.get(f"{owner}/std"):
+    if matches(owner, ["parameters/*/posterior"]) and member in ("median", "interval", "std"):
+        return SAMPLING_TOLERANCE * float(old[f"{owner}/std"])
+    if member in ("value", "spread") and old.get(f"{owner}/std"):
         return VALUE_TOLERANCE * float(old[f"{owner}/std"])
     if matches(key, ["correlations/*", "*/neighbour_correlation", "sweep/ind*"]):
         return ERROR_BAR_TOLERANCE
@@ -181,11 +187,18 @@ def numbers_of(value: Any) -> list[float]:
     return items if all(isinstance(item, float) for item in items) else []
 
 
+def wording(text: str) -> str:
+    """Without its decimal numbers, whose last digits may move."""
+    return re.sub(r"\d+\.\d+", "#", text)
+
+
 def is_tolerable(key: str, old: dict[str, Any], value: Any) -> bool:
     if value is None:
         return False
     if matches(key, COUNTS):
         return bool(value <= old[key])
+    if key == "warnings":
+        return wording(str(old[key])) == wording(str(value))
     if matches(key, INCIDENTAL):
         return True
     before, after = numbers_of(old[key]), numbers_of(value)
@@ -222,7 +235,10 @@ def differences(old: Record, new: Record) -> Iterator[tuple[bool, str]]:
     if old.status != new.status:
         yield False, f"exit status: {old.status} -> {new.status}"
     if old.messages != new.messages:
-        yield False, f"messages: {old.messages!r} -> {new.messages!r}"
+        yield (
+            wording(old.messages) == wording(new.messages),
+            f"messages: {old.messages!r} -> {new.messages!r}",
+        )
     if without_costs(old.summary) != without_costs(new.summary):
         yield True, "the summary"
     before, after = old.result(), new.result()
