@@ -4,6 +4,7 @@
 
 #include <Eigen/SparseCore>
 
+#include "fem/mechanics/elasticity.hpp"
 #include "fem/mesh/boundary.hpp"
 
 namespace voxfit::test {
