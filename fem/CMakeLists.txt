@@ -1,7 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/ranks/(no_)?mpi\\.cpp$")
 add_library(voxfit_fem STATIC ${sources})
-# One unit instantiates each of Eigen's templates once. The hot loops are in kernels/.
+# One unit parses the headers once. g++ slows down with the square of the templates in a unit, so
+# the decompositions stand apart. The hot loops are in kernels/.
+set_source_files_properties(dense/algebra.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(voxfit_fem PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(voxfit_fem PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen OpenMP::OpenMP_CXX)

@@ -1,12 +1,10 @@
 #include "fem/mechanics/free_motions.hpp"
 
-#include <Eigen/Cholesky>
-#include <Eigen/Eigenvalues>
 #include <Eigen/Geometry>
-#include <Eigen/QR>
 #include <algorithm>
 #include <string>
 
+#include "fem/dense/algebra.hpp"
 #include "fem/mesh/components.hpp"
 
 namespace voxfit::fem {
@@ -19,9 +17,8 @@ constexpr Index most_loose_components = 200;
 /// The motions that a sum of squared constraints leaves free. The threshold is well above rounding
 /// and well below a lever of one voxel in the longest possible model.
 Eigen::MatrixXd null_space(const Eigen::MatrixXd& constraints) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> eigen(constraints);
-  const double threshold = 1e-13 * eigen.eigenvalues().maxCoeff();
-  return eigen.eigenvectors().leftCols((eigen.eigenvalues().array() <= threshold).count());
+  const auto [values, vectors] = dense::eigenpairs(constraints);
+  return vectors.leftCols((values.array() <= 1e-13 * values.maxCoeff()).count());
 }
 
 /// The first component to touch each node, and each further (node, component) that touches it.
@@ -105,8 +102,7 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
     add(inertia, component, component, rigid.transpose() * rigid);
     body_of_node_[node] = body_of_component[component];
   }
-  const Eigen::LLT<Eigen::MatrixXd> norms(motions_.transpose() * inertia * motions_);
-  motions_ = norms.matrixL().solve(motions_.transpose()).transpose().eval();
+  motions_ = dense::orthonormal_in(inertia, motions_);
   choose_anchors(mesh);
 }
 
@@ -134,8 +130,8 @@ void FreeMotions::choose_anchors(const Mesh& mesh) {
   Eigen::MatrixXd by_entry(count(), 3 * corners.size());
   for (Index i = 0; i < corners.size(); ++i)
     by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
-  const Eigen::ColPivHouseholderQR<Eigen::MatrixXd> pivoted(by_entry);
-  for (const int column : pivoted.colsPermutation().indices().head(count()))
+  const Eigen::VectorXi order = dense::pivot_order(by_entry);
+  for (const int column : std::span(order.data(), count()))
     anchors_.push_back(entry_of(corners[column / 3], column % 3));
 }
 

@@ -1,7 +1,6 @@
 #include "fem/reduced/reduced_model.hpp"
 
-#include <Eigen/Cholesky>
-
+#include "fem/dense/algebra.hpp"
 #include "kernels/launch/launch.hpp"
 
 namespace voxfit::fem {
@@ -96,7 +95,7 @@ VectorXd ReducedModel::solve(const VectorXd& constants) const {
   const MatrixXd matrix = stiffness(constants);
   VectorXd coordinates = VectorXd::Ones(n + 1);
   coordinates.tail(n) =
-      matrix.bottomRightCorner(n, n).ldlt().solve(VectorXd((forces_ - matrix.col(0)).tail(n)));
+      dense::solve(matrix.bottomRightCorner(n, n), (forces_ - matrix.col(0)).tail(n));
   return coordinates;
 }
 
@@ -106,8 +105,8 @@ MatrixXd ReducedModel::derivatives(const VectorXd& constants, const VectorXd& co
   MatrixXd by_term(n, terms_.size());
   for (Index t = 0; t < terms_.size(); ++t) by_term.col(t) = terms_[t].bottomRows(n) * coordinates;
   MatrixXd result = MatrixXd::Zero(n + 1, rates.cols());
-  result.bottomRows(n) =
-      stiffness(constants).bottomRightCorner(n, n).ldlt().solve(MatrixXd(-by_term * rates));
+  result.bottomRows(n) = dense::solve_columns(stiffness(constants).bottomRightCorner(n, n),
+                                              -dense::times(by_term, rates));
   return result;
 }
 
@@ -148,7 +147,7 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   constexpr double least_new_share = 1e-9;
   const VectorXd column = projections * constants;
   const VectorXd spanned =
-      stiffness(constants).bottomRightCorner(n, n).ldlt().solve(VectorXd(column.head(n)));
+      dense::solve(stiffness(constants).bottomRightCorner(n, n), column.head(n));
   if (!(column(n) - column.head(n).dot(spanned) > least_new_share * column(n))) return;
 
   for_each(device, flat_size(u), kernels::Convert<float, double>{flat(v), 1, flat(u)});

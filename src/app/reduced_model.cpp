@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "fem/dense/algebra.hpp"
 #include "src/app/request.hpp"
 #include "src/app/run.hpp"
 #include "src/diagnostics/boundary_checks.hpp"
@@ -99,7 +100,7 @@ std::vector<double> ReducedModel::evaluate(std::span<const double> sets) const {
   if (within.empty()) return values;
   const std::scoped_lock lock(state_->turn);
   Eigen::MatrixXd::Map(values.data(), state_->outputs.size(), genes.cols())(Eigen::all, within) =
-      state_->to_outputs * state_->batch.responses(genes(Eigen::all, within));
+      dense::times(state_->to_outputs, state_->batch.responses(genes(Eigen::all, within)));
   return values;
 }
 

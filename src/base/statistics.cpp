@@ -1,6 +1,5 @@
 #include "src/base/statistics.hpp"
 
-#include <Eigen/QR>
 #include <boost/random/sobol.hpp>
 #include <numbers>
 #include <numeric>
@@ -26,20 +25,6 @@ std::vector<std::size_t> scattered(std::size_t items, std::size_t most, std::siz
     chosen.insert(static_cast<std::size_t>(
         std::fmod(static_cast<double>(k) * std::numbers::phi, 1) * static_cast<double>(items)));
   return {chosen.begin(), chosen.end()};
-}
-
-Eigen::MatrixXd orthonormal_basis(const Eigen::MatrixXd& columns, double least) {
-  if (columns.size() == 0) return columns.leftCols(0);
-  const Eigen::ColPivHouseholderQR<Eigen::MatrixXd> qr(columns);
-  const Eigen::Index rank = (qr.matrixQR().diagonal().array().abs() > least).count();
-  return qr.householderQ().setLength(rank) * Eigen::MatrixXd::Identity(columns.rows(), rank);
-}
-
-Eigen::MatrixXd triangle_of(Eigen::MatrixXd matrix) {
-  const Eigen::Index size = matrix.cols();
-  if (matrix.rows() < size) matrix.conservativeResizeLike(Eigen::MatrixXd::Zero(size, size));
-  const Eigen::HouseholderQR<Eigen::Ref<Eigen::MatrixXd>> qr(matrix);
-  return qr.matrixQR().topRows(size).triangularView<Eigen::Upper>();
 }
 
 }  // namespace voxfit

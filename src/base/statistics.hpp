@@ -24,10 +24,4 @@ Eigen::MatrixXd sobol_points(std::size_t dimensions, std::size_t first, std::siz
 /// Up to `most` of so many items, in their order, from all over. Another `round` gives others.
 std::vector<std::size_t> scattered(std::size_t items, std::size_t most, std::size_t round = 0);
 
-/// An orthonormal basis of the columns, without directions that are shorter than `least`.
-Eigen::MatrixXd orthonormal_basis(const Eigen::MatrixXd& columns, double least);
-
-/// The square triangle R of a QR factorisation: |R x| = |matrix x|.
-Eigen::MatrixXd triangle_of(Eigen::MatrixXd matrix);
-
 }  // namespace voxfit

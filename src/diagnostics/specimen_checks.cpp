@@ -1,5 +1,7 @@
 #include "src/diagnostics/specimen_checks.hpp"
 
+#include <utility>
+
 namespace voxfit {
 namespace {
 

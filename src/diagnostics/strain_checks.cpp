@@ -1,6 +1,6 @@
 #include "src/diagnostics/strain_checks.hpp"
 
-#include <Eigen/LU>
+#include "fem/dense/algebra.hpp"
 
 namespace voxfit {
 namespace {
@@ -25,16 +25,17 @@ struct MeanGradient {
 };
 
 MeanGradient mean_gradient(const Cloud& cloud) {
-  const Eigen::Matrix3Xd x =
-      cloud.positions.colwise() - Eigen::Vector3d(cloud.positions.rowwise().mean());
-  const Eigen::Matrix3Xd u =
-      cloud.directions * (cloud.values.colwise() - Eigen::VectorXd(cloud.values.rowwise().mean()));
-  Eigen::Matrix3d moments = x * x.transpose();
+  const auto centred = [](const Eigen::MatrixXd& columns) -> Eigen::MatrixXd {
+    return columns.colwise() - Eigen::VectorXd(columns.rowwise().mean());
+  };
+  const Eigen::MatrixXd x = centred(cloud.positions);
+  const Eigen::MatrixXd u = dense::times(cloud.directions, centred(cloud.values));
+  Eigen::MatrixXd moments = dense::times_transposed(x, x);
   moments.diagonal().array() += 1e-9 * moments.trace() + 1e-200;
-  const Eigen::Matrix3d inverse = moments.inverse();
-  const Eigen::Matrix3d gradient = u * x.transpose() * inverse;
+  const Eigen::MatrixXd inverse = dense::inverse(moments);
+  const Eigen::MatrixXd gradient = dense::times(dense::times_transposed(u, x), inverse);
   const double scatter =
-      (u - gradient * x).norm() / std::sqrt(static_cast<double>(cloud.values.size()));
+      (u - dense::times(gradient, x)).norm() / std::sqrt(static_cast<double>(cloud.values.size()));
   return {gradient, scatter * inverse.diagonal().cwiseSqrt()};
 }
 

@@ -1,8 +1,8 @@
 #include "src/experiment/measured_supports.hpp"
 
-#include <Eigen/Cholesky>
 #include <span>
 
+#include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/statistics.hpp"
 
@@ -33,10 +33,10 @@ void remove_rigid_motion(const Observation& observation, Scatter& scatter, bool 
   const Cloud& used = observation.points();
   const Whitening whitening = observation.whitening_at(VectorXd::Zero(used.values.size()));
   scatter.deformation = whitening.target.norm() / whitening.weights.norm();
-  const Eigen::Matrix3d turn = used.directions *
-                               (whitening.rotation.transpose() -
-                                MatrixXd::Identity(used.values.rows(), used.values.rows())) *
-                               used.directions.transpose();
+  const MatrixXd back =
+      whitening.rotation.transpose() - MatrixXd::Identity(used.values.rows(), used.values.rows());
+  const Eigen::Matrix3d turn =
+      dense::times_transposed(dense::times(used.directions, back), used.directions);
   const Matrix3Xd arms =
       scatter.points.colwise() - Eigen::Vector3d(used.positions.rowwise().mean());
   Matrix3Xd straightened = scatter.vectors + turn * (arms + scatter.vectors);
@@ -55,7 +55,8 @@ Scatter gather_points(const MeasuredSpec& spec, const Observation& observation,
   Scatter scatter{
       Matrix3Xd(3, used.size() + beyond.size()), Matrix3Xd(3, used.size() + beyond.size()), {}};
   scatter.points << measurement.sampler.centroids(), beyond.positions;
-  scatter.vectors << used.directions * used.values, used.directions * beyond.values;
+  scatter.vectors << dense::times(used.directions, used.values),
+      dense::times(used.directions, beyond.values);
   remove_rigid_motion(observation, scatter, spec.rigid_motion);
 
   const Eigen::Array3d sizes = box_of(used.positions).sizes();
@@ -188,10 +189,10 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
   misalignments_.resize(stated.size(), 0);
   if (measured.rigid_motion && anchored.sum() > 0) {
     const MatrixXd rigid = rigid_at_held(held, mesh);
-    MatrixXd normal = rigid.transpose() * anchored.asDiagonal() * rigid;
+    MatrixXd normal = dense::transposed_times(anchored.asDiagonal() * rigid, rigid);
     normal.diagonal().array() += 1e-12 * normal.trace();
-    smoothed +=
-        rigid * normal.ldlt().solve(rigid.transpose() * anchored.cwiseProduct(stated - smoothed));
+    const VectorXd apart = anchored.cwiseProduct(stated - smoothed);
+    smoothed += rigid * dense::solve(normal, rigid.transpose() * apart);
     misalignments_ = driven.asDiagonal() * rigid * scatter.deformation;
   }
   const VectorXd values = stated + driven.cwiseProduct(smoothed);

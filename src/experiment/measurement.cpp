@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 
 namespace voxfit {
@@ -109,6 +110,10 @@ Cloud beyond_crop(const Cloud& cloud, const std::vector<Index>& used, const Fram
 }
 
 }  // namespace
+
+Eigen::MatrixXd Measurement::sample(const fem::Mesh& mesh, const fem::Field& field) const {
+  return dense::transposed_times(used.directions, sampler.sample(mesh, field));
+}
 
 Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
                               const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh,

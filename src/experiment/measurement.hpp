@@ -25,9 +25,7 @@ struct Measurement {
 
   Index size() const { return used.size(); }
   /// What a field would give for `used.values`.
-  Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const {
-    return used.directions.transpose() * sampler.sample(mesh, field);
-  }
+  Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const;
 };
 
 /// Throws InputError where every row has failed. It may be that no point lies in the specimen.

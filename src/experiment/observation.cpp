@@ -1,8 +1,6 @@
 #include "src/experiment/observation.hpp"
 
-#include <Eigen/Cholesky>
-#include <Eigen/LU>
-
+#include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/statistics.hpp"
 
@@ -52,21 +50,23 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
   inverse_sigmas_ =
       VectorXd(to_vector(sigma_.value_or(Point{1, 1, 1}))(used.components).cwiseInverse())
           .replicate(used.values.cols(), 1);
-  points_ = used.directions.transpose() * measurement_.sampler.centroids();
+  points_ = dense::transposed_times(used.directions, measurement_.sampler.centroids());
   points_.colwise() -= VectorXd(points_.rowwise().mean());
   radius_ = std::max(points_.cwiseAbs().maxCoeff(), mesh.spacing[0]);
 
   rotations_ = spec.rigid_motion ? components * (components - 1) / 2 : 0;
   MatrixXd rigid(count, spec.rigid_motion ? rotations_ + components : 0);
   for (Index r = 0; r < rotations_; ++r)
-    rigid.col(r) = (spin(VectorXd::Unit(rotations_, r), components) * points_ / radius_).reshaped();
+    rigid.col(r) =
+        dense::times(spin(VectorXd::Unit(rotations_, r), components), points_).reshaped() / radius_;
   if (spec.rigid_motion)
     rigid.rightCols(components) =
         MatrixXd::Identity(components, components).replicate(used.values.cols(), 1);
   const double length = std::sqrt(static_cast<double>(count));
-  const MatrixXd spanned = orthonormal_basis(rigid, 1e-9 * length);
+  const MatrixXd spanned = dense::orthonormal_basis(rigid, 1e-9 * length);
   MatrixXd free = sampled_free_motions(measurement_, mesh, free_motions);
-  free = length * orthonormal_basis(free - spanned * (spanned.transpose() * free), 1e-7 * length);
+  dense::project_out(spanned, free);
+  free = length * dense::orthonormal_basis(free, 1e-7 * length);
   motions_.resize(count, rigid.cols() + free.cols());
   motions_ << rigid, free;
 
@@ -78,8 +78,8 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
                      spec.where, count);
   }
   // A shift between the scans is no signal.
-  const VectorXd signal =
-      used.values.reshaped() - spanned * (spanned.transpose() * used.values.reshaped());
+  VectorXd signal = used.values.reshaped();
+  dense::project_out(spanned, signal);
   noise_.floor = std::max(
       std::pow(least_relative_noise * std::max(signal.norm(), 1e-3 * used.values.norm()), 2),
       1e-100);
@@ -88,7 +88,7 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
 fem::Field Observation::adjoint_source(const fem::Mesh& mesh, const VectorXd& weights) const {
   const Cloud& used = measurement_.used;
   return measurement_.sampler.spread(
-      mesh, used.directions * weights.reshaped(used.values.rows(), Eigen::AutoSize));
+      mesh, dense::times(used.directions, weights.reshaped(used.values.rows(), Eigen::AutoSize)));
 }
 
 Whitening Observation::first_whitening() const {
@@ -105,22 +105,23 @@ std::pair<VectorXd, MatrixXd> Observation::fit_motion(const VectorXd& samples,
                                                       Whitening& whitening) const {
   const MatrixXd& rotation = whitening.rotation;
   const MatrixXd motions = whitening.weights.asDiagonal() * turned(rotation, motions_);
-  whitening.motions = orthonormal_basis(motions, 1e-9 * whitening.weights.norm());
-  const VectorXd unturned = (measurement_.used.values + points_ - rotation * points_).reshaped();
-  const VectorXd weighted = whitening.weights.cwiseProduct(unturned);
-  whitening.target = weighted - whitening.motions * (whitening.motions.transpose() * weighted);
+  whitening.motions = dense::orthonormal_basis(motions, 1e-9 * whitening.weights.norm());
+  const VectorXd unturned =
+      (measurement_.used.values + points_ - dense::times(rotation, points_)).reshaped();
+  whitening.target = whitening.weights.cwiseProduct(unturned);
+  dense::project_out(whitening.motions, whitening.target);
 
   const VectorXd apart = turned(rotation, samples) - unturned;
   // The damping leaves alone a rotation about the line that all points lie on.
-  MatrixXd normal = motions.transpose() * motions;
+  MatrixXd normal = dense::transposed_times(motions, motions);
   normal.diagonal().array() += 1e-14 * normal.trace();
-  const VectorXd amounts =
-      -normal.ldlt().solve(motions.transpose() * whitening.weights.cwiseProduct(apart));
+  const VectorXd weighted = whitening.weights.cwiseProduct(apart);
+  const VectorXd amounts = -dense::solve(normal, motions.transpose() * weighted);
   // Cayley's transform makes a rotation of a small one.
   const MatrixXd half = spin(amounts.head(rotations_) / (2 * radius_), rotation.rows());
   const MatrixXd identity = MatrixXd::Identity(half.rows(), half.cols());
-  return {apart + turned(rotation, motions_ * amounts),
-          (identity - half).inverse() * (identity + half)};
+  return {apart + turned(rotation, VectorXd(motions_ * amounts)),
+          dense::times(dense::inverse(identity - half), identity + half)};
 }
 
 void Observation::weigh_down_outliers(const VectorXd& residuals, Whitening& whitening) const {
@@ -146,7 +147,7 @@ Whitening Observation::whitening_at(const VectorXd& samples, Whitening start) co
     if (linear || step == 200 ||
         (step > 0 && whitening.weights.cwiseProduct(residuals - last).norm() < 1e-3 * scale))
       return whitening;
-    whitening.rotation *= turn;
+    whitening.rotation = dense::times(whitening.rotation, turn);
     if (loss_ != Loss::squared) weigh_down_outliers(residuals, whitening);
     last = std::move(residuals);
   }

@@ -1,5 +1,6 @@
 #include "src/experiment/placement.hpp"
 
+#include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 
 namespace voxfit {
@@ -106,7 +107,7 @@ Cloud place_points(const MeasuredSpec& spec, const Table& table, const Frame& fr
   }
   cloud.positions.conservativeResize(3, count);
   if (spec.deformed) cloud.positions -= moved.leftCols(count);
-  cloud.values = cloud.directions.transpose() * moved.leftCols(count);
+  cloud.values = dense::transposed_times(cloud.directions, moved.leftCols(count));
   return cloud;
 }
 

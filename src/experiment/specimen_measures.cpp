@@ -1,10 +1,10 @@
 #include "src/experiment/specimen_measures.hpp"
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
+#include "fem/dense/algebra.hpp"
 #include "fem/mechanics/stress.hpp"
 #include "fem/mesh/location.hpp"
 #include "src/specimen/outline.hpp"
@@ -62,7 +62,7 @@ Eigen::Vector3d relative_displacement(const End& own, const End& other) {
     Eigen::Matrix3d inertia = own.inertia + other.inertia;
     // For ends that are lines.
     inertia.diagonal().array() += 1e-9 * inertia.trace();
-    rotation = inertia.ldlt().solve(own.spin + other.spin);
+    rotation = dense::solve(inertia, own.spin + other.spin);
   }
   return own.displacement - other.displacement - rotation.cross(own.position - other.position);
 }

@@ -1,6 +1,6 @@
 #include "src/experiment/whitening.hpp"
 
-#include "src/base/statistics.hpp"
+#include "fem/dense/algebra.hpp"
 
 namespace voxfit {
 
@@ -18,13 +18,13 @@ MatrixXd turned(const MatrixXd& rotation, const MatrixXd& values) {
 
 MatrixXd Whitening::whiten(const MatrixXd& samples) const {
   MatrixXd weighted = weights.asDiagonal() * turned(rotation, samples);
-  weighted -= motions * (motions.transpose() * weighted);
+  dense::project_out(motions, weighted);
   return weighted;
 }
 
-VectorXd Whitening::transposed(const VectorXd& values) const {
-  return turned(rotation.transpose(),
-                weights.cwiseProduct(values - motions * (motions.transpose() * values)));
+VectorXd Whitening::transposed(VectorXd values) const {
+  dense::project_out(motions, values);
+  return turned(rotation.transpose(), weights.cwiseProduct(values));
 }
 
 double Whitening::noise_scale(double squares) const {
@@ -34,7 +34,7 @@ double Whitening::noise_scale(double squares) const {
 MatrixXd Whitening::triangle(const MatrixXd& samples) const {
   MatrixXd columns = whiten(samples);
   columns.col(0) -= target;
-  return triangle_of(std::move(columns));
+  return dense::triangle_of(std::move(columns));
 }
 
 void Whitening::fix_noise(const VectorXd& samples) {

@@ -26,7 +26,7 @@ struct Whitening {
   /// (I - Q Q') W T times each column.
   Eigen::MatrixXd whiten(const Eigen::MatrixXd& samples) const;
   /// The transpose of `whiten`.
-  Eigen::VectorXd transposed(const Eigen::VectorXd& values) const;
+  Eigen::VectorXd transposed(Eigen::VectorXd values) const;
   Eigen::VectorXd residuals(const Eigen::VectorXd& samples) const {
     return whiten(samples) - target;
   }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "fem/dense/algebra.hpp"
 #include "src/base/statistics.hpp"
 
 namespace voxfit {
@@ -142,7 +143,7 @@ Correlation find_correlation(const Eigen::Matrix3Xd& points, const Eigen::Matrix
   };
   correlation.neighbours = mean_of(nearest);
   correlation.reach = spacing * static_cast<double>(rings.size() - 1);
-  correlation.covariance = -mean_of(rings[0]) * influence.transpose() * influence;
+  correlation.covariance = -mean_of(rings[0]) * dense::transposed_times(influence, influence);
   for (Eigen::Index a = 0; a < groups.size(); ++a) {
     const Eigen::ArrayXd places = groups.distances(a, groups.size()) / spacing + 0.5;
     Eigen::MatrixXd around = Eigen::MatrixXd::Zero(components, influence.cols());
@@ -152,7 +153,7 @@ Correlation find_correlation(const Eigen::Matrix3Xd& points, const Eigen::Matrix
                 groups.influence.middleRows(b * components, components);
     }
     correlation.covariance +=
-        groups.influence.middleRows(a * components, components).transpose() * around;
+        dense::transposed_times(groups.influence.middleRows(a * components, components), around);
   }
   // Each fitted number takes the correlation of one neighbourhood out of the residuals.
   double pairs = 0;

@@ -1,7 +1,6 @@
 #include "src/inference/covariance.hpp"
 
-#include <Eigen/Eigenvalues>
-
+#include "fem/dense/algebra.hpp"
 #include "src/inference/correlation.hpp"
 
 namespace voxfit {
@@ -19,9 +18,9 @@ constexpr double least_level = 0.1;
 
 /// Nothing that is estimated from the residuals may narrow an error bar.
 MatrixXd widened(const MatrixXd& root, const MatrixXd& added) {
-  const Eigen::SelfAdjointEigenSolver<MatrixXd> eigen(added);
-  const VectorXd factors = (1 + eigen.eigenvalues().array().max(0)).sqrt();
-  return root * eigen.eigenvectors() * factors.asDiagonal() * eigen.eigenvectors().transpose();
+  const auto [values, vectors] = dense::eigenpairs(added);
+  const VectorXd factors = (1 + values.array().max(0)).sqrt();
+  return dense::times_transposed(dense::times(root, vectors) * factors.asDiagonal(), vectors);
 }
 
 }  // namespace
@@ -42,9 +41,9 @@ Covariance covariance_at(const Problem& problem, Linearisations loads,
     // A robust loss has already discounted a cluster of wild points.
     const VectorXd weighted =
         load.residuals.head(values).cwiseProduct(misfit.robust_weights.cwiseSqrt());
-    const Correlation correlation =
-        find_correlation(points.positions, weighted.reshaped(points.values.rows(), Eigen::AutoSize),
-                         load.jacobian.topRows(values) * root, load.nuisance.cols() + root.cols());
+    const Correlation correlation = find_correlation(
+        points.positions, weighted.reshaped(points.values.rows(), Eigen::AutoSize),
+        dense::times(load.jacobian.topRows(values), root), load.nuisance.cols() + root.cols());
     const bool explained =
         correlation.reach <= reach_in_windows * experiment.spec.measured->window ||
         correlation.neighbours < least_structure || misfit.level < least_level;

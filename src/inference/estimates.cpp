@@ -1,5 +1,6 @@
 #include "src/inference/estimates.hpp"
 
+#include "fem/dense/algebra.hpp"
 #include "src/optimise/least_squares.hpp"
 
 namespace voxfit {
@@ -40,7 +41,8 @@ Estimates estimates_at(const Parameters& parameters, const Genes& genes,
     result.parameters.push_back(estimate_at(parameters[j], genes, root.row(j).norm()));
     result.parameters[j].at_bound = genes(j) < margin || genes(j) > 1 - margin;
   }
-  result.correlations = root.rowwise().normalized() * root.rowwise().normalized().transpose();
+  const Eigen::MatrixXd directions = root.rowwise().normalized();
+  result.correlations = dense::times_transposed(directions, directions);
   add_ratios(parameters, parameters.spans().asDiagonal() * root, result);
   return result;
 }

@@ -1,7 +1,6 @@
 #include "src/inference/landscape.hpp"
 
-#include <Eigen/Cholesky>
-
+#include "fem/dense/algebra.hpp"
 #include "src/problem/reduced_batch.hpp"
 
 namespace voxfit {
@@ -31,7 +30,7 @@ std::vector<MisfitSection> survey_landscape(const ReducedProblem& reduced, const
   const Parameters& parameters = reduced.problem().parameters;
   const Linearisation at_optimum = reduced.least_squares()(optimum, true);
   const Eigen::MatrixXd root = covariance_root(parameters.spans(), at_optimum);
-  const Eigen::MatrixXd covariance = root * root.transpose();
+  const Eigen::MatrixXd covariance = dense::times_transposed(root, root);
   Eigen::MatrixXd steps(section_points, parameters.size());
   for (Index j = 0; j < parameters.size(); ++j) {
     const double reach =
@@ -47,8 +46,9 @@ std::vector<MisfitSection> survey_landscape(const ReducedProblem& reduced, const
           return steps(k == 0 ? i % section_points : i / section_points, own[k]);
         });
     const Eigen::MatrixXd multipliers =
-        covariance(own, own).ldlt().solve(grid.colwise() - Genes(optimum(own)));
-    Eigen::MatrixXd genes = (covariance(Eigen::all, own) * multipliers).colwise() + optimum;
+        dense::solve_columns(covariance(own, own), grid.colwise() - Genes(optimum(own)));
+    Eigen::MatrixXd genes =
+        dense::times(covariance(Eigen::all, own), multipliers).colwise() + optimum;
     genes(own, Eigen::all) = grid;
 
     MisfitSection section{

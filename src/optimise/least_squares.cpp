@@ -1,6 +1,6 @@
 #include "src/optimise/least_squares.hpp"
 
-#include <Eigen/SVD>
+#include "fem/dense/algebra.hpp"
 
 namespace voxfit {
 
@@ -13,8 +13,8 @@ MatrixXd covariance_root(const Eigen::VectorXd& spans, const Linearisation& misf
   // A prior this wide only keeps the covariance finite.
   natural << misfit.jacobian * per_span.asDiagonal(),
       MatrixXd::Identity(count, count) / (100 * open_error);
-  const Eigen::JacobiSVD<MatrixXd> svd(natural, Eigen::ComputeFullV);
-  return per_span.asDiagonal() * svd.matrixV() * svd.singularValues().cwiseInverse().asDiagonal();
+  const auto [values, vectors] = dense::right_singular_pairs(natural);
+  return per_span.asDiagonal() * vectors * values.cwiseInverse().asDiagonal();
 }
 
 }  // namespace voxfit

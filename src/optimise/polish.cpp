@@ -1,6 +1,6 @@
 #include "src/optimise/polish.hpp"
 
-#include <Eigen/Cholesky>
+#include "fem/dense/algebra.hpp"
 
 namespace voxfit {
 
@@ -15,8 +15,9 @@ Genes polish(const LeastSquares& misfit, const Genes& start, double reach) {
   Linearisation here = misfit(genes, true);
   double damping = std::max(least_damping, 1e-6 * here.jacobian.squaredNorm());
   for (int step = 0; step < most_moves; ++step) {
-    Eigen::VectorXd descent = -here.jacobian.transpose() * here.residuals;
-    Eigen::MatrixXd curvature = here.jacobian.transpose() * here.jacobian;
+    Eigen::VectorXd descent = here.jacobian.transpose() * here.residuals;
+    descent = -descent;
+    Eigen::MatrixXd curvature = dense::transposed_times(here.jacobian, here.jacobian);
     for (Eigen::Index j = 0; j < genes.size(); ++j) {
       if ((genes(j) > low(j) || descent(j) > 0) && (genes(j) < high(j) || descent(j) < 0)) continue;
       // Pressed against a bound.
@@ -25,7 +26,7 @@ Genes polish(const LeastSquares& misfit, const Genes& start, double reach) {
       descent(j) = 0;
     }
     curvature.diagonal().array() += damping;
-    const Eigen::VectorXd move = curvature.ldlt().solve(descent);
+    const Eigen::VectorXd move = dense::solve(curvature, descent);
     const bool promising = move.dot(descent) > 1e-8;
     const Genes trial = (genes + move).cwiseMax(low).cwiseMin(high);
     if (misfit(trial, false).deviance < here.deviance) {

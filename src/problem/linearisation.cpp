@@ -1,15 +1,15 @@
 #include "src/problem/linearisation.hpp"
 
-#include "src/base/statistics.hpp"
+#include "fem/dense/algebra.hpp"
 
 namespace voxfit {
 
 using Eigen::MatrixXd;
 
 void LoadLinearisation::eliminate_nuisance() {
-  const MatrixXd basis = orthonormal_basis(nuisance, 1e-7);
-  residuals -= basis * (basis.transpose() * residuals);
-  jacobian -= basis * (basis.transpose() * jacobian);
+  const MatrixXd basis = dense::orthonormal_basis(nuisance, 1e-7);
+  dense::project_out(basis, residuals);
+  dense::project_out(basis, jacobian);
 }
 
 Linearisation condense(const Linearisations& loads) {
@@ -19,7 +19,7 @@ Linearisation condense(const Linearisations& loads) {
     MatrixXd rows(triangle.rows() + load.residuals.size(), genes + 1);
     rows.topRows(triangle.rows()) = triangle;
     rows.bottomRows(load.residuals.size()) << load.jacobian, load.residuals;
-    triangle = triangle_of(std::move(rows));
+    triangle = dense::triangle_of(std::move(rows));
   }
   return {triangle.col(genes).squaredNorm(), triangle.col(genes), triangle.leftCols(genes)};
 }

@@ -1,5 +1,6 @@
 #include "src/problem/reduced_problem.hpp"
 
+#include "fem/dense/algebra.hpp"
 #include "src/problem/reduced_batch.hpp"
 
 namespace voxfit {
@@ -123,7 +124,7 @@ Linearisation ReducedProblem::linearise(const Genes& genes, bool with_jacobian,
             ? residuals.squaredNorm()
             : (part.triangle * part.model.solve(constants(reference))).squaredNorm());
     result.deviance += whitenings_[l].noise.deviance(residuals.squaredNorm());
-    append(residuals / scale, part.triangle * moves / scale);
+    append(residuals / scale, dense::times(part.triangle, moves) / scale);
 
     const Linearisation forces = reactions(l, own, coordinates, moves, changes);
     result.deviance += forces.deviance;
@@ -153,7 +154,8 @@ Linearisations ReducedProblem::linearise_loads(const Genes& genes) const {
         all.emplace_back(LoadLinearisation{l, VectorXd(rows), MatrixXd(rows, genes.size()),
                                            MatrixXd::Zero(rows, whitening.motions.cols()), scale});
     load.residuals << residuals / scale, forces.residuals;
-    load.jacobian << whitening.whiten(model(l).observations() * moves) / scale, forces.jacobian;
+    load.jacobian << whitening.whiten(dense::times(model(l).observations(), moves)) / scale,
+        forces.jacobian;
     load.nuisance.topRows(residuals.size()) = whitening.motions;
   }
   return all;

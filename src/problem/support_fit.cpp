@@ -1,8 +1,6 @@
 #include "src/problem/support_fit.hpp"
 
-#include <Eigen/QR>
-#include <Eigen/SVD>
-
+#include "fem/dense/algebra.hpp"
 #include "src/optimise/polish.hpp"
 
 namespace voxfit {
@@ -93,15 +91,15 @@ MatrixXd SupportFit::adjoint_gradient(const LoadLinearisation& linear, const Mat
                                     adjoint);
     errors.col(j) = load.supports.error_transposed(gradient);
   }
-  const MatrixXd& known = modes_[linear.load].errors;
-  return errors - known * (known.transpose() * errors);
+  dense::project_out(modes_[linear.load].errors, errors);
+  return errors;
 }
 
 void SupportFit::add_mode(Index load, VectorXd error, const Genes& genes) {
   const Experiment& own = problem_->experiments[load];
   Modes& modes = modes_[load];
   error.normalize();
-  error -= modes.errors * (modes.errors.transpose() * error);
+  dense::project_out(modes.errors, error);
   if (!(error.norm() > 0.5)) return;
   error.normalize();
 
@@ -126,12 +124,10 @@ bool SupportFit::add_parameter_modes(const Genes& genes) {
   bool added = false;
   for (const LoadLinearisation& load : all) {
     if (problem_->experiments[load.load].supports.empty()) continue;
-    const Eigen::JacobiSVD<MatrixXd> influences(adjoint_gradient(load, load.jacobian * root, genes),
-                                                Eigen::ComputeThinU);
-    for (Eigen::Index j = 0;
-         j < influences.singularValues().size() && influences.singularValues()(j) > least_influence;
-         ++j) {
-      add_mode(load.load, influences.matrixU().col(j), genes);
+    const auto [influences, errors] = dense::left_singular_pairs(
+        adjoint_gradient(load, dense::times(load.jacobian, root), genes));
+    for (Eigen::Index j = 0; j < influences.size() && influences(j) > least_influence; ++j) {
+      add_mode(load.load, errors.col(j), genes);
       added = true;
     }
   }
@@ -170,7 +166,7 @@ std::optional<Genes> SupportFit::move_boundaries(const Genes& genes) {
     if (modes.amounts.size() == 0) continue;
     const VectorXd residuals = linear.residuals + linear.jacobian * (best - genes);
     const VectorXd change =
-        VectorXd(linear.nuisance.householderQr().solve(-residuals)).tail(modes.amounts.size());
+        dense::least_squares(linear.nuisance, -residuals).tail(modes.amounts.size());
     modes.amounts += change;
     full_->move_supports(linear.load,
                          problem_->experiments[linear.load].supports.error(modes.errors * change));
@@ -184,8 +180,8 @@ MatrixXd SupportFit::boundary_covariance(const Genes& genes) {
   MatrixXd covariance = MatrixXd::Zero(genes.size(), genes.size());
   for (const LoadLinearisation& load : all) {
     if (problem_->experiments[load.load].supports.empty()) continue;
-    const MatrixXd errors = adjoint_gradient(load, load.jacobian * root, genes);
-    covariance += errors.transpose() * errors;
+    const MatrixXd errors = adjoint_gradient(load, dense::times(load.jacobian, root), genes);
+    covariance += dense::transposed_times(errors, errors);
   }
   return covariance;
 }

@@ -10,7 +10,7 @@ FOLDERS = """
     include/voxfit
     kernels/runtime kernels/algebra kernels/elasticity kernels/search kernels/launch
     ea
-    fem/ranks fem/mesh fem/mechanics
+    fem/dense fem/ranks fem/mesh fem/mechanics
     fem/solvers/iteration fem/solvers/direct fem/solvers/substructure fem/solvers/multigrid
     fem/solvers/relaxation fem/solvers/batch fem/solvers
     fem/stepping fem/reduced

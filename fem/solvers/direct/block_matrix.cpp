@@ -52,10 +52,11 @@ Eigen::Matrix3d& BlockMatrix::at(Id row, Id column) {
   return blocks_[&*std::ranges::lower_bound((*pattern_)[row], column) - pattern_->items.data()];
 }
 
-void BlockMatrix::add(std::span<const Id> clique, const Eigen::Ref<const Eigen::MatrixXd>& dense) {
+void BlockMatrix::add(std::span<const Id> clique,
+                      const Eigen::Ref<const Eigen::MatrixXd>& entries) {
   for (Index i = 0; i < clique.size(); ++i) {
     for (Index j = 0; j < clique.size(); ++j)
-      at(clique[i], clique[j]) += dense.block<3, 3>(3 * i, 3 * j);
+      at(clique[i], clique[j]) += entries.block<3, 3>(3 * i, 3 * j);
   }
 }
 

@@ -22,8 +22,8 @@ class BlockMatrix {
   const Eigen::Matrix3d& block(Index item) const { return blocks_[item]; }
   Eigen::Matrix3d& at(Id row, Id column);
 
-  /// `dense` has three rows for each node of the clique.
-  void add(std::span<const Id> clique, const Eigen::Ref<const Eigen::MatrixXd>& dense);
+  /// `entries` has three rows for each node of the clique.
+  void add(std::span<const Id> clique, const Eigen::Ref<const Eigen::MatrixXd>& entries);
   /// Leaves only the diagonal in the row and the column of an entry of a flat field.
   void hold(Id entry);
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/dense/algebra.hpp"
 #include "fem/mechanics/elasticity.hpp"
-#include "fem/solvers/iteration/small_matrices.hpp"
 
 namespace voxfit::fem {
 
@@ -37,8 +37,8 @@ class EigenvalueEstimator {
     diagonal_.push_back(1 / alpha + carried_);
     beside_.push_back(std::sqrt(growth) / alpha);
     carried_ = growth / alpha;
-    found_ =
-        std::min(found_, std::max(extreme_eigenvalues(diagonal_, beside_)[0], least_eigenvalue));
+    found_ = std::min(
+        found_, std::max(dense::extreme_eigenvalues(diagonal_, beside_)[0], least_eigenvalue));
     ++steps_;
     if (diagonal_.size() == longest_lanczos) restart();
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fem/solvers/iteration/small_matrices.hpp"
+#include "fem/dense/algebra.hpp"
 #include "fem/solvers/multigrid/tuning.hpp"
 #include "kernels/launch/launch.hpp"
 
@@ -105,18 +105,19 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
     beside.push_back(std::sqrt(growth));
   }
   // The eigenvalues of D^-1 K average 1, so the highest is at least that.
-  return diagonal.empty() ? 1 : std::max(1.0, extreme_eigenvalues(diagonal, beside)[1]);
+  return diagonal.empty() ? 1 : std::max(1.0, dense::extreme_eigenvalues(diagonal, beside)[1]);
 }
 
 void Multigrid::invert_coarsest() {
   const Index size = 3 * hierarchy_.node_count(levels_.size() - 1);
-  const std::vector<double> inverse = invert_semidefinite(hierarchy_.coarsest_matrix(), size);
+  const Eigen::MatrixXd inverse = dense::invert_semidefinite(
+      Eigen::MatrixXd::Map(hierarchy_.coarsest_matrix().data(), size, size));
   const Index columns = flat_size(levels_.back().solution);
   const auto entry = [](Index unknown) { return entry_of(unknown / 3, unknown % 3); };
   std::vector<double> laid_out(columns * columns);
   for (Index row = 0; row < size; ++row) {
     for (Index column = 0; column < size; ++column) {
-      laid_out[kernels::blocked(entry(row), entry(column), columns)] = inverse[row * size + column];
+      laid_out[kernels::blocked(entry(row), entry(column), columns)] = inverse(column, row);
     }
   }
   coarsest_inverse_ = {*device_, laid_out};

@@ -1,3 +1,4 @@
+#include "fem/dense/algebra.hpp"
 #include "src/base/statistics.hpp"
 #include "src/write/report/parts.hpp"
 
@@ -31,12 +32,12 @@ Json histogram(const Eigen::ArrayXd& residuals, double sigma) {
 
 Json describe_agreement(const Cloud& used, const Frame& frame, const Misfit& misfit, Index most) {
   const Eigen::MatrixXd turn = used.to_physical(frame);
-  const Eigen::MatrixXd values = turn * used.values;
+  const Eigen::MatrixXd values = dense::times(turn, used.values);
   const Eigen::MatrixXd residuals =
-      turn * misfit.residuals.reshaped(used.values.rows(), Eigen::AutoSize);
+      dense::times(turn, misfit.residuals.reshaped(used.values.rows(), Eigen::AutoSize));
   // The measurement in the model's frame: without the fitted rigid motion.
   const Eigen::MatrixXd strained =
-      turn * misfit.samples.reshaped(used.values.rows(), Eigen::AutoSize) - residuals;
+      dense::times(turn, misfit.samples.reshaped(used.values.rows(), Eigen::AutoSize)) - residuals;
   const std::vector<Index> chosen = scattered(used.size(), most);
   Json json{{"count", used.size()}, {"positions", floats(used.positions(Eigen::all, chosen))}};
   for (Index c = 0; c < used.components.size(); ++c) {
