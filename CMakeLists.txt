@@ -4,6 +4,7 @@ project(voxfit VERSION 0.1.0 LANGUAGES C CXX
 
 option(VOXFIT_CUDA "Build the CUDA back end where nvcc is found" ON)
 option(VOXFIT_MPI "Build for mpirun where MPI is found" ON)
+option(VOXFIT_PORTABLE "Make code for every supported CPU and GPU, not only this machine's" OFF)
 option(VOXFIT_PYTHON "Build the Python module" OFF)
 option(VOXFIT_WERROR "Treat warnings as errors" OFF)
 option(VOXFIT_TESTS "Build the tests and the experiments" ON)
@@ -25,6 +26,11 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
                     "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${VOXFIT_WERROR}>>:-Werror>")
 add_link_options(LINKER:--as-needed)
+
+find_program(VOXFIT_CCACHE ccache)
+if(VOXFIT_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${VOXFIT_CCACHE} CACHE STRING "What runs the compiler")
+endif()
 
 if(VOXFIT_CUDA)
   include(cmake/Cuda.cmake)

@@ -7,8 +7,6 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-option(VOXFIT_ALL_GPUS "Make machine code for every supported GPU, as a package needs" OFF)
-
 # Compiling for one architecture takes a third of the time. So a plain build makes machine code only
 # for this machine's cards. Without one it makes PTX, which a driver as new as the toolkit compiles
 # for any card at the first run. CMAKE_CUDA_ARCHITECTURES or $CUDAARCHS overrules all this.
@@ -26,7 +24,7 @@ else()
       list(APPEND cards ${card})
     endif()
   endforeach()
-  if(VOXFIT_ALL_GPUS)
+  if(VOXFIT_PORTABLE)
     # Turing, Ampere and Ada, Hopper, and PTX for whatever is newer.
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   elseif(cards)

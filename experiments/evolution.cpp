@@ -38,7 +38,7 @@ double ackley(const Position& x) {
          std::exp(sum(x, wave) / dimensions);
 }
 
-struct Problem {
+struct TestFunction {
   const char* name;
   double (*function)(const Position&);
   double range;
@@ -47,12 +47,12 @@ struct Problem {
   double published;  ///< the mean best value of Yao, Liu and Lin (1999)
 };
 
-constexpr std::array problems{Problem{"sphere", sphere, 100, 1500, 1e-3, 5.7e-4},
-                              Problem{"Schwefel 2.22", schwefel_2_22, 10, 2000, 1e-4, 8.1e-3},
-                              Problem{"Rastrigin", rastrigin, 5.12, 5000, 1e-3, 4.6e-2},
-                              Problem{"Ackley", ackley, 32, 1500, 1e-3, 1.8e-2}};
+constexpr std::array problems{TestFunction{"sphere", sphere, 100, 1500, 1e-3, 5.7e-4},
+                              TestFunction{"Schwefel 2.22", schwefel_2_22, 10, 2000, 1e-4, 8.1e-3},
+                              TestFunction{"Rastrigin", rastrigin, 5.12, 5000, 1e-3, 4.6e-2},
+                              TestFunction{"Ackley", ackley, 32, 1500, 1e-3, 1.8e-2}};
 
-double best_found(kernels::Device& device, const Problem& problem, std::uint64_t seed) {
+double best_found(kernels::Device& device, const TestFunction& problem, std::uint64_t seed) {
   const double width = 2 * problem.range;
   const auto objective = [&](std::span<const double> genes) {
     Position x{};
@@ -64,7 +64,7 @@ double best_found(kernels::Device& device, const Problem& problem, std::uint64_t
                              .seed = seed,
                              .first_step = 3 / width,
                              .least_step = problem.least_step / width});
-  return population.evolve(ea::on_host(device, objective), problem.search.generations).back();
+  return population.evolve(ea::on_host(device, objective), problem.generations).back();
 }
 
 }  // namespace
@@ -74,13 +74,13 @@ bool evolution(kernels::Device& device, Index runs) {
       "Fast EP, 30 genes, 100 parents, mean best of {} runs\n{:<14} {:>11} {:>9} {:>9} {:>6}\n",
       runs, "function", "generations", "voxfit", "published", "ratio");
   bool all_close = true;
-  for (const Problem& problem : problems) {
+  for (const TestFunction& problem : problems) {
     double mean = 0;
     for (Index run = 0; run < runs; ++run)
       mean += best_found(device, problem, run) / static_cast<double>(runs);
     const double ratio = mean / problem.published;
-    fmt::print("{:<14} {:>11} {:>9.1e} {:>9.1e} {:>6.2f}\n", problem.name,
-               problem.search.generations, mean, problem.published, ratio);
+    fmt::print("{:<14} {:>11} {:>9.1e} {:>9.1e} {:>6.2f}\n", problem.name, problem.generations,
+               mean, problem.published, ratio);
     all_close &= ratio > 1.0 / 3 && ratio < 3;
   }
   return all_close;

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "src/base/progress.hpp"
-#include "src/problem/problem.hpp"
+#include "src/studies/analysis.hpp"
 
 namespace voxfit::experiments {
 namespace {
@@ -127,7 +127,7 @@ nlohmann::json solve(const Path& case_file, double relative_residual) {
         {"seconds", {{"read", reading}, {"setup", setup}, {"solve", watch.lap()}}}}}};
   const std::vector<Point> reactions = load.loading.reactions(mesh, materials, u);
   for (Index b = 0; b < reactions.size(); ++b)
-    result["loads"][load.name]["reactions"][load.boundaries[b].name] = reactions[b];
+    result["loads"][load.name()]["reactions"][load.boundaries[b].name] = reactions[b];
   return result;
 }
 

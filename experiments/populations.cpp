@@ -47,19 +47,21 @@ bool populations(Index largest) {
   fmt::print(
       "Fast EP, ms a generation: the sphere with 32 genes, and a fit of 8 parameters on {} basis "
       "vectors\n",
-      reduced.reduced(0).size());
+      reduced.model(0).size());
   for (const auto& device : devices) {
     const ea::Objective sphere = [&](const ea::Batch& batch) {
       for_each(*device, batch.count,
                kernels::Sphere{batch.gene_count, batch.stride, batch.genes, batch.fitness});
     };
+    ReducedBatch on_device(reduced, *device);
+    const ea::Objective misfit = [&](const ea::Batch& batch) { on_device.evaluate(batch); };
     fmt::print("{} ({})\n{:>12} {:>10} {:>10}\n", device->name(), device->description(),
                "population", "sphere", "fit");
     for (const Index size : {400, 800, 3200, 6400, 25'600, 102'400, 1'000'000}) {
       if (size > largest) break;
       fmt::print("{:>12} {:>10.3f} {:>10.3f}\n", size,
                  milliseconds_a_generation(*device, sphere, 32, size),
-                 milliseconds_a_generation(*device, reduced_objective(reduced, *device), 8, size));
+                 milliseconds_a_generation(*device, misfit, 8, size));
     }
   }
   return true;

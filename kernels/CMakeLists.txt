@@ -20,9 +20,8 @@ endif()
 
 # Each instruction set takes as long to compile as the others. A plain build has SSE2, so that it runs
 # on any x86-64 CPU, and the best set of this machine.
-option(VOXFIT_ALL_CPUS "Make code for every instruction set, as a package needs" OFF)
 set(sets sse2 avx2 avx512)
-if(NOT VOXFIT_ALL_CPUS AND NOT CMAKE_CROSSCOMPILING AND EXISTS /proc/cpuinfo)
+if(NOT VOXFIT_PORTABLE AND NOT CMAKE_CROSSCOMPILING AND EXISTS /proc/cpuinfo)
   file(STRINGS /proc/cpuinfo features REGEX "^flags" LIMIT_COUNT 1)
   if(features MATCHES " avx512vl")
     list(REMOVE_ITEM sets avx2)

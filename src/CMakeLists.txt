@@ -32,6 +32,8 @@ add_custom_command(OUTPUT ${page}
 # A target of its own, since all sources of a target wait for what is generated for any of them.
 add_library(voxfit_page STATIC write/report/page_text.cpp)
 target_include_directories(voxfit_page PRIVATE ${PROJECT_SOURCE_DIR})
+# ccache cannot see the file that the assembler takes in.
+set_target_properties(voxfit_page PROPERTIES CXX_COMPILER_LAUNCHER "")
 target_compile_definitions(voxfit_page PRIVATE VOXFIT_PAGE="${page}")
 set_source_files_properties(write/report/page_text.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${page})

@@ -5,6 +5,7 @@
 #include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/statistics.hpp"
+#include "src/experiment/spline.hpp"
 
 namespace voxfit {
 namespace {
@@ -108,9 +109,10 @@ MatrixXd rigid_at_held(const fem::Entries& held, const fem::Mesh& mesh) {
   const Eigen::AlignedBox3d box = box_of(mesh);
   MatrixXd rigid(held.entries.size(), 6);
   for (Index i = 0; i < held.entries.size(); ++i) {
-    const Eigen::Vector3d along = Eigen::Vector3d::Unit(held.entries[i] % 4);
+    const Eigen::Vector3d along = Eigen::Vector3d::Unit(fem::entry_component(held.entries[i]));
     const Eigen::Vector3d arm =
-        (to_vector(mesh.position(held.entries[i] / 4)) - box.center()) / box.sizes().maxCoeff();
+        (to_vector(mesh.position(fem::entry_node(held.entries[i]))) - box.center()) /
+        box.sizes().maxCoeff();
     rigid.row(i) << along.transpose(), 2 * arm.cross(along).transpose();
   }
   return rigid;
@@ -122,32 +124,37 @@ VectorXd as_mask(const std::vector<bool>& flags) {
 
 }  // namespace
 
-VectorXd MeasuredSupports::Patch::at_held(const Eigen::MatrixX3d& coefficients) const {
-  return to_held[0] * coefficients.col(0) + to_held[1] * coefficients.col(1) +
-         to_held[2] * coefficients.col(2);
-}
-
-/// Covers the boundary's entries in the wanted components, but none that is taken already.
-MeasuredSupports::Patch MeasuredSupports::make_patch(
-    std::shared_ptr<const Spline> spline, const fem::Boundary& boundary, const fem::Mesh& mesh,
-    const fem::Entries& held, const Triple<bool>& wanted, std::vector<bool>& taken) {
-  const std::vector<fem::Id>& nodes = boundary.region.nodes;
-  const Spline::Sparse basis = spline->basis(positions_of(nodes, mesh));
-  Patch patch{std::move(spline), {}};
-  for (fem::Id c = 0; c < 3; ++c) {
-    std::vector<Eigen::Triplet<double>> entries;
-    for (Index i = 0; i < nodes.size() && wanted[c]; ++i) {
-      const auto place =
-          std::ranges::lower_bound(held.entries, 4 * nodes[i] + c) - held.entries.begin();
-      if (!taken[place]) entries.emplace_back(place, i, 1);
-      taken[place] = true;
+/// A spline, and the held entries that it moves.
+struct MeasuredSupports::Patch {
+  /// Covers the boundary's entries in the wanted components, but none that is taken already.
+  Patch(std::shared_ptr<const Spline> field, const fem::Boundary& boundary, const fem::Mesh& mesh,
+        const fem::Entries& held, const Triple<bool>& wanted, std::vector<bool>& taken)
+      : spline(std::move(field)) {
+    const std::vector<fem::Id>& nodes = boundary.region.nodes;
+    const Spline::Sparse basis = spline->basis(positions_of(nodes, mesh));
+    for (fem::Id c = 0; c < 3; ++c) {
+      std::vector<Eigen::Triplet<double>> entries;
+      for (Index i = 0; i < nodes.size() && wanted[c]; ++i) {
+        const auto place = std::ranges::lower_bound(held.entries, fem::entry_of(nodes[i], c)) -
+                           held.entries.begin();
+        if (!taken[place]) entries.emplace_back(place, i, 1);
+        taken[place] = true;
+      }
+      Spline::Sparse placing(std::ssize(held.entries), std::ssize(nodes));
+      placing.setFromTriplets(entries.begin(), entries.end());
+      to_held[c] = placing * basis;
     }
-    Spline::Sparse placing(std::ssize(held.entries), std::ssize(nodes));
-    placing.setFromTriplets(entries.begin(), entries.end());
-    patch.to_held[c] = placing * basis;
   }
-  return patch;
-}
+
+  VectorXd at_held(const Eigen::MatrixX3d& coefficients) const {
+    return to_held[0] * coefficients.col(0) + to_held[1] * coefficients.col(1) +
+           to_held[2] * coefficients.col(2);
+  }
+
+  std::shared_ptr<const Spline> spline;
+  /// For each component, from the spline's coefficients to the held entries.
+  std::array<Spline::Sparse, 3> to_held;
+};
 
 MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
                                    const std::vector<fem::Boundary>& boundaries,
@@ -171,8 +178,8 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
     for (Index c = 0; c < 3; ++c)
       fixed[c] = boundary.displacement[c] && !boundary.varying[c] && used.covers(c);
     if (fixed == Triple<bool>{}) continue;
-    const Patch patch = make_patch(smooth_near(boundary.region, scatter, mesh, robust).first,
-                                   boundary, mesh, held, fixed, taken);
+    const Patch patch(smooth_near(boundary.region, scatter, mesh, robust).first, boundary, mesh,
+                      held, fixed, taken);
     smoothed += patch.at_held(patch.spline->coefficients());
   }
   const VectorXd anchored = as_mask(taken);
@@ -180,8 +187,8 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
     if (!boundaries[b].varies()) continue;
     auto [spline, gap] = smooth_near(boundaries[b].region, scatter, mesh, robust);
     gaps_.push_back({b, gap});
-    const Patch& patch = patches_.emplace_back(
-        make_patch(std::move(spline), boundaries[b], mesh, held, boundaries[b].varying, taken));
+    const Patch& patch = *patches_.emplace_back(std::make_shared<const Patch>(
+        std::move(spline), boundaries[b], mesh, held, boundaries[b].varying, taken));
     smoothed += patch.at_held(patch.spline->coefficients());
   }
   const VectorXd driven = as_mask(taken) - anchored;
@@ -201,17 +208,18 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
 
 Index MeasuredSupports::error_size() const {
   Index size = misalignments_.cols();
-  for (const Patch& patch : patches_) size += patch.spline->coefficients().size();
+  for (const auto& patch : patches_) size += patch->spline->coefficients().size();
   return size;
 }
 
 VectorXd MeasuredSupports::error(const VectorXd& normal) const {
   VectorXd held = misalignments_ * normal.head(misalignments_.cols());
   Eigen::Index next = misalignments_.cols();
-  for (const Patch& patch : patches_) {
-    const Eigen::Index count = patch.spline->coefficients().rows();
-    held += widening *
-            patch.at_held(patch.spline->error(normal.segment(next, 3 * count).reshaped(count, 3)));
+  for (const auto& patch : patches_) {
+    const Eigen::Index count = patch->spline->coefficients().rows();
+    held +=
+        widening *
+        patch->at_held(patch->spline->error(normal.segment(next, 3 * count).reshaped(count, 3)));
     next += 3 * count;
   }
   return held;
@@ -221,11 +229,11 @@ VectorXd MeasuredSupports::error_transposed(const VectorXd& held) const {
   VectorXd normal(error_size());
   normal.head(misalignments_.cols()) = misalignments_.transpose() * held;
   Eigen::Index next = misalignments_.cols();
-  for (const Patch& patch : patches_) {
-    Eigen::MatrixX3d gathered(patch.spline->coefficients().rows(), 3);
-    for (Index c = 0; c < 3; ++c) gathered.col(c) = patch.to_held[c].transpose() * held;
+  for (const auto& patch : patches_) {
+    Eigen::MatrixX3d gathered(patch->spline->coefficients().rows(), 3);
+    for (Index c = 0; c < 3; ++c) gathered.col(c) = patch->to_held[c].transpose() * held;
     normal.segment(next, gathered.size()) =
-        widening * patch.spline->error_transposed(gathered).reshaped();
+        widening * patch->spline->error_transposed(gathered).reshaped();
     next += gathered.size();
   }
   return normal;

@@ -6,7 +6,6 @@
 
 #include "fem/mechanics/loading.hpp"
 #include "src/experiment/observation.hpp"
-#include "src/experiment/spline.hpp"
 
 namespace voxfit {
 
@@ -36,19 +35,9 @@ class MeasuredSupports {
   bool flat() const { return flat_; }
 
  private:
-  struct Patch {
-    std::shared_ptr<const Spline> spline;
-    /// For each component, from the coefficients to the held entries.
-    std::array<Spline::Sparse, 3> to_held;
+  struct Patch;
 
-    Eigen::VectorXd at_held(const Eigen::MatrixX3d& coefficients) const;
-  };
-
-  static Patch make_patch(std::shared_ptr<const Spline> spline, const fem::Boundary& boundary,
-                          const fem::Mesh& mesh, const fem::Entries& held,
-                          const Triple<bool>& wanted, std::vector<bool>& taken);
-
-  std::vector<Patch> patches_;
+  std::vector<std::shared_ptr<const Patch>> patches_;
   /// Likely rigid motions of the measured entries against the other supports.
   Eigen::MatrixXd misalignments_;
   std::vector<Gap> gaps_;

@@ -27,12 +27,13 @@ TEST(Case, AnOverrideReplacesTheWholeValueAndCreatesTables) {
       parse({"material.bone.E=12000", "load.push.boundary.top.displacement={ y = 2 }",
              "search.seed = 5", "image.parts=Spanning", "material.'a.b'={label=1,E=2,nu=0}"});
   EXPECT_EQ(spec.materials[0].name, "a.b");
-  EXPECT_EQ(spec.materials[1][Constant::modulus].high, 12000);
+  EXPECT_EQ(spec.materials[1].constants[Material::modulus].high, 12000);
   EXPECT_THAT(spec.loads[0].boundaries[0].displacement, testing::ElementsAre(free, 2, free));
   EXPECT_EQ(spec.search.seed, 5);
   EXPECT_EQ(spec.image.parts, KeptParts::spanning);
-  EXPECT_EQ(parse_case(spec.text, "x").materials[1][Constant::modulus].low, 12000);
-  EXPECT_EQ(parse({"material.bone.E.max=2000"}).materials[0][Constant::modulus].low, 1000);
+  EXPECT_EQ(parse_case(spec.text, "x").materials[1].constants[Material::modulus].low, 12000);
+  EXPECT_EQ(parse({"material.bone.E.max=2000"}).materials[0].constants[Material::modulus].low,
+            1000);
 }
 
 TEST(Case, EqualEndsMeanFixed) {

@@ -62,7 +62,7 @@ struct DrawnFit {
   explicit DrawnFit(const Draw& draw) : image(draw.image()) {
     const Analysis unmeasured = analysis(image, {});
     const SolveResult truth =
-        solve(unmeasured, unmeasured.parameters.materials(Eigen::Vector3d(0.3, 0.7, 0.6)),
+        solve(unmeasured, unmeasured.problem.parameters.materials(Eigen::Vector3d(0.3, 0.7, 0.6)),
               *kernels::open_cpu(1));
     Noise noise(1e-4, 0);
     table = probe(*unmeasured.problem.specimen, truth.loads[0].displacements,
@@ -92,7 +92,8 @@ TEST_P(OnDevice, TheOperatorIsSymmetricAndLeavesRigidMotionsFree) {
     fem::Solver solver(device(), mesh);
     const auto forces_of = [&](const fem::Field& field) {
       fem::DoubleVector forces = solver.zero_vector();
-      solver.subtract_product(draw.materials(), fem::DoubleVector(device(), field), forces);
+      solver.stiffness().subtract_product(draw.materials(), fem::DoubleVector(device(), field),
+                                          forces);
       return as_vector(forces.download(), mesh.node_count());
     };
     const fem::Field u = random_field(mesh.node_count(), seed);

@@ -27,7 +27,8 @@ function(add_codecs library folder)
   add_library(${library} STATIC ${built_in})
   target_include_directories(${library} PRIVATE ${includes})
   target_compile_definitions(${library} PRIVATE VOXFIT_CODEC_FOLDER="${folder}")
-  set_target_properties(${library} PROPERTIES UNITY_BUILD OFF)
+  # ccache cannot see the files that the assembler takes in.
+  set_target_properties(${library} PROPERTIES UNITY_BUILD OFF CXX_COMPILER_LAUNCHER "")
 
   foreach(codec IN LISTS codecs)
     add_executable(${library}_${codec} ${${codec}_sources})
