@@ -3,8 +3,9 @@
 namespace voxfit {
 namespace {
 
-/// Never change this: it lets jobs resume that release 1 stopped.
-Checksum checksum_of_release_1(const Analysis& analysis) {
+/// Of the mesh, the loads and the points that were made of the inputs. It is all that release 1
+/// stored, so never change it: jobs that release 1 stopped resume by it.
+Checksum checksum_of_model(const Analysis& analysis) {
   const Specimen& specimen = *analysis.problem.specimen;
   const fem::Mesh& mesh = specimen.mesh;
   Checksum sum =
@@ -34,9 +35,9 @@ Identity identity_of(const Analysis& analysis, const Options& options, const Des
   const auto with_options = [design, sweep_accuracy = accuracy](Checksum inputs) {
     return design == nullptr ? inputs : checksum(inputs, design->identity(), sweep_accuracy);
   };
-  Identity identity{with_options(analysis.provenance.checksum), std::nullopt};
-  if (resume) identity.of_release_1 = with_options(checksum_of_release_1(analysis));
-  return identity;
+  // The mesh counts too, since another version may make another one of the same inputs.
+  const Checksum model = checksum_of_model(analysis);
+  return {with_options(checksum(analysis.provenance.checksum, model)), with_options(model)};
 }
 
 }  // namespace voxfit

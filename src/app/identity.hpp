@@ -10,8 +10,8 @@ namespace voxfit {
 struct Identity {
   /// Of the whole case, all data that it names, and the options that decide the answer.
   Checksum checksum;
-  /// What release 1 stored for the same run. Only worked out for a run that is to resume.
-  std::optional<Checksum> of_release_1;
+  /// What release 1 stored for the same run.
+  Checksum of_release_1;
 };
 
 /// Needs the whole mesh. `design` is that of a sweep, and null for a fit.

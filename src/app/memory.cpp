@@ -29,7 +29,7 @@ std::size_t solver_bytes(const Analysis& analysis) {
                              field_bytes * (analysis.problem.experiments.size() - 1)) *
                                 mesh.node_count();
   if (analysis.spec.solver.options.method != fem::Method::relaxation) return bytes;
-  // It stores the void too, and builds its load and its start on the host.
+  // Relaxation stores the void too, and builds its load and its start on the host.
   return bytes + 100 * (mesh.size[0] + 1) * (mesh.size[1] + 1) * (mesh.size[2] + 1);
 }
 
@@ -74,7 +74,8 @@ std::size_t search_bytes(const Analysis& analysis, Command command) {
                                      : 0);
 }
 
-/// Tried on the real image, since pores close and struts break as it is coarsened.
+/// The least `coarsen` with which the command fits the limit. Each is tried on the real image,
+/// since pores close and struts break as it is coarsened.
 std::optional<Index> coarsen_that_fits(const Analysis& analysis, Command command, std::size_t limit,
                                        const Arrays& arrays) {
   if (limit <= program_bytes) return std::nullopt;

@@ -15,8 +15,8 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr Index fewest_points = 12;
-/// The fit sees the points that made the guess again. A prior this much wider than the spline's own
-/// error leaves the last word to the fit, so that they do not count twice.
+/// The points that made the first guess are in the fit's misfit too. So that they do not count
+/// twice, the prior of the guess is this much wider than the spline's own error.
 constexpr double widening = 3;
 
 /// The measured field in the mesh's frame.

@@ -45,7 +45,8 @@ Cloud without_zeros(const Cloud& cloud, const std::vector<fem::Boundary>& bounda
   return cloud.subset(kept);
 }
 
-/// Moves the points that lie on a surface there, and returns those in the solid.
+/// Makes the sampler for the points that lie in the solid, and returns their numbers. Points of a
+/// surface get their depth from it.
 std::vector<Index> sample_points(Cloud& cloud, const fem::Mesh& mesh, fem::Sampler& sampler) {
   const Locator locator(mesh, cloud.surface);
   std::vector<Index> inside;
@@ -61,7 +62,8 @@ std::vector<Index> sample_points(Cloud& cloud, const fem::Mesh& mesh, fem::Sampl
   return inside;
 }
 
-/// Where the specimen goes on beyond the crop, a window there held solid that the model lacks.
+/// The same for windows. One that crosses a cut of the crop is dropped, since it was measured on
+/// solid that the mesh lacks.
 std::vector<Index> sample_windows(const Cloud& cloud, double edge, const fem::Mesh& mesh,
                                   const Frame& frame, fem::Sampler& sampler) {
   const Eigen::Vector3d voxel = to_vector(mesh.spacing) / frame.coarsening;

@@ -67,7 +67,8 @@ Eigen::Vector3d relative_displacement(const End& own, const End& other) {
   return own.displacement - other.displacement - rotation.cross(own.position - other.position);
 }
 
-/// Between the mean positions, but a grip moves as one, and strains the specimen from its edge on.
+/// The length that is strained: between the ends' mean positions, or from the inner edge of an end
+/// that is a grip, since that moves as one.
 double gauge_length(const std::vector<End>& ends, Index axis, double spacing) {
   const auto position = [&](const End& own, const End& other) {
     const bool lower = own.position(axis) < other.position(axis);
@@ -133,8 +134,8 @@ double critical_strain(const Specimen& specimen, const FailureSpec& failure,
   }
   strains.resize(count);
   const fem::Communicator& comm = specimen.mesh.comm();
-  // Positive numbers sort as their bits do, so two counts find it without moving them between
-  // ranks.
+  // Positive numbers sort as their bits do. So histograms of the upper and then the lower 16 bits
+  // find the quantile, and no strain moves between ranks.
   double above = std::floor(failure.fraction * static_cast<double>(comm.count(count)));
   std::uint32_t bits = 0;
   for (const int shift : {16, 0}) {

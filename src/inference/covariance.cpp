@@ -16,7 +16,8 @@ constexpr double least_structure = 0.05;
 /// Residuals this far below the noise are those of exact data, and their structure is the solver's.
 constexpr double least_level = 0.1;
 
-/// Nothing that is estimated from the residuals may narrow an error bar.
+/// The root of R (I + A) R'. Negative eigenvalues of A are dropped, since nothing that is estimated
+/// from the residuals may narrow an error bar.
 MatrixXd widened(const MatrixXd& root, const MatrixXd& added) {
   const auto [values, vectors] = dense::eigenpairs(added);
   const VectorXd factors = (1 + values.array().max(0)).sqrt();

@@ -31,7 +31,8 @@ double temperature_of(const ReducedProblem& reduced, const Genes& optimum,
   return widening < 1.001 ? 1 : widening * widening;
 }
 
-/// A basin that the reduced model overrates by a few units gets no draws, and so no check.
+/// Solves at every basin that might hold draws. One whose chi2 the reduced problem puts a few units
+/// too high would get no draws, and so would never be checked.
 void visit_basins(const Genes& optimum, const ReducedProblem& reduced, Training& training,
                   double temperature, const Solution& solution) {
   const double best = reduced.chi(optimum, optimum);

@@ -1,4 +1,5 @@
-// The circumstances of a run. Only the deadline can change its answer.
+// The devices, ranks, memory, journal and deadline of a run. Of these, only the deadline can change
+// the run's answer.
 #pragma once
 
 #include "fem/solvers/iteration/convergence.hpp"
@@ -22,12 +23,13 @@ struct Job {
   fem::Resources resources = {};
   /// All ranks that work on the job. They run the same code on the same numbers.
   fem::Communicator comm = {};
-  /// The same where each holds the whole model, and they deal out its solves; otherwise alone.
+  /// Those ranks again, where each holds the whole mesh and they deal out the solves. Where they
+  /// split the mesh, this is the one rank alone.
   fem::Communicator spread = {};
   /// The clock for the deadline, and for the speeds by which work is dealt to devices.
   fem::TimeSource now = fem::real_time;
 
-  /// All ranks must ask together.
+  /// Whether the deadline has passed on any rank, so all ranks must ask together.
   bool out_of_time() const { return fem::Deadline{deadline, comm, now}.passed(); }
   bool out_of_time_here() const { return fem::Deadline{deadline, {}, now}.passed(); }
 
@@ -52,7 +54,7 @@ struct Job {
     require_agreement(key);
     if (journal != nullptr && journal->recall(key, outputs...)) return false;
     work();
-    // The deadline may have cut it short.
+    // A step that the deadline may have cut short is not stored.
     if (journal != nullptr && !out_of_time()) journal->record(key, outputs...);
     return true;
   }

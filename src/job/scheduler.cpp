@@ -9,8 +9,8 @@
 
 namespace voxfit {
 
-/// Its share of what is left. Nothing, where the fastest would finish all of that before it had
-/// finished one granule.
+/// A device's share of the items that are left, by its speed. It gets none where the fastest device
+/// would finish them all before this one had finished a granule.
 Scheduler::Index Scheduler::pool_for(Index device, Index left) const {
   if (capacities_.size() == 1) return std::min(left, capacities_[0]);
   const double speed = speeds_[device];

@@ -50,7 +50,8 @@ Search::Search(Surrogate& surrogate, const SearchSpec& spec, kernels::Device& de
 Genes Search::improve(const Genes& incumbent) {
   Genes best = polished(incumbent);
   if (!spec_.in_full) {
-    // With a polish to finish the job, a fresh population is an independent look for other basins.
+    // The polish finds the bottom of the known basin, so each round can start from a fresh
+    // population, which may find another.
     if (spec_.polish && !log_.rounds.empty()) population_.scatter();
     Index evaluations = population_.evaluations() + spec_.population;
     for (const double lowest : evolve_on(*surrogate_, population_, spec_.generations, *job_)) {
@@ -104,7 +105,8 @@ Genes Search::polished(const Genes& genes) const {
   return spec_.polish ? polish(surrogate_->least_squares(), genes) : genes;
 }
 
-/// The weights follow the residuals, and the optimum follows the weights.
+/// Reweighs and polishes in turn until neither gains, since robust weights depend on the residuals
+/// and the optimum on the weights.
 Genes Search::settle_weights(Genes genes) {
   for (int step = 0; step < 50; ++step) {
     surrogate_->reweigh(genes);

@@ -39,7 +39,7 @@ FullBatch::FullBatch(const ReducedProblem& reduced, Index most)
   const Job& job = *job_;
   std::vector<Index> capacities;
   for (kernels::Device* own : job.devices_with(device)) {
-    // The first device was chosen with room for the least.
+    // The first device was only chosen because it has room for one block of candidates.
     const Index capacity = std::max(capacity_of(*own, reduced.problem().mesh(), job, most),
                                     own == &device ? kernels::block_size : 0);
     if (capacity == 0) continue;

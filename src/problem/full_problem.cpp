@@ -84,7 +84,8 @@ LoadSolution FullProblem::solve_once(fem::DoubleVector& u, const fem::Accuracy& 
   fem::Field field;
   const auto states = step(key(accuracy), {&u, 1}, field, [&](Index) {
     const fem::Convergence state = solver_.solve(u, accuracy);
-    // The host's copy of the solution would otherwise be the peak.
+    // The solver's scratch and the host's copy of the solution would together set the peak of
+    // memory.
     if (accuracy.reduction == 0) solver_.release_scratch();
     return state;
   });

@@ -6,7 +6,8 @@
 namespace voxfit {
 namespace {
 
-/// A mode only steers; the solves that follow it are exact.
+/// The tolerance of the solves for a mode. It can be rough, since a mode only proposes a move of
+/// the boundaries, and the solves after that move are exact.
 constexpr double mode_tolerance = 3e-3;
 /// In chi2: half a standard error. Less is not worth the new basis that moved boundaries need.
 constexpr double least_move_gain = 0.25;
@@ -141,7 +142,7 @@ void SupportFit::add_modes(const Genes& genes) {
     const Linearisation misfit = condense(all);
     const Genes move = polish(misfit, genes) - genes;
     const double squares = (misfit.residuals + misfit.jacobian * move).squaredNorm();
-    // Noise alone lets a mode gain a little.
+    // Even a mode that fits only noise lowers chi2 by about 1, so a gain of a few ends the search.
     if (last - squares < 3 + 1e-3 * squares) break;
     last = squares;
     for (const LoadLinearisation& load : all) {

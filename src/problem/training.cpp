@@ -97,7 +97,8 @@ ReducedError Training::step_at_worst(Index k, const Eigen::MatrixXd& also) {
   if (also.size() > 0) candidates.rightCols(also.cols()) = also;
   const Responses before = ReducedBatch(*reduced_, reduced_->full().device()).responses(candidates);
   Eigen::ArrayXd errors = estimates(k, candidates);
-  // The same error of the field is a larger share of a small chi2, so every other step looks there.
+  // The same error of the field is a larger share of a small chi2. So every second step divides the
+  // estimates by chi, which favours candidates that fit well.
   const Eigen::ArrayXd deviances = reduced_->deviances(before).colwise().sum();
   if (steps_[k]++ % 2 == 1) errors /= (deviances - std::min(deviances.minCoeff(), 0.0) + 10).sqrt();
   Index worst = 0;

@@ -40,7 +40,8 @@ Basis build_basis(const Design& design, double accuracy, Training& training) {
 
   ReducedError& error = basis.error;
   for (Index round = 0; training.converged(); ++round) {
-    // One step mends only a part of the error that is left.
+    // A training step shows only a part of the error that is left, so training aims at a quarter of
+    // the accuracy, and four times lower in each further round.
     const bool covered = training.cover_ranges(
         std::ldexp(accuracy, -2 - 2 * static_cast<int>(round)), design.sample(128, round));
     error = {};

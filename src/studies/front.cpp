@@ -7,12 +7,14 @@
 namespace voxfit {
 namespace {
 
-/// No polish finishes a front, so it gets at least these where they are cheap.
+/// A front has no polish, so on the reduced problem, where generations are cheap, it gets at least
+/// this many.
 constexpr Index least_reduced_generations = 1000;
 constexpr int most_fronts = 8;
 
-/// Without the sets that buy a gain within rounding in one load with a real loss in another, as
-/// where a load leaves the scale of the moduli open.
+/// The population's Pareto front, less the sets that are only on it by rounding: those that another
+/// set beats by over 1 in total, and matches to 0.01 in every load. A load that leaves the scale of
+/// the moduli open makes many such.
 std::vector<ea::Individual> front_of(ea::Population& population) {
   const std::vector<ea::Individual> exact = ea::pareto_front(population.download());
   const auto as_good = [](double other, double own) { return other <= own + 0.01; };

@@ -30,15 +30,15 @@ Evaluator reduced_evaluator(const ReducedProblem& reduced, kernels::Device& devi
   for (kernels::Device* own : job.devices_with(device))
     capacities.push_back(batches->emplace_back(reduced, *own, job).capacity());
   const Index height = reduced.response_rows();
-  const Evaluator here =
-      [=, scheduler = Scheduler(capacities, kernels::block_size, job.now)](const MatrixXd& genes) mutable {
-        Responses responses(height, genes.cols());
-        scheduler.deal(genes.cols(), [&](Index own, Index first, Index count) {
-          responses.middleCols(first, count) =
-              (*batches)[own].responses(genes.middleCols(first, count));
-        });
-        return responses;
-      };
+  const Evaluator here = [=, scheduler = Scheduler(capacities, kernels::block_size, job.now)](
+                             const MatrixXd& genes) mutable {
+    Responses responses(height, genes.cols());
+    scheduler.deal(genes.cols(), [&](Index own, Index first, Index count) {
+      responses.middleCols(first, count) =
+          (*batches)[own].responses(genes.middleCols(first, count));
+    });
+    return responses;
+  };
   return [=, &job](const MatrixXd& genes) { return spread_columns(job.comm, genes, height, here); };
 }
 
@@ -63,7 +63,7 @@ void write_rows(const Design& design, Index block, const Evaluator& evaluate,
     job.progress(fmt::format("{} of {} rows written", rows, design.size()));
     const MatrixXd outputs =
         sweep_outputs(reduced, evaluate(design.genes(rows, std::min(block, design.size() - rows))));
-    // The deadline leaves solves undone.
+    // A block whose solves the deadline cut short is not written.
     if (job.out_of_time() && outputs.hasNaN()) break;
     const MatrixXd values = design.values(rows, outputs.cols());
     MatrixXd whole(values.rows() + outputs.rows(), outputs.cols());

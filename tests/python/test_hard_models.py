@@ -125,17 +125,25 @@ def test_a_box_of_more_than_2_to_the_31_voxels(tmp_path):
     assert b'Origin="1288.5 1289.5 1287.5"' in (tmp_path / "out/a.vti").read_bytes()
 
 
-# Beyond a contrast of 1e4 a batch of full solves may leave out a row, and then says so.
 @pytest.mark.parametrize(
-    ("evaluation", "contrast", "must_solve"),
-    [("reduced", 1e9, True), ("full", 1e4, True), ("full", 1e9, False)],
+    ("evaluation", "contrast", "shape"),
+    [
+        ("reduced", 1e9, (9, 2, 3)),
+        ("full", 1e4, (9, 2, 3)),
+        ("full", 1e7, (9, 2, 3)),
+        ("full", 1e9, (9, 2, 3)),
+        ("full", 1e6, (30, 2, 2)),
+    ],
 )
-def test_a_sweep_over_a_high_contrast(evaluation, contrast, must_solve):
+def test_a_sweep_over_a_high_contrast(evaluation, contrast, shape):
     ends = {"low": {"face": "z-", "displacement": CLAMP}, "high": {"face": "z+", **PUSH}}
-    specimen = Specimen(1 + np.indices((9, 2, 3))[0] // 3 % 2, (1, 1, 1), ends)
+    specimen = Specimen(1 + np.indices(shape)[0] // 3 % 2, (1, 1, 1), ends)
     case = specimen.case([({"min": 1, "max": contrast}, 0.3), (1, 0.3)])
     result = quietly(voxfit.sweep, case, grid=10, overrides={"search.evaluation": evaluation})
     rows = result.tables["sweep"]
     expected = [specimen.solve([(own, 0.3), (1, 0.3)])[1]["high"][2] for own in rows["m00.E"]]
-    assert result.converged or not must_solve, result.warnings
-    assert not result.converged or rows["a.high.fz"] == pytest.approx(expected, rel=2e-3)
+    assert result.converged, result.warnings
+    # A batch is held to the same 0.05% as a single solve. That is the error of the forces' sum, and
+    # either end may be off by a little more.
+    assert rows["a.high.fz"] == pytest.approx(expected, rel=7e-4)
+    assert -rows["a.low.fz"] == pytest.approx(expected, rel=7e-4)

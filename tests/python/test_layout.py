@@ -83,9 +83,12 @@ def test_a_folder_sees_nothing_of(folder, unseen):
 def test_the_manual_lists_the_folders_in_their_order():
     text = (ROOT / "docs/architecture.md").read_text()
     listed = re.findall(r"^\| `([a-z/]+)/` \|", text, re.MULTILINE)
-    assert listed == [folder for folder in FOLDERS if folder in listed]
-    for folder in FOLDERS:
-        assert any(f"{folder}/".startswith(f"{own}/") for own in listed), folder
+    rows = [
+        max(place for place, own in enumerate(listed) if f"{folder}/".startswith(f"{own}/"))
+        for folder in FOLDERS
+    ]
+    assert rows == sorted(rows)
+    assert set(rows) == set(range(len(listed)))
 
 
 def test_every_code_is_used_and_explained():
