@@ -1,5 +1,3 @@
-add_subdirectory(read/images/codecs)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "/codecs/|/page_text")
 add_library(voxfit_library STATIC ${sources})
@@ -10,7 +8,7 @@ target_link_libraries(voxfit_library
   PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} voxfit_codecs voxfit_page
           hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
-# that share them are joined.
+# that share them are joined. Larger units would be slower again.
 function(join_sources group pattern)
   list(FILTER sources INCLUDE REGEX "^(${pattern})")
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
@@ -21,7 +19,11 @@ join_sources(models "specimen/|parameters/|experiment/|base/statistics")
 join_sources(fits "job/|optimise/|problem/|inference/|diagnostics/|studies/")
 join_sources(readers "case/|read/|base/files|experiment/measured_file")
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
-target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1> )
+# The hot loops are in kernels/ and fem/, but for the sparse solves of the spline.
+target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(experiment/spline.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+add_subdirectory(read/images/codecs)
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 file(GLOB page_sources CONFIGURE_DEPENDS write/report/page/*)

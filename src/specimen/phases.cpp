@@ -80,7 +80,9 @@ Range modulus_range(const MaterialSpec& material, double density) {
     const Range& range = material.constants[c];
     for (Index k = 0, count = corners.size(); k < count; ++k) {
       corners[k].values[c] = range.low;
-      if (range.fitted()) corners.emplace_back(Material(corners[k])).values[c] = range.high;
+      if (!range.fitted()) continue;
+      corners.push_back(corners[k]);
+      corners.back().values[c] = range.high;
     }
   }
   Range moduli{HUGE_VAL, 0};

@@ -29,10 +29,10 @@ struct Findings {
   const Problem& problem() const { return analysis.problem; }
 
   Record& record() {
-    return std::visit([](Record& own) -> Record& { return own; }, result);
+    return *std::visit([](Record& own) { return &own; }, result);
   }
   const Record& record() const {
-    return std::visit([](const Record& own) -> const Record& { return own; }, result);
+    return *std::visit([](const Record& own) { return &own; }, result);
   }
   /// Null for another command.
   const FitResult* fit() const { return std::get_if<FitResult>(&result); }

@@ -10,7 +10,9 @@ from trials import quietly
 
 TOP = "load.push.boundary.top"
 MEASURED = "load.push.measured"
-ONE_MATERIAL = {"all": {"grey": [1, 2], "E": {"min": 100, "max": 30000}, "nu": {"min": 0, "max": 0.45}}}
+ONE_MATERIAL = {
+    "all": {"grey": [1, 2], "E": {"min": 100, "max": 30000}, "nu": {"min": 0, "max": 0.45}}
+}
 
 
 def codes(result):

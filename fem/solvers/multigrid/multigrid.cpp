@@ -115,10 +115,9 @@ void Multigrid::invert_coarsest() {
   const Index columns = flat_size(levels_.back().solution);
   const auto entry = [](Index unknown) { return entry_of(unknown / 3, unknown % 3); };
   std::vector<double> laid_out(columns * columns);
-  for (Index row = 0; row < size; ++row) {
-    for (Index column = 0; column < size; ++column) {
-      laid_out[kernels::blocked(entry(row), entry(column), columns)] = inverse(column, row);
-    }
+  for (Index i = 0; i < size; ++i) {
+    for (Index j = 0; j < size; ++j)
+      laid_out[kernels::blocked(entry(i), entry(j), columns)] = inverse(j, i);
   }
   coarsest_inverse_ = {*device_, laid_out};
 }
