@@ -25,6 +25,8 @@ constexpr unsigned char canary = 0xFE;
 constexpr std::size_t alignment = 256;
 /// Every launch opens and closes the memory, which takes a time for each of its pages.
 constexpr std::size_t huge_page = std::size_t{2} << 20;
+/// Only a buffer of the same size reuses a freed one's addresses, but any may use its memory.
+constexpr std::size_t address_space = std::size_t{2} << 30;
 
 std::size_t whole_pages(std::size_t bytes) { return (bytes / huge_page + 1) * huge_page; }
 
@@ -48,18 +50,21 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
 
   std::string name() const override { return "checking"; }
   std::string description() const override { return "GPU launch shapes on the CPU"; }
-  std::size_t memory() const override { return options_.memory - used_; }
+  std::size_t memory() const override { return options_.memory - held_; }
 
   void* allocate(std::size_t bytes) override {
     if (--options_.failing_allocation == 0) throw kernels::DeviceError("an allocation failed");
+    if (footprint(bytes) > memory())
+      throw kernels::DeviceError("the checking back end is out of memory");
     unsigned char* data = arena_ + used_;
     if (auto spare = spare_.extract(footprint(bytes))) {
       data = spare.mapped();
-    } else if (footprint(bytes) > memory()) {
-      throw kernels::DeviceError("the checking back end is out of memory");
+    } else if (used_ + footprint(bytes) > address_space) {
+      throw kernels::DeviceError("the checking back end is out of addresses");
     } else {
       used_ += footprint(bytes);
     }
+    held_ += footprint(bytes);
     const Access access(*this);
     std::memset(data, poison, bytes);
     std::memset(data + bytes, canary, footprint(bytes) - bytes);
@@ -76,6 +81,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
         << "a kernel wrote past a buffer of " << bytes << " bytes";
     std::memset(data, poison, bytes);
     spare_.emplace(footprint(bytes), data);
+    held_ -= footprint(bytes);
   }
 
   void upload(void* to, const void* from, std::size_t bytes) override {
@@ -166,7 +172,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
     CheckingDevice* device_;
   };
 
-  std::size_t mapped_bytes() const { return whole_pages(options_.memory) + huge_page; }
+  static std::size_t mapped_bytes() { return whole_pages(address_space) + huge_page; }
   void protect(int rights) { mprotect(arena_, whole_pages(used_), rights); }
 
   static std::size_t footprint(std::size_t bytes) { return (bytes / alignment + 2) * alignment; }
@@ -183,7 +189,8 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   void* mapped_;
   unsigned char* arena_;
   int accesses_ = 0;
-  std::size_t used_ = 0;
+  std::size_t used_ = 0;  ///< of the address space
+  std::size_t held_ = 0;  ///< of the memory
   std::optional<std::vector<std::function<void()>>> recording_;
   std::map<const unsigned char*, std::size_t> live_;
   std::multimap<std::size_t, unsigned char*> spare_;

@@ -46,6 +46,14 @@ TEST(CheckingBackEnd, FreshMemoryIsNaN) {
   EXPECT_TRUE(std::isnan(Buffer<float>(*device, 3).download()[2]));
 }
 
+TEST(CheckingBackEnd, FreedMemoryServesABufferOfAnotherSize) {
+  const auto device = open_checking({.memory = 10'000});
+  for (const std::size_t floats : {1000U, 2000U, 1500U})
+    EXPECT_EQ(Buffer<float>(*device, floats).size(), floats);
+  EXPECT_EQ(device->memory(), 10'000);
+  EXPECT_THROW(Buffer<float>(*device, 2500), kernels::DeviceError);
+}
+
 TEST(CheckingBackEndDeathTest, TheHostCannotTouchDeviceMemory) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto device = open_checking();
