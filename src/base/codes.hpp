@@ -58,13 +58,16 @@ inline constexpr Code amplitude_mismatch{"amplitude-mismatch"};
 inline constexpr Code few_degrees_of_freedom{"few-degrees-of-freedom"};
 inline constexpr Code high_chi2{"high-chi2"};
 inline constexpr Code reaction_mismatch{"reaction-mismatch"};
+inline constexpr Code side_force{"side-force"};
 inline constexpr Code structured_residuals{"structured-residuals"};
 inline constexpr Code unequal_noise{"unequal-noise"};
 inline constexpr Code weighted_chi2{"weighted-chi2"};
+inline constexpr Code wild_points{"wild-points"};
 
 // What is inferred from them.
 inline constexpr Code at_bound{"at-bound"};
 inline constexpr Code halves_disagree{"halves-disagree"};
+inline constexpr Code loads_disagree{"loads-disagree"};
 inline constexpr Code not_identifiable{"not-identifiable"};
 inline constexpr Code open_combination{"open-combination"};
 inline constexpr Code posterior_at_bound{"posterior-at-bound"};

@@ -18,8 +18,8 @@ constexpr std::int64_t most_subdomains = 100'000;
 constexpr std::int64_t most_steps = 1'000'000;
 
 SearchSpec read_search(const Entry& entry) {
-  entry.allow(
-      {"algorithm", "evaluation", "population", "generations", "seed", "polish", "samples"});
+  entry.allow({"algorithm", "evaluation", "population", "generations", "seed", "polish", "samples",
+               "budget"});
   SearchSpec search;
   if (const auto algorithm = entry.find("algorithm"))
     search.algorithm = static_cast<ea::Algorithm>(algorithm->choice({"ep", "cep", "ga", "nsga2"}));
@@ -31,6 +31,7 @@ SearchSpec read_search(const Entry& entry) {
     search.population =
         size->integer(4, search.algorithm == ea::Algorithm::nsga2 ? most_ranked : most_individuals);
   if (const auto polish = entry.find("polish")) search.polish = polish->flag();
+  if (const auto budget = entry.find("budget")) search.budget = budget->flag();
   if (!search.polish) search.generations = 5000;
   if (const auto count = entry.find("generations"))
     search.generations = count->integer(1, most_steps);

@@ -43,6 +43,19 @@ struct ImageSpec {
   Index coarsen = 1;
   KeptParts parts = KeptParts::largest;
   std::optional<RawLayout> raw;
+  double smooth = 0;  ///< a Gaussian's sigma, in the scan's voxels
+  Index refine = 1;   ///< elements along a voxel's edge
+  /// The scanner's, as a Gaussian's sigma in mm.
+  std::optional<double> blur = {};
+  /// The standard error of the surface's position, in mm.
+  std::optional<double> surface_error = {};
+  double spacing_error = 0;  ///< relative
+};
+
+/// The greys of two phases, between which a surface is to be found. Those left out are estimated.
+struct TwoPhases {
+  std::optional<double> void_grey = {};
+  std::optional<double> solid_grey = {};
 };
 
 /// density = slope * grey + intercept
@@ -61,6 +74,10 @@ struct MaterialSpec {
   /// In the order of kernels::material_constants.
   std::array<Range, kernels::Material::constant_count> constants = {};
   std::optional<double> mass_density = {};
+  /// In place of `grey`.
+  std::optional<TwoPhases> two_phases = {};
+  /// Whether it was added to the scan as a shape, whose surface is exact.
+  bool fixture = false;
 
   /// The key of a constant in the case, as in "nu" or "E.b". Null for one that the material lacks.
   const char* key(Index constant) const {
@@ -78,14 +95,26 @@ struct BoundarySpec {
   std::string name;
   std::optional<fem::Side> face;
   Index depth = 0;
+  bool finds_depth = false;  ///< whether the depth is "auto"
+  /// Selects this material's nodes.
+  std::optional<Index> material;
   std::optional<std::array<Point, 2>> box;
-  Triple<std::optional<double>> displacement;  ///< 0 where measured
+  Triple<std::optional<double>> displacement;  ///< 0 where measured, or on a platen
   Triple<bool> measured{};
   /// Whether components that the measurement lacks are left free, and are no error.
   bool whatever_is_measured = false;
+  Triple<bool> platen{};  ///< the components that follow a rigid plate
   Point force{};
   Triple<std::optional<double>> reaction;
   double reaction_sigma = 0;
+  /// In N mm, on the specimen. A platen that is free to tilt has two of 0.
+  Triple<std::optional<double>> moment;
+  Point moment_sigma{};  ///< 0 where a moment is exact
+  /// What moments are taken about, in physical space. By default the boundary's centre.
+  std::optional<Point> pivot;
+
+  bool is_platen() const { return platen != Triple<bool>{}; }
+  bool has_moment() const { return moment[0] || moment[1] || moment[2]; }
 };
 
 /// The keys of `columns`, which are also the default headings.

@@ -130,6 +130,12 @@ double Entry::positive() const {
   return quantity();
 }
 
+double Entry::within(double least, double most) const {
+  if (number() < least) fail("must be {:g} or more, not {}", least, number());
+  if (number() > most) fail("must be at most {:g}, not {}", most, number());
+  return number();
+}
+
 std::int64_t Entry::integer(std::int64_t least, std::int64_t most, std::string_view unit) const {
   const auto value = node_->is_number() ? node_->value<std::int64_t>() : std::nullopt;
   if (!value || *value < least || *value > most) {

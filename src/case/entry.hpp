@@ -47,6 +47,7 @@ class Entry {
   /// A length or a force, whose squares stay finite.
   double quantity() const;
   double positive() const;
+  double within(double least, double most) const;
   std::int64_t integer(std::int64_t least, std::int64_t most, std::string_view unit = "") const;
   bool flag() const;
   std::string text() const;

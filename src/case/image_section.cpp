@@ -27,7 +27,8 @@ RawLayout read_raw_layout(const Entry& entry) {
 
 ImageSpec read_image_spec(const Entry& entry, Case& spec) {
   entry.allow({"file", "labels", "spacing", "origin", "crop", "coarsen", "parts", "shape", "type",
-               "byte_order", "header_bytes"});
+               "byte_order", "header_bytes", "smooth", "refine", "blur", "surface_error",
+               "spacing_error"});
   ImageSpec image;
   image.where = entry.where();
   image.file = read_path(entry["file"], spec);
@@ -39,6 +40,15 @@ ImageSpec read_image_spec(const Entry& entry, Case& spec) {
     image.crop = Crop{read_indices((*crop)["start"], 0), read_indices((*crop)["size"], 1)};
   }
   if (const auto coarsen = entry.find("coarsen")) image.coarsen = coarsen->integer(1, 64);
+  if (const auto smooth = entry.find("smooth")) image.smooth = smooth->within(0, 32);
+  if (const auto refine = entry.find("refine")) image.refine = refine->integer(1, 8);
+  if (const auto blur = entry.find("blur")) image.blur = blur->within(0, 1e6);
+  if (const auto error = entry.find("surface_error")) image.surface_error = error->within(0, 1e6);
+  if (const auto error = entry.find("spacing_error")) {
+    image.spacing_error = error->within(0, HUGE_VAL);
+    if (image.spacing_error >= 0.2)
+      error->fail("is relative, and must be below 0.2: write 0.5% as 0.005");
+  }
   if (const auto parts = entry.find("parts")) {
     image.parts = static_cast<KeptParts>(parts->choice({"largest", "spanning"}));
   }

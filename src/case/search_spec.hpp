@@ -14,6 +14,7 @@ struct SearchSpec {
   ea::Algorithm algorithm = ea::Algorithm::fast_ep;
   bool in_full = false;  ///< whether every individual gets a full solve
   Index samples = 0;
+  bool budget = true;  ///< whether a fit finds the errors that its surface and its mesh cause
 };
 
 }  // namespace voxfit

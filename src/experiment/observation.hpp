@@ -53,6 +53,9 @@ class Observation {
   /// The degrees of freedom that an unknown sigma is estimated from, and 0 for a given one.
   double noise_freedom() const { return noise_.freedom; }
 
+  /// The measurement's likely error beyond its noise, in mm for each value. Empty where unknown.
+  const Eigen::VectorXd& systematic() const { return systematic_; }
+
   const Measurement& measurement() const { return measurement_; }
   const Cloud& points() const { return measurement_.used; }
 
@@ -68,6 +71,7 @@ class Observation {
   std::optional<Point> sigma_;
   Eigen::VectorXd inverse_sigmas_;  ///< 1 where sigma is unknown
   kernels::NoiseModel noise_{0, 0};
+  Eigen::VectorXd systematic_;
   Eigen::MatrixXd points_;  ///< about their mean, along the measured components
   /// The fitted motions before any turn: rotations, translations, and what the supports leave free.
   Eigen::MatrixXd motions_;

@@ -45,6 +45,7 @@ SharedSpecimen build_specimen(const Case& spec, const Scan& scan) {
   auto [solid, volume_ratios] = segment(spec, scan);
   WholeSpecimen whole{scan.greys.frame(), spec.materials, {}, {}};
   whole.volume_ratios = std::move(volume_ratios);
+  whole.surface_errors.assign(spec.materials.size(), spec.image.surface_error.value_or(0));
   whole.removed = remove_loose_parts(spec, whole.frame, solid);
   whole.frame.cuts = find_cuts(spec, scan, solid);
   whole.element_counts = count_by_material(solid);

@@ -26,6 +26,8 @@ struct WholeSpecimen {
   /// For each material, its volume after coarsening over that before. Empty without coarsening.
   std::vector<double> volume_ratios = {};
   std::vector<RemovedPart> removed = {};
+  /// For each material, the standard error of its free surface's position, in mm.
+  std::vector<double> surface_errors = {};
 
   Index removed_voxels() const;
   /// Whether a density law gives some material more than one modulus.

@@ -30,6 +30,9 @@ void estimate_errors(const Problem& problem, const SupportFit& supports, const B
       covariance_at(problem, supports.linearise(best.genes), best.boundary_covariance, result);
   static_cast<Estimates&>(result) =
       estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.polish);
+  result.budget.parts.setZero(std::ssize(result.parameters), Budget::part_count);
+  for (Index j = 0; j < result.parameters.size(); ++j)
+    result.budget.parts(j, Budget::noise) = result.parameters[j].std;
   result.halves = refit_halves(problem, supports, best.genes, result.covariance);
   add_spreads(result.halves, result);
 }

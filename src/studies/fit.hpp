@@ -1,6 +1,7 @@
 // The parameters that a case gives as ranges, with their errors.
 #pragma once
 
+#include "src/inference/budget.hpp"
 #include "src/inference/halves.hpp"
 #include "src/inference/landscape.hpp"
 #include "src/inference/posterior.hpp"
@@ -13,6 +14,7 @@ struct FitResult : Record, Solution, Estimates {
   Genes optimum;
   SearchLog search;
   Covariance covariance;
+  Budget budget;
   std::vector<Halves> halves;
   std::vector<MisfitSection> landscape;
   std::optional<Posterior> posterior;
