@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "fem/mechanics/element.hpp"
 
@@ -17,7 +18,7 @@ constexpr double most_free_work = 1e-9;
 /// Each boundary's force, shared among its nodes by their areas.
 Entries spread_forces(const std::vector<Boundary>& boundaries) {
   std::map<Id, double> sums;
-  for (const auto& [name, region, displacement, force, varying] : boundaries) {
+  for (const auto& [name, region, displacement, force, varying, pivot] : boundaries) {
     const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
     for (Id c = 0; c < 3; ++c) {
       for (Index i = 0; i < region.nodes.size() && force[c] != 0; ++i) {
@@ -52,10 +53,9 @@ Field Entries::as_field(Index node_count) const {
 }
 
 Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime)
-    : forces_(spread_forces(boundaries)),
-      own_forces_(forces_),
-      reaction_offsets_(Eigen::VectorXd::Zero(3 * boundaries.size())) {
+    : forces_(spread_forces(boundaries)), own_forces_(forces_), force_rows_(3 * boundaries.size()) {
   hold(boundaries);
+  add_moments(mesh, boundaries);
   own_held_ = held_;
   places_.resize(held_.entries.size());
   std::iota(places_.begin(), places_.end(), 0);
@@ -66,8 +66,8 @@ Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regi
     const auto found =
         std::lower_bound(forces_.entries.begin(), forces_.entries.end(), share.entry);
     if (found == forces_.entries.end() || *found != share.entry) continue;
-    reaction_offsets_(share.row) -=
-        share.fraction * forces_.values[found - forces_.entries.begin()];
+    const double force = share.fraction * forces_.values[found - forces_.entries.begin()];
+    share.for_rows([&](Id row, double weight) { reaction_offsets_(row) -= weight * force; });
   }
 }
 
@@ -100,6 +100,11 @@ bool Loading::only_shifts() const {
     own = held_.values[i];
   }
   return forces_.entries.empty();
+}
+
+bool Loading::is_idle() const {
+  return forces_.entries.empty() &&
+         std::ranges::all_of(held_.values, [](double value) { return value == 0; });
 }
 
 void Loading::prescribe(std::vector<double> values) {
@@ -151,6 +156,25 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
     held_.entries.push_back(first->entry);
     held_.values.push_back(*boundary.displacement[c]);
     first = end;
+  }
+}
+
+void Loading::add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries) {
+  std::vector<Id> first_rows;
+  Id rows = static_cast<Id>(force_rows_);
+  for (const Boundary& boundary : boundaries)
+    first_rows.push_back(boundary.pivot ? std::exchange(rows, rows + 3) : no_id);
+  reaction_offsets_.setZero(rows);
+
+  for (Share& share : shares_) {
+    const std::optional<Point>& pivot = boundaries[share.row / 3].pivot;
+    if (!pivot) continue;
+    const Point position = mesh.position(entry_node(share.entry));
+    const Id next = (share.row + 1) % 3;
+    const Id last = (share.row + 2) % 3;
+    share.moment_row = first_rows[share.row / 3];
+    share.lever[next] = position[last] - (*pivot)[last];
+    share.lever[last] = (*pivot)[next] - position[next];
   }
 }
 
@@ -206,14 +230,16 @@ void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) c
   }
 }
 
-Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u) const {
-  Eigen::MatrixXd terms =
-      Eigen::MatrixXd::Zero(reaction_rows() + 1, terms_per_material * mesh.material_count);
+Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u,
+                                        const Eigen::MatrixXd& lifts) const {
+  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_rows() + lifts.cols(),
+                                                terms_per_material * mesh.material_count);
   for_shares(mesh, u, [&](const Share& share, Index material, const auto& forces) {
     for (Index t = 0; t < terms_per_material; ++t) {
       const Index column = terms_per_material * material + t;
-      terms(share.row, column) += forces[t];
-      terms(reaction_rows(), column) += held_.values[share.place] * forces[t];
+      share.for_rows([&](Id row, double weight) { terms(row, column) += weight * forces[t]; });
+      for (Eigen::Index j = 0; j < lifts.cols(); ++j)
+        terms(reaction_rows() + j, column) += lifts(share.place, j) * forces[t];
     }
   });
   return summed(mesh.comm(), std::move(terms));
@@ -231,19 +257,24 @@ Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const Elasticity& mate
 
 Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) const {
   Eigen::VectorXd weights = Eigen::VectorXd::Zero(std::ssize(held_.entries));
-  for (const Share& share : shares_)
-    weights(share.place) += share.fraction * row_weights(share.row);
+  for (const Share& share : shares_) {
+    share.for_rows([&](Id row, double weight) {
+      weights(share.place) += share.fraction * weight * row_weights(row);
+    });
+  }
   return weights;
 }
 
-Loading::Balance Loading::balance() const {
-  const Index rows = reaction_rows();
-  Balance balance{Eigen::MatrixXd::Identity(rows, rows), Eigen::VectorXd::Zero(rows)};
+Loading::Balance Loading::balance(const Eigen::MatrixXd& lifts) const {
+  Balance balance{Eigen::MatrixXd::Identity(reaction_rows(), reaction_rows()),
+                  Eigen::VectorXd::Zero(reaction_rows())};
+  const Index rows = force_rows_;
   // The boundary that moves least is replaced: a projection is most accurate in the work done.
   std::vector<double> motion(rows, HUGE_VAL);
   for (const Share& share : shares_) motion[share.row] = 0;
   for (const Share& share : shares_)
-    motion[share.row] = std::max(motion[share.row], std::abs(held_.values[share.place]));
+    motion[share.row] =
+        std::max(motion[share.row], lifts.row(share.place).lpNorm<Eigen::Infinity>());
   for (Index c = 0; c < 3 && rows > 0; ++c) {
     Index stillest = c;
     for (Index row = c; row < rows; row += 3)
@@ -260,8 +291,7 @@ Loading::Balance Loading::balance() const {
 std::vector<Point> Loading::reactions(const Mesh& mesh, const Elasticity& materials, const Field& u,
                                       double amplitude) const {
   const Eigen::VectorXd sums =
-      reaction_terms(mesh, u).topRows(reaction_rows()) * term_constants(materials) +
-      amplitude * reaction_offsets_;
+      reaction_terms(mesh, u) * term_constants(materials) + amplitude * reaction_offsets_;
   std::vector<Point> forces(sums.size() / 3);
   for (Index row = 0; row < 3 * forces.size(); ++row) forces[row / 3][row % 3] = sums(row);
   return forces;

@@ -51,13 +51,18 @@ class Loading {
 
   /// Whether the supports only shift the solid, so that every force is zero.
   bool only_shifts() const;
+  /// Whether nothing moves at all.
+  bool is_idle() const;
 
-  /// Row 3b + c stands for component c of boundary b.
+  /// Row 3b + c stands for component c of boundary b's force. The moments of the boundaries that
+  /// have a pivot follow in the same way.
   Index reaction_rows() const { return reaction_offsets_.size(); }
 
-  /// What each term adds to the reactions per unit of its constant: a column for each term. One
-  /// more row follows the reactions', with their work on the prescribed displacements.
-  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Field& u) const;
+  /// What each term adds to the reactions per unit of its constant: a column for each term. More
+  /// rows follow the reactions', with the supports' work on each column of `lifts`, which are
+  /// displacements of the held entries.
+  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Field& u,
+                                 const Eigen::MatrixXd& lifts = {}) const;
   /// K u at each held entry.
   Eigen::VectorXd support_forces(const Mesh& mesh, const Elasticity& materials,
                                  const Field& u) const;
@@ -72,10 +77,12 @@ class Loading {
     Eigen::MatrixXd matrix;
     Eigen::VectorXd offsets;
   };
-  Balance balance() const;
+  /// For supports that move by combinations of the columns of `lifts`.
+  Balance balance(const Eigen::MatrixXd& lifts) const;
 
-  /// The force that each boundary's held components put on the specimen. Boundaries that hold the
-  /// same component of a node share its force equally. `amplitude` scales the applied forces.
+  /// The force that each boundary's held components put on the specimen, and then the moments.
+  /// Boundaries that hold the same component of a node share its force equally. `amplitude` scales
+  /// the applied forces.
   std::vector<Point> reactions(const Mesh& mesh, const Elasticity& materials, const Field& u,
                                double amplitude = 1) const;
 
@@ -85,7 +92,16 @@ class Loading {
     Id entry;
     Id row;
     double fraction = 1;
-    Id place = 0;  ///< in `held_`
+    Id place = 0;           ///< in `held_`
+    Id moment_row = no_id;  ///< the first of three, where its boundary has a pivot
+    Point lever{};          ///< the moment of a unit force
+
+    /// Calls visit(row, weight) for each row that it adds to.
+    template <class Visit>
+    void for_rows(const Visit& visit) const {
+      visit(row, 1.0);
+      for (Id c = 0; c < 3 && moment_row != no_id; ++c) visit(moment_row + c, lever[c]);
+    }
   };
   /// An element with a held corner. Corner k's shares start at first_share[k], if it has any.
   struct Supported {
@@ -94,6 +110,7 @@ class Loading {
   };
 
   void hold(const std::vector<Boundary>& boundaries);
+  void add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries);
   void find_supported(const Mesh& mesh);
   template <class Visit>
   void for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const;
@@ -108,6 +125,7 @@ class Loading {
   std::vector<Share> shares_;  ///< sorted by entry
   std::vector<Supported> supported_;
 
+  Index force_rows_;
   Eigen::VectorXd reaction_offsets_;
 };
 

@@ -28,6 +28,8 @@ struct Boundary {
   /// Components whose displacement is only a placeholder, until Loading::prescribe gives each node
   /// its own.
   Triple<bool> varying{};
+  /// Where the moment of its reaction is wanted: the point that it is taken about.
+  std::optional<Point> pivot = {};
 
   bool varies() const { return varying[0] || varying[1] || varying[2]; }
 };

@@ -10,6 +10,17 @@ using Eigen::VectorXd;
 using kernels::flat;
 using kernels::flat_size;
 
+namespace {
+
+void insert_column(MatrixXd& matrix, Index place, const VectorXd& column) {
+  const Index after = matrix.cols() - place;
+  matrix.conservativeResize(column.size(), matrix.cols() + 1);
+  matrix.rightCols(after) = MatrixXd(matrix.middleCols(place, after));
+  matrix.col(place) = column;
+}
+
+}  // namespace
+
 Projector::Projector(Device& device, const Mesh& mesh)
     : device_(&device), comm_(mesh.comm()), shape_(kernels::VoxelShape<double>::of(mesh.spacing)) {
   const Groups groups = group_by(mesh.element_count(), mesh.material_count,
@@ -54,36 +65,63 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
       mesh_(&mesh),
       loading_(&loading),
       observer_(std::move(observer)),
+      lifts_(VectorXd::Map(loading.whole_held().values.data(),
+                           std::ssize(loading.whole_held().values))),
       terms_(terms_per_material * mesh.material_count),
-      reactions_(loading.reaction_rows()),
-      balance_(loading.balance()) {
-  balance_.offsets += balance_.matrix * loading.reaction_offsets();
-  append(loading.held().as_field(mesh.node_count()), MatrixXd(0, terms_.size()));
+      reactions_(loading.reaction_rows()) {
+  insert(0, loading.held().as_field(mesh.node_count()), MatrixXd(0, terms_.size()));
 }
 
-void ReducedModel::append(const Field& field, const MatrixXd& projections) {
-  const Index last = forces_.size();
-  const MatrixXd reactions = loading_->reaction_terms(*mesh_, field);
+void ReducedModel::add_mode(const VectorXd& shape) {
+  // It is projected in single precision, and must be the same there.
+  insert_column(lifts_, lifts_.cols(), shape.cast<float>().cast<double>());
+  insert(
+      modes(), loading_->field_of(*mesh_, lifts_.col(modes())),
+      size() == 0 ? MatrixXd(0, terms_.size()) : projector_->project(lift(modes()), basis_table_));
+}
+
+SingleVector ReducedModel::lift(Index coordinate) const {
+  const DoubleVector exact(*device_, loading_->field_of(*mesh_, lifts_.col(coordinate)));
+  SingleVector rounded(*device_, exact.size());
+  for_each(*device_, flat_size(exact),
+           kernels::Convert<double, float>{flat(exact), 1, flat(rounded)});
+  return rounded;
+}
+
+void ReducedModel::insert(Index place, const Field& field, const MatrixXd& projections) {
+  const MatrixXd reactions = loading_->reaction_terms(*mesh_, field, lifts_);
   for (Index t = 0; t < terms_.size(); ++t) {
-    MatrixXd& term = terms_[t];
-    term.conservativeResize(last + 1, last + 1);
-    term(0, last) = reactions(loading_->reaction_rows(), t);
-    term.col(last).tail(last) = projections.col(t);
-    term.row(last).head(last) = term.col(last).head(last).transpose();
+    VectorXd column(lifts_.cols() + projections.rows());
+    column.head(lifts_.cols()) = reactions.col(t).tail(lifts_.cols());
+    column.tail(projections.rows()) = projections.col(t);
+    // Each term is symmetric, so its new row goes in as a column too.
+    insert_column(terms_[t], place, VectorXd::Zero(column.size() - 1));
+    terms_[t].transposeInPlace();
+    insert_column(terms_[t], place, column);
+    terms_[t].row(place) = column;
   }
+
+  const Index after = forces_.size() - place;
+  forces_.conservativeResize(forces_.size() + 1);
+  forces_.tail(after) = VectorXd(forces_.segment(place, after));
+  forces_(place) = mesh_->comm().sum(loading_->forces().dot(field));
+  insert_column(observations_, place, observer_(field));
+  unbalanced_.insert(unbalanced_.end() - after, reactions.topRows(reactions_.size()));
+  balance_reactions();
+}
+
+void ReducedModel::balance_reactions() {
+  balance_ = loading_->balance(lifts_);
+  balance_.offsets += balance_.matrix * loading_->reaction_offsets();
   for (Index row = 0; row < reactions_.size(); ++row) {
-    reactions_[row].conservativeResize(last + 1, terms_.size());
-    reactions_[row].row(last) = balance_.matrix.row(row) * reactions.topRows(reactions_.size());
+    reactions_[row].resize(coordinate_count(), terms_.size());
+    for (Index j = 0; j < coordinate_count(); ++j)
+      reactions_[row].row(j) = balance_.matrix.row(row) * unbalanced_[j];
   }
-  forces_.conservativeResize(last + 1);
-  forces_(last) = mesh_->comm().sum(loading_->forces().dot(field));
-  const VectorXd observed = observer_(field);
-  observations_.conservativeResize(observed.size(), last + 1);
-  observations_.col(last) = observed;
 }
 
 MatrixXd ReducedModel::stiffness(const VectorXd& constants) const {
-  MatrixXd sum = MatrixXd::Zero(size() + 1, size() + 1);
+  MatrixXd sum = MatrixXd::Zero(coordinate_count(), coordinate_count());
   for (Index t = 0; t < terms_.size(); ++t) {
     if (constants(t) != 0) sum += constants(t) * terms_[t];
   }
@@ -93,10 +131,20 @@ MatrixXd ReducedModel::stiffness(const VectorXd& constants) const {
 VectorXd ReducedModel::solve(const VectorXd& constants) const {
   const Index n = size();
   const MatrixXd matrix = stiffness(constants);
-  VectorXd coordinates = VectorXd::Ones(n + 1);
+  VectorXd coordinates = VectorXd::Unit(coordinate_count(), 0);
   coordinates.tail(n) =
       dense::solve(matrix.bottomRightCorner(n, n), (forces_ - matrix.col(0)).tail(n));
   return coordinates;
+}
+
+MatrixXd ReducedModel::mode_responses(const VectorXd& constants) const {
+  const Index n = size();
+  const MatrixXd matrix = stiffness(constants);
+  MatrixXd responses = MatrixXd::Zero(coordinate_count(), modes());
+  responses.middleRows(1, modes()).setIdentity();
+  responses.bottomRows(n) = dense::solve_columns(matrix.bottomRightCorner(n, n),
+                                                 -matrix.block(1 + modes(), 1, n, modes()));
+  return responses;
 }
 
 MatrixXd ReducedModel::derivatives(const VectorXd& constants, const VectorXd& coordinates,
@@ -104,14 +152,15 @@ MatrixXd ReducedModel::derivatives(const VectorXd& constants, const VectorXd& co
   const Index n = size();
   MatrixXd by_term(n, terms_.size());
   for (Index t = 0; t < terms_.size(); ++t) by_term.col(t) = terms_[t].bottomRows(n) * coordinates;
-  MatrixXd result = MatrixXd::Zero(n + 1, rates.cols());
+  MatrixXd result = MatrixXd::Zero(coordinate_count(), rates.cols());
   result.bottomRows(n) = dense::solve_columns(stiffness(constants).bottomRightCorner(n, n),
                                               -dense::times(by_term, rates));
   return result;
 }
 
 void ReducedModel::combine(const VectorXd& coordinates, bool add, DoubleVector& u) const {
-  const Buffer<double> weights(*device_, std::vector(coordinates.begin() + 1, coordinates.end()));
+  const Buffer<double> weights(*device_,
+                               std::vector(coordinates.begin() + lifts_.cols(), coordinates.end()));
   for_each(
       *device_, flat_size(u),
       kernels::CombineBasis{basis_table_.data(), weights.data(), weights.size(), add, flat(u)});
@@ -151,7 +200,7 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   if (!(column(n) - column.head(n).dot(spanned) > least_new_share * column(n))) return;
 
   for_each(device, flat_size(u), kernels::Convert<float, double>{flat(v), 1, flat(u)});
-  append(u.download(), projections);
+  insert(coordinate_count(), u.download(), projections);
   basis_.push_back(std::move(v));
   basis_table_ = std::move(new_table);
 }

@@ -1,8 +1,9 @@
 // A load's equations, projected on a few full solutions.
 //
-// The stiffness is linear in every material's constants, so each term is projected once and
-// any materials then cost one small solve. A field is given by coordinates: the first multiplies
-// the prescribed displacements, and the others the basis vectors, which are zero where held.
+// The stiffness is linear in every material's constants, so each term is projected once and any
+// materials then cost one small solve. A field is given by coordinates. The first multiplies the
+// prescribed displacements, the next are the amounts of any modes of the supports, and the others
+// multiply the basis vectors, which are zero where held.
 #pragma once
 
 #include <functional>
@@ -39,11 +40,24 @@ class ReducedModel {
   ReducedModel(Device& device, const Projector& projector, const Mesh& mesh, const Loading& loading,
                Observer observer);
 
-  /// The number of basis vectors. There is one coordinate more.
+  /// The number of basis vectors.
   Index size() const { return basis_.size(); }
+  Index modes() const { return lifts_.cols() - 1; }
+  Index coordinate_count() const { return forces_.size(); }
 
+  /// Lets the held entries move by any multiple of `shape` too. The basis stays.
+  void add_mode(const Eigen::VectorXd& shape);
+  /// The displacement of each held entry.
+  Eigen::VectorXd held(const Eigen::VectorXd& coordinates) const {
+    return lifts_ * coordinates.head(lifts_.cols());
+  }
+
+  /// With no amount of any mode.
   Eigen::VectorXd solve(const Eigen::VectorXd& constants) const;
-  /// How the solution changes with the constants: a column for each column of `rates`.
+  /// What a unit amount of each mode adds to that: a column for each.
+  Eigen::MatrixXd mode_responses(const Eigen::VectorXd& constants) const;
+  /// How the solution changes with the constants, at fixed supports: a column for each column of
+  /// `rates`.
   Eigen::MatrixXd derivatives(const Eigen::VectorXd& constants, const Eigen::VectorXd& coordinates,
                               const Eigen::MatrixXd& rates) const;
 
@@ -57,10 +71,11 @@ class ReducedModel {
               const Eigen::VectorXd& constants);
 
   const SingleVector& basis(Index i) const { return basis_[i]; }
+  /// The field of one of the coordinates before the basis's, which is zero except where held.
+  SingleVector lift(Index coordinate) const;
   Eigen::MatrixXd stiffness(const Eigen::VectorXd& constants) const;
 
-  /// Each term's matrix, with a row and a column for each coordinate. Each term's first row and
-  /// column couple to the prescribed displacements.
+  /// Each term's matrix, with a row and a column for each coordinate.
   const std::vector<Eigen::MatrixXd>& terms() const { return terms_; }
   const Eigen::VectorXd& forces() const { return forces_; }
   /// A column for each coordinate.
@@ -71,18 +86,23 @@ class ReducedModel {
 
  private:
   void combine(const Eigen::VectorXd& coordinates, bool add, DoubleVector& u) const;
-  void append(const Field& field, const Eigen::MatrixXd& projections);
+  /// Adds a coordinate before the one at `place`. `projections` are those of its field on the
+  /// basis.
+  void insert(Index place, const Field& field, const Eigen::MatrixXd& projections);
+  void balance_reactions();
 
   Device* device_;
   const Projector* projector_;
   const Mesh* mesh_;
   const Loading* loading_;
   Observer observer_;
+  Eigen::MatrixXd lifts_;  ///< at the held entries: the prescribed displacements, and the modes
   std::vector<SingleVector> basis_;
   Buffer<const kernels::Node<float>*> basis_table_;
   std::vector<Eigen::MatrixXd> terms_;
   Eigen::VectorXd forces_;
   Eigen::MatrixXd observations_;
+  std::vector<Eigen::MatrixXd> unbalanced_;  ///< for each coordinate: [reaction][term]
   std::vector<Eigen::MatrixXd> reactions_;
   Loading::Balance balance_;
 };

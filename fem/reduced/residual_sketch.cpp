@@ -74,18 +74,17 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
   }
   table_ = {device, table};
   forces_ = summed(comm, forces_);
-
-  std::ranges::fill(field, kernels::Node<float>{});
-  for (Index i = 0; i < held.entries.size(); ++i)
-    entry(held.entries[i]) = static_cast<float>(held.values[i]);
-  products_.push_back(projector.project({device, field}, table_));
 }
 
-double ResidualSketch::estimate(const Elasticity& materials) {
-  while (products_.size() <= reduced_->size())
-    products_.push_back(projector_->project(reduced_->basis(products_.size() - 1), table_));
+double ResidualSketch::estimate(const Elasticity& materials, const Eigen::VectorXd& coordinates) {
+  for (; lifts_ <= reduced_->modes(); ++lifts_)
+    products_.insert(products_.begin() + lifts_,
+                     projector_->project(reduced_->lift(lifts_), table_));
+  while (products_.size() < reduced_->coordinate_count())
+    products_.push_back(projector_->project(reduced_->basis(products_.size() - lifts_), table_));
+
   const Eigen::VectorXd constants = term_constants(materials);
-  const Eigen::VectorXd coordinates = reduced_->solve(constants);
+
   Eigen::MatrixXd by_term = coordinates(0) * products_[0];
   for (Index j = 1; j < products_.size(); ++j) by_term += coordinates(j) * products_[j];
 

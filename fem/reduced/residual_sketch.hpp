@@ -17,7 +17,7 @@ class ResidualSketch {
                  const Loading& loading, const ReducedModel& reduced, const Elasticity& typical);
 
   /// Proportional to the relative error in energy. It ranks sets of materials, and is no bound.
-  double estimate(const Elasticity& materials);
+  double estimate(const Elasticity& materials, const Eigen::VectorXd& coordinates);
 
  private:
   const Projector* projector_;
@@ -28,6 +28,7 @@ class ResidualSketch {
   Eigen::VectorXd interface_shares_;       ///< each material's weight in the interfaces' stiffness
   Eigen::MatrixXd forces_;                 ///< [probe][material]
   std::vector<Eigen::MatrixXd> products_;  ///< for each coordinate: [probe][term]
+  Index lifts_ = 0;                        ///< how many of those come before the basis's
 };
 
 }  // namespace voxfit::fem

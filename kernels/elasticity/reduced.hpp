@@ -10,10 +10,12 @@ namespace voxfit::kernels {
 /// Solves the reduced model of one load for each individual, and compares it with the data.
 ///
 /// Coordinate 0 belongs to the prescribed displacements and is always 1; coordinates 1 to `size`
-/// are the unknowns. A term is the A or B of one material.
+/// are the unknowns. The amounts of the supports' modes follow, which only FitModes makes other
+/// than 0. A term is the A or B of one material.
 struct ReducedMisfit {
   using Real = double;
   Index size;
+  Index modes;
   Index terms;
   Index reaction_count;
   const double* stiffness;   ///< [row][column <= row][term], for rows 1 to size
@@ -21,11 +23,12 @@ struct ReducedMisfit {
   const double* comparison;  ///< [row][coordinate]: its product's norm is the displacement misfit
   const double* reactions;   ///< for each: an offset, then [coordinate][term]; in units of sigma
   const double* constants;
-  double* scratch;  ///< scratch_fields(size) values an individual
+  double* scratch;  ///< scratch_fields() values an individual
   double* squares;  ///< blocked: the sums of squares of the displacements and of the reactions
 
   VOXFIT_INLINE static Index row_start(Index row) { return row * (row + 1) / 2 - 1; }
-  VOXFIT_INLINE static Index scratch_fields(Index size) { return row_start(size + 1) + size + 1; }
+  VOXFIT_INLINE Index coordinate_count() const { return 1 + size + modes; }
+  VOXFIT_INLINE Index scratch_fields() const { return row_start(size + 1) + coordinate_count(); }
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
@@ -33,10 +36,14 @@ struct ReducedMisfit {
     double* coordinates = coordinates_of(i);
     factorise(constants + blocked(i, 0, terms), factor_of<Lanes>(i));
     substitute(factor_of<Lanes>(i), coordinates);
+    for (Index j = size + 1; j < coordinate_count(); ++j)
+      Lanes::store(coordinates + j * block_size, V{});
+
+    const Index count = coordinate_count();
 
     V displacement_squares{};
-    for (Index row = 0; row <= size; ++row) {
-      const V residual = combine<Lanes>(comparison + row * (size + 1), coordinates, size + 1);
+    for (Index row = 0; row < count; ++row) {
+      const V residual = combine<Lanes>(comparison + row * count, coordinates, count);
       displacement_squares += residual * residual;
     }
     V reaction_squares{};
@@ -52,9 +59,9 @@ struct ReducedMisfit {
   VOXFIT_INLINE typename Lanes::Value reaction(Index i, Index r) const {
     const double* coordinates = coordinates_of(i);
     const double* own = constants + blocked(i, 0, terms);
-    const double* weights = reactions + r * (1 + (size + 1) * terms);
+    const double* weights = weights_of(r);
     auto sum = typename Lanes::Value{} + weights[0];
-    for (Index j = 0; j <= size; ++j)
+    for (Index j = 0; j < coordinate_count(); ++j)
       sum += combine<Lanes>(weights + 1 + j * terms, own, terms) * at<Lanes>(coordinates, j);
     return sum;
   }
@@ -77,9 +84,13 @@ struct ReducedMisfit {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
+  VOXFIT_INLINE const double* weights_of(Index reaction) const {
+    return reactions + reaction * (1 + coordinate_count() * terms);
+  }
+
   /// The coordinates follow the factors of a block.
   VOXFIT_INLINE double* coordinates_of(Index i) const {
-    return scratch + blocked(i, row_start(size + 1), scratch_fields(size));
+    return scratch + blocked(i, row_start(size + 1), scratch_fields());
   }
 
   /// Row r holds the substituted force, the row of L, and 1 / D.
@@ -101,7 +112,7 @@ struct ReducedMisfit {
   VOXFIT_INLINE Factor<Lanes> factor_of(Index i) const {
     const Index lane = i % Factor<Lanes>::stride;
     const Index before = i % block_size - lane;
-    return {scratch + blocked(i - before, 0, scratch_fields(size)) + before * row_start(size + 1)};
+    return {scratch + blocked(i - before, 0, scratch_fields()) + before * row_start(size + 1)};
   }
 
   /// The stiffness in one column of `Rows` rows.

@@ -7,7 +7,7 @@
 #include "kernels/elasticity/batch_vectors.hpp"
 #include "kernels/elasticity/materials.hpp"
 #include "kernels/elasticity/projection.hpp"
-#include "kernels/elasticity/reduced.hpp"
+#include "kernels/elasticity/reduced_modes.hpp"
 #include "kernels/elasticity/relaxation.hpp"
 #include "kernels/elasticity/stiffness.hpp"
 #include "kernels/elasticity/transfer.hpp"
@@ -26,10 +26,10 @@ struct EachKernel {
         CopyNodes<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds, SupportSprings,
         InvertDiagonal, SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants,
         Collect, DenseProduct, Prolong, MomentsFromVoxels, SpringsFromSupports, CoarsenElements,
-        CombineBasis, DecodeMaterials, ReducedMisfit, AddMisfit, Populate, Mutate, Tournament,
-        CountScores, AccumulateScores, Survive, Breed, FindDominators, ListUnranked, PeelFront,
-        MeasureCrowding, SurviveByRank, LowestSum, Propose, Accept, Sphere, ReducedReactions,
-        BatchColour<BatchProduct<BatchVoxels<float>>>,
+        CombineBasis, DecodeMaterials, ReducedMisfit, FitModes, AddMisfit, Populate, Mutate,
+        Tournament, CountScores, AccumulateScores, Survive, Breed, FindDominators, ListUnranked,
+        PeelFront, MeasureCrowding, SurviveByRank, LowestSum, Propose, Accept, Sphere,
+        ReducedReactions, BatchColour<BatchProduct<BatchVoxels<float>>>,
         BatchColour<BatchProduct<BatchVoxels<double>>>, BatchColour<BatchProduct<BatchCells>>,
         BatchColour<BatchVoxelBound>, BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>,
         BatchCoarsen<BatchCells>, BatchTransfer, BatchSprings, BatchSetEntries<float>,

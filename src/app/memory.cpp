@@ -47,8 +47,11 @@ std::size_t basis_bytes(const Analysis& analysis, Command command) {
                       ReducedBatch::least_memory;
   for (const Experiment& load : analysis.problem.experiments) {
     if (!load.is_measured() && command == Command::fit) continue;
-    bytes += vectors * (sizeof(kernels::Node<float>) * nodes +
-                        3 * sizeof(double) * load.observation->size() + terms);
+    // Each mode of a boundary adds one.
+    const std::size_t modes =
+        load.platens.shapes().cols() + (load.supports.empty() ? 0 : 12 + 3 * genes);
+    bytes += (vectors + modes) * (sizeof(kernels::Node<float>) * nodes +
+                                  3 * sizeof(double) * load.observation->size() + terms);
   }
   return bytes;
 }

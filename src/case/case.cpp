@@ -81,6 +81,9 @@ void check_across_sections(const Entry& root, const Case& spec) {
   const fem::Method method = spec.solver.options.method;
   if (spec.has_history() && method == fem::Method::relaxation)
     root["solver"]["method"].fail("relaxation solves no time history; choose another method");
+  if (spec.search.in_full && std::ranges::any_of(spec.loads, &LoadSpec::has_platen))
+    root["search"]["evaluation"].fail(
+        "only the reduced model fits a platen's motion; leave this key out");
   if (spec.solver.split.value_or(false) && !spec.may_split()) {
     root["solver"]["split"].fail(
         "only multigrid and substructuring split a model, and not for search.evaluation = "

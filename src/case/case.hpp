@@ -105,8 +105,9 @@ struct BoundarySpec {
   bool whatever_is_measured = false;
   Triple<bool> platen{};  ///< the components that follow a rigid plate
   Point force{};
+  double force_sigma = 0;  ///< of its size
   Triple<std::optional<double>> reaction;
-  double reaction_sigma = 0;
+  Point reaction_sigma{};
   /// In N mm, on the specimen. A platen that is free to tilt has two of 0.
   Triple<std::optional<double>> moment;
   Point moment_sigma{};  ///< 0 where a moment is exact
@@ -114,6 +115,7 @@ struct BoundarySpec {
   std::optional<Point> pivot;
 
   bool is_platen() const { return platen != Triple<bool>{}; }
+  bool has_reaction() const { return reaction[0] || reaction[1] || reaction[2]; }
   bool has_moment() const { return moment[0] || moment[1] || moment[2]; }
 };
 
@@ -171,6 +173,8 @@ struct LoadSpec {
   std::optional<MeasuredSpec> measured;
   FailureSpec failure;
   std::optional<TimeSpec> time = {};
+
+  bool has_platen() const { return std::ranges::any_of(boundaries, &BoundarySpec::is_platen); }
 };
 
 struct SolverSpec {

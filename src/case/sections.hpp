@@ -11,7 +11,8 @@ std::vector<MaterialSpec> read_materials(const Entry& entry);
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec);
 /// Needs the case's materials.
 TimeSpec read_time(const Entry& entry, const Case& spec);
-/// Needs the case's materials, and adds to its warnings.
+/// Each needs the case's materials, and adds to its warnings.
+BoundarySpec read_boundary(const Entry& entry, Case& spec);
 LoadSpec read_load(const Entry& entry, Case& spec);
 
 inline constexpr std::int64_t longest_side = fem::most_voxels_a_side;
@@ -29,6 +30,12 @@ inline Point read_one_or_three(const Entry& entry) {
 inline fem::Side read_side(const Entry& entry) {
   const Index side = entry.choice({"x-", "x+", "y-", "y+", "z-", "z+"});
   return {side / 2, side % 2 == 1};
+}
+
+inline Index read_material_name(const Entry& name, const std::vector<MaterialSpec>& materials) {
+  const auto found = std::ranges::find(materials, name.text(), &MaterialSpec::name);
+  if (found == materials.end()) name.fail("there is no material '{}'", name.text());
+  return found - materials.begin();
 }
 
 /// Other flags name files from the working folder, so a path in --set may have been meant so.

@@ -20,7 +20,7 @@ constexpr double most_amplitude_change = 0.1;
 /// On a rough end, the outermost plane holds only the highest tips.
 void check_tips(const BoundarySpec& spec, const fem::Region& region, const Specimen& specimen,
                 Warnings& warnings) {
-  if (!spec.face || spec.box) return;
+  if (!spec.face || spec.box || spec.material) return;
   const Index axis = spec.face->axis;
   const Index usual =
       specimen.nodes / std::lround(specimen.box.sizes()(axis) / specimen.mesh.spacing[axis] + 1);
@@ -66,7 +66,7 @@ bool is_loose(fem::Side cut, const LoadSpec& spec, const Experiment& load, const
     const bool parallel = boundary.face && boundary.face->axis == cut.axis;
     const bool covers = boundary.face ? parallel && own > 0 : 2 * own >= all;
     const bool near = own_distance(std::ranges::min(nodes, {}, own_distance)) <= clearance;
-    if (near && !covers && !parallel && (boundary.reaction_sigma > 0 || boundary.force != Point{}))
+    if (near && !covers && !parallel && (boundary.has_reaction() || boundary.force != Point{}))
       return true;
     held |= covers;
   }

@@ -61,6 +61,11 @@ void warn_of_unfinished_search(const Optimum& optimum, Index rounds, bool out_of
       rounds, optimum.solved ? "" : " at a solve that failed");
 }
 
+void warn_of_unfinished_errors(Verdict& verdict) {
+  verdict.fail(code::solve_not_converged,
+               "a solve for the error bars did not converge, so they may be wrong");
+}
+
 void check_unpolished(const Surrogate& surrogate, const Genes& genes, Verdict& verdict) {
   const double left =
       surrogate.deviance(genes) - surrogate.deviance(polish(surrogate.least_squares(), genes));

@@ -14,6 +14,8 @@ void check_batch(const FullBatch& batch, Verdict& verdict);
 void warn_of_unfinished_search(const Optimum& optimum, Index rounds, bool out_of_time,
                                Verdict& verdict);
 
+void warn_of_unfinished_errors(Verdict& verdict);
+
 /// Evolution alone can stall on the floor of a narrow valley, and take that for the optimum.
 void check_unpolished(const Surrogate& surrogate, const Genes& genes, Verdict& verdict);
 

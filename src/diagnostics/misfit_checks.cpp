@@ -35,8 +35,9 @@ void check_reactions(const Experiment& load, const LoadSolution& solution, Warni
     const double modelled = solution.reactions[row / 3][row % 3];
     if (std::abs(modelled - value) <= most_reaction_errors * sigma) continue;
     warn(warnings, code::reaction_mismatch,
-         "the reaction of '{}' in load '{}' is {:.5g} N in {}, and {:.5g} N were measured{}",
-         load.boundaries[row / 3].name, load.name(), modelled, column_keys[row % 3], value,
+         "the reaction of '{0}' in load '{1}' is {2:.5g} {5} {3}, and {4:.5g} {6} were measured{7}",
+         load.boundary_of(row).name, load.name(), modelled, column_keys[row % 3], value,
+         load.is_moment(row) ? "N mm about" : "N in", load.is_moment(row) ? "N mm" : "N",
          modelled * value < 0 ? "; check the sign: a reaction is the force on the specimen" : "");
   }
 }

@@ -43,7 +43,8 @@ MeanGradient mean_gradient(const Cloud& cloud) {
 std::optional<std::pair<Index, double>> imposed_strain(const LoadSpec& load,
                                                        const std::vector<fem::Boundary>& boundaries,
                                                        const fem::Mesh& mesh) {
-  if (boundaries.size() != 2 || boundaries[0].varies() || boundaries[1].varies())
+  if (boundaries.size() != 2 || load.has_platen() || boundaries[0].varies() ||
+      boundaries[1].varies())
     return std::nullopt;
   const auto& first = load.boundaries[0];
   const auto& second = load.boundaries[1];

@@ -183,7 +183,7 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
           : probe(specimen, field, grid_probes(specimen, example.probe_spacing), noise);
   // Boundaries are sorted by name, and "top" comes last.
   const double reaction = truth.loads[0].reactions.back()[2] +
-                          noise.draw() / sigma * load.boundaries.back().reaction_sigma;
+                          noise.draw() / sigma * load.boundaries.back().reaction_sigma[2];
   const std::string text = with_reaction(example.text, reaction);
   return {text, parse_case(text, "case.toml"), std::move(inputs)};
 }

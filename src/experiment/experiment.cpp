@@ -5,6 +5,10 @@
 namespace voxfit {
 namespace {
 
+/// A joint that tilts freely holds at most the load's force times this share of the specimen's
+/// size.
+constexpr double joint_friction = 1e-4;
+
 /// `displacement = "measured"` drives the components that the measurement has.
 void follow_measurement(const BoundarySpec& spec, const Cloud& cloud, fem::Boundary& boundary) {
   if (spec.measured == Triple<bool>{}) return;
@@ -29,11 +33,29 @@ std::vector<fem::Boundary> boundaries_of(const LoadSpec& spec, const Table& tabl
   const Cloud cloud = spec.measured ? place_points(*spec.measured, table, specimen.frame) : Cloud{};
   std::vector<fem::Boundary> boundaries;
   for (const BoundarySpec& boundary : spec.boundaries) {
-    boundaries.push_back({boundary.name, select_region(boundary, specimen.mesh, specimen.frame),
+    boundaries.push_back({boundary.name,
+                          select_region(boundary, specimen.mesh, specimen.frame, specimen.phases),
                           boundary.displacement, boundary.force});
     follow_measurement(boundary, cloud, boundaries.back());
+    if (!boundary.has_moment()) continue;
+    boundaries.back().pivot = boundary.pivot
+                                  ? specimen.frame.to_mesh(to_vector(*boundary.pivot))
+                                  : to_point(centre_of(boundaries.back().region, specimen.mesh));
   }
   return boundaries;
+}
+
+/// The sigma of a moment that is 0 by design.
+double sigma_of_joint(const LoadSpec& load, const BoundarySpec& platen, const Specimen& specimen) {
+  double force = 0;
+  for (const BoundarySpec& boundary : load.boundaries) {
+    for (Index c = 0; c < 3; ++c)
+      force = std::max(
+          {force, std::abs(boundary.force[c]), std::abs(boundary.reaction[c].value_or(0))});
+  }
+  if (force == 0)
+    throw InputError("{}: a free 'tilt' needs a 'reaction' or a 'force' in its load", platen.where);
+  return joint_friction * force * specimen.box.sizes().maxCoeff();
 }
 
 fem::Loading loading_of(const LoadSpec& spec, const std::vector<fem::Boundary>& boundaries,
@@ -51,18 +73,35 @@ Experiment::Experiment(LoadSpec load, const Table& table, SharedSpecimen body)
     : spec(std::move(load)),
       specimen(std::move(body)),
       boundaries(boundaries_of(spec, table, *specimen)),
-      loading(loading_of(spec, boundaries, mesh())) {
-  for (Index row = 0; row < loading.reaction_rows(); ++row) {
-    const BoundarySpec& boundary = spec.boundaries[row / 3];
-    if (const auto value = boundary.reaction[row % 3])
-      reactions.push_back({row, *value, boundary.reaction_sigma});
+      loading(loading_of(spec, boundaries, mesh())),
+      platens(spec, boundaries, mesh(), loading) {
+  for (BoundarySpec& boundary : spec.boundaries) {
+    if (boundary.face && !boundary.material)
+      boundary.depth = depth_of(boundary, mesh(), specimen->frame);
   }
+  for (Index row = 0; row < loading.reaction_rows(); ++row) {
+    const BoundarySpec& boundary = spec.boundaries[&boundary_of(row) - boundaries.data()];
+    const auto value = (is_moment(row) ? boundary.moment : boundary.reaction)[row % 3];
+    const double sigma =
+        (is_moment(row) ? boundary.moment_sigma : boundary.reaction_sigma)[row % 3];
+    if (value)
+      reactions.push_back(
+          {row, *value, sigma > 0 ? sigma : sigma_of_joint(spec, boundary, *specimen)});
+  }
+}
+
+const fem::Boundary& Experiment::boundary_of(Index row) const {
+  if (!is_moment(row)) return boundaries[row / 3];
+  Index before = row / 3 - boundaries.size();
+  return *std::ranges::find_if(
+      boundaries, [&](const fem::Boundary& own) { return own.pivot && before-- == 0; });
 }
 
 void Experiment::observe(Measurement measurement, Index parameter_count) {
   const MeasuredSpec& measured = spec.measured.value();
   observation = std::make_shared<const Observation>(measured, std::move(measurement), mesh(),
-                                                    loading.free_motions(), parameter_count);
+                                                    loading.free_motions(),
+                                                    parameter_count + platens.shapes().cols());
   supports = {measured, boundaries, mesh(), *observation, loading};
 }
 
@@ -84,14 +123,19 @@ void Experiment::confine(const fem::Submesh& share, SharedSpecimen body) {
 }
 
 bool Experiment::knows_a_force() const {
-  return !reactions.empty() || (is_measured() && !loading.whole_forces().entries.empty());
+  const auto tells = [&](const MeasuredReaction& own) {
+    return !is_moment(own.row) || own.value != 0;
+  };
+  return std::ranges::any_of(reactions, tells) ||
+         (is_measured() && !loading.whole_forces().entries.empty());
 }
 
 std::vector<std::string> Experiment::reaction_names() const {
   std::vector<std::string> names;
   names.reserve(loading.reaction_rows());
   for (Index row = 0; row < loading.reaction_rows(); ++row)
-    names.push_back(fmt::format("{}.f{}", boundaries[row / 3].name, column_keys[row % 3]));
+    names.push_back(fmt::format("{}.{}{}", boundary_of(row).name, is_moment(row) ? 'm' : 'f',
+                                column_keys[row % 3]));
   return names;
 }
 

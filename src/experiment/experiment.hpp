@@ -1,18 +1,19 @@
 // One load on a specimen, and what was measured under it.
 //
 // The held displacements are g = g0 + sum of a_j g_j. g0 is what the case states, or a first guess
-// from the measured points. The modes g_j are that guess's likely errors, and a fit finds their
-// amounts a_j.
+// from the measured points. The modes g_j are the motions of platens and that guess's likely
+// errors, and a fit finds their amounts a_j.
 #pragma once
 
 #include "src/experiment/measured_supports.hpp"
+#include "src/experiment/platens.hpp"
 #include "src/specimen/specimen.hpp"
 
 namespace voxfit {
 
-/// A component of a boundary's force, as a load cell read it.
+/// A component of a boundary's force or moment, as a load cell read it.
 struct MeasuredReaction {
-  Index row;  ///< 3 * boundary + component
+  Index row;  ///< as fem::Loading numbers them
   double value;
   double sigma;
 };
@@ -32,7 +33,10 @@ struct Experiment {
   bool is_measured() const { return observation->size() > 0 || !reactions.empty(); }
   /// Whether the measurements come with a force, which is what sets the scale of the moduli.
   bool knows_a_force() const;
-  /// As in "top.fz", for each row of the reactions.
+  /// The boundary that a row of the reactions belongs to.
+  const fem::Boundary& boundary_of(Index row) const;
+  bool is_moment(Index row) const { return row >= 3 * boundaries.size(); }
+  /// As in "top.fz" and "top.mx", for each row of the reactions.
   std::vector<std::string> reaction_names() const;
 
   /// Model minus measurement for each measured reaction, in units of its sigma.
@@ -44,6 +48,7 @@ struct Experiment {
   SharedSpecimen specimen;
   std::vector<fem::Boundary> boundaries;
   fem::Loading loading;
+  Platens platens;
   MeasuredSupports supports;
   std::shared_ptr<const Observation> observation = std::make_shared<const Observation>();
   std::vector<MeasuredReaction> reactions;

@@ -15,10 +15,6 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr Index fewest_points = 12;
-/// The points that made the first guess are in the fit's misfit too. So that they do not count
-/// twice, the prior of the guess is this much wider than the spline's own error.
-constexpr double widening = 3;
-
 /// The measured field in the mesh's frame.
 struct Scatter {
   Matrix3Xd points;
@@ -218,7 +214,6 @@ VectorXd MeasuredSupports::error(const VectorXd& normal) const {
   for (const auto& patch : patches_) {
     const Eigen::Index count = patch->spline->coefficients().rows();
     held +=
-        widening *
         patch->at_held(patch->spline->error(normal.segment(next, 3 * count).reshaped(count, 3)));
     next += 3 * count;
   }
@@ -232,8 +227,7 @@ VectorXd MeasuredSupports::error_transposed(const VectorXd& held) const {
   for (const auto& patch : patches_) {
     Eigen::MatrixX3d gathered(patch->spline->coefficients().rows(), 3);
     for (Index c = 0; c < 3; ++c) gathered.col(c) = patch->to_held[c].transpose() * held;
-    normal.segment(next, gathered.size()) =
-        widening * patch->spline->error_transposed(gathered).reshaped();
+    normal.segment(next, gathered.size()) = patch->spline->error_transposed(gathered).reshaped();
     next += gathered.size();
   }
   return normal;

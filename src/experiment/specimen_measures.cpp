@@ -162,8 +162,8 @@ std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
   const Specimen& specimen = *experiment.specimen;
   const fem::Mesh& mesh = specimen.mesh;
   std::vector<End> ends;
-  ends.reserve(reactions.size());
-  for (Index b = 0; b < reactions.size(); ++b) {
+  ends.reserve(experiment.boundaries.size());
+  for (Index b = 0; b < experiment.boundaries.size(); ++b) {
     const fem::Boundary& boundary = experiment.boundaries[b];
     ends.push_back(describe_end(mesh, boundary, reactions[b], displacements));
     ends.back().grips =

@@ -3,7 +3,8 @@
 
 #include <array>
 
-#include "src/base/types.hpp"
+#include "src/inference/estimates.hpp"
+#include "src/inference/model_errors.hpp"
 
 namespace voxfit {
 
@@ -12,13 +13,24 @@ struct Budget {
   static constexpr std::array<const char*, part_count> names{
       "noise", "force", "surface", "mesh", "ends", "spacing", "systematic"};
 
-  /// Standard errors, with a row for each parameter and a column for each part.
+  /// Standard errors, with a column for each part, and a row for each parameter and then for each
+  /// ratio.
   Eigen::MatrixXd parts;
-  /// For each parameter: d ln(value) / d ln(volume), as the free surface moves. Empty where the
-  /// budget is switched off.
+  /// For each parameter: d ln(value) / d ln(volume), as the free surface moves. Empty where
+  /// the parts are only those of `std`.
   Eigen::VectorXd volume_rates;
 
-  double total(Index parameter) const { return parts.row(parameter).norm(); }
+  bool is_whole() const { return volume_rates.size() > 0; }
+  double total(Index row) const { return parts.row(row).norm(); }
+  Part largest(Index row) const;
 };
+
+/// Splits each `std` into noise, force and ends, and adds the model's errors. `loads` are those at
+/// `genes`.
+Budget budget_at(const Problem& problem, Linearisations loads, const Genes& genes,
+                 const Estimates& estimates, const ModelErrors& errors);
+
+/// What would shrink a part, as a clause.
+const char* remedy_for(Budget::Part part);
 
 }  // namespace voxfit

@@ -23,7 +23,7 @@ struct Covariance {
   std::vector<ResidualCorrelation> residuals;  ///< for each load
 };
 
-/// `from_boundaries` is as SupportFit::boundary_covariance gives it.
+/// `from_boundaries` is ModelErrors::measured_ends.
 Covariance covariance_at(const Problem& problem, Linearisations loads,
                          const Eigen::MatrixXd& from_boundaries, const Solution& solution);
 

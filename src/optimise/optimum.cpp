@@ -45,11 +45,12 @@ class Incumbent {
 
 }  // namespace
 
-Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional<Genes>& near) {
+Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional<Genes>& near,
+                     Effort effort) {
   const Surrogate& surrogate = search.surrogate();
   Incumbent incumbent(enrichment, surrogate.spans());
   const Trial& trial = incumbent.trial();
-  incumbent.move_to(near.value_or(surrogate.middle()), near ? Effort::exact : Effort::rough);
+  incumbent.move_to(near.value_or(surrogate.middle()), near ? effort : Effort::rough);
   if (near) incumbent.add_sensitivities(*near);
   bool scouted = near.has_value();
   for (Index round = 0; round < 50 + 10 * surrogate.gene_count() && trial.converged; ++round) {
@@ -67,7 +68,8 @@ Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional
     } else if (!incumbent.has_sensitivities(best)) {
       if (gain > exact_gain) incumbent.move_to(best, Effort::rough);
       incumbent.add_sensitivities(best);
-    } else if (gain > exact_gain || !confirmed || !incumbent.has_sensitivities(trial.genes)) {
+    } else if (effort == Effort::exact &&
+               (gain > exact_gain || !confirmed || !incumbent.has_sensitivities(trial.genes))) {
       incumbent.move_to(best, Effort::exact);
     } else {
       return {trial.genes, true, true};

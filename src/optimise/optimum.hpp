@@ -16,7 +16,8 @@ struct Optimum {
 };
 
 /// Searches, polishes, enriches and confirms, until the best stays put. `near` is where the optimum
-/// is already known to be.
-Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional<Genes>& near = {});
+/// is already known to be. With an effort that is not exact, it ends before it would confirm.
+Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional<Genes>& near = {},
+                     Effort effort = Effort::exact);
 
 }  // namespace voxfit

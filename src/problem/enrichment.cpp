@@ -14,6 +14,8 @@ constexpr double rough_reduction = 1e-2;
 constexpr double checking_tolerance = 1e-6;
 /// The optimum shifts by the derivatives' error times the conditioning, in standard errors.
 constexpr double sensitivity_tolerance = 1e-4;
+/// A mode's response can be rough. It only proposes an amount, and the solves at that are exact.
+constexpr double mode_tolerance = 1e-2;
 
 }  // namespace
 
@@ -25,11 +27,43 @@ BasisEnrichment::BasisEnrichment(ReducedProblem& reduced)
       tolerances_(problem_->experiments.size(), problem_->solver.tolerance) {}
 
 Eigen::VectorXd BasisEnrichment::guess(Index load, const Genes& genes) {
-  full_->prepare(load, problem_->parameters.materials(genes));
   const fem::ReducedModel& model = reduced_->model(load);
-  Eigen::VectorXd coordinates = model.solve(reduced_->constants(genes));
+  Eigen::VectorXd coordinates = reduced_->coordinates(load, reduced_->constants(genes));
+  if (model.modes() > 0) full_->prescribe(load, model.held(coordinates));
+  full_->prepare(load, problem_->parameters.materials(genes));
   model.expand(coordinates, u_);
   return coordinates;
+}
+
+bool BasisEnrichment::add_mode(Index load, const Eigen::VectorXd& shape, double deviation,
+                               const Genes& genes) {
+  bool converged = true;
+  reduced_->add_mode(load, shape, deviation);
+  full_->prepare(load, problem_->parameters.materials(genes));
+  u_.upload(full_->solve_for(shape, {}, mode_tolerance, converged));
+  reduced_->enrich(load, u_,
+                   reduced_->model(load).mode_responses(reduced_->constants(genes)).rightCols(1),
+                   genes);
+  return converged;
+}
+
+bool BasisEnrichment::add_platens(Index load, const Genes& genes) {
+  const Experiment& experiment = problem_->experiments[load];
+  const Platens& platens = experiment.platens;
+  if (platens.shapes().cols() == 0 || reduced_->model(load).modes() > 0) return true;
+
+  bool converged = true;
+  // Without the response to the rest of the load, the first amounts would be far off.
+  if (!experiment.loading.is_idle()) {
+    const Eigen::VectorXd coordinates = guess(load, genes);
+    fem::Accuracy rough = full_->accuracy();
+    rough.reduction = rough_reduction;
+    converged = full_->solve(u_, rough).convergence.converged;
+    reduced_->enrich(load, u_, coordinates, genes);
+  }
+  for (const auto& shape : platens.shapes().colwise())
+    converged &= add_mode(load, shape, platens.deviation(), genes);
+  return converged;
 }
 
 /// An error e of the solution moves chi by e * signal at most, and chi2 by 2 chi times that.
@@ -48,6 +82,7 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
                                    const std::vector<Index>& loads) {
   SolvedTrial trial{{genes}, std::vector<LoadSolution>(problem_->experiments.size())};
   for (const Index l : loads) {
+    trial.converged &= add_platens(l, genes);
     const Eigen::VectorXd coordinates = guess(l, genes);
     fem::Accuracy accuracy = full_->accuracy();
     accuracy.tolerance = effort == Effort::checking
@@ -55,7 +90,9 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
                              : tolerances_[l];
     accuracy.reduction =
         effort == Effort::scouting || effort == Effort::rough ? rough_reduction : 0;
-    const LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
+    LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
+    if (reduced_->model(l).modes() > 0) solution.held = reduced_->model(l).held(coordinates);
+    solution.prior_chi2 = reduced_->prior_chi2(l, coordinates);
     if (solution.convergence.iterations > 0) reduced_->enrich(l, u_, coordinates, genes);
 
     const double needed = tolerance_for(solution.misfit);
@@ -80,11 +117,12 @@ bool BasisEnrichment::add_sensitivities(const Genes& genes) {
   bool converged = true;
   for (const Index l : reduced_->loads()) {
     const fem::ReducedModel& model = reduced_->model(l);
-    guess(l, genes);
+    Eigen::VectorXd coordinates = guess(l, genes);
     for (Index first = 0; first < count && converged; first += derivatives.size()) {
       const Index size = std::min(derivatives.size(), count - first);
+      if (first > 0) coordinates = reduced_->coordinates(l, constants);
       const Eigen::MatrixXd starts =
-          model.derivatives(constants, model.solve(constants), rates.middleCols(first, size));
+          model.derivatives(constants, coordinates, rates.middleCols(first, size));
       std::vector<fem::Elasticity> changes;
       for (Index i = 0; i < size; ++i) {
         model.expand(starts.col(i), derivatives[i]);

@@ -28,11 +28,17 @@ class BasisEnrichment : public Enrichment {
   /// By the residual of the reduced solution, in the units of sigma of the `best` solutions.
   double error_of_chi(const Genes& genes, const std::vector<LoadSolution>& best);
 
+  /// As ReducedProblem::add_mode, and the mode's response at these genes joins the basis. Returns
+  /// whether that solve converged.
+  bool add_mode(Index load, const Eigen::VectorXd& shape, double deviation, const Genes& genes);
+
   std::vector<LoadSolution> take_incumbent() { return std::move(incumbent_); }
 
  private:
   /// Prepares the load, leaves its reduced solution in `u_`, and returns that one's coordinates.
   Eigen::VectorXd guess(Index load, const Genes& genes);
+  /// Gives the reduced problem the modes of a load's platens, if it lacks them.
+  bool add_platens(Index load, const Genes& genes);
   double tolerance_for(const Misfit& misfit) const;
 
   ReducedProblem* reduced_;

@@ -51,6 +51,7 @@ FullBatch::FullBatch(const ReducedProblem& reduced, Index most)
 
 void FullBatch::start_near(const std::vector<LoadSolution>& solutions) {
   for (const Index l : reduced_->loads()) {
+    if (solutions[l].held.size() > 0) full_->prescribe(l, solutions[l].held);
     starts_[l] = solutions[l].displacements;
     tolerances_[l] =
         std::min(full_->accuracy().tolerance,

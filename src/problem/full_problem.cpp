@@ -21,11 +21,8 @@ FullProblem::FullProblem(const Problem& problem, kernels::Device& device, Job jo
                    problem.where, error.what());
 }
 
-void FullProblem::move_supports(Index load, const Eigen::VectorXd& change) {
-  fem::Loading& loading = problem_.experiments[load].loading;
-  std::vector<double> values = loading.whole_held().values;
-  Eigen::VectorXd::Map(values.data(), std::ssize(values)) += change;
-  loading.prescribe(std::move(values));
+void FullProblem::prescribe(Index load, const Eigen::VectorXd& held) {
+  problem_.experiments[load].loading.prescribe({held.begin(), held.end()});
   forget();
 }
 
@@ -200,6 +197,7 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
     forget();
     solver_.start_afresh();
   }
+  if (solution.held.size() > 0) prescribe(load, solution.held);
   prepare(load, materials);
   if (cold) {
     fem::DoubleVector u = zero_vector();

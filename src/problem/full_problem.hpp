@@ -18,14 +18,14 @@ class FullProblem {
   FullProblem(const FullProblem&) = delete;
   FullProblem& operator=(const FullProblem&) = delete;
 
-  /// With its measured boundaries as they have been moved.
+  /// With its boundaries as they were last prescribed.
   const Problem& problem() const { return problem_; }
   kernels::Device& device() const { return *device_; }
   const Job& job() const { return job_; }
   const fem::Solver& solver() const { return solver_; }
 
-  /// Adds to the displacement of each of a load's held entries.
-  void move_supports(Index load, const Eigen::VectorXd& change);
+  /// Sets the displacement of each of a load's held entries.
+  void prescribe(Index load, const Eigen::VectorXd& held);
 
   /// Chooses what the following solves are for. Choosing the same again costs nothing.
   void prepare(Index load, const std::vector<Material>& materials);

@@ -11,7 +11,7 @@ struct LoadLinearisation {
   Index load;
   Eigen::VectorXd residuals;
   Eigen::MatrixXd jacobian;  ///< by the genes
-  /// The derivatives by what else is fitted: rigid motions, and errors of measured boundaries.
+  /// The derivatives by what else is fitted: rigid motions, and then modes of the boundaries.
   Eigen::MatrixXd nuisance;
   double noise_scale;  ///< what the load's whitened values were divided by
 

@@ -1,5 +1,7 @@
 #include "src/problem/reduced_batch.hpp"
 
+#include <numeric>
+
 #include "kernels/launch/launch.hpp"
 
 namespace voxfit {
@@ -17,7 +19,9 @@ ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& devic
       phases_(device, reduced.problem().specimen->phases) {
   for (const Index l : reduced.loads()) {
     parts_.push_back(upload(reduced, l));
-    fields_ = std::max(fields_, kernels::ReducedMisfit::scratch_fields(parts_.back().size));
+    const kernels::FitModes& kernel = parts_.back().kernel;
+    fields_ = std::max(fields_, kernel.solved.scratch_fields());
+    if (kernel.solved.modes > 0) work_fields_ = std::max(work_fields_, kernel.work_fields());
   }
   // A CPU is fastest while the scratch stays in its cache, and each thread gets as many blocks.
   const Index threads = device.is_gpu() ? 1 : device.threads();
@@ -25,7 +29,7 @@ ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& devic
   const std::size_t bytes =
       std::min({useful, least_memory + job.spare_memory, device.memory() / 2});
   const std::size_t each =
-      sizeof(double) * (fields_ + fem::terms_per_material * phases_.size() + 2);
+      sizeof(double) * (fields_ + work_fields_ + fem::terms_per_material * phases_.size() + 2);
   const Index blocks = std::max<Index>(1, bytes / each / kernels::block_size);
   capacity_ = kernels::block_size * (blocks < threads ? blocks : blocks / threads * threads);
 }
@@ -34,32 +38,59 @@ ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& devic
 ReducedBatch::Part ReducedBatch::upload(const ReducedProblem& reduced, Index load) const {
   const fem::ReducedModel& model = reduced.model(load);
   const Experiment& own = reduced.problem().experiments[load];
+  const Index modes = model.modes();
+  // The kernels have the modes last.
+  std::vector<Index> order(model.coordinate_count());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + 1 + modes, order.end());
+  const auto append_terms = [&](Index row, Index column, std::vector<double>& values) {
+    for (const Eigen::MatrixXd& term : model.terms())
+      values.push_back(term(order[row], order[column]));
+  };
+
   std::vector<double> stiffness;
   for (Index row = 1; row <= model.size(); ++row) {
-    for (Index column = 0; column <= row; ++column) {
-      for (const Eigen::MatrixXd& term : model.terms()) stiffness.push_back(term(row, column));
-    }
+    for (Index column = 0; column <= row; ++column) append_terms(row, column, stiffness);
   }
+  std::vector<double> coupling;
+  for (Index column = 1 + model.size(); column < order.size(); ++column) {
+    for (Index row = 1; row <= model.size(); ++row) append_terms(row, column, coupling);
+  }
+  std::vector<double> forces;
   std::vector<double> rows;
-  append_rows(reduced.triangle(load), rows);
+  for (Index row = 0; row < order.size(); ++row) {
+    forces.push_back(model.forces()(order[row]));
+    for (const Index column : order) rows.push_back(reduced.triangle(load)(row, column));
+  }
+
   const auto append_reaction = [&](const MeasuredReaction& reaction, std::vector<double>& values) {
     values.push_back((model.reaction_offset(reaction.row) - reaction.value) / reaction.sigma);
-    append_rows(model.reaction_terms(reaction.row) / reaction.sigma, values);
+    for (const Index j : order)
+      append_rows(model.reaction_terms(reaction.row).row(j) / reaction.sigma, values);
   };
   std::vector<double> measured;
   for (const MeasuredReaction& reaction : own.reactions) append_reaction(reaction, measured);
   std::vector<double> reactions;
   for (Index row = 0; row < own.loading.reaction_rows(); ++row)
     append_reaction({row, 0, 1}, reactions);
-  return {model.size(),
-          own.reactions.size(),
-          own.loading.reaction_rows(),
-          reduced.whitening(load).noise,
-          {*device_, stiffness},
-          {*device_, std::vector(model.forces().begin(), model.forces().end())},
-          {*device_, rows},
-          {*device_, measured},
-          {*device_, reactions}};
+
+  Part part{reduced.whitening(load).noise,
+            {*device_, stiffness},
+            {*device_, forces},
+            {*device_, rows},
+            {*device_, measured},
+            {*device_, reactions},
+            {*device_, coupling},
+            {*device_, reduced.priors(load)},
+            own.loading.reaction_rows()};
+  part.kernel = {
+      {model.size(), modes, model.terms().size(), own.reactions.size(), part.stiffness.data(),
+       part.forces.data(), part.rows.data(), part.measured.data(), nullptr, nullptr, nullptr},
+      part.coupling.data(),
+      part.priors.data(),
+      1 / reduced.noise_for_modes(load),
+      nullptr};
+  return part;
 }
 
 template <class Use>
@@ -68,7 +99,9 @@ void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
   const Index slice = std::min(capacity_, kernels::padded(batch.count));
   if (squares_.size() < 2 * slice) {
     scratch_ = {};
+    work_ = {};
     scratch_ = {*device_, fields_ * slice};
+    work_ = {*device_, work_fields_ * slice};
     squares_ = {*device_, 2 * slice};
     constants_ = {*device_, terms * slice};
   }
@@ -78,18 +111,14 @@ void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
              kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(),
                                       batch.genes + first, batch.stride, count, constants_.data()});
     for (Index k = 0; k < parts_.size(); ++k) {
-      const Part& part = parts_[k];
-      const kernels::ReducedMisfit misfit{part.size,
-                                          terms,
-                                          part.measured_count,
-                                          part.stiffness.data(),
-                                          part.forces.data(),
-                                          part.rows.data(),
-                                          part.measured.data(),
-                                          constants_.data(),
-                                          scratch_.data(),
-                                          squares_.data()};
+      kernels::FitModes modes = parts_[k].kernel;
+      kernels::ReducedMisfit& misfit = modes.solved;
+      misfit.constants = constants_.data();
+      misfit.scratch = scratch_.data();
+      misfit.squares = squares_.data();
+      modes.work = work_.data();
       for_each(*device_, kernels::padded(count), misfit);
+      if (misfit.modes > 0) for_each(*device_, kernels::padded(count), modes);
       use(k, misfit, first, count);
     }
   }

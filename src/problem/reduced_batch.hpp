@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ea/objective.hpp"
+#include "kernels/elasticity/reduced_modes.hpp"
 #include "src/job/job.hpp"
 #include "src/problem/reduced_problem.hpp"
 
@@ -25,10 +26,11 @@ class ReducedBatch {
 
  private:
   struct Part {
-    Index size;
-    Index measured_count, reaction_count;
     kernels::NoiseModel noise;
-    kernels::Buffer<double> stiffness, forces, rows, measured, reactions;
+    kernels::Buffer<double> stiffness, forces, rows, measured, reactions, coupling, priors;
+    Index reaction_count;
+    /// Without the addresses of its scratch.
+    kernels::FitModes kernel = {};
   };
 
   Part upload(const ReducedProblem& reduced, Index load) const;
@@ -41,8 +43,9 @@ class ReducedBatch {
   kernels::Buffer<Phase> phases_;
   std::vector<Part> parts_;
   Index fields_ = 0;
+  Index work_fields_ = 0;
   Index capacity_ = 0;
-  kernels::Buffer<double> constants_, scratch_, squares_;
+  kernels::Buffer<double> constants_, scratch_, work_, squares_;
 };
 
 }  // namespace voxfit

@@ -8,6 +8,19 @@ namespace voxfit {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
+namespace {
+
+void append_below(Linearisation& upper, const Linearisation& lower) {
+  const Eigen::Index more = lower.residuals.size();
+  upper.deviance += lower.deviance;
+  upper.residuals.conservativeResize(upper.residuals.size() + more);
+  upper.residuals.tail(more) = lower.residuals;
+  upper.jacobian.conservativeResize(upper.residuals.size(), Eigen::NoChange);
+  upper.jacobian.bottomRows(more) = lower.jacobian;
+}
+
+}  // namespace
+
 ReducedProblem::ReducedProblem(FullProblem& full, Scope scope)
     : full_(&full),
       projector_(full.device(), problem().mesh()),
@@ -32,11 +45,43 @@ void ReducedProblem::restart() {
     parts_[l] =
         Part{{full_->device(), projector_, experiment.mesh(), experiment.loading, observe}, {}};
     compress(l);
+    parts_[l]->noise = whitenings_[l].noise_scale(whitenings_[l].target.squaredNorm());
   }
 }
 
+void ReducedProblem::add_mode(Index load, const VectorXd& shape, double deviation) {
+  parts_[load]->model.add_mode(shape);
+  parts_[load]->priors.push_back(1 / deviation);
+  compress(load);
+}
+
+double ReducedProblem::prior_chi2(Index load, const VectorXd& coordinates) const {
+  double sum = 0;
+  for (Index m = 0; m < priors(load).size(); ++m)
+    sum += std::pow(priors(load)[m] * coordinates(1 + m), 2);
+  return sum;
+}
+
+VectorXd ReducedProblem::coordinates(Index load, const VectorXd& constants) const {
+  VectorXd unmoved = model(load).solve(constants);
+  if (model(load).modes() == 0) return unmoved;
+  const Tangents at = tangents(load, constants, std::move(unmoved), MatrixXd(constants.size(), 0));
+  const Linearisation misfit = residuals(load, at, noise_for_modes(load));
+  return at.coordinates - at.moves * dense::least_squares(misfit.jacobian, misfit.residuals);
+}
+
 VectorXd ReducedProblem::samples(Index load, const Genes& genes) const {
-  return model(load).observations() * model(load).solve(constants(genes));
+  return model(load).observations() * coordinates(load, constants(genes));
+}
+
+/// The best amounts depend on an unknown sigma, and its estimate on them.
+void ReducedProblem::settle_noise(Index load, const Genes& genes) {
+  Part& part = *parts_[load];
+  for (int step = 0; step < 20; ++step) {
+    const double squares = (part.triangle * coordinates(load, constants(genes))).squaredNorm();
+    const double before = std::exchange(part.noise, whitenings_[load].noise_scale(squares));
+    if (std::abs(part.noise / before - 1) < 1e-3) break;
+  }
 }
 
 void ReducedProblem::reweigh(const Genes& genes) {
@@ -44,6 +89,7 @@ void ReducedProblem::reweigh(const Genes& genes) {
     whitenings_[l] = problem().experiments[l].observation->whitening_at(samples(l, genes),
                                                                         std::move(whitenings_[l]));
     compress(l);
+    settle_noise(l, genes);
   }
 }
 
@@ -53,6 +99,7 @@ void ReducedProblem::fix_noise(const Genes& genes) {
     whitenings_[l] = problem().experiments[l].observation->whitening_at(own);
     whitenings_[l].fix_noise(own);
     compress(l);
+    parts_[l]->noise = 1;
   }
 }
 
@@ -82,22 +129,46 @@ MatrixXd ReducedProblem::rates(const Genes& genes) const {
   return columns;
 }
 
-Linearisation ReducedProblem::reactions(Index load, const VectorXd& constants,
-                                        const VectorXd& coordinates, const MatrixXd& moves,
-                                        const MatrixXd& changes) const {
-  const Experiment& own = problem().experiments[load];
-  const Index count = own.reactions.size();
-  Linearisation result{0, VectorXd(count), MatrixXd(count, moves.cols())};
-  for (Index r = 0; r < count; ++r) {
-    const auto& [row, value, sigma] = own.reactions[r];
+ReducedProblem::Tangents ReducedProblem::tangents(Index load, const VectorXd& constants,
+                                                  VectorXd coordinates,
+                                                  const MatrixXd& rates) const {
+  const Index modes = model(load).modes();
+  const Index count = rates.cols() + modes;
+  Tangents at{constants, std::move(coordinates), MatrixXd::Zero(constants.size(), count),
+              MatrixXd(model(load).coordinate_count(), count)};
+  at.changes.leftCols(rates.cols()) = rates;
+  if (rates.cols() > 0)
+    at.moves.leftCols(rates.cols()) = model(load).derivatives(constants, at.coordinates, rates);
+  if (modes > 0) at.moves.rightCols(modes) = model(load).mode_responses(constants);
+  return at;
+}
+
+Linearisation ReducedProblem::reactions_and_priors(Index load, const Tangents& at) const {
+  const std::vector<MeasuredReaction>& reactions = problem().experiments[load].reactions;
+  const Index count = reactions.size() + priors(load).size();
+  Linearisation result{0, VectorXd(count), MatrixXd(count, at.moves.cols())};
+  for (Index r = 0; r < reactions.size(); ++r) {
+    const auto& [row, value, sigma] = reactions[r];
     const MatrixXd& terms = model(load).reaction_terms(row);
-    const VectorXd by_coordinate = terms * constants;
+    const VectorXd by_coordinate = terms * at.constants;
     result.residuals(r) =
-        (by_coordinate.dot(coordinates) + model(load).reaction_offset(row) - value) / sigma;
+        (by_coordinate.dot(at.coordinates) + model(load).reaction_offset(row) - value) / sigma;
     result.jacobian.row(r) =
-        (by_coordinate.transpose() * moves + coordinates.transpose() * terms * changes) / sigma;
+        (by_coordinate.transpose() * at.moves + at.coordinates.transpose() * terms * at.changes) /
+        sigma;
+  }
+  for (Index m = 0; m < priors(load).size(); ++m) {
+    result.residuals(reactions.size() + m) = priors(load)[m] * at.coordinates(1 + m);
+    result.jacobian.row(reactions.size() + m) = priors(load)[m] * at.moves.row(1 + m);
   }
   result.deviance = result.residuals.squaredNorm();
+  return result;
+}
+
+Linearisation ReducedProblem::residuals(Index load, const Tangents& at, double noise) const {
+  const VectorXd apart = triangle(load) * at.coordinates;
+  Linearisation result{0, apart / noise, dense::times(triangle(load), at.moves) / noise};
+  append_below(result, reactions_and_priors(load, at));
   return result;
 }
 
@@ -106,29 +177,21 @@ Linearisation ReducedProblem::linearise(const Genes& genes, bool with_jacobian,
   const VectorXd own = constants(genes);
   const MatrixXd changes = with_jacobian ? rates(genes) : MatrixXd(own.size(), 0);
   Linearisation result{0, {}, MatrixXd(0, changes.cols())};
-  const auto append = [&](const VectorXd& residuals, const MatrixXd& jacobian) {
-    const Eigen::Index count = result.residuals.size() + residuals.size();
-    result.residuals.conservativeResize(count);
-    result.residuals.tail(residuals.size()) = residuals;
-    result.jacobian.conservativeResize(count, Eigen::NoChange);
-    result.jacobian.bottomRows(residuals.size()) = jacobian;
-  };
   for (const Index l : loads_) {
-    const Part& part = *parts_[l];
-    const VectorXd coordinates = part.model.solve(own);
-    const MatrixXd moves = with_jacobian ? part.model.derivatives(own, coordinates, changes)
-                                         : MatrixXd(coordinates.size(), 0);
-    const VectorXd residuals = part.triangle * coordinates;
-    const double scale = whitenings_[l].noise_scale(
-        reference == genes
-            ? residuals.squaredNorm()
-            : (part.triangle * part.model.solve(constants(reference))).squaredNorm());
-    result.deviance += whitenings_[l].noise.deviance(residuals.squaredNorm());
-    append(residuals / scale, dense::times(part.triangle, moves) / scale);
+    const Tangents at = tangents(l, own, coordinates(l, own), changes);
+    const VectorXd apart = triangle(l) * at.coordinates;
+    const double noise = whitenings_[l].noise_scale(
+        reference == genes ? apart.squaredNorm()
+                           : (triangle(l) * coordinates(l, constants(reference))).squaredNorm());
+    Linearisation load = residuals(l, at, noise);
 
-    const Linearisation forces = reactions(l, own, coordinates, moves, changes);
-    result.deviance += forces.deviance;
-    append(forces.residuals, forces.jacobian);
+    // The modes follow the genes, and so take from the derivatives all that they can mimic.
+    const MatrixXd by_mode = load.jacobian.rightCols(model(l).modes());
+    load.jacobian.conservativeResize(Eigen::NoChange, changes.cols());
+    if (with_jacobian && by_mode.cols() > 0)
+      dense::project_out(dense::orthonormal_basis(by_mode, 0), load.jacobian);
+    result.deviance += whitenings_[l].noise.deviance(apart.squaredNorm());
+    append_below(result, load);
   }
   return result;
 }
@@ -143,20 +206,19 @@ Linearisations ReducedProblem::linearise_loads(const Genes& genes) const {
   Linearisations all;
   for (const Index l : loads_) {
     const Whitening& whitening = whitenings_[l];
-    const VectorXd coordinates = model(l).solve(own);
-    const MatrixXd moves = model(l).derivatives(own, coordinates, changes);
-    const VectorXd residuals = whitening.residuals(model(l).observations() * coordinates);
-    const double scale = whitening.noise_scale(residuals.squaredNorm());
-    const Linearisation forces = reactions(l, own, coordinates, moves, changes);
+    const Tangents at = tangents(l, own, coordinates(l, own), changes);
+    const VectorXd apart = whitening.residuals(model(l).observations() * at.coordinates);
+    const double noise = whitening.noise_scale(apart.squaredNorm());
+    Linearisation rows{0, apart / noise,
+                       whitening.whiten(dense::times(model(l).observations(), at.moves)) / noise};
+    append_below(rows, reactions_and_priors(l, at));
 
-    const Eigen::Index rows = residuals.size() + forces.residuals.size();
-    LoadLinearisation& load =
-        all.emplace_back(LoadLinearisation{l, VectorXd(rows), MatrixXd(rows, genes.size()),
-                                           MatrixXd::Zero(rows, whitening.motions.cols()), scale});
-    load.residuals << residuals / scale, forces.residuals;
-    load.jacobian << whitening.whiten(dense::times(model(l).observations(), moves)) / scale,
-        forces.jacobian;
-    load.nuisance.topRows(residuals.size()) = whitening.motions;
+    const Index modes = model(l).modes();
+    MatrixXd nuisance = MatrixXd::Zero(rows.residuals.size(), whitening.motions.cols() + modes);
+    nuisance.topLeftCorner(apart.size(), whitening.motions.cols()) = whitening.motions;
+    nuisance.rightCols(modes) = rows.jacobian.rightCols(modes);
+    all.push_back({l, std::move(rows.residuals), rows.jacobian.leftCols(genes.size()),
+                   std::move(nuisance), noise});
   }
   return all;
 }
@@ -172,13 +234,14 @@ VectorXd ReducedProblem::response(const Genes& genes) const {
   const VectorXd own = constants(genes);
   VectorXd rows(response_rows());
   for (const Index l : loads_) {
-    const VectorXd coordinates = model(l).solve(own);
-    std::vector<Point> forces(problem().experiments[l].boundaries.size());
+    const VectorXd solution = coordinates(l, own);
+    std::vector<Point> forces(problem().experiments[l].loading.reaction_rows() / 3);
     for (Index row = 0; row < 3 * forces.size(); ++row)
       forces[row / 3][row % 3] =
-          model(l).reaction_offset(row) + coordinates.dot(model(l).reaction_terms(row) * own);
+          model(l).reaction_offset(row) + solution.dot(model(l).reaction_terms(row) * own);
     rows.segment(first_row(l), 1 + 3 * forces.size()) =
-        response(l, model(l).observations() * coordinates, forces);
+        response(l, model(l).observations() * solution, forces);
+    rows(first_row(l)) += prior_chi2(l, solution);
   }
   return rows;
 }
@@ -197,6 +260,7 @@ VectorXd ReducedProblem::response(const std::vector<LoadSolution>& solutions) co
   for (const Index l : loads_) {
     const VectorXd own = response(l, solutions[l].misfit.samples, solutions[l].reactions);
     rows.segment(first_row(l), own.size()) = own;
+    rows(first_row(l)) += solutions[l].prior_chi2;
   }
   return rows;
 }
@@ -209,8 +273,10 @@ MatrixXd ReducedProblem::deviances(const Responses& responses) const {
 
 Checksum ReducedProblem::state() const {
   Checksum sum = 0;
-  for (const Index l : loads_)
+  for (const Index l : loads_) {
     sum = checksum(sum, triangle(l), model(l).terms()[0], whitenings_[l].noise);
+    if (model(l).modes() > 0) sum = checksum(sum, noise_for_modes(l));
+  }
   return sum;
 }
 

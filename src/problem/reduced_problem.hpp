@@ -1,5 +1,8 @@
 // A problem's misfit and reactions as reduced models give them, at no cost per node or measured
 // value.
+//
+// The residuals are linear in the amounts of a load's boundary modes. So each set of genes gets the
+// amounts that fit it best, and the search never sees them (variable projection).
 #pragma once
 
 #include "fem/reduced/reduced_model.hpp"
@@ -43,7 +46,19 @@ class ReducedProblem : public Surrogate {
   /// As fem::ReducedModel::enrich.
   void enrich(Index load, fem::DoubleVector& u, const Eigen::VectorXd& coordinates,
               const Genes& genes);
-  /// Forgets all solves, and takes up the loads' present displacements.
+  /// Lets a load's held entries move by a fitted multiple of `shape`. That amount is taken to be 0
+  /// within `deviation`.
+  void add_mode(Index load, const Eigen::VectorXd& shape, double deviation);
+  /// For each mode, 1 over that deviation.
+  const std::vector<double>& priors(Index load) const { return parts_.at(load)->priors; }
+  /// What the modes' amounts among these coordinates add to chi2.
+  double prior_chi2(Index load, const Eigen::VectorXd& coordinates) const;
+  /// The unknown sigma by which the modes weigh displacements against reactions and priors, as it
+  /// was at the last `reweigh`. 1 for a given sigma.
+  double noise_for_modes(Index load) const { return parts_.at(load)->noise; }
+  /// Of the reduced solution, with the amounts of the modes that fit best.
+  Eigen::VectorXd coordinates(Index load, const Eigen::VectorXd& constants) const;
+  /// Forgets all solves and modes, and takes up the loads' present displacements.
   void restart();
   /// As `reweigh`, and holds any unknown sigma at its estimate there. The deviance is then chi2.
   void fix_noise(const Genes& genes);
@@ -74,13 +89,25 @@ class ReducedProblem : public Surrogate {
   struct Part {
     fem::ReducedModel model;
     Eigen::MatrixXd triangle;
+    std::vector<double> priors = {};
+    double noise = 1;
   };
 
-  /// In units of sigma, with the derivatives along `moves` of the coordinates and `changes` of the
-  /// constants.
-  Linearisation reactions(Index load, const Eigen::VectorXd& constants,
-                          const Eigen::VectorXd& coordinates, const Eigen::MatrixXd& moves,
-                          const Eigen::MatrixXd& changes) const;
+  /// A solution, and how it moves with each gene and then with each mode.
+  struct Tangents {
+    Eigen::VectorXd constants, coordinates;
+    Eigen::MatrixXd changes;  ///< of the constants
+    Eigen::MatrixXd moves;    ///< of the coordinates
+  };
+
+  /// `rates` has a column for each gene that is wanted.
+  Tangents tangents(Index load, const Eigen::VectorXd& constants, Eigen::VectorXd coordinates,
+                    const Eigen::MatrixXd& rates) const;
+  /// The residuals of the reactions and then of the priors, in units of their sigmas.
+  Linearisation reactions_and_priors(Index load, const Tangents& at) const;
+  /// Those below the triangle's, which are divided by `noise`.
+  Linearisation residuals(Index load, const Tangents& at, double noise) const;
+  void settle_noise(Index load, const Genes& genes);
   Eigen::VectorXd samples(Index load, const Genes& genes) const;
   void compress(Index load);
 

@@ -8,11 +8,15 @@ namespace voxfit {
 
 struct LoadSolution {
   fem::Field displacements;      ///< in the mesh's frame
-  std::vector<Point> reactions;  ///< for each boundary
+  std::vector<Point> reactions;  ///< as fem::Loading gives them: forces, and then moments
   fem::Convergence convergence;
   double relative_residual = 0;
   double force_error = 0;  ///< estimated, of the reactions, relative to the largest force
   Misfit misfit;
+  /// Where boundaries were fitted: the displacement of each held entry, and what the priors of
+  /// their modes add to chi2.
+  Eigen::VectorXd held;
+  double prior_chi2 = 0;
   std::optional<SpecimenMeasures> measures;
   Index steps = 0;  ///< that a time history has taken; the other members are of its last
   Columns history;  ///< some rows of its reactions and energies

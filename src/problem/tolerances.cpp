@@ -11,7 +11,7 @@ double force_error(const Experiment& experiment, const fem::Elasticity& elastici
   double largest =
       1e-3 * loading.support_forces(experiment.mesh(), elasticity, displacements).lpNorm<1>();
   Eigen::Vector3d net = Eigen::Vector3d::Zero();
-  for (Index b = 0; b < reactions.size(); ++b) {
+  for (Index b = 0; b < experiment.boundaries.size(); ++b) {
     for (const Point& force : {reactions[b], experiment.boundaries[b].force}) {
       net += to_vector(force);
       largest = std::max(largest, to_vector(force).norm());

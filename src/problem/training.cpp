@@ -33,8 +33,9 @@ Training::Training(ReducedProblem& reduced, std::function<void()> on_solve)
 
 Eigen::ArrayXd Training::estimates(Index k, const Eigen::MatrixXd& candidates) {
   return Eigen::ArrayXd::NullaryExpr(candidates.cols(), [&](Index i) {
-    const double estimate =
-        sketches_[k].estimate(reduced_->problem().elasticity(candidates.col(i)));
+    const fem::Elasticity materials = reduced_->problem().elasticity(candidates.col(i));
+    const double estimate = sketches_[k].estimate(
+        materials, reduced_->coordinates(reduced_->loads()[k], fem::term_constants(materials)));
     return std::isnan(estimate) ? HUGE_VAL : estimate;
   });
 }

@@ -1,6 +1,9 @@
 // Boxes around a mesh and around points, and the nodes that a boundary selects.
 #pragma once
 
+#include <span>
+
+#include "kernels/elasticity/materials.hpp"
 #include "src/case/case.hpp"
 #include "src/specimen/frame.hpp"
 
@@ -15,7 +18,12 @@ std::string describe_box(const Eigen::AlignedBox3d& box, std::optional<fem::Side
 /// The same of a mesh, in physical space.
 std::string describe_extent(const fem::Mesh& mesh, const Frame& frame);
 
-/// Throws InputError where the boundary's box holds no node.
-fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame);
+/// `phases` tell what the mesh's materials are made of, where they are not the case's own. Throws
+/// InputError where the boundary holds no node.
+fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame,
+                          std::span<const kernels::Phase> phases = {});
+
+/// The depth in voxels to which a boundary holds its face of this solid.
+Index depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& frame);
 
 }  // namespace voxfit

@@ -6,10 +6,9 @@
 namespace voxfit {
 namespace {
 
-constexpr int most_boundary_moves = 12;
-/// The first modes are found at materials that a poor boundary has biased, so a second pass adds
-/// more.
-constexpr int passes_that_add_modes = 2;
+/// The first modes are chosen at materials that a poor boundary has biased. Where they move a
+/// parameter by more than this many large changes, a second pass adds more.
+constexpr double far_move = 0.25;
 
 /// The batch starts from a full solve at the best so far, which also renews the weights.
 Genes evolve_in_full(ReducedProblem& reduced, Search& search, Index population, Verdict& verdict) {
@@ -27,21 +26,21 @@ Genes evolve_in_full(ReducedProblem& reduced, Search& search, Index population, 
   return best;
 }
 
-BestFit optimise(ReducedProblem& reduced, Search& search, const std::optional<Genes>& near) {
+BestFit optimise(ReducedProblem& reduced, Search& search, const std::optional<Genes>& near,
+                 Effort effort = Effort::exact) {
   BasisEnrichment enrichment(reduced);
-  return {find_optimum(search, enrichment, near), enrichment.take_incumbent()};
+  return {find_optimum(search, enrichment, near, effort), enrichment.take_incumbent()};
 }
 
-/// Moves the measured boundaries and refits, until they stay put too.
-void fit_boundaries(ReducedProblem& reduced, SupportFit& supports, Search& search, BestFit& best) {
-  for (int pass = 0; pass < most_boundary_moves && best.settled; ++pass) {
-    if (pass < passes_that_add_modes) supports.add_modes(best.genes);
-    const auto genes = supports.move_boundaries(best.genes);
-    if (!genes) return;
-    reduced.restart();
-    best = optimise(reduced, search, genes);
-  }
-  best.settled = false;
+/// Finds the optimum roughly, gives the measured boundaries their modes there, and goes on.
+BestFit optimise_with_modes(ReducedProblem& reduced, SupportFit& supports, Search& search,
+                            const std::optional<Genes>& near) {
+  BestFit rough = optimise(reduced, search, near, Effort::rough);
+  if (!rough.found()) return rough;
+  Genes genes = supports.add_modes(rough.genes);
+  if ((genes - rough.genes).cwiseProduct(reduced.spans()).lpNorm<Eigen::Infinity>() > far_move)
+    genes = supports.add_modes(optimise(reduced, search, genes, Effort::rough).genes);
+  return optimise(reduced, search, genes);
 }
 
 }  // namespace
@@ -52,9 +51,8 @@ BestFit find_best_fit(ReducedProblem& reduced, SupportFit& supports, const Searc
   Search search(reduced, spec, reduced.full().device(), job);
   std::optional<Genes> evolved;
   if (spec.in_full) evolved = evolve_in_full(reduced, search, spec.population, verdict);
-  BestFit best = optimise(reduced, search, evolved);
-  if (!supports.empty()) fit_boundaries(reduced, supports, search, best);
-  best.boundary_covariance = supports.boundary_covariance(best.genes);
+  BestFit best = supports.empty() ? optimise(reduced, search, evolved)
+                                  : optimise_with_modes(reduced, supports, search, evolved);
   best.solved &= supports.converged();
   best.log = search.log();
   best.evaluations = search.evaluations();

@@ -1,4 +1,5 @@
-// The optimum of a fit: the search that its case asks for, and then its measured boundaries'.
+// The optimum of a fit: the search that its case asks for, with the modes of any measured
+// boundaries.
 #pragma once
 
 #include "src/base/warnings.hpp"
@@ -8,8 +9,8 @@
 namespace voxfit {
 
 struct BestFit : Optimum {
-  std::vector<LoadSolution> loads = {};      ///< there; empty for those without measurements
-  Eigen::MatrixXd boundary_covariance = {};  ///< as SupportFit gives it
+  std::vector<LoadSolution> loads = {};  ///< there; empty for those without measurements
+
   SearchLog log = {};
   Index evaluations = 0;
   bool out_of_time = false;  ///< whether that is why it was not found

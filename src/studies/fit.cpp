@@ -24,15 +24,17 @@ void post_process(FullProblem& full, BestFit& best, FitResult& result) {
     result.loads.push_back(full.post_process(l, result.materials, std::move(best.loads[l])));
 }
 
-void estimate_errors(const Problem& problem, const SupportFit& supports, const BestFit& best,
-                     const SearchSpec& spec, FitResult& result) {
-  result.covariance =
-      covariance_at(problem, supports.linearise(best.genes), best.boundary_covariance, result);
+void estimate_errors(const ReducedProblem& reduced, const SupportFit& supports, const BestFit& best,
+                     const Case& spec, FitResult& result) {
+  const Problem& problem = reduced.problem();
+  const ModelErrors errors = find_model_errors(reduced, supports, best.genes, result, spec.image,
+                                               spec.search.budget && best.found());
+  if (best.found() && !errors.converged) warn_of_unfinished_errors(result);
+  const Linearisations loads = reduced.linearise_loads(best.genes);
+  result.covariance = covariance_at(problem, loads, errors.measured_ends, result);
   static_cast<Estimates&>(result) =
-      estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.polish);
-  result.budget.parts.setZero(std::ssize(result.parameters), Budget::part_count);
-  for (Index j = 0; j < result.parameters.size(); ++j)
-    result.budget.parts(j, Budget::noise) = result.parameters[j].std;
+      estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.search.polish);
+  result.budget = budget_at(problem, loads, best.genes, result, errors);
   result.halves = refit_halves(problem, supports, best.genes, result.covariance);
   add_spreads(result.halves, result);
 }
@@ -93,7 +95,7 @@ FitResult fit(const Analysis& analysis, kernels::Device& device, const Job& job)
 
   BestFit best = find_best_fit(reduced, supports, spec, result);  // search, polish, enrich, confirm
   post_process(full, best, result);
-  estimate_errors(full.problem(), supports, best, spec, result);
+  estimate_errors(reduced, supports, best, analysis.spec, result);
   // A search that ran out of time would have its faults blamed on the data.
   if (!best.out_of_time) diagnose(full.problem(), result);
   if (best.found()) result.landscape = survey_landscape(reduced, best.genes, result);

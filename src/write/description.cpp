@@ -87,6 +87,8 @@ std::string conditions_of(const BoundarySpec& spec, const fem::Boundary& boundar
     const char* axis = column_keys[c];
     if (spec.measured[c] && boundary.displacement[c]) {
       parts.push_back(fmt::format("u{} as measured", axis));
+    } else if (spec.platen[c]) {
+      parts.push_back(fmt::format("u{} follows a platen", axis));
     } else if (boundary.displacement[c]) {
       parts.push_back(fmt::format("u{} = {:g} mm", axis, *boundary.displacement[c]));
     }
@@ -94,8 +96,12 @@ std::string conditions_of(const BoundarySpec& spec, const fem::Boundary& boundar
       parts.push_back(fmt::format("force in {} = {:g} N", axis, spec.force[c]));
     if (spec.reaction[c])
       parts.push_back(fmt::format("reaction in {} = {:g} +- {:g} N", axis, *spec.reaction[c],
-                                  spec.reaction_sigma));
+                                  spec.reaction_sigma[c]));
+    if (spec.moment[c])
+      parts.push_back(fmt::format("moment about {} = {:g} N mm", axis, *spec.moment[c]));
   }
+  if (spec.finds_depth && !spec.material)
+    parts.push_back(fmt::format("held to a depth of {}", spec.depth));
   return parts.empty() ? "no force" : fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -69,6 +69,17 @@ void add_estimates(const Estimates& result, Json& json) {
   }
 }
 
+void add_budget(const FitResult& fit, Json& json) {
+  const auto add = [&](Index row, Json& own) {
+    own["total_std"] = fit.budget.total(row);
+    for (Index part = 0; part < Budget::part_count; ++part)
+      own["budget"][Budget::names[part]] = fit.budget.parts(row, part);
+  };
+  Index row = 0;
+  for (const Estimate& estimate : fit.parameters) add(row++, json["parameters"][estimate.name]);
+  for (const Estimate& ratio : fit.combinations) add(row++, json["combinations"][ratio.name]);
+}
+
 void add_halves(const Halves& halves, Json& json) {
   for (Index side = 0; side < 2; ++side) {
     Json& own = json["halves"][fmt::format("{}{}", column_keys[halves.axis], "-+"[side])] = {
@@ -115,6 +126,16 @@ void add_sweep(const Problem& problem, const SweepResult& sweep, Json& json) {
   }
 }
 
+void add_supports(const Experiment& load, const LoadSolution& solution, Json& json) {
+  for (Index row = 3 * load.boundaries.size(); row < load.loading.reaction_rows(); row += 3)
+    json["moments"][load.boundary_of(row).name] = solution.reactions[row / 3];
+  for (const auto& [boundary, shift, rotation] : load.platens.motions(solution.held))
+    json["platens"][load.boundaries[boundary].name] = {{"shift", shift}, {"rotation", rotation}};
+  for (const BoundarySpec& boundary : load.spec.boundaries) {
+    if (boundary.finds_depth && !boundary.material) json["depths"][boundary.name] = boundary.depth;
+  }
+}
+
 Json describe_load(const Experiment& load, const LoadSolution& solution) {
   Json reactions = Json::object();
   for (Index b = 0; b < load.boundaries.size(); ++b) {
@@ -125,6 +146,7 @@ Json describe_load(const Experiment& load, const LoadSolution& solution) {
             {"residual", solution.relative_residual},
             {"error", solution.convergence.error},
             {"free_motions", load.loading.free_motions().count()}};
+  add_supports(load, solution, json);
   if (solution.steps == 0) json["force_error"] = solution.force_error;
   if (load.is_measured()) json["chi2"] = solution.misfit.chi2;
   for (const Index c : load.observation->points().components) {
@@ -150,6 +172,7 @@ void add_solution(const Problem& problem, const Solution& solution, Json& json) 
 
 void add_fit(const Problem& problem, const FitResult& fit, Json& json) {
   add_estimates(fit, json);
+  if (fit.budget.is_whole()) add_budget(fit, json);
   for (const Halves& halves : fit.halves) add_halves(halves, json);
   if (fit.posterior) add_posterior(problem, *fit.posterior, json);
   add_solution(problem, fit, json);

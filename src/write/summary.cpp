@@ -8,23 +8,51 @@ namespace voxfit {
 namespace {
 
 constexpr Index least_name_width = 18;
+/// A smaller part of a total error changes none of its digits.
+constexpr double least_listed_share = 0.02;
 
-std::string summarise(const Estimate& estimate, Index width,
+/// Without a `total`, the error to quote is `std`.
+std::string summarise(const Estimate& estimate, std::optional<double> total, Index width,
                       const std::map<std::string, double>& known) {
-  // Two digits of the error, and the value to match.
+  // Two digits of the smaller error, and the value to match.
   const bool finite = std::isfinite(estimate.std) && estimate.std > 0;
   const int decimals =
       finite ? std::clamp(1 - static_cast<int>(std::floor(std::log10(estimate.std))), 0, 12) : 3;
-  std::string line = fmt::format("{:<{}} {:>12.{}f} {:>10.{}f}", estimate.name, width,
-                                 estimate.value, decimals, estimate.std, decimals);
-  line += estimate.spread ? fmt::format(" {:>10.{}f}", *estimate.spread, decimals)
-                          : std::string(11, ' ');
+  const auto column = [&](std::optional<double> error) {
+    return error ? fmt::format(" {:>10.{}f}", *error, decimals) : std::string(11, ' ');
+  };
+  std::string line =
+      fmt::format("{:<{}} {:>12.{}f}", estimate.name, width, estimate.value, decimals) +
+      column(total) + column(estimate.std) + column(estimate.spread);
   if (const auto value = known.find(estimate.name); value != known.end()) {
     line += fmt::format(" {:>10g} {:>+11.1f}", value->second,
                         (estimate.value - value->second) / estimate.std);
   }
   return line + (estimate.identifiable ? "" : "  not fixed by the data") +
          (estimate.at_bound ? "  at a bound" : "") + "\n";
+}
+
+/// A line of parts for each value that the data fix, and what would shrink the largest parts.
+std::string summarise(const Budget& budget, const std::vector<Estimate>& estimates) {
+  std::string text;
+  std::map<Budget::Part, std::vector<std::string>> largest;
+  for (Index row = 0; row < estimates.size(); ++row) {
+    if (!estimates[row].identifiable) continue;
+    std::vector<std::string> parts;
+    for (Index part = 0; part < Budget::part_count; ++part) {
+      const double error = budget.parts(row, part);
+      if (error > least_listed_share * budget.total(row))
+        parts.push_back(
+            fmt::format("{} {:g}", Budget::names[part], std::stod(fmt::format("{:.2g}", error))));
+    }
+    text += fmt::format("total_std of {}: {}\n", estimates[row].name, fmt::join(parts, ", "));
+    largest[budget.largest(row)].push_back(estimates[row].name);
+  }
+  for (const auto& [part, names] : largest) {
+    text += fmt::format("the largest part for {} is {}: {}\n", fmt::join(names, ", "),
+                        Budget::names[part], remedy_for(part));
+  }
+  return text;
 }
 
 std::string strong_correlations(const Estimates& result) {
@@ -115,6 +143,16 @@ std::string summarise(const Experiment& load, const LoadSolution& solution) {
     text += fmt::format("{}: reaction of {} = [{:.7g}] N\n", load.name(), load.boundaries[b].name,
                         fmt::join(solution.reactions[b], ", "));
   }
+  for (Index row = 3 * load.boundaries.size(); row < load.loading.reaction_rows(); row += 3) {
+    text += fmt::format("{}: moment of {} = [{:.5g}] N mm\n", load.name(),
+                        load.boundary_of(row).name, fmt::join(solution.reactions[row / 3], ", "));
+  }
+  for (const auto& [boundary, shift, rotation] : load.platens.motions(solution.held)) {
+    if (shift == Point{} && rotation == Point{}) continue;
+    text += fmt::format("{}: platen {} moved by [{:.4g}] mm, and turned by [{:.3g}] rad\n",
+                        load.name(), load.boundaries[boundary].name, fmt::join(shift, ", "),
+                        fmt::join(rotation, ", "));
+  }
   if (const auto& measures = solution.measures)
     text += summarise(*load.specimen, load.name(), *measures);
   return text;
@@ -127,9 +165,15 @@ std::string summarise(const Parameters& parameters, const FitResult& fit,
   Index width = least_name_width;
   for (const Estimate& estimate : estimates) width = std::max(width, estimate.name.size());
   std::string text =
-      fmt::format("{:<{}} {:>12} {:>10} {:>10}{}\n", "parameter (E: MPa)", width, "value", "std",
-                  "spread", known.empty() ? "" : "      truth  off in std");
-  for (const Estimate& estimate : estimates) text += summarise(estimate, width, known);
+      fmt::format("{:<{}} {:>12} {:>10} {:>10} {:>10}{}\n", "parameter (E: MPa)", width, "value",
+                  "total_std", "std", "spread", known.empty() ? "" : "      truth  off in std");
+  const Budget& budget = fit.budget;
+  for (Index row = 0; row < estimates.size(); ++row) {
+    text += summarise(estimates[row],
+                      budget.is_whole() ? std::optional(budget.total(row)) : std::nullopt, width,
+                      known);
+  }
+  if (budget.is_whole()) text += summarise(budget, estimates);
   text += strong_correlations(fit);
   if (fit.posterior) text += summarise(parameters, *fit.posterior, width);
   if (fit.front.size() > 1)

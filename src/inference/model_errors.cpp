@@ -1,0 +1,214 @@
+#include "src/inference/model_errors.hpp"
+
+#include <map>
+#include <numeric>
+
+#include "fem/dense/algebra.hpp"
+#include "fem/mechanics/sensitivity.hpp"
+
+namespace voxfit {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+/// The standard deviation of a place that is only known to lie in an interval of length 1.
+constexpr double within_one = 0.2887;
+
+/// The genes' moves for one standard error of each cause. All loads share the causes, so their
+/// moves add up before they are squared.
+struct Shifts {
+  using ByName = std::map<std::string, VectorXd>;
+
+  explicit Shifts(Index genes)
+      : locking(VectorXd::Zero(genes)), scale(locking), systematic(locking), by_volume(locking) {}
+
+  double& at(ByName& causes, const std::string& name, Index gene) const {
+    return causes.try_emplace(name, VectorXd::Zero(locking.size())).first->second(gene);
+  }
+
+  VectorXd locking;  ///< were all of it released
+  VectorXd scale;    ///< for each unit of the logarithm of the voxel size
+  VectorXd systematic, by_volume;
+  ByName surface, contact, force;
+};
+
+MatrixXd covariance_of(const VectorXd& shift) { return dense::times_transposed(shift, shift); }
+
+MatrixXd covariance_of(const Shifts::ByName& causes, Index genes) {
+  MatrixXd sum = MatrixXd::Zero(genes, genes);
+  for (const auto& [name, shift] : causes) sum += covariance_of(shift);
+  return sum;
+}
+
+/// From errors of the measured values themselves, which need no solve. Strains do not depend on the
+/// voxel size, so the displacements grow with it.
+void add_data_shifts(const Whitening& whitening, const Experiment& load, const Misfit& misfit,
+                     const MatrixXd& influence, Shifts& shifts) {
+  if (load.observation->size() == 0) return;
+  const auto shift_for = [&](const VectorXd& values) -> VectorXd {
+    return dense::transposed_times(influence.topRows(values.size()), whitening.whiten(values));
+  };
+  shifts.scale += shift_for(misfit.samples);
+  if (load.observation->systematic().size() > 0)
+    shifts.systematic += shift_for(load.observation->systematic());
+}
+
+/// One load's solution, and where on the mesh each cause acts.
+class Geometry {
+ public:
+  /// Keeps references to the load and its displacements.
+  Geometry(const Experiment& load, fem::Elasticity elasticity, const fem::Field& displacements)
+      : load_(&load), elasticity_(std::move(elasticity)), displacements_(&displacements) {
+    const Specimen& specimen = *load.specimen;
+    std::vector<Index> body_of;
+    for (const Phase& phase : specimen.phases) body_of.push_back(phase.material);
+    weights_ = surface_weights(load.mesh(), elasticity_, body_of, pinned_nodes());
+
+    Eigen::Vector2d sums = Eigen::Vector2d::Zero();
+    for (Index e = 0; e < weights_.size(); ++e) {
+      if (!specimen.materials[specimen.material_of(e)].fixture)
+        sums += Eigen::Vector2d(weights_[e], 1);
+    }
+    sums = summed(load.mesh().comm(), sums);
+    area_over_volume_ = sums(0) / sums(1);
+  }
+
+  /// Adds to each cause's move of one gene, from that gene's adjoint field.
+  void add_shifts(const fem::Field& adjoint, Index gene, Shifts& shifts) const {
+    const Specimen& specimen = *load_->specimen;
+    const fem::Mesh& mesh = specimen.mesh;
+    const fem::MutualEnergies energies =
+        mutual_energies(mesh, elasticity_, *displacements_, adjoint);
+    const std::vector<double>& own = energies.of_elements;
+    shifts.locking(gene) -= energies.locked;
+    shifts.scale(gene) += mesh.comm().sum(std::accumulate(own.begin(), own.end(), 0.0));
+
+    VectorXd per_mm = VectorXd::Zero(std::ssize(specimen.materials));
+    for (Index e = 0; e < own.size(); ++e) per_mm(specimen.material_of(e)) += weights_[e] * own[e];
+    per_mm = summed(mesh.comm(), std::move(per_mm));
+    for (Index m = 0; m < specimen.materials.size(); ++m) {
+      if (specimen.materials[m].fixture) continue;
+      shifts.at(shifts.surface, specimen.materials[m].name, gene) +=
+          specimen.surface_errors[m] * per_mm(m);
+      if (area_over_volume_ > 0) shifts.by_volume(gene) += per_mm(m) / area_over_volume_;
+    }
+
+    for (Index b = 0; b < load_->boundaries.size(); ++b) {
+      const std::string& name = load_->boundaries[b].name;
+      shifts.at(shifts.contact, name, gene) += contact_shift(b, own);
+      shifts.at(shifts.force, load_->name() + "/" + name, gene) += force_shift(b, adjoint);
+    }
+  }
+
+ private:
+  /// The solid goes on beyond supports and cuts, so they are no free surface.
+  std::vector<bool> pinned_nodes() const {
+    const Specimen& specimen = *load_->specimen;
+    const fem::Mesh& mesh = specimen.mesh;
+    std::vector<bool> pinned(mesh.node_count());
+    for (const fem::Id entry : load_->loading.held().entries) pinned[fem::entry_node(entry)] = true;
+    for (const auto [axis, upper] : specimen.frame.cuts) {
+      const long plane =
+          std::lround((upper ? specimen.box.max() : specimen.box.min())(axis) / mesh.spacing[axis]);
+      for (Index node = 0; node < mesh.node_count(); ++node) {
+        if (mesh.nodes[node][axis] == plane) pinned[node] = true;
+      }
+    }
+    return pinned;
+  }
+
+  /// A scanned end touches its platen somewhere within the layers that are held. Each layer more is
+  /// as soft as the elements at the held nodes. A measured end is told by its points instead.
+  double contact_shift(Index b, const std::vector<double>& energies) const {
+    const BoundarySpec& spec = load_->spec.boundaries[b];
+    const Specimen& specimen = *load_->specimen;
+    const fem::Mesh& mesh = specimen.mesh;
+    if (!spec.face || load_->boundaries[b].varies() || !spec.displacement[spec.face->axis])
+      return 0;
+
+    const std::vector<fem::Id>& nodes = load_->boundaries[b].region.nodes;
+    std::vector<std::uint8_t> held(mesh.node_count());
+    for (const fem::Id node : nodes) held[node] = 1;
+    double sum = 0;
+    for (Index e = 0; e < energies.size(); ++e) {
+      int corners = 0;
+      for (Index k = 0; k < 8; ++k) corners += held[mesh.corner(e, k)];
+      const Index material = specimen.material_of(e);
+      const bool exact =
+          specimen.materials[material].fixture || specimen.surface_errors[material] == 0;
+      if (corners > 0) sum += static_cast<double>(spec.depth + (exact ? 0 : 1)) * energies[e];
+    }
+    return within_one * mesh.comm().sum(sum);
+  }
+
+  double force_shift(Index b, const fem::Field& adjoint) const {
+    const fem::Boundary& boundary = load_->boundaries[b];
+    const double sigma = load_->spec.boundaries[b].force_sigma;
+    if (sigma == 0) return 0;
+    const Eigen::Vector3d change = sigma * to_vector(boundary.force).normalized();
+    const auto& [nodes, areas] = boundary.region;
+    Eigen::Vector2d sums = Eigen::Vector2d::Zero();
+    for (Index i = 0; i < nodes.size(); ++i)
+      sums +=
+          areas[i] * Eigen::Vector2d(change.dot(Eigen::Vector3d::Map(&adjoint[nodes[i]][0])), 1);
+    sums = summed(load_->mesh().comm(), sums);
+    return -sums(0) / sums(1);
+  }
+
+  const Experiment* load_;
+  fem::Elasticity elasticity_;
+  const fem::Field* displacements_;
+  std::vector<double> weights_;  ///< as fem::surface_weights gives them
+  double area_over_volume_;
+};
+
+}  // namespace
+
+ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& supports,
+                              const Genes& genes, const Solution& solution, const ImageSpec& image,
+                              bool all) {
+  const Problem& problem = reduced.problem();
+  Linearisations loads = reduced.linearise_loads(genes);
+  for (LoadLinearisation& load : loads) load.eliminate_nuisance();
+  const MatrixXd root = covariance_root(reduced.spans(), condense(loads));
+  const Index count = genes.size();
+  const MatrixXd none = MatrixXd::Zero(count, count);
+  ModelErrors errors{none, none, none, none, none, none, none};
+
+  Shifts shifts(count);
+  for (const LoadLinearisation& linear : loads) {
+    const Experiment& load = problem.experiments[linear.load];
+    if (!all && load.supports.empty()) continue;
+    const MatrixXd influence = dense::times(linear.jacobian, root);
+    std::optional<Geometry> geometry;
+    if (all) {
+      geometry.emplace(load, problem.elasticity(genes), solution.loads[linear.load].displacements);
+      add_data_shifts(reduced.whitening(linear.load), load, solution.loads[linear.load].misfit,
+                      influence / linear.noise_scale, shifts);
+    }
+
+    MatrixXd beyond(load.supports.error_size(), count);
+    for (Index j = 0; j < count; ++j) {
+      const Adjoint adjoint = solve_adjoint(reduced, linear, influence.col(j), genes);
+      errors.converged &= adjoint.converged;
+      if (!load.supports.empty()) beyond.col(j) = supports.beyond_modes(linear.load, adjoint);
+      if (geometry) geometry->add_shifts(adjoint.field, j, shifts);
+    }
+    errors.measured_ends += dense::transposed_times(beyond, beyond);
+  }
+  if (!all) return errors;
+
+  errors.contact = covariance_of(shifts.contact, count);
+  errors.force = covariance_of(shifts.force, count);
+  errors.surface = covariance_of(shifts.surface, count);
+  // Locking stiffens a mesh, and the steps of a curved surface soften it by up to as much. The
+  // truth is taken to lie anywhere within the locking, on either side.
+  errors.mesh = covariance_of(shifts.locking * std::sqrt(1.0 / 3));
+  errors.spacing = covariance_of(shifts.scale * image.spacing_error);
+  errors.systematic = covariance_of(shifts.systematic);
+  errors.by_volume = shifts.by_volume;
+  return errors;
+}
+
+}  // namespace voxfit

@@ -1,0 +1,25 @@
+// The adjoint of a weighted sum of a load's residuals: one solve, which tells how that sum responds
+// to any change of the supports, the forces or the stiffness.
+#pragma once
+
+#include "src/problem/reduced_problem.hpp"
+
+namespace voxfit {
+
+struct Adjoint {
+  /// v, such that changes dK of the stiffness and df of the forces add v' (df - dK u) to the sum.
+  fem::Field field;
+  /// The sum's derivative by the displacement of each held entry.
+  Eigen::VectorXd by_held;
+  bool converged = true;
+};
+
+/// An adjoint proposes a mode or gives an error bar, and neither needs a second digit.
+inline constexpr double adjoint_tolerance = 3e-2;
+
+/// `weights` has one for each row of `linear`, which was made at `genes`.
+Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
+                      const Eigen::VectorXd& weights, const Genes& genes,
+                      double tolerance = adjoint_tolerance);
+
+}  // namespace voxfit
