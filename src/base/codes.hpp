@@ -27,8 +27,10 @@ inline constexpr Code untrusted_values{"untrusted-values"};
 
 // The specimen.
 inline constexpr Code coarsened_volume{"coarsened-volume"};
+inline constexpr Code not_two_phases{"not-two-phases"};
 inline constexpr Code removed_parts{"removed-parts"};
 inline constexpr Code removed_spanning_part{"removed-spanning-part"};
+inline constexpr Code third_phase{"third-phase"};
 
 // The boundaries.
 inline constexpr Code coarse_time_step{"coarse-time-step"};

@@ -69,6 +69,12 @@ void warn_of_idle_keys(const Entry& root, Case& spec) {
   };
   if (std::ranges::none_of(spec.materials, [](const auto& own) { return own.label.has_value(); }))
     ignore(root["image"].find("labels"), "no material has a 'label'");
+  const auto has_greys = [](const MaterialSpec& own) { return own.grey || own.two_phases; };
+  if (std::ranges::none_of(spec.materials, has_greys)) {
+    ignore(root["image"].find("blur"), "no material has a 'grey'");
+    if (std::ranges::none_of(spec.materials, [](const auto& own) { return own.law.has_value(); }))
+      ignore(root["image"].find("smooth"), "no material has a 'grey', and labels are not smoothed");
+  }
   for (const MaterialSpec& material : spec.materials) {
     if (!material.law) ignore(root["material"][material.name].find("density"), "its E is no law");
   }
@@ -108,6 +114,10 @@ Case parse_case(const std::string& text, const Path& file,
   for (const Entry& load : root["load"].members(most_loads))
     spec.loads.push_back(read_load(load, spec));
   if (spec.loads.empty()) root["load"].fail("needs at least one load");
+  for (LoadSpec& load : spec.loads) {
+    // A case counts a depth in voxels, so that refining leaves the boundary where it is.
+    for (BoundarySpec& boundary : load.boundaries) boundary.depth *= spec.image.refine;
+  }
   if (const auto search = root.find("search")) spec.search = read_search(*search);
   if (const auto solver = root.find("solver")) spec.solver = read_solver(*solver);
   check_across_sections(root, spec);

@@ -29,6 +29,38 @@ Calibration read_calibration(const Entry& entry) {
   return calibration;
 }
 
+TwoPhases read_two_phases(const Entry& entry) {
+  if (entry.is_text()) {
+    entry.choice({"auto"});
+    return {};
+  }
+  entry.allow({"void", "solid"});
+  TwoPhases greys;
+  if (const auto grey = entry.find("void")) greys.void_grey = grey->within(-1e30, 1e30);
+  if (const auto grey = entry.find("solid")) greys.solid_grey = grey->within(-1e30, 1e30);
+  if (greys.void_grey && greys.solid_grey && greys.solid_grey <= greys.void_grey)
+    entry.fail("the solid is the brighter phase, so its grey must be above the void's");
+  return greys;
+}
+
+/// A scan has one surface between its two phases, which labels may share out.
+void require_one_surface(const std::vector<MaterialSpec>& materials) {
+  const MaterialSpec& last = materials.back();
+  for (const MaterialSpec& other : materials) {
+    if (&other == &last || !other.two_phases || !last.two_phases) continue;
+    if (!other.label || !last.label || other.label == last.label) {
+      throw InputError(
+          "{}: it and '{}' are both the brighter phase, so each needs a 'label' of its own",
+          last.where, other.name);
+    }
+    if (other.two_phases->void_grey != last.two_phases->void_grey ||
+        other.two_phases->solid_grey != last.two_phases->solid_grey) {
+      throw InputError("{}: shares its surface with '{}', and so needs the same 'grey'", last.where,
+                       other.name);
+    }
+  }
+}
+
 Entry::Names law_keys() {
   Entry::Names keys;
   for (const kernels::Constant& constant : kernels::material_constants) {
@@ -80,7 +112,9 @@ MaterialSpec read_material(const Entry& entry) {
   if (const auto label = entry.find("label")) {
     material.label = static_cast<double>(label->integer(-(1LL << 32), 1LL << 32));
   }
-  if (const auto grey = entry.find("grey")) {
+  if (const auto grey = entry.find("grey"); grey && (grey->is_text() || grey->is_table())) {
+    material.two_phases = read_two_phases(*grey);
+  } else if (grey) {
     const auto ends = grey->items(2, "[64, 255]");
     material.grey = Range{ends[0].number(), ends[1].number()};
     if (material.grey->low > material.grey->high) {
@@ -92,7 +126,7 @@ MaterialSpec read_material(const Entry& entry) {
     material.mass_density = mass->positive();
     if (material.mass_density > 1e6) mass->fail("must be from 1e-30 to 1e6 t/mm^3");
   }
-  if (!material.label && !material.grey) entry.fail("needs a 'label' or a 'grey' range");
+  if (!material.label && !entry.find("grey")) entry.fail("needs a 'label' or a 'grey' range");
   return material;
 }
 
@@ -112,6 +146,7 @@ std::vector<MaterialSpec> read_materials(const Entry& entry) {
   for (const Entry& member : entry.members()) {
     if (!member.is_table()) member.fail("a material needs a name, as in [material.bone]");
     materials.push_back(read_material(member));
+    require_one_surface(materials);
     parameters += std::ranges::count_if(materials.back().constants, &Range::fitted);
   }
   if (materials.empty() || std::ssize(materials) > most_materials) {

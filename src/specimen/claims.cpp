@@ -23,7 +23,9 @@ Claims::Claims(const std::vector<MaterialSpec>& materials, const Scan& scan)
   for (const MaterialSpec& material : materials) {
     by_label_ |= material.label.has_value();
     by_grey_ |= material.grey.has_value();
+    if (material.two_phases) of_two_phases_.push_back(&material - materials.data());
   }
+  by_grey_ |= scan.recovered && !scan.recovered->image;
 }
 
 /// Images repeat few values, so the answers are remembered.
@@ -41,6 +43,7 @@ MaterialId Claims::classify(double grey, double label) const {
   for (Index m = 0; m < materials_->size(); ++m) {
     const MaterialSpec& material = (*materials_)[m];
     if (material.label && *material.label != label) continue;
+    if (material.two_phases) continue;
     if (material.grey && !(material.grey->low <= grey && grey <= material.grey->high)) continue;
     if (found != no_material) {
       throw InputError("{}: claims voxels of value {} that '{}' claims too", material.where,
@@ -55,7 +58,28 @@ const std::vector<MaterialId>& Claims::read_row(Index y, Index z) {
   if (by_grey_) scan_.greys.read_row(y, z, greys_);
   if (by_label_) scan_.labels.read_row(y, z, labels_);
   for (Index x = 0; x < row_.size(); ++x) row_[x] = recall(greys_[x], labels_[x]);
+  if (scan_.recovered) claim_recovered(y, z);
   return row_;
+}
+
+/// The recovered solid takes its voxels from a filler of the pores, and leaves those of a brighter
+/// material or of another label.
+void Claims::claim_recovered(Index y, Index z) {
+  const auto& [threshold, image, coarsen] = *scan_.recovered;
+  for (Index x = 0; x < row_.size(); ++x) {
+    if (!(image ? image->is_solid(x / coarsen, y / coarsen, z / coarsen) : greys_[x] >= threshold))
+      continue;
+    const auto own = std::ranges::find_if(of_two_phases_, [&](MaterialId m) {
+      return (*materials_)[m].label.value_or(labels_[x]) == labels_[x];
+    });
+    if (own == of_two_phases_.end()) continue;
+    if (row_[x] != no_material) {
+      const MaterialSpec& other = (*materials_)[row_[x]];
+      if (other.label && !(*materials_)[*own].label) continue;
+      if (other.grey && other.grey->low > threshold) continue;
+    }
+    row_[x] = *own;
+  }
 }
 
 MaterialId Claims::of_average(double grey) {

@@ -2,10 +2,19 @@
 #pragma once
 
 #include "src/specimen/upright_image.hpp"
+#include "src/surface/recovery.hpp"
 
 namespace voxfit {
 
 inline constexpr fem::MaterialId no_material = std::numeric_limits<fem::MaterialId>::max();
+
+/// The voxels that are the brighter of two phases.
+struct RecoveredSolid {
+  double threshold;  ///< a grey
+  /// Without it, the threshold is put on the greys as they are.
+  std::optional<surface::LevelImage> image = {};
+  Index coarsen = 1;  ///< the voxels along an edge of that image's cells
+};
 
 class Claims {
  public:
@@ -13,6 +22,8 @@ class Claims {
   Claims(const std::vector<MaterialSpec>& materials, const Scan& scan);
 
   bool by_label() const { return by_label_; }
+  /// Whether coarsening must count the voxels' materials, since a mean grey does not tell one.
+  bool votes() const { return by_label_ || scan_.recovered; }
 
   /// Throws InputError where two materials claim a voxel.
   const std::vector<fem::MaterialId>& read_row(Index y, Index z);
@@ -31,8 +42,10 @@ class Claims {
 
   fem::MaterialId recall(double grey, double label);
   fem::MaterialId classify(double grey, double label) const;
+  void claim_recovered(Index y, Index z);
 
   const std::vector<MaterialSpec>* materials_;
+  std::vector<fem::MaterialId> of_two_phases_;
   Scan scan_;
   bool by_label_ = false;
   bool by_grey_ = false;

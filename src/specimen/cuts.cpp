@@ -12,6 +12,9 @@ constexpr double least_cut = 0.02;
 Index count_neighbours(const Case& spec, const Scan& layer, fem::Side side,
                        const fem::Solid& solid) {
   const auto factor = static_cast<long>(spec.image.coarsen);
+  const auto cell_of = [&](Index voxel) {
+    return static_cast<long>(voxel * spec.image.refine + spec.image.refine / 2) / factor;
+  };
   const Triple<Index>& size = layer.greys.size();
   Claims claims(spec.materials, layer);
   Index count = 0;
@@ -19,8 +22,7 @@ Index count_neighbours(const Case& spec, const Scan& layer, fem::Side side,
     const std::vector<fem::MaterialId>& row = claims.read_row(r % size[1], r / size[1]);
     for (Index x = 0; x < row.size(); ++x) {
       if (row[x] == no_material) continue;
-      Triple<long> cell{static_cast<long>(x) / factor, static_cast<long>(r % size[1]) / factor,
-                        static_cast<long>(r / size[1]) / factor};
+      Triple<long> cell{cell_of(x), cell_of(r % size[1]), cell_of(r / size[1])};
       cell[side.axis] = side.upper ? static_cast<long>(solid.size[side.axis]) - 1 : 0;
       // Coarsening may have lost the last, thin layer.
       if (!solid.find(cell) && side.upper && factor > 1) --cell[side.axis];
@@ -35,14 +37,15 @@ Index count_neighbours(const Case& spec, const Scan& layer, fem::Side side,
 std::vector<fem::Side> find_cuts(const Case& spec, const Scan& scan, const fem::Solid& solid) {
   // In the scan's voxels. A usual cross-section is the volume to the power of 2/3.
   const double negligible =
-      least_cut * std::pow(spec.image.coarsen * std::cbrt(solid.element_count()), 2);
+      least_cut * std::pow(scan.greys.frame().coarsening * std::cbrt(solid.element_count()), 2);
   std::vector<fem::Side> cuts;
   for (Index i = 0; i < 6; ++i) {
     const fem::Side side{i / 2, i % 2 == 1};
     const auto greys = scan.greys.beyond(side);
     if (!greys) continue;
-    const Index count =
-        count_neighbours(spec, {*greys, scan.labels.beyond(side).value()}, side, solid);
+    Scan layer{*greys, scan.labels.beyond(side).value()};
+    layer.recovered = scan.recovered;
+    const Index count = count_neighbours(spec, layer, side, solid);
     if (static_cast<double>(count) > negligible) cuts.push_back(side);
   }
   return cuts;

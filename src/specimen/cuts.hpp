@@ -5,7 +5,7 @@
 
 namespace voxfit {
 
-/// The sides of the crop beyond which the solid goes on.
+/// The sides of the crop beyond which the solid goes on. The scan is one of whole voxels.
 std::vector<fem::Side> find_cuts(const Case& spec, const Scan& scan, const fem::Solid& solid);
 
 }  // namespace voxfit

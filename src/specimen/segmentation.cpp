@@ -25,7 +25,7 @@ class RowSegmenter {
   void segment(Index y, Index z, std::vector<MaterialId>& row) {
     if (factor_ == 1) {
       row = claims_.read_row(y, z);
-    } else if (claims_.by_label()) {
+    } else if (claims_.votes()) {
       vote(y, z, row);
     } else {
       average(y, z, row);

@@ -8,6 +8,7 @@
 #include "src/specimen/loose_parts.hpp"
 #include "src/specimen/regions.hpp"
 #include "src/specimen/segmentation.hpp"
+#include "src/specimen/surface_error.hpp"
 
 namespace voxfit {
 
@@ -41,13 +42,15 @@ fem::Elasticity WholeSpecimen::elasticity(const std::vector<Material>& values) c
   return constants;
 }
 
-SharedSpecimen build_specimen(const Case& spec, const Scan& scan) {
+SharedSpecimen build_specimen(const Case& spec, const Scan& as_read) {
+  const PreparedScan prepared = prepare_scan(spec, as_read);
+  const Scan& scan = prepared.scan;
   auto [solid, volume_ratios] = segment(spec, scan);
   WholeSpecimen whole{scan.greys.frame(), spec.materials, {}, {}};
   whole.volume_ratios = std::move(volume_ratios);
-  whole.surface_errors.assign(spec.materials.size(), spec.image.surface_error.value_or(0));
+  assess_surface(spec, prepared, solid, whole);
   whole.removed = remove_loose_parts(spec, whole.frame, solid);
-  whole.frame.cuts = find_cuts(spec, scan, solid);
+  whole.frame.cuts = find_cuts(spec, prepared.plain, solid);
   whole.element_counts = count_by_material(solid);
   whole.phases = split_into_phases(spec, scan, solid);
   for (Index m = 0; m < spec.materials.size(); ++m) {

@@ -8,6 +8,8 @@
 
 namespace voxfit {
 
+struct ScanSurface;
+
 /// A connected component of the solid that is not in the mesh.
 struct RemovedPart {
   Index voxels;
@@ -28,6 +30,8 @@ struct WholeSpecimen {
   std::vector<RemovedPart> removed = {};
   /// For each material, the standard error of its free surface's position, in mm.
   std::vector<double> surface_errors = {};
+  /// Where two phases were looked for in the scan's greys, and found.
+  std::shared_ptr<const ScanSurface> surface = {};
 
   Index removed_voxels() const;
   /// Whether a density law gives some material more than one modulus.

@@ -81,7 +81,7 @@ UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&
 
   const Eigen::Matrix3d stated =
       directions * to_vector(image.spacing.value_or(Point{1, 1, 1})).asDiagonal();
-  frame_.coarsening = static_cast<double>(spec.coarsen);
+  frame_.coarsening = static_cast<double>(spec.coarsen) / static_cast<double>(spec.refine);
   frame_.correction = Eigen::Translation3d(frame_.first_voxel) *
                       Eigen::Affine3d(frame_.voxel_steps * stated.inverse()) *
                       Eigen::Translation3d(-to_vector(image.origin));
@@ -123,15 +123,52 @@ bool UprightImage::has_integers() const {
 }
 
 void UprightImage::read_row(Index y, Index z, std::span<double> row) const {
-  const std::ptrdiff_t start = first_ + static_cast<std::ptrdiff_t>(y) * strides_[1] +
-                               static_cast<std::ptrdiff_t>(z) * strides_[2];
+  const std::ptrdiff_t start = first_ + static_cast<std::ptrdiff_t>(y / split_) * strides_[1] +
+                               static_cast<std::ptrdiff_t>(z / split_) * strides_[2];
+  const auto count = static_cast<std::ptrdiff_t>(row.size() / split_);
   std::visit(
       [&](const auto& voxels) {
-        for (std::ptrdiff_t x = 0; x < std::ssize(row); ++x) {
+        for (std::ptrdiff_t x = 0; x < count; ++x) {
           row[x] = static_cast<double>(voxels[start + x * strides_[0]]);
         }
       },
       image_->voxels);
+  for (Index x = row.size(); split_ > 1 && x-- > 0;) row[x] = row[x / split_];
+}
+
+UprightImage UprightImage::part(const Triple<long>& first, const Triple<Index>& size) const {
+  UprightImage box = *this;
+  for (Index axis = 0; axis < 3; ++axis) box.first_ += first[axis] * strides_[axis];
+  box.size_ = size;
+  return box;
+}
+
+UprightImage UprightImage::split(Index n) const {
+  UprightImage finer = *this;
+  finer.split_ *= n;
+  for (Index& count : finer.size_) count *= n;
+  for (double& edge : finer.spacing_) edge /= static_cast<double>(n);
+  return finer;
+}
+
+Image::Voxels UprightImage::blank_voxels() const {
+  return std::visit(
+      [&]<class Pixel>(const std::vector<Pixel>&) -> Image::Voxels {
+        return std::vector<Pixel>(size_[0] * size_[1] * size_[2]);
+      },
+      image_->voxels);
+}
+
+UprightImage UprightImage::with_voxels(Image::Voxels voxels) const {
+  UprightImage other = *this;
+  other.own_image_ =
+      std::make_shared<const Image>(Image{.size = size_, .voxels = std::move(voxels)});
+  other.image_ = other.own_image_.get();
+  other.split_ = 1;
+  other.first_ = 0;
+  other.strides_ = {1, static_cast<std::ptrdiff_t>(size_[0]),
+                    static_cast<std::ptrdiff_t>(size_[0] * size_[1])};
+  return other;
 }
 
 std::optional<UprightImage> UprightImage::beyond(fem::Side side) const {

@@ -1,6 +1,7 @@
 // The cropped part of an image, seen along the mesh's axes.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "src/case/case.hpp"
@@ -8,6 +9,8 @@
 #include "src/specimen/frame.hpp"
 
 namespace voxfit {
+
+struct RecoveredSolid;
 
 class UprightImage {
  public:
@@ -23,9 +26,19 @@ class UprightImage {
 
   /// The voxels of the layer just outside the crop, where the image goes on.
   std::optional<UprightImage> beyond(fem::Side side) const;
+  /// Another box of the image, which may reach beyond the crop. It keeps the crop's frame.
+  UprightImage part(const Triple<long>& first, const Triple<Index>& size) const;
+  /// With each voxel repeated n x n x n times. It has no `part`, and nothing `beyond`.
+  UprightImage split(Index n) const;
+  /// As many zeros as it has voxels, of the image's type.
+  Image::Voxels blank_voxels() const;
+  /// With other values, in which x runs fastest.
+  UprightImage with_voxels(Image::Voxels voxels) const;
 
  private:
   const Image* image_;
+  std::shared_ptr<const Image> own_image_;  ///< where `image_` is no input
+  Index split_ = 1;
   Triple<Index> size_{};
   Point spacing_{};
   Frame frame_;
@@ -37,6 +50,8 @@ class UprightImage {
 struct Scan {
   UprightImage greys;
   UprightImage labels;
+  /// Where a material is the brighter of two phases.
+  std::shared_ptr<const RecoveredSolid> recovered = {};
 };
 
 /// Throws InputError unless the labels are on the scan's grid.

@@ -4,6 +4,7 @@
 #include "src/diagnostics/case_checks.hpp"
 #include "src/diagnostics/point_checks.hpp"
 #include "src/diagnostics/specimen_checks.hpp"
+#include "src/diagnostics/surface_checks.hpp"
 
 namespace voxfit {
 namespace {
@@ -28,6 +29,7 @@ Analysis set_up(const Case& spec, const Inputs& inputs) {
   const SharedSpecimen specimen =
       build_specimen(spec, upright_scan(inputs.scan, inputs.labels, spec.image));
   check_specimen(*specimen, spec.loads, warnings);
+  check_surface(*specimen, warnings);
 
   Problem problem{Parameters(spec.materials), specimen, {}, spec.solver, spec.file.string()};
   for (Index l = 0; l < spec.loads.size(); ++l) {

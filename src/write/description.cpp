@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "src/write/surface.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -116,6 +118,7 @@ std::string describe(const Problem& problem) {
     text += fmt::format("material {}: {} elements, {}\n", specimen.materials[m].name,
                         specimen.element_counts[m], describe_constants(specimen, m));
   }
+  if (specimen.surface) text += describe_surface(*specimen.surface);
   for (const Experiment& experiment : problem.experiments) text += describe(experiment);
   return text;
 }

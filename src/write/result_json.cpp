@@ -2,6 +2,7 @@
 
 #include "src/base/memory_use.hpp"
 #include "src/write/json.hpp"
+#include "src/write/surface.hpp"
 
 namespace voxfit {
 namespace {
@@ -24,14 +25,17 @@ Json describe_specimen(const Specimen& specimen, const std::vector<Material>& va
         {"number", numbers[m]},
         {"elements", counts[m]},
         {"volume_fraction", specimen.volume_fraction(counts[m])}};
+    json["surface_error"] = specimen.surface_errors[m];
     if (!values.empty()) add_constants(specimen.materials[m], values[m], json);
   }
-  return {{"elements", specimen.elements},
-          {"nodes", specimen.nodes},
-          {"removed_voxels", specimen.removed_voxels()},
-          {"spacing", specimen.mesh.spacing},
-          {"bone_volume_fraction", specimen.volume_fraction(specimen.elements)},
-          {"materials", materials}};
+  Json model{{"elements", specimen.elements},
+             {"nodes", specimen.nodes},
+             {"removed_voxels", specimen.removed_voxels()},
+             {"spacing", specimen.mesh.spacing},
+             {"bone_volume_fraction", specimen.volume_fraction(specimen.elements)},
+             {"materials", materials}};
+  if (specimen.surface) model["surface"] = surface_json(*specimen.surface);
+  return model;
 }
 
 void add_measures(const Specimen& specimen, const SpecimenMeasures& measures, Json& json) {

@@ -27,6 +27,9 @@ inline std::string floats(const Eigen::MatrixXd& values) {
 
 /// The views, and what each load does to the specimen.
 Json specimen_part(const Problem& problem, const SpecimenViews& views, Index room);
+/// The histogram, grey slices with the outline, and the threshold's effect. Null without two
+/// phases.
+Json surface_part(const Findings& findings);
 /// Materials and fields on planes across each axis.
 Json slices_part(const Specimen& specimen, const Solution& solution, Index room);
 /// Measured and modelled displacements.

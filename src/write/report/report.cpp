@@ -108,6 +108,7 @@ std::string report_page(const Findings& findings, const SpecimenViews& views) {
   const auto add = [&](const char* name, const Json& part) {
     data += fmt::format(",\"{}\":{}", name, as_script(part));
   };
+  add("surface", surface_part(findings));
   add("specimen", specimen_part(problem, views, room() / 6));
   add("curves", curves_part(findings, room() / 6));
   add("agreement", agreement_part(problem, findings.solution(), room() / 3));

@@ -10,11 +10,13 @@ import {provenance} from './provenance.js';
 import {certainty, search} from './search.js';
 import {slices} from './slices.js';
 import {specimen} from './specimen.js';
+import {surface} from './surface.js';
 import {sweep} from './sweep.js';
 
 const parts = [
   ['Sweep', sweep],
   ['Specimen', specimen],
+  ['Surface', surface],
   ['Time histories', histories],
   ['Slices', slices],
   ['Measured against modelled', agreement],

@@ -1,0 +1,248 @@
+#include "src/specimen/prepared_scan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "src/base/errors.hpp"
+#include "src/specimen/claims.hpp"
+
+namespace voxfit {
+namespace {
+
+/// An image of no more values than this is a drawing or a segmentation, with no blur to read.
+constexpr Index most_drawn_values = 8;
+/// More blocks average over more of the mineralisation. A plain threshold's error is mostly its
+/// distance from the true surface, which two blocks tell well enough.
+constexpr Index blocks_to_recover = 6;
+constexpr Index blocks_to_judge = 2;
+constexpr Index most_refined_voxels = Index{1} << 30;
+
+template <class Value>
+surface::Volume read_box(const UprightImage& image, const surface::Box& box, const Value& value) {
+  const UprightImage part = image.part(box.first, box.size);
+  surface::Volume volume{box.size, Eigen::ArrayXf(surface::count_of(box.size))};
+  std::vector<double> row(box.size[0]);
+  for (Index r = 0; r < box.size[1] * box.size[2]; ++r) {
+    part.read_row(r % box.size[1], r / box.size[1], row);
+    std::ranges::transform(row, volume.values.data() + r * row.size(), value);
+  }
+  return volume;
+}
+
+/// The finite values in rising order, or none where there are too many for a drawing.
+std::vector<double> drawn_values(const UprightImage& image) {
+  std::vector<double> values;
+  std::vector<double> row(image.size()[0]);
+  for (Index r = 0; r < image.size()[1] * image.size()[2]; ++r) {
+    image.read_row(r % image.size()[1], r / image.size()[1], row);
+    for (Index x = 0; x < row.size(); ++x) {
+      if ((x > 0 && row[x] == row[x - 1]) || !std::isfinite(row[x])) continue;
+      if (std::ranges::find(values, row[x]) == values.end()) values.push_back(row[x]);
+      if (values.size() > most_drawn_values) return {};
+    }
+  }
+  std::ranges::sort(values);
+  return values;
+}
+
+/// The greys within the labels of these materials. One without a label has all that are no other's.
+surface::GreySource source_for(const Case& spec, const Scan& scan, const std::vector<Index>& own) {
+  surface::GreySource source = source_of(scan.greys);
+  const bool unlabelled =
+      std::ranges::any_of(own, [&](Index m) { return !spec.materials[m].label; });
+  std::vector<double> listed;
+  for (Index m = 0; m < spec.materials.size(); ++m) {
+    const auto& label = spec.materials[m].label;
+    if (label && (std::ranges::find(own, m) == own.end()) == unlabelled) listed.push_back(*label);
+  }
+  if (listed.empty() || !spec.image.labels) return source;
+  source.region = [&scan, listed, unlabelled](const surface::Box& box) {
+    return read_box(scan.labels, box, [&](double label) {
+      return (std::ranges::find(listed, label) == listed.end()) == unlabelled ? 1.0F : 0.0F;
+    });
+  };
+  return source;
+}
+
+template <class Test>
+std::vector<Index> materials_with(const Case& spec, const Test& test) {
+  std::vector<Index> chosen;
+  for (Index m = 0; m < spec.materials.size(); ++m) {
+    if (test(spec.materials[m])) chosen.push_back(m);
+  }
+  return chosen;
+}
+
+bool blur_is_sensible(const ImageSpec& spec, const Point& spacing) {
+  return spec.blur.value_or(0) <= surface::widest_edge * std::ranges::min(spacing);
+}
+
+/// Throws InputError unless the scan has two phases, or the user has given both greys.
+FoundPhases calibrate_scan(const Case& spec, const MaterialSpec& material,
+                           const surface::GreySource& source) {
+  if (!blur_is_sensible(spec.image, source.spacing)) {
+    throw InputError("{}: its 'blur' is in mm, and {:g} is {:.3g} voxels; the most is {:g}",
+                     spec.image.where, *spec.image.blur,
+                     *spec.image.blur / std::ranges::min(source.spacing), surface::widest_edge);
+  }
+  const auto [void_grey, solid_grey] = material.two_phases.value();
+  const surface::Known known{void_grey, solid_grey, spec.image.blur};
+  surface::Sample sample = draw_sample(source, known, blocks_to_recover);
+  FoundPhases phases{calibrate(sample, source.spacing, known), std::move(sample)};
+  surface::Calibration& found = phases.calibration;
+  if (found.doubt.empty()) return phases;
+  if (!void_grey || !solid_grey) {
+    throw InputError(
+        "{}: cannot find two phases in the scan: {}. Crop it to the specimen, or give grey = {{ "
+        "void = ..., solid = ... }}, a range of greys or a density law",
+        material.where, found.doubt);
+  }
+  // A blur that was fitted to the wrong greys would do more harm than none.
+  found.model = {*void_grey, *solid_grey, spec.image.blur.value_or(0)};
+  found.void_error = found.solid_error = found.blur_error = 0;
+  return phases;
+}
+
+/// For the materials that are the brighter of two phases.
+void recover_phases(const Case& spec, const std::vector<Index>& materials, PreparedScan& prepared) {
+  const ImageSpec& image = spec.image;
+  const MaterialSpec& material = spec.materials[materials[0]];
+  const surface::GreySource source = source_for(spec, prepared.plain, materials);
+  const std::vector<double> values = drawn_values(prepared.plain.greys);
+  const bool binary = values.size() == 2;
+  if (!values.empty() && !binary) {
+    throw InputError("{}: cannot find two phases in an image of the values [{}]; use 'label'",
+                     material.where, fmt::join(values, ", "));
+  }
+  FoundPhases phases =
+      binary ? FoundPhases{{{values[0], values[1]}}} : calibrate_scan(spec, material, source);
+  const surface::ScanModel& model = phases.calibration.model;
+  phases.materials = materials;
+  phases.threshold = model.void_grey + model.contrast() / 2;
+  prepared.scan.recovered = prepared.plain.recovered =
+      std::make_shared<const RecoveredSolid>(phases.threshold);
+  if (binary && image.smooth == 0 && image.coarsen == 1) return;
+
+  phases.recovery = recover_solid(source, model, {image.smooth, image.refine, image.coarsen});
+  surface::LevelImage& levels = phases.recovery->image;
+  phases.threshold = model.void_grey + model.contrast() * surface::share_at(levels.threshold);
+  prepared.scan.recovered = std::make_shared<const RecoveredSolid>(
+      phases.threshold, std::exchange(levels, {.threshold = levels.threshold}), image.coarsen);
+  if (!binary) prepared.phases = std::move(phases);
+}
+
+/// The phases on either side of the lowest threshold that lies between two. Finding none is no
+/// error.
+std::optional<FoundPhases> judge_threshold(const Case& spec, const Scan& scan) {
+  const std::vector<Index> by_grey =
+      materials_with(spec, [](const MaterialSpec& own) { return own.grey.has_value(); });
+  if (by_grey.empty() || !blur_is_sensible(spec.image, scan.greys.spacing()) ||
+      !drawn_values(scan.greys).empty())
+    return std::nullopt;
+  const surface::GreySource source = source_for(spec, scan, by_grey);
+  const surface::Known known{.blur = spec.image.blur};
+  surface::Sample sample = draw_sample(source, known, blocks_to_judge);
+  FoundPhases phases{calibrate(sample, source.spacing, known), std::move(sample)};
+  if (!phases.calibration.doubt.empty()) return std::nullopt;
+  const surface::ScanModel& model = phases.calibration.model;
+  phases.threshold = model.solid_grey;
+  for (const Index m : by_grey) {
+    const double low = spec.materials[m].grey->low;
+    if (low <= model.void_grey) continue;
+    phases.materials.push_back(m);
+    phases.threshold = std::min(phases.threshold, low);
+  }
+  return phases.threshold < model.solid_grey ? std::optional(std::move(phases)) : std::nullopt;
+}
+
+Range finite_range(const UprightImage& image, const ImageSpec& spec) {
+  Range range{HUGE_VAL, -HUGE_VAL};
+  std::vector<double> row(image.size()[0]);
+  for (Index r = 0; r < image.size()[1] * image.size()[2]; ++r) {
+    image.read_row(r % image.size()[1], r / image.size()[1], row);
+    for (const double value : row) {
+      if (!(std::abs(value) < 1e18)) {
+        throw InputError("{}: the scan has {} in it, so its greys cannot be smoothed or refined",
+                         spec.where, value);
+      }
+      range = {std::min(range.low, value), std::max(range.high, value)};
+    }
+  }
+  return range;
+}
+
+/// They keep the scan's type and range, so that ranges of greys which adjoin still leave no gap.
+UprightImage regridded_greys(const UprightImage& greys, const ImageSpec& spec) {
+  const Range range = finite_range(greys, spec);
+  const UprightImage finer = greys.split(spec.refine);
+  const surface::Volume whole{finer.size()};
+  Image::Voxels voxels = finer.blank_voxels();
+  const auto store = [&](const surface::Box& box, const surface::Volume& values) {
+    std::visit(
+        [&]<class Pixel>(std::vector<Pixel>& pixels) {
+          const float* next = values.values.data();
+          whole.for_voxels(box, [&](Index i, const surface::Size&) {
+            // Cubic interpolation overshoots. NaN can come from beyond the crop.
+            const double grey = std::fmin(std::fmax(*next++, range.low), range.high);
+            pixels[i] = static_cast<Pixel>(std::is_integral_v<Pixel> ? std::round(grey) : grey);
+          });
+        },
+        voxels);
+  };
+  regrid_greys(source_of(greys), {spec.smooth, spec.refine}, store);
+  return finer.with_voxels(std::move(voxels));
+}
+
+void require_room_to_refine(const UprightImage& finer, const ImageSpec& spec) {
+  if (spec.refine == 1) return;
+  if (std::ranges::max(finer.size()) <= fem::most_voxels_a_side &&
+      surface::count_of(finer.size()) <= most_refined_voxels)
+    return;
+  throw InputError(
+      "{}: refining makes [{}] voxels, and the limits are {} a side and 2^30 in all; refine less, "
+      "or "
+      "crop",
+      spec.where, fmt::join(finer.size(), ", "), fem::most_voxels_a_side);
+}
+
+}  // namespace
+
+surface::GreySource source_of(const UprightImage& image) {
+  surface::GreySource source{
+      image.size(), {}, image.spacing(), [&image](const surface::Box& box) {
+        return read_box(image, box, [](double grey) { return static_cast<float>(grey); });
+      }};
+  const Eigen::AlignedBox3d& whole = image.frame().image_box;
+  for (Index axis = 0; axis < 3; ++axis) {
+    source.image.first[axis] = std::lround(whole.min()(axis) / image.spacing()[axis]);
+    source.image.size[axis] = std::lround(whole.sizes()(axis) / image.spacing()[axis]);
+  }
+  return source;
+}
+
+PreparedScan prepare_scan(const Case& spec, const Scan& scan) {
+  const ImageSpec& image = spec.image;
+  PreparedScan prepared{scan, scan};
+  prepared.scan.greys = scan.greys.split(image.refine);
+  prepared.scan.labels = scan.labels.split(image.refine);
+  require_room_to_refine(prepared.scan.greys, image);
+
+  const auto any = [&](const auto& test) { return std::ranges::any_of(spec.materials, test); };
+  if (any([](const MaterialSpec& own) { return own.grey || own.law; }) &&
+      (image.smooth > 0 || (image.refine > 1 && drawn_values(scan.greys).empty())))
+    prepared.scan.greys = regridded_greys(scan.greys, image);
+
+  const std::vector<Index> recovered =
+      materials_with(spec, [](const MaterialSpec& own) { return own.two_phases.has_value(); });
+  const bool fitted = any(
+      [](const MaterialSpec& own) { return std::ranges::any_of(own.constants, &Range::fitted); });
+  if (!recovered.empty()) {
+    recover_phases(spec, recovered, prepared);
+  } else if (fitted && spec.search.budget && !image.surface_error) {
+    prepared.phases = judge_threshold(spec, scan);
+  }
+  return prepared;
+}
+
+}  // namespace voxfit

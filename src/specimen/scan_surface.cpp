@@ -1,0 +1,103 @@
+#include "src/specimen/scan_surface.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace voxfit {
+namespace {
+
+constexpr Index histogram_bins = 120;
+/// The histogram reaches this share of the contrast beyond each phase.
+constexpr double histogram_margin = 0.5;
+constexpr Index most_histogram_voxels = 2'000'000;
+/// More voxels or elements across a slice would hide the outline.
+constexpr Index most_slice_voxels = 96;
+constexpr Index most_slice_cells = 256;
+
+GreyHistogram histogram_of(const UprightImage& greys, const surface::ScanModel& model) {
+  const double span = (1 + 2 * histogram_margin) * model.contrast();
+  GreyHistogram histogram{model.void_grey - histogram_margin * model.contrast(),
+                          span / histogram_bins};
+  if (greys.has_integers()) {
+    // Bins that held different numbers of integers would make a comb.
+    histogram.start = std::floor(histogram.start) - 0.5;
+    histogram.width = std::ceil(histogram.width);
+  }
+  histogram.counts.resize(std::lround(span / histogram.width) + 1);
+  const auto [nx, ny, nz] = greys.size();
+  std::vector<double> row(nx);
+  for (Index r = 0; r < ny * nz; r += 1 + nx * ny * nz / most_histogram_voxels) {
+    greys.read_row(r % ny, r / ny, row);
+    for (const double grey : row) {
+      const double bin = (grey - histogram.start) / histogram.width;
+      if (bin >= 0 && bin < static_cast<double>(histogram.counts.size()))
+        ++histogram.counts[static_cast<Index>(bin)];
+    }
+  }
+  return histogram;
+}
+
+/// Around the element `middle`.
+GreySlice slice_of(const UprightImage& greys, const ImageSpec& spec, const fem::Solid& solid,
+                   const GreyHistogram& histogram, const Triple<Index>& middle, Index across) {
+  const Index most = std::min(most_slice_voxels, most_slice_cells * spec.coarsen / spec.refine);
+  surface::Box voxels;
+  surface::Box cells;
+  GreySlice slice;
+  for (Index axis = 0; axis < 3; ++axis) {
+    const Index count = greys.size()[axis];
+    Index first = std::min((2 * middle[axis] + 1) * spec.coarsen / (2 * spec.refine), count - 1);
+    voxels.size[axis] = cells.size[axis] = 1;
+    cells.first[axis] = static_cast<long>(middle[axis]);
+    if (axis != across) {
+      voxels.size[axis] = std::min(count, most);
+      // The pictures start where a voxel and an element both do.
+      first = std::min(first - std::min(first, most / 2), count - voxels.size[axis]);
+      first -= first % spec.coarsen;
+      cells.first[axis] = static_cast<long>(first * spec.refine / spec.coarsen);
+      cells.size[axis] = (voxels.size[axis] * spec.refine + spec.coarsen - 1) / spec.coarsen;
+    }
+    voxels.first[axis] = static_cast<long>(first);
+    const double inset = axis == across ? 0.5 : 0;
+    slice.box.min()(axis) = (static_cast<double>(first) + inset) * greys.spacing()[axis];
+    slice.box.max()(axis) = (static_cast<double>(voxels.end(axis)) - inset) * greys.spacing()[axis];
+  }
+  const auto [u, v] = fem::Side{across, false}.other_axes();
+  slice.voxels = {voxels.size[u], voxels.size[v]};
+  slice.cells = {cells.size[u], cells.size[v]};
+  const double span = histogram.width * static_cast<double>(histogram.counts.size());
+  const surface::Volume values = source_of(greys).greys(voxels);
+  for (const float grey : values.values) {
+    slice.greys.push_back(static_cast<std::uint8_t>(
+        std::fmin(std::fmax(256 * (grey - histogram.start) / span, 0), 255)));
+  }
+  for (const surface::Box& cell : surface::tiles_of(cells.size, 1)) {
+    const Triple<long> at{cells.first[0] + cell.first[0], cells.first[1] + cell.first[1],
+                          cells.first[2] + cell.first[2]};
+    slice.solid.push_back(solid.find(at) ? 1 : 0);
+  }
+  return slice;
+}
+
+}  // namespace
+
+void picture_surface(const UprightImage& greys, const ImageSpec& spec, const fem::Solid& solid,
+                     ScanSurface& found) {
+  found.histogram = histogram_of(greys, found.calibration.model);
+  // The element nearest to the centroid, which in a hollow bone lies in the wall.
+  const auto place = [](const fem::Cell& cell) {
+    return Eigen::Vector3d(cell[0], cell[1], cell[2]);
+  };
+  Eigen::Vector3d centroid = Eigen::Vector3d::Zero();
+  for (const fem::Cell& cell : solid.cells) centroid += place(cell);
+  centroid /= static_cast<double>(solid.element_count());
+  const fem::Cell middle = std::ranges::min(solid.cells, {}, [&](const fem::Cell& cell) {
+    return (place(cell) - centroid).squaredNorm();
+  });
+  for (Index axis = 0; axis < 3; ++axis) {
+    found.slices[axis] =
+        slice_of(greys, spec, solid, found.histogram, {middle[0], middle[1], middle[2]}, axis);
+  }
+}
+
+}  // namespace voxfit

@@ -1,0 +1,179 @@
+#include "src/specimen/surface_error.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/specimen/scan_surface.hpp"
+#include "src/surface/filter.hpp"
+
+namespace voxfit {
+namespace {
+
+/// A smooth surface that faces all ways alike has this share of its voxels' faces as its area.
+constexpr double area_of_faces = 2.0 / 3;
+/// In voxels, for a surface that comes without greys. It was probably made by a threshold, and
+/// Otsu's misses the surface of virtual scans by about this much (docs/surface.md).
+constexpr double segmented_error = 0.1;
+/// Struts too faint to be told from noise leave this share of the volume open, whatever the greys.
+constexpr double least_volume_error = 0.003;
+/// The thresholds that the report shows run from this share of the contrast to 1 less it.
+constexpr double least_shown_level = 0.15;
+constexpr int shown_levels = 29;
+
+/// A material's volume in mm^3, and the areas in mm^2 of its faces that touch no element.
+struct Exposure {
+  double volume = 0;
+  double all = 0;
+  double inside_crop = 0;  ///< those that are not on the crop's sides
+  double inside_box = 0;   ///< those that are not on the sides of the solid's bounding box
+};
+
+std::vector<Exposure> exposures_of(const fem::Solid& solid) {
+  std::vector<Exposure> exposures(solid.material_count);
+  const double volume = to_vector(solid.spacing).prod();
+  for (const fem::MaterialId material : solid.materials) exposures[material].volume += volume;
+  const auto ends = fem::extent(solid.cells);
+  const Index count = solid.element_count();
+  for (Index axis = 0; axis < 3; ++axis) {
+    const double area = volume / solid.spacing[axis];
+    const auto expose = [&](Index element, Index side) {
+      const Index place = solid.cells[element][axis];
+      Exposure& own = exposures[solid.materials[element]];
+      own.all += area;
+      if (place != side * (solid.size[axis] - 1)) own.inside_crop += area;
+      if (place != ends[side][axis]) own.inside_box += area;
+    };
+    // The cells are sorted, so their neighbours along an axis are too.
+    std::vector<bool> has_lower(count);
+    for (Index e = 0, next = 0; e < count; ++e) {
+      const std::uint64_t key = fem::sort_key(solid.cells[e]) + (std::uint64_t{1} << 16 * axis);
+      while (next + 1 < count && fem::sort_key(solid.cells[next]) < key) ++next;
+      if (fem::sort_key(solid.cells[next]) == key) {
+        has_lower[next] = true;
+      } else {
+        expose(e, 1);
+      }
+      if (!has_lower[e]) expose(e, 0);
+    }
+  }
+  return exposures;
+}
+
+/// The voxels near a surface, in mm^3, as the sum of their greys divides them.
+struct Band {
+  double solid = 0;
+  double pores = 0;
+  double area = 0;                                       ///< of the surface in them, in mm^2
+  std::function<double(double level)> volume_from = {};  ///< the solid by a threshold
+};
+
+Band recovered_band(const surface::Recovery& recovery, double voxel, double area) {
+  return {voxel * recovery.solid_volume, voxel * (recovery.volume - recovery.solid_volume), area,
+          [&recovery, voxel](double level) {
+            const auto first = std::lround(level / surface::share_at(1));
+            return voxel * recovery.volume_from(static_cast<int>(first));
+          }};
+}
+
+/// Of the sample's blocks, with a threshold on their smoothed greys.
+Band sampled_band(const FoundPhases& phases, const Point& spacing, double smooth, double level) {
+  const double voxel = to_vector(spacing).prod();
+  Band band;
+  std::vector<float> near;
+  for (const surface::Block& block : phases.sample.blocks) {
+    const surface::Size& size = block.box.size;
+    const surface::Volume levels = filtered(phases.calibration.model.levels_of(block.piece.greys),
+                                            surface::smoothing(size, smooth));
+    levels.for_voxels(block.core, [&](Index i, const surface::Size& at) {
+      if (block.piece.counted.values(i) == 0) return;
+      near.push_back(levels.values(i));
+      band.solid += voxel * levels.values(i);
+      for (Index axis = 0, stride = 1; axis < 3; stride *= size[axis++]) {
+        if (block.core.first[axis] + at[axis] + 1 < size[axis] &&
+            (levels.values(i) >= level) != (levels.values(i + stride) >= level))
+          band.area += area_of_faces * voxel / spacing[axis];
+      }
+    });
+  }
+  band.pores = voxel * static_cast<double>(near.size()) - band.solid;
+  band.volume_from = [near = std::move(near), voxel](double least) {
+    // A voxel whose grey is the threshold's is solid, however its level was rounded.
+    const auto is_solid = [&](float own) { return own >= least - 1e-6; };
+    return voxel * static_cast<double>(std::ranges::count_if(near, is_solid));
+  };
+  return band;
+}
+
+/// `gained` is the volume that coarsening added to each material.
+ScanSurface measure_surface(const Case& spec, const FoundPhases& phases, const Point& spacing,
+                            const std::vector<Exposure>& exposures,
+                            const std::vector<double>& gained) {
+  ScanSurface found{phases.calibration, phases.recovery.has_value(), phases.threshold,
+                    phases.materials};
+  double gain = 0;
+  for (const Index m : phases.materials) {
+    found.volume += exposures[m].volume;
+    found.area += area_of_faces * exposures[m].inside_crop;
+    gain += gained[m];
+  }
+  const surface::Calibration& greys = phases.calibration;
+  const double contrast = greys.model.contrast();
+  const double level = (phases.threshold - greys.model.void_grey) / contrast;
+  const double voxel = to_vector(spacing).prod();
+  const Band band = found.recovered ? recovered_band(*phases.recovery, voxel, found.area)
+                                    : sampled_band(phases, spacing, spec.image.smooth, level);
+  if (found.recovered) found.bright_volume = voxel * static_cast<double>(phases.recovery->bright);
+  if (found.area == 0 || band.area == 0) return found;
+
+  const double volume = band.volume_from(level);
+  found.offset = (volume - band.solid) / band.area + (found.recovered ? 0 : gain / found.area);
+  const double volume_error =
+      std::hypot(band.solid * greys.solid_error / contrast,
+                 band.pores * greys.void_error / contrast, band.solid * least_volume_error);
+  found.error = std::hypot(found.offset, volume_error / band.area);
+  const double low = std::min(least_shown_level, level);
+  const double high = std::max(1 - least_shown_level, level);
+  for (int k = 0; k < shown_levels; ++k) {
+    const double other = low + (high - low) * k / (shown_levels - 1);
+    found.volumes.push_back(
+        {greys.model.void_grey + other * contrast,
+         found.volume + (band.volume_from(other) - volume) * found.area / band.area});
+  }
+  return found;
+}
+
+}  // namespace
+
+void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::Solid& solid,
+                    WholeSpecimen& specimen) {
+  const Point& spacing = prepared.plain.greys.spacing();
+  const std::vector<Exposure> exposures = exposures_of(solid);
+  std::vector<double> gained(exposures.size());
+  std::vector<double>& errors = specimen.surface_errors;
+  errors.assign(spec.materials.size(), 0);
+  for (Index m = 0; m < exposures.size(); ++m) {
+    const Exposure& own = exposures[m];
+    if (own.all == 0) continue;
+    if (!specimen.volume_ratios.empty())
+      gained[m] = own.volume * (1 - 1 / specimen.volume_ratios[m]);
+    // Flat faces on the bounding box were drawn or cut there, and are exact.
+    const double segmented = segmented_error * std::cbrt(to_vector(spacing).prod());
+    errors[m] =
+        std::hypot(segmented * own.inside_box / own.all, gained[m] / (area_of_faces * own.all));
+  }
+  if (prepared.phases) {
+    ScanSurface found = measure_surface(spec, *prepared.phases, spacing, exposures, gained);
+    for (const Index m : found.materials) {
+      // Greys that are in doubt fix the surface no better than a segmentation does.
+      if (!found.calibration.doubt.empty()) found.error = std::max(found.error, errors[m]);
+    }
+    found.error = spec.image.surface_error.value_or(found.error);
+    for (const Index m : found.materials) errors[m] = found.error;
+    picture_surface(prepared.plain.greys, spec.image, solid, found);
+    specimen.surface = std::make_shared<const ScanSurface>(std::move(found));
+  }
+  for (Index m = 0; m < errors.size(); ++m)
+    errors[m] = spec.materials[m].fixture ? 0 : spec.image.surface_error.value_or(errors[m]);
+}
+
+}  // namespace voxfit

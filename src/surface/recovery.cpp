@@ -1,0 +1,127 @@
+#include "src/surface/recovery.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "src/surface/filter.hpp"
+
+namespace voxfit::surface {
+namespace {
+
+/// Tiles of this edge stay within some tens of megabytes a thread, and waste little on margins.
+constexpr Index tile_edge = 96;
+/// The voxels on each side that cubic interpolation reads.
+constexpr Index cubic_reach = 3;
+
+/// A multiple of `coarsen`, so that each tile holds whole elements.
+Index edge_of_tiles(const Regridding& grid) {
+  const Index edge = std::max<Index>(std::min(tile_edge, tile_edge * 3 / 2 / grid.refine), 16);
+  return (edge + grid.coarsen - 1) / grid.coarsen * grid.coarsen;
+}
+
+Index smoothing_reach(const Regridding& grid) { return std::lround(4 * grid.smooth); }
+
+Volume regridded(Volume volume, const Box& core, const Regridding& grid) {
+  if (grid.smooth > 0) volume = filtered(volume, smoothing(volume.size, grid.smooth));
+  return filtered(volume,
+                  resampling(volume.size, core, grid.refine, grid.coarsen, Interpolation::cubic));
+}
+
+/// The elements that a box of voxels becomes.
+Box elements_of(const Box& voxels, const Regridding& grid) {
+  Box box;
+  for (Index axis = 0; axis < 3; ++axis) {
+    box.first[axis] = static_cast<long>(voxels.first[axis] * grid.refine / grid.coarsen);
+    box.size[axis] = (voxels.size[axis] * grid.refine + grid.coarsen - 1) / grid.coarsen;
+  }
+  return box;
+}
+
+/// Writes a tile's levels into `image`, and returns its volumes.
+Recovery recover_tile(const GreySource& source, const ScanModel& model, const Regridding& grid,
+                      const Box& tile, LevelImage& image) {
+  const Point blur = model.blur_in(source.spacing);
+  Size band{};
+  Size margin{};
+  for (Index axis = 0; axis < 3; ++axis) {
+    band[axis] = std::max(4L, std::lround(2.5 * blur[axis]));
+    margin[axis] = band[axis] + cubic_reach + smoothing_reach(grid);
+  }
+  const Box box = tile.grown(margin, source.image);
+  const Box core = tile.within(box);
+  const Piece piece = read_piece(source, box, core, model, band);
+  const Volume levels = model.levels_of(piece.greys);
+  Recovery sums{.image = {}, .bright = piece.bright};
+  levels.for_voxels(core, [&](Index i, const Size&) {
+    sums.volume += piece.counted.values(i);
+    sums.solid_volume += piece.counted.values(i) * levels.values(i);
+  });
+
+  const Volume shares = regridded(deblurred(levels, blur), core, grid);
+  const Volume counted = filtered(
+      piece.counted, resampling(box.size, core, grid.refine, grid.coarsen, Interpolation::nearest));
+  const Triple<long> first = elements_of(tile, grid).first;
+  // In voxels, along an axis. The crop may end within the last element.
+  const auto length = [&](const Size& at, Index axis) {
+    const Index pieces =
+        std::min(grid.coarsen, tile.size[axis] * grid.refine - at[axis] * grid.coarsen);
+    return static_cast<double>(pieces) / static_cast<double>(grid.refine);
+  };
+  shares.for_voxels({{}, shares.size}, [&](Index i, const Size& at) {
+    const auto level = static_cast<std::uint8_t>(std::clamp(shares.values(i), 0.0F, 1.0F) *
+                                                 (LevelImage::full + 0.99F));
+    const Index row = (first[2] + at[2]) * image.size[1] + first[1] + at[1];
+    image.levels[row * image.size[0] + first[0] + at[0]] = level;
+    if (counted.values(i) > 0)
+      sums.volume_by_level[level] +=
+          counted.values(i) * length(at, 0) * length(at, 1) * length(at, 2);
+  });
+  return sums;
+}
+
+}  // namespace
+
+double Recovery::volume_from(int level) const {
+  return std::accumulate(volume_by_level.begin() + level, volume_by_level.end(), 0.0);
+}
+
+Recovery recover_solid(const GreySource& source, const ScanModel& model, const Regridding& grid) {
+  Recovery whole{{elements_of({{}, source.size}, grid).size}};
+  whole.image.levels.resize(count_of(whole.image.size));
+  const std::vector<Box> tiles = tiles_of(source.size, edge_of_tiles(grid));
+  std::vector<Recovery> parts(tiles.size());
+  in_parallel(tiles.size(), [&](Index t) {
+    parts[t] = recover_tile(source, model, grid, tiles[t], whole.image);
+  });
+  for (const Recovery& part : parts) {
+    std::ranges::transform(whole.volume_by_level, part.volume_by_level,
+                           whole.volume_by_level.begin(), std::plus());
+    whole.volume += part.volume;
+    whole.solid_volume += part.solid_volume;
+    whole.bright += part.bright;
+  }
+  // Of levels that keep the volume equally well, the one nearest to a half is safest from noise.
+  const auto miss = [&](int level) {
+    return std::pair(std::abs(whole.volume_from(level) - whole.solid_volume),
+                     std::abs(2 * level - LevelImage::full));
+  };
+  const auto least = static_cast<int>(least_level * LevelImage::full);
+  for (int level = least; level <= LevelImage::full - least; ++level) {
+    if (miss(level) < miss(whole.image.threshold)) whole.image.threshold = level;
+  }
+  return whole;
+}
+
+void regrid_greys(const GreySource& source, const Regridding& grid,
+                  const std::function<void(const Box&, const Volume&)>& take) {
+  const Regridding fine{grid.smooth, grid.refine, 1};
+  const Index reach = smoothing_reach(fine) + (fine.refine > 1 ? cubic_reach : 0);
+  const std::vector<Box> tiles = tiles_of(source.size, edge_of_tiles(fine));
+  in_parallel(tiles.size(), [&](Index t) {
+    const Box box = tiles[t].grown({reach, reach, reach}, source.image);
+    take(elements_of(tiles[t], fine), regridded(source.greys(box), tiles[t].within(box), fine));
+  });
+}
+
+}  // namespace voxfit::surface

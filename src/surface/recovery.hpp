@@ -1,0 +1,54 @@
+// The solid of a whole scan: deblurred, brought to the elements' size, and cut at the level that
+// keeps its volume. Blur keeps the sum of the greys, so that sum gives the volume.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "src/surface/scan_model.hpp"
+
+namespace voxfit::surface {
+
+/// From the scan's voxels to elements. They are smoothed, then split, and then merged.
+struct Regridding {
+  double smooth = 0;  ///< a Gaussian's sigma, in voxels
+  Index refine = 1;
+  Index coarsen = 1;
+};
+
+/// The deblurred share of solid in each element.
+struct LevelImage {
+  static constexpr int full = 255;
+
+  Size size{};
+  std::vector<std::uint8_t> levels = {};  ///< from 0 to `full`; x runs fastest
+  int threshold = (full + 1) / 2;         ///< the least level of the solid
+
+  bool is_solid(Index x, Index y, Index z) const {
+    return levels[(z * size[1] + y) * size[0] + x] >= threshold;
+  }
+};
+
+/// The least share of solid that has this level.
+inline double share_at(int level) { return level / (LevelImage::full + 1.0); }
+
+/// Volumes are in the scan's voxels, and of the voxels near the surface alone.
+struct Recovery {
+  LevelImage image;
+  std::array<double, LevelImage::full + 1> volume_by_level = {};
+  double volume = 0;        ///< of all those voxels
+  double solid_volume = 0;  ///< by the sum of their greys
+  Index bright = 0;         ///< the voxels of a third phase that is far brighter than the solid
+
+  /// Of the elements at or above a level.
+  double volume_from(int level) const;
+};
+
+Recovery recover_solid(const GreySource& source, const ScanModel& model, const Regridding& grid);
+
+/// Calls take(box, greys) for boxes that cover the crop after `smooth` and `refine`, on all
+/// threads.
+void regrid_greys(const GreySource& source, const Regridding& grid,
+                  const std::function<void(const Box&, const Volume&)>& take);
+
+}  // namespace voxfit::surface
