@@ -64,7 +64,7 @@ class CommandLine {
         "The options above go with any command that they concern. Lengths are mm, forces N, moduli "
         "MPa.");
     add_common_options();
-    for (CLI::App* command : {fit_, solve_, sweep_, check_, example_, devices_})
+    for (CLI::App* command : {fit_, solve_, simulate_, sweep_, check_, example_, devices_})
       command->fallthrough();
 
     add_case_and_output(*fit_);
@@ -72,16 +72,21 @@ class CommandLine {
                      "A result.json whose values are printed beside the fit")
         ->type_name("FILE");
 
-    add_case_and_output(*solve_);
-    solve_
-        ->add_option("--from", options_.values_file, "A result.json with the values for the ranges")
-        ->type_name("FILE");
-    solve_
-        ->add_option("--probe", options_.probe_file,
-                     "Write the displacements at the x, y, z of a table")
-        ->type_name("FILE");
-    solve_->add_option("--probe-grid", options_.probe_grid, "Write them on a grid of this spacing")
-        ->type_name("MM");
+    for (CLI::App* command : {solve_, simulate_}) {
+      add_case_and_output(*command);
+      command
+          ->add_option("--from", options_.values_file,
+                       "A result.json with the values for the ranges")
+          ->type_name("FILE");
+      command
+          ->add_option("--probe", options_.probe_file,
+                       "Write the displacements at the x, y, z of a table")
+          ->type_name("FILE");
+      command
+          ->add_option("--probe-grid", options_.probe_grid, "Write them on a grid of this spacing")
+          ->type_name("MM");
+    }
+    add_laboratory();
     solve_->add_option("--noise", options_.noise, "Add normal noise of this size to them")
         ->type_name("MM");
 
@@ -106,7 +111,8 @@ class CommandLine {
     add_case(*check_);
     check_->add_option("-o,--output", options_.output, "A folder for a report.html that shows it")
         ->type_name("DIR");
-    example_->add_option("NAME", example_name_, "nailed-fracture, trabecular or slices")
+    example_
+        ->add_option("NAME", example_name_, "nailed-fracture, trabecular, slices or blurred-scan")
         ->required();
     example_->add_option("DIR", options_.output, "Where to write it")->required();
   }
@@ -124,15 +130,17 @@ class CommandLine {
       stop_if_signalled();
       lines_(line, quiet_ || !leads());
     };
-    if (*fit_ || *solve_ || *sweep_) catch_stop_signals();
+    if (*fit_ || *solve_ || *simulate_ || *sweep_) catch_stop_signals();
     if (*fit_) return print(fit(options_, launch_));
     if (*solve_) return print(solve(options_, launch_));
     if (*sweep_) return print(sweep(options_, launch_));
     if (!leads()) return done;
+    if (*simulate_) return print(simulate(options_, laboratory_));
     if (*check_) return print(check(options_));
     if (*example_) return print(make_example(example_name_, options_));
     if (!*devices_)
-      throw voxfit::InputError("name a command: fit, solve, sweep, check, example or devices");
+      throw voxfit::InputError(
+          "name a command: fit, solve, simulate, sweep, check, example or devices");
     std::string listing;
     const bool all_passed = list_devices(options_, listing);
     std::cout << listing;
@@ -144,9 +152,9 @@ class CommandLine {
 
   void stop_if_signalled() const {
     if (stop_signal == 0) return;
-    throw std::runtime_error(
-        fmt::format("stopped by {}{}", stop_signal == SIGINT ? "SIGINT" : "SIGTERM",
-                    *solve_ ? "" : "; the checkpoint is written, and --resume goes on from it"));
+    throw std::runtime_error(fmt::format(
+        "stopped by {}{}", stop_signal == SIGINT ? "SIGINT" : "SIGTERM",
+        *solve_ || *simulate_ ? "" : "; the checkpoint is written, and --resume goes on from it"));
   }
 
   void add_common_options() {
@@ -175,6 +183,35 @@ class CommandLine {
     app_.add_flag("--quiet", quiet_, "Print no progress");
   }
 
+  void add_laboratory() {
+    const auto add = [&](const char* name, auto& value, const char* type, const char* description) {
+      return simulate_->add_option(name, value, description)->type_name(type);
+    };
+    voxfit::Laboratory& own = laboratory_;
+    add("--points", own.points, "N", "Or at so many random points; 3000 by default")
+        ->check(number_from(1, "1 or more"))
+        ->excludes("--probe", "--probe-grid");
+    add("--point-noise", own.point_noise, "MM", "Their noise; 0.02 voxel by default");
+    add("--force-noise", own.force_noise, "SHARE", "The load cell's noise; 0.005 by default");
+    add("--voxel", own.voxel, "MM", "The scans' voxel; twice the specimen's by default");
+    add("--offset", own.offset, "X Y Z", "Of their grid, from 0 to 1 voxel; drawn by default");
+    add("--margin", own.margin, "N", "Voxels of air on each side; 6 by default");
+    add("--blur", own.blur, "MM", "A Gaussian's sigma; 0.7 voxel by default");
+    add("--void-grey", own.void_grey, "GREY", "9000 by default");
+    add("--solid-grey", own.solid_grey, "GREY", "31000 by default");
+    add("--grey", own.greys, "MATERIAL GREY", "One material's, in place of that")
+        ->allow_extra_args(false);
+    add("--grey-noise", own.grey_noise, "SHARE", "Of the contrast; 0.05 by default");
+    add("--grey-noise-length", own.grey_noise_length, "MM",
+        "The sigma of a Gaussian that correlates it; 0 by default");
+    add("--mineralisation", own.mineralisation, "SHARE",
+        "How much the solid's contrast varies; 0 by default");
+    add("--mineralisation-length", own.mineralisation_length, "MM",
+        "The sigma of the Gaussian that smooths it; 5 voxels by default");
+    add("--shift", own.shift, "X Y Z", "Between the scans, in mm; drawn by default");
+    add("--turn", own.turn, "X Y Z", "Between the scans, in degrees; drawn by default");
+  }
+
   void add_case(CLI::App& command) {
     command.add_option("CASE", options_.case_file, "The case file")->required();
   }
@@ -195,12 +232,15 @@ class CommandLine {
 
   voxfit::fem::Launch launch_;
   Options options_;
+  voxfit::Laboratory laboratory_;
   std::string example_name_;
   bool quiet_ = false;
   ProgressLines lines_;
   CLI::App app_{"Finds elastic constants from a scan and measured displacements.", "voxfit"};
   CLI::App* fit_ = app_.add_subcommand("fit", "Find the parameters that are given as ranges");
   CLI::App* solve_ = app_.add_subcommand("solve", "Solve each load once");
+  CLI::App* simulate_ =
+      app_.add_subcommand("simulate", "Solve, and write the scans that a laboratory would make");
   CLI::App* sweep_ = app_.add_subcommand("sweep", "Evaluate many parameter sets within the ranges");
   CLI::App* check_ = app_.add_subcommand("check", "Read and describe a case; solve nothing");
   CLI::App* example_ =

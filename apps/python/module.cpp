@@ -149,6 +149,32 @@ void bind_commands(py::module_& core) {
   }
 }
 
+void bind_simulation(py::module_& core) {
+  py::class_<Laboratory>(core, "Laboratory")
+      .def(py::init())
+      .def_readwrite("voxel", &Laboratory::voxel)
+      .def_readwrite("offset", &Laboratory::offset)
+      .def_readwrite("margin", &Laboratory::margin)
+      .def_readwrite("blur", &Laboratory::blur)
+      .def_readwrite("void_grey", &Laboratory::void_grey)
+      .def_readwrite("solid_grey", &Laboratory::solid_grey)
+      .def_readwrite("greys", &Laboratory::greys)
+      .def_readwrite("grey_noise", &Laboratory::grey_noise)
+      .def_readwrite("grey_noise_length", &Laboratory::grey_noise_length)
+      .def_readwrite("mineralisation", &Laboratory::mineralisation)
+      .def_readwrite("mineralisation_length", &Laboratory::mineralisation_length)
+      .def_readwrite("shift", &Laboratory::shift)
+      .def_readwrite("turn", &Laboratory::turn)
+      .def_readwrite("points", &Laboratory::points)
+      .def_readwrite("point_noise", &Laboratory::point_noise)
+      .def_readwrite("force_noise", &Laboratory::force_noise);
+  core.def("simulate",
+           [](const Laboratory& laboratory, Options& options, const py::object& progress) {
+             return released(options, progress,
+                             [&](const Options& own) { return simulate(own, laboratory); });
+           });
+}
+
 void bind_reduced_model(py::module_& core) {
   py::class_<ReducedModel>(core, "ReducedModel")
       .def(py::init([](Options& options, const py::object& progress) {
@@ -193,6 +219,7 @@ PYBIND11_MODULE(_core, core) {
   bind_data(core);
   bind_options(core);
   bind_commands(core);
+  bind_simulation(core);
   bind_reduced_model(core);
   core.def("release_threads", [] { omp_pause_resource_all(omp_pause_soft); });
 }

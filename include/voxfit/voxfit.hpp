@@ -4,6 +4,7 @@
 // converge throws nothing: see Outcome::converged.
 #pragma once
 
+#include "voxfit/laboratory.hpp"
 #include "voxfit/options.hpp"
 #include "voxfit/outcome.hpp"
 #include "voxfit/reduced_model.hpp"
@@ -16,6 +17,10 @@ namespace voxfit {
 [[gnu::visibility("default")]] Outcome solve(const Options& options);
 /// Evaluates many parameter sets.
 [[gnu::visibility("default")]] Outcome sweep(const Options& options);
+/// Solves each load as `solve` does, and adds to the output folder the scans and the measurements
+/// that this laboratory would make, with a case that fits them.
+[[gnu::visibility("default")]] Outcome simulate(const Options& options,
+                                                const Laboratory& laboratory = {});
 /// Reads and describes everything, and solves nothing.
 [[gnu::visibility("default")]] Outcome check(const Options& options);
 

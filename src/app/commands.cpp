@@ -8,6 +8,8 @@
 #include "src/diagnostics/boundary_checks.hpp"
 #include "src/diagnostics/case_checks.hpp"
 #include "src/examples/examples.hpp"
+#include "src/simulation/file_names.hpp"
+#include "src/simulation/simulation.hpp"
 #include "src/write/names.hpp"
 #include "src/write/probe_table.hpp"
 #include "src/write/result_tables.hpp"
@@ -49,6 +51,39 @@ void forget_missing_measurements(Case& spec, const Arrays& arrays) {
          "{} does not exist, so nothing is compared with it", load.measured->file.string());
     load.measured.reset();
   }
+}
+
+/// A simulation makes its own measurements, and needs the case's only to move a boundary.
+void forget_idle_measurements(Case& spec) {
+  const auto follows = [](const BoundarySpec& boundary) {
+    return boundary.measured != Triple<bool>{} || boundary.is_platen();
+  };
+  for (LoadSpec& load : spec.loads) {
+    if (std::ranges::none_of(load.boundaries, follows)) load.measured.reset();
+  }
+}
+
+/// A simulation may replace an earlier one, but neither its own inputs nor a user's case.
+void require_inputs_spared(const Simulation& simulation, const Analysis& analysis,
+                           const Options& options) {
+  for (const std::string& name : simulation.file_names()) {
+    for (const Source& source : analysis.provenance.sources)
+      require_spared(source.file, name.c_str(), options);
+    require_spared(options.case_file, name.c_str(), options);
+    require_spared(options.probe_file, name.c_str(), options);
+    require_spared(options.values_file, name.c_str(), options);
+  }
+  const Path earlier = *options.output / simulated::case_file;
+  std::error_code absent;
+  if (exists(earlier, absent) && !exists(*options.output / simulated::truth_file, absent))
+    throw InputError("{}: would be replaced, and is no simulation's; choose another folder",
+                     earlier.string());
+}
+
+Probes probes_of(const Options& options, const Specimen& specimen) {
+  if (options.probe_file) return read_probes(*options.probe_file, options.arrays);
+  if (options.probe_grid) return grid_probes(specimen, *options.probe_grid);
+  return {};
 }
 
 void require_few_rows(const Case& spec, const Probes& probes) {
@@ -96,9 +131,7 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
   check_values(spec, values, spec.warnings);
   if (probing) forget_missing_measurements(spec, options.arrays);
   const Analysis& analysis = run.read(with_materials(spec, materials));
-  Probes probes;
-  if (options.probe_file) probes = read_probes(*options.probe_file, options.arrays);
-  if (options.probe_grid) probes = grid_probes(*analysis.problem.specimen, *options.probe_grid);
+  const Probes probes = probes_of(options, *analysis.problem.specimen);
   require_few_rows(spec, probes);
   if (!run.prepare()) return {};
 
@@ -124,6 +157,32 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
     }
   }
   return run.publish(std::move(result));
+}
+
+Outcome simulate(const Options& options, const Laboratory& laboratory) {
+  if (!options.output) throw InputError("a simulation needs an output folder for its scans");
+  if (options.noise > 0) throw InputError("--noise: a simulation's is --point-noise");
+  Run run(options, {}, Command::solve);
+  Case spec = static_case_of(options);
+  require_fit_spared(options);
+  const auto values = values_of(options, spec.warnings);
+  const std::vector<Material> materials = given_materials(spec, values);
+  check_values(spec, values, spec.warnings);
+  forget_idle_measurements(spec);
+  const Analysis& analysis = run.read(with_materials(spec, materials));
+  const Specimen& specimen = *analysis.problem.specimen;
+  const Simulation simulation(spec, specimen, laboratory, options.seed.value_or(0),
+                              probes_of(options, specimen));
+  require_inputs_spared(simulation, analysis, options);
+  run.prepare();
+
+  SolveResult result = solve(analysis, materials, run.device(), run.job());
+  simulation.write(result, run.output(), options.progress);
+  Outcome outcome = run.publish(std::move(result));
+  outcome.summary += simulation.summary();
+  outcome.summary += fmt::format("{} is ready to fit. Its scans and measurements are synthetic.\n",
+                                 (*options.output / simulated::case_file).string());
+  return outcome;
 }
 
 Outcome sweep(const Options& options, const fem::Launch& launch) {

@@ -5,6 +5,7 @@
 #include "src/base/errors.hpp"
 #include "src/examples/as_saved.hpp"
 #include "src/examples/specimens.hpp"
+#include "src/simulation/simulation.hpp"
 #include "src/studies/solve.hpp"
 #include "src/write/probe_table.hpp"
 #include "src/write/result_json.hpp"
@@ -106,6 +107,14 @@ window = 0.18
 sigma = 0.0002
 )";
 
+/// The fine specimen of a simulation, compressed by 0.8% between bonded platens.
+constexpr const char* blurred_case = R"(
+image.file = "specimen.mha"
+material.bone = { grey = [1, 2], E = { min = 1000, max = 30000 }, nu = 0.3 }
+load.compression.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.compression.boundary.top = { face = "z+", displacement = { x = 0, y = 0, z = -0.01408 } }
+)";
+
 /// Marrow, surface and core, each with a scatter of grey values.
 Image scanned_bone() {
   Image scan = trabecular_bone(64);
@@ -118,6 +127,35 @@ Image scanned_bone() {
 
 std::string with_reaction(const std::string& text, double reaction) {
   return boost::replace_all_copy(text, "$reaction", fmt::format("{:.5g}", reaction));
+}
+
+void require_absent(const Path& folder, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    std::error_code unreadable;
+    if (!exists(folder / name, unreadable)) continue;
+    throw InputError("{}: exists already, and an example replaces nothing",
+                     (folder / name).string());
+  }
+}
+
+SolveResult solve_at_truth(const Example& example, const Analysis& analysis,
+                           kernels::Device& device, const Progress& progress) {
+  SolveResult truth =
+      solve(analysis, given_materials(analysis.spec, example.truth), device, {progress});
+  if (!truth.converged) throw std::runtime_error(truth.warnings.back().text);
+  return truth;
+}
+
+void write_simulated(const Example& example, const Path& folder, kernels::Device& device,
+                     std::uint64_t seed, const Progress& progress) {
+  const Analysis analysis =
+      set_up(parse_case(example.text, "case.toml"), {example.specimen(), {}, {Table{}}});
+  const Simulation simulation(analysis.spec, *analysis.problem.specimen, example.laboratory.value(),
+                              seed);
+  require_absent(folder, simulation.file_names());
+  OutputFolder output(folder);
+  simulation.write(solve_at_truth(example, analysis, device, progress), output, progress);
+  output.publish();
 }
 
 }  // namespace
@@ -148,7 +186,14 @@ const std::vector<Example>& examples() {
        scanned_bone,
        slices_case,
        {{"bone.E", 12000}},
-       0.1}};
+       0.1},
+      {"blurred-scan",
+       "finer bone in coarse, blurred and noisy scans, between platens: one modulus",
+       [] { return trabecular_bone(88); },
+       blurred_case,
+       {{"bone.E", 12000}},
+       0,
+       Laboratory{.mineralisation = 0.03}}};
   return all;
 }
 
@@ -171,9 +216,7 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
   Inputs inputs{example.specimen(), {}, {Table{}}};
   const Analysis analysis = set_up(unmeasured, inputs);
   const Specimen& specimen = *analysis.problem.specimen;
-  const SolveResult truth =
-      solve(analysis, given_materials(unmeasured, example.truth), device, {progress});
-  if (!truth.converged) throw std::runtime_error(truth.warnings.back().text);
+  const SolveResult truth = solve_at_truth(example, analysis, device, progress);
 
   Noise noise(sigma, seed);
   const fem::Field& field = truth.loads[0].displacements;
@@ -190,15 +233,11 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
 
 void write_example(const Example& example, const Path& folder, kernels::Device& device,
                    std::uint64_t seed, const Progress& progress) {
+  if (example.laboratory) return write_simulated(example, folder, device, seed, progress);
   const Case spec = parse_case(with_reaction(example.text, 0), "case.toml");
   const Path& scan = spec.image.file;
   const MeasuredSpec& measured = spec.loads[0].measured.value();
-  for (const Path& name : {spec.file, scan, measured.file, Path("truth.json")}) {
-    std::error_code unreadable;
-    if (!exists(folder / name, unreadable)) continue;
-    throw InputError("{}: exists already, and an example replaces nothing",
-                     (folder / name).string());
-  }
+  require_absent(folder, {spec.file, scan, measured.file, "truth.json"});
   OutputFolder output(folder);
   const VirtualExperiment experiment = run_experiment(example, device, seed, progress);
   (scan.has_extension() ? write_image : write_slices)(output.stage(scan), experiment.inputs.scan);

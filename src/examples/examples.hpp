@@ -6,6 +6,7 @@
 #include "kernels/runtime/device.hpp"
 #include "src/base/progress.hpp"
 #include "src/studies/inputs.hpp"
+#include "voxfit/laboratory.hpp"
 
 namespace voxfit {
 
@@ -17,6 +18,8 @@ struct Example {
   std::string text;
   std::map<std::string, double> truth;
   double probe_spacing;
+  /// With one, the specimen is seen only in its scans, and the case to fit is the simulation's.
+  std::optional<Laboratory> laboratory = {};
 };
 
 const std::vector<Example>& examples();

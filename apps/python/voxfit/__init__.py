@@ -7,20 +7,23 @@ import os
 
 from . import _core
 from ._arrays import Volume
-from ._commands import check, fit, solve, sweep
+from ._commands import check, fit, simulate, solve, sweep
 from ._diagnostics import Diagnostic, ResultWarning
+from ._laboratory import Laboratory
 from ._reduced import ReducedModel
 from ._result import Estimate, Result
 
 __all__ = [
     "Diagnostic",
     "Estimate",
+    "Laboratory",
     "ReducedModel",
     "Result",
     "ResultWarning",
     "Volume",
     "check",
     "fit",
+    "simulate",
     "solve",
     "sweep",
 ]

@@ -7,11 +7,13 @@ says so, and a ResultWarning.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from os import PathLike
 from typing import Any, Unpack
 
 from . import _core
 from ._diagnostics import warn_of
+from ._laboratory import Laboratory, make_laboratory
 from ._options import Case, Path, Settings, make_options, table_path
 from ._result import Result
 
@@ -39,15 +41,28 @@ def solve(
     a table or an array of x, y and z, whose displacements go to `tables["<load>.probe"]`.
     """
     options = make_options(case, settings, output=output, probe_grid=probe_grid, noise=noise)
-    if isinstance(values, Result):
-        options.values_text = values.json
-    elif isinstance(values, str | PathLike):
-        options.values_file = values
-    elif values is not None:
-        options.values = dict(values)
-    if probe is not None:
-        options.probe_file = table_path(options, "probe", probe, ("x", "y", "z"))
+    _add_values_and_probe(options, values, probe)
     return _run(_core.solve, options, settings)
+
+
+def simulate(
+    case: Case,
+    output: Path,
+    laboratory: Laboratory | None = None,
+    *,
+    values: Result | Mapping[str, float] | Path | None = None,
+    probe: Any = None,
+    probe_grid: float | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Solves as `solve` does, and writes the scans and measurements that a laboratory would make.
+
+    The folder's case.toml fits them, and its truth.json has the answer.
+    """
+    options = make_options(case, settings, output=output, probe_grid=probe_grid)
+    _add_values_and_probe(options, values, probe)
+    command = partial(_core.simulate, make_laboratory(laboratory or Laboratory()))
+    return _run(command, options, settings)
 
 
 def sweep(
@@ -77,6 +92,19 @@ def sweep(
 def check(case: Case, output: Path | None = None, **settings: Unpack[Settings]) -> Result:
     """Reads and describes everything, and solves nothing. Its report shows the specimen."""
     return _run(_core.check, make_options(case, settings, output=output), settings)
+
+
+def _add_values_and_probe(
+    options: _core.Options, values: Result | Mapping[str, float] | Path | None, probe: Any
+) -> None:
+    if isinstance(values, Result):
+        options.values_text = values.json
+    elif isinstance(values, str | PathLike):
+        options.values_file = values
+    elif values is not None:
+        options.values = dict(values)
+    if probe is not None:
+        options.probe_file = table_path(options, "probe", probe, ("x", "y", "z"))
 
 
 def _run(
