@@ -37,7 +37,7 @@ def layered_case(order="zyx"):
     labels = np.broadcast_to((1 + np.arange(24) // 4 % 2)[:, None, None], (24, 10, 12))
     volume = voxfit.Volume(labels.astype(np.uint8), ELEMENT, CORNER + ELEMENT / 2)
     if order == "flipped":
-        top = CORNER + [ELEMENT / 2, ELEMENT / 2, 2.4 - ELEMENT / 2]
+        top = CORNER + np.array([ELEMENT / 2, ELEMENT / 2, 2.4 - ELEMENT / 2])
         axes = ((0, 0, -1), (0, 1, 0), (1, 0, 0))
         volume = voxfit.Volume(volume.array[::-1].T, ELEMENT, top, axes)
     return {
