@@ -420,9 +420,11 @@ def main() -> None:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for every fit")
     add("--no-fit", action="store_true", help="only simulate")
     add("--image", type=Path, help="a real fine scan as MetaImage, for every third accuracy trial")
-    add("--solid", type=float, nargs=2, default=[1, 65535], help="the range of its bone's greys")
+    add("--solid", type=float, nargs=2, help="the range of its bone's greys")
     add("--strut", type=float, default=0.2, help="the thickness of its struts, in mm")
     arguments = parser.parse_args()
+    if arguments.image and not arguments.solid:
+        parser.error("--image needs --solid")
     count = arguments.count or (40 if arguments.trials == "accuracy" else 100)
     seeds = range(arguments.first, arguments.first + count)
     with ThreadPoolExecutor(arguments.jobs) as pool:

@@ -44,6 +44,8 @@ std::vector<std::string> toml_assignments(const Json& table) {  // NOLINT(misc-n
                        ? fmt::format("{{ {} }}", fmt::join(toml_assignments(value), ", "))
                        : value.dump()));
   }
+  // Tables come in the order of their keys, and a range reads better from its lower end.
+  if (table.contains("min") && table.begin().key() == "max") std::ranges::reverse(all);
   return all;
 }
 
