@@ -14,6 +14,7 @@
 #include "kernels/elasticity/isotropic.hpp"
 #include "src/base/warnings.hpp"
 #include "src/case/search_spec.hpp"
+#include "src/case/shapes.hpp"
 #include "src/read/images/image.hpp"
 #include "src/read/tables/presets.hpp"
 
@@ -40,6 +41,8 @@ struct ImageSpec {
   std::optional<Point> spacing;
   std::optional<Point> origin;
   std::optional<Crop> crop;
+  std::optional<Cylinder> region;
+  std::optional<Path> mask;
   Index coarsen = 1;
   KeptParts parts = KeptParts::largest;
   std::optional<RawLayout> raw;
@@ -78,6 +81,9 @@ struct MaterialSpec {
   std::optional<TwoPhases> two_phases = {};
   /// Whether it was added to the scan as a shape, whose surface is exact.
   bool fixture = false;
+  FixtureShape shape = {};  ///< of a fixture; otherwise it has no faces
+  /// Whether it counts as bone, where the case says.
+  std::optional<bool> tissue = {};
 
   /// The key of a constant in the case, as in "nu" or "E.b". Null for one that the material lacks.
   const char* key(Index constant) const {
@@ -150,7 +156,7 @@ struct MeasuredSpec {
 struct FailureSpec {
   double strain = 0.007;
   double fraction = 0.02;
-  std::vector<Index> materials;  ///< that count as tissue; empty for all
+  std::vector<Index> materials;  ///< that may fail; empty for the specimen's tissue
 };
 
 struct TimeSpec {

@@ -28,7 +28,7 @@ RawLayout read_raw_layout(const Entry& entry) {
 ImageSpec read_image_spec(const Entry& entry, Case& spec) {
   entry.allow({"file", "labels", "spacing", "origin", "crop", "coarsen", "parts", "shape", "type",
                "byte_order", "header_bytes", "smooth", "refine", "blur", "surface_error",
-               "spacing_error"});
+               "spacing_error", "region", "mask"});
   ImageSpec image;
   image.where = entry.where();
   image.file = read_path(entry["file"], spec);
@@ -39,6 +39,8 @@ ImageSpec read_image_spec(const Entry& entry, Case& spec) {
     crop->allow({"start", "size"});
     image.crop = Crop{read_indices((*crop)["start"], 0), read_indices((*crop)["size"], 1)};
   }
+  if (const auto region = entry.find("region")) image.region = read_cylinder(*region);
+  if (const auto mask = entry.find("mask")) image.mask = read_path(*mask, spec);
   if (const auto coarsen = entry.find("coarsen")) image.coarsen = coarsen->integer(1, 64);
   if (const auto smooth = entry.find("smooth")) image.smooth = smooth->within(0, 32);
   if (const auto refine = entry.find("refine")) image.refine = refine->integer(1, 8);

@@ -75,7 +75,7 @@ Entry::Names material_keys() {
   for (const kernels::Constant& constant : kernels::material_constants) {
     if (constant.plain_key != nullptr) keys.emplace_back(constant.plain_key);
   }
-  keys.emplace_back("mass_density");
+  keys.insert(keys.end(), {"mass_density", "fixture", "tissue"});
   return keys;
 }
 
@@ -98,6 +98,16 @@ Range read_constant(const Entry& material, std::string_view key,
   table[key].fail("must be from {:g} to {:g}", declared.least, declared.most);
 }
 
+void read_fixture(const Entry& entry, MaterialSpec& material) {
+  material.fixture = true;
+  material.shape = read_fixture_shape(entry["fixture"]);
+  for (const char* key : {"label", "grey"}) {
+    if (entry.find(key)) entry[key].fail("a fixture is a shape, and claims no voxels of the scan");
+  }
+  if (material.law) entry["E"].fail("a fixture has no greys for a density law");
+  if (material.tissue.value_or(false)) entry["tissue"].fail("a fixture is no tissue");
+}
+
 MaterialSpec read_material(const Entry& entry) {
   entry.allow(material_keys());
   MaterialSpec material{.where = entry.where(), .name = entry.name()};
@@ -109,6 +119,8 @@ MaterialSpec read_material(const Entry& entry) {
   }
   for (const Index c : material.own_constants())
     material.constants[c] = read_constant(entry, material.key(c), kernels::material_constants[c]);
+  if (const auto tissue = entry.find("tissue")) material.tissue = tissue->flag();
+  if (entry.find("fixture")) read_fixture(entry, material);
   if (const auto label = entry.find("label")) {
     material.label = static_cast<double>(label->integer(-(1LL << 32), 1LL << 32));
   }
@@ -126,7 +138,8 @@ MaterialSpec read_material(const Entry& entry) {
     material.mass_density = mass->positive();
     if (material.mass_density > 1e6) mass->fail("must be from 1e-30 to 1e6 t/mm^3");
   }
-  if (!material.label && !entry.find("grey")) entry.fail("needs a 'label' or a 'grey' range");
+  if (!material.label && !entry.find("grey") && !material.fixture)
+    entry.fail("needs a 'label' or a 'grey' range, or a 'fixture'");
   return material;
 }
 
@@ -152,6 +165,8 @@ std::vector<MaterialSpec> read_materials(const Entry& entry) {
   if (materials.empty() || std::ssize(materials) > most_materials) {
     entry.fail("needs 1 to {} materials, not {}", most_materials, materials.size());
   }
+  if (std::ranges::all_of(materials, &MaterialSpec::fixture))
+    entry.fail("has only fixtures; one material must claim voxels of the scan");
   if (parameters > most_parameters) {
     entry.fail("has {} ranges, and the limit is {}", parameters, most_parameters);
   }

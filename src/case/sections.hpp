@@ -8,6 +8,8 @@ namespace voxfit {
 
 ImageSpec read_image_spec(const Entry& entry, Case& spec);
 std::vector<MaterialSpec> read_materials(const Entry& entry);
+Cylinder read_cylinder(const Entry& entry);
+FixtureShape read_fixture_shape(const Entry& entry);
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec);
 /// Needs the case's materials.
 TimeSpec read_time(const Entry& entry, const Case& spec);

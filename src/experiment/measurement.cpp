@@ -70,8 +70,8 @@ std::vector<Index> sample_windows(const Cloud& cloud, double edge, const fem::Me
   std::vector<fem::Window> windows;
   for (const auto& point : cloud.positions.colwise()) {
     const auto crosses = [&](const fem::Side& cut) {
-      const double room =
-          cut.upper ? frame.crop_box.max()(cut.axis) - point(cut.axis) : point(cut.axis);
+      const double room = cut.upper ? frame.crop_box.max()(cut.axis) - point(cut.axis)
+                                    : point(cut.axis) - frame.crop_box.min()(cut.axis);
       return room < (edge - voxel(cut.axis)) / 2 - fem::inside_tolerance * voxel(cut.axis);
     };
     const auto around = frame.coarsening > 1 ? fem::window_centred : fem::window_around;

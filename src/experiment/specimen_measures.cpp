@@ -12,6 +12,11 @@
 namespace voxfit {
 namespace {
 
+/// A force whose side components exceed this share of its largest is no tension or compression.
+constexpr double most_side_share = 0.2;
+/// Bare tissue that is shorter than one part in this many of the tissue is no gauge for all of it.
+constexpr int gauge_ratio = 4;
+
 /// A boundary, with means over its area.
 struct End {
   Eigen::Vector3d force = Eigen::Vector3d::Zero();
@@ -23,6 +28,7 @@ struct End {
   Eigen::AlignedBox3i nodes;
   bool measured = false;
   bool grips = false;  ///< whether it is a box of nodes with one displacement
+  Index boundary = 0;
 };
 
 End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
@@ -78,6 +84,23 @@ double gauge_length(const std::vector<End>& ends, Index axis, double spacing) {
   return std::abs(position(ends[0], ends[1]) - position(ends[1], ends[0]));
 }
 
+/// The force on the first end, in the components that drive the load: those with a given force, a
+/// given travel, or a measured reaction. The rest only guide it. Where none does, it is the whole.
+Eigen::Vector3d driving_force(const Experiment& experiment, const std::vector<End>& ends) {
+  const BoundarySpec& own = experiment.spec.boundaries[ends[0].boundary];
+  const BoundarySpec& other = experiment.spec.boundaries[ends[1].boundary];
+  Eigen::Vector3d force = Eigen::Vector3d::Zero();
+  for (Index c = 0; c < 3; ++c) {
+    const auto drives = [&](const BoundarySpec& end) {
+      return end.force[c] != 0 || ((end.measured[c] || end.platen[c]) && end.reaction[c]);
+    };
+    const bool travels = own.displacement[c] && other.displacement[c] &&
+                         own.displacement[c] != other.displacement[c];
+    if (drives(own) || drives(other) || travels) force(c) = ends[0].force(c);
+  }
+  return force.isZero(0) ? ends[0].force : force;
+}
+
 struct ElementLoads {
   std::vector<float> strains;
   std::vector<float> stresses;  ///< along the force, across the layers
@@ -123,13 +146,87 @@ std::vector<LoadShare> load_shares(const Specimen& specimen, const std::vector<f
   return shares;
 }
 
+/// Layers of elements across an axis, with the first and the last included.
+struct Layers {
+  int first;
+  int last;
+
+  int count() const { return last - first + 1; }
+};
+
+/// The longest run of these layers that holds only tissue, or all of them where that is short.
+Layers bare_layers(const Specimen& specimen, Index axis, Layers all) {
+  const fem::Mesh& mesh = specimen.mesh;
+  std::vector<double> others(mesh.size[axis]);
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    if (!specimen.is_tissue(e)) ++others[mesh.cells[e][axis]];
+  }
+  mesh.comm().sum(others);
+  Layers longest{0, -1};
+  for (Layers run{all.first, all.first}; run.last <= all.last; ++run.last) {
+    if (others[run.last] > 0) run.first = run.last + 1;
+    if (run.count() > longest.count()) longest = run;
+  }
+  return gauge_ratio * longest.count() < all.count() ? all : longest;
+}
+
+/// The tissue's faces on one side of a layer, as an end that may have turned.
+End tissue_section(const Specimen& specimen, const fem::Field& u, fem::Side side, int layer) {
+  const fem::Mesh& mesh = specimen.mesh;
+  fem::Boundary faces;
+  faces.varying = {true, true, true};
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    if (mesh.cells[e][side.axis] != layer || !specimen.is_tissue(e)) continue;
+    for (Index k = 0; k < 8; ++k) {
+      if (((k & kernels::bit(side.axis)) != 0) == side.upper)
+        faces.region.nodes.push_back(mesh.corner(e, k));
+    }
+  }
+  faces.region.areas.assign(faces.region.nodes.size(), 1);
+  return describe_end(mesh, faces, {}, u);
+}
+
+/// Force over strain of the tissue alone, among the layers between the ends: caps and embedding add
+/// nothing to its travel, and an implant nothing to its force. NaN where it has no such layers.
+double tissue_rigidity(const Specimen& specimen, const fem::Field& u,
+                       const std::vector<float>& stresses, Index axis, Layers between) {
+  const fem::Mesh& mesh = specimen.mesh;
+  const Layers all{std::max(between.first, specimen.tissue.cells.min()(axis)),
+                   std::min(between.last, specimen.tissue.cells.max()(axis))};
+  if (all.count() < 1) return std::nan("");
+  const auto [first, last] = bare_layers(specimen, axis, all);
+  double sum = 0;
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    const int layer = mesh.cells[e][axis];
+    if (layer >= first && layer <= last && specimen.is_tissue(e)) sum += stresses[e];
+  }
+  // The integral of the stress is the mean force times the length.
+  return mesh.comm().sum(sum) * to_vector(mesh.spacing).prod() /
+         relative_displacement(tissue_section(specimen, u, {axis, true}, last),
+                               tissue_section(specimen, u, {axis, false}, first))(axis);
+}
+
+/// From force over strain, in N.
+void add_apparent_modulus(const Specimen& specimen, double rigidity, SpecimenMeasures& measures) {
+  if (!(rigidity > 0 && std::isfinite(rigidity))) return;
+  const Tissue& tissue = specimen.tissue;
+  const Point& spacing = specimen.mesh.spacing;
+  const double section = static_cast<double>(tissue.total_cells) * to_vector(spacing).prod() /
+                         ((tissue.cells.sizes()(measures.axis) + 1) * spacing[measures.axis]);
+  const double share = outline_area(specimen, measures.axis) / section;
+  measures.apparent_modulus = rigidity / section;
+  if (share < 0.9)
+    measures.outline = {share, rigidity / section / share, tissue.volume_fraction() / share};
+}
+
 /// The strain that the given fraction of the tissue exceeds.
 double critical_strain(const Specimen& specimen, const FailureSpec& failure,
                        std::vector<float> strains) {
   const std::vector<Index>& tissue = failure.materials;
   Index count = 0;
   for (Index e = 0; e < strains.size(); ++e) {
-    if (tissue.empty() || std::ranges::count(tissue, specimen.material_of(e)) > 0)
+    if (tissue.empty() ? specimen.is_tissue(e)
+                       : std::ranges::count(tissue, specimen.material_of(e)) > 0)
       strains[count++] = strains[e];
   }
   strains.resize(count);
@@ -166,6 +263,7 @@ std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
   for (Index b = 0; b < experiment.boundaries.size(); ++b) {
     const fem::Boundary& boundary = experiment.boundaries[b];
     ends.push_back(describe_end(mesh, boundary, reactions[b], displacements));
+    ends.back().boundary = b;
     ends.back().grips =
         !experiment.spec.boundaries[b].face && !boundary.varies() && boundary.force == Point{};
   }
@@ -174,11 +272,14 @@ std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
   if (ends.size() < 2) return std::nullopt;
   Index along = 0;
   Index across = 0;
-  const double force = ends[0].force.cwiseAbs().maxCoeff(&along);
+  const Eigen::Vector3d drive = driving_force(experiment, ends);
+  const double force = drive.norm();
+  const double axial = drive.cwiseAbs().maxCoeff(&along);
   (ends[0].position - ends[1].position).cwiseAbs().maxCoeff(&across);
-  const double travel =
-      relative_displacement(ends[0], ends[1])(along) * std::copysign(1.0, ends[0].force(along));
-  if (!(std::abs(ends[0].force(along) + ends[1].force(along)) < 0.01 * force)) return std::nullopt;
+  const Eigen::Vector3d moved = relative_displacement(ends[0], ends[1]);
+  const double travel = moved.dot(drive) / force;
+  if (!(std::abs((ends[0].force + ends[1].force).dot(drive)) < 0.01 * force * force))
+    return std::nullopt;
 
   SpecimenMeasures measures{along};
   ElementLoads loads = element_loads(specimen, materials, displacements, along, across);
@@ -190,17 +291,13 @@ std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
   if (!scale_is_known) return measures;
 
   const FailureSpec& failure = experiment.spec.failure;
-  const Eigen::Vector3d box = specimen.box.sizes();
   measures.stiffness = force / travel;
-  if (along == across) {
-    const double section = box.prod() / box(along);
-    const double modulus =
-        force / travel * gauge_length(ends, along, mesh.spacing[along]) / section;
-    const double share = outline_area(mesh, along) / section;
-    measures.apparent_modulus = modulus;
-    if (share < 0.9)
-      measures.outline = {share, modulus / share,
-                          specimen.volume_fraction(specimen.elements) / share};
+  if (along == across && force < std::hypot(axial, most_side_share * axial)) {
+    const double rigidity =
+        specimen.tissue.is_all()
+            ? drive(along) / moved(along) * gauge_length(ends, along, mesh.spacing[along])
+            : tissue_rigidity(specimen, displacements, loads.stresses, along, {first, last});
+    add_apparent_modulus(specimen, rigidity, measures);
   }
   measures.failure_load =
       force * failure.strain / critical_strain(specimen, failure, std::move(loads.strains));

@@ -42,8 +42,8 @@ MaterialId Claims::classify(double grey, double label) const {
   MaterialId found = no_material;
   for (Index m = 0; m < materials_->size(); ++m) {
     const MaterialSpec& material = (*materials_)[m];
+    if (material.fixture || material.two_phases) continue;
     if (material.label && *material.label != label) continue;
-    if (material.two_phases) continue;
     if (material.grey && !(material.grey->low <= grey && grey <= material.grey->high)) continue;
     if (found != no_material) {
       throw InputError("{}: claims voxels of value {} that '{}' claims too", material.where,

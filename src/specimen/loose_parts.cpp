@@ -7,6 +7,10 @@
 namespace voxfit {
 namespace {
 
+/// A part that is this many times smaller than the largest is noise or debris. It carries next to
+/// nothing, and must not decide where the specimen ends.
+constexpr Index speck_ratio = 100;
+
 std::vector<bool> spanning_parts(const Case& spec, const fem::Solid& solid,
                                  const fem::Components& parts, const Frame& frame) {
   const fem::Mesh mesh(solid);
@@ -32,6 +36,20 @@ std::vector<bool> spanning_parts(const Case& spec, const fem::Solid& solid,
   return spanning;
 }
 
+std::vector<RemovedPart> remove_parts(const fem::Components& parts, const std::vector<bool>& kept,
+                                      fem::Solid& solid) {
+  std::vector<RemovedPart> removed(kept.size(), {0, {}});
+  for (Index e = 0; e < solid.element_count(); ++e) {
+    if (kept[parts.of_element[e]]) continue;
+    RemovedPart& part = removed[parts.of_element[e]];
+    ++part.voxels;
+    part.cells.extend(Eigen::Vector3i(solid.cells[e][0], solid.cells[e][1], solid.cells[e][2]));
+  }
+  std::erase_if(removed, [](const RemovedPart& part) { return part.voxels == 0; });
+  keep_components(solid, parts, kept);
+  return removed;
+}
+
 }  // namespace
 
 std::vector<RemovedPart> remove_loose_parts(const Case& spec, const Frame& frame,
@@ -44,16 +62,16 @@ std::vector<RemovedPart> remove_loose_parts(const Case& spec, const Frame& frame
   } else {
     kept[std::max_element(parts.sizes.begin(), parts.sizes.end()) - parts.sizes.begin()] = true;
   }
-  std::vector<RemovedPart> removed(kept.size(), {0, {}});
-  for (Index e = 0; e < solid.element_count(); ++e) {
-    if (kept[parts.of_element[e]]) continue;
-    RemovedPart& part = removed[parts.of_element[e]];
-    ++part.voxels;
-    part.cells.extend(Eigen::Vector3i(solid.cells[e][0], solid.cells[e][1], solid.cells[e][2]));
-  }
-  std::erase_if(removed, [](const RemovedPart& part) { return part.voxels == 0; });
-  keep_components(solid, parts, kept);
-  return removed;
+  return remove_parts(parts, kept, solid);
+}
+
+std::vector<RemovedPart> remove_specks(fem::Solid& solid) {
+  const fem::Components parts = find_components(solid);
+  const Index largest = std::ranges::max(parts.sizes);
+  std::vector<bool> kept;
+  kept.reserve(parts.sizes.size());
+  for (const Index size : parts.sizes) kept.push_back(speck_ratio * size >= largest);
+  return remove_parts(parts, kept, solid);
 }
 
 }  // namespace voxfit

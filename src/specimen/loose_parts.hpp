@@ -9,4 +9,7 @@ namespace voxfit {
 std::vector<RemovedPart> remove_loose_parts(const Case& spec, const Frame& frame,
                                             fem::Solid& solid);
 
+/// Removes the parts that are far smaller than the largest, and returns them.
+std::vector<RemovedPart> remove_specks(fem::Solid& solid);
+
 }  // namespace voxfit

@@ -13,13 +13,15 @@ BOOST_GEOMETRY_REGISTER_STD_ARRAY_CS(cs::cartesian)
 
 namespace voxfit {
 
-double outline_area(const fem::Mesh& mesh, std::size_t axis) {
+double outline_area(const Specimen& specimen, std::size_t axis) {
+  const fem::Mesh& mesh = specimen.mesh;
   using Pixel = std::array<long, 2>;
   const auto [u, v] = fem::Side{axis, false}.other_axes();
   // The first and the last voxel of each row.
   std::vector<Pixel> ends(2 * mesh.size[v], {-1, -1});
-  for (const fem::Cell& cell : mesh.cells) {
-    const Pixel own{cell[u], cell[v]};
+  for (Index e = 0; e < mesh.element_count(); ++e) {
+    if (!specimen.is_tissue(e)) continue;
+    const Pixel own{mesh.cells[e][u], mesh.cells[e][v]};
     Pixel* row = &ends[2 * own[1]];
     if (row[0][0] < 0 || own < row[0]) row[0] = own;
     row[1] = std::max(row[1], own);

@@ -126,6 +126,7 @@ std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::So
   for (Index m = 0; m < members.size(); ++m) {
     const MaterialSpec& material = spec.materials[m];
     const auto [slope, intercept] = material.law.value_or(Calibration{0, 1});
+    if (material.fixture) phases.push_back({m});
     std::vector<double> densities;
     for (const fem::Id e : members[m]) {
       if (material.law && !std::isfinite(greys[e]))

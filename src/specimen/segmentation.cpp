@@ -177,7 +177,7 @@ Segmentation segment(const Case& spec, const Scan& scan) {
 
   const std::vector<Index> claimed = count_by_material(solid);
   for (Index m = 0; m < claimed.size(); ++m) {
-    if (claimed[m] > 0) continue;
+    if (claimed[m] > 0 || spec.materials[m].fixture) continue;
     const MaterialSpec& material = spec.materials[m];
     const Range values = value_range(material.label ? scan.labels : scan.greys);
     throw InputError("{}: claims no voxel{}; the image's values run from {} to {}", material.where,
@@ -187,6 +187,7 @@ Segmentation segment(const Case& spec, const Scan& scan) {
   for (Index m = 0; m < claimed.size() && factor > 1; ++m) {
     ratios.push_back(static_cast<double>(claimed[m]) * std::pow(factor, 3) /
                      static_cast<double>(std::max<Index>(children[m], 1)));
+    if (spec.materials[m].fixture) ratios.back() = 1;
   }
   return {std::move(solid), std::move(ratios)};
 }

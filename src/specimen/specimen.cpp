@@ -5,6 +5,7 @@
 
 #include "src/base/errors.hpp"
 #include "src/specimen/cuts.hpp"
+#include "src/specimen/fixtures.hpp"
 #include "src/specimen/loose_parts.hpp"
 #include "src/specimen/regions.hpp"
 #include "src/specimen/segmentation.hpp"
@@ -49,15 +50,22 @@ SharedSpecimen build_specimen(const Case& spec, const Scan& as_read) {
   WholeSpecimen whole{scan.greys.frame(), spec.materials, {}, {}};
   whole.volume_ratios = std::move(volume_ratios);
   assess_surface(spec, prepared, solid, whole);
-  whole.removed = remove_loose_parts(spec, whole.frame, solid);
+  const RegionOfInterest region(spec.image, scan, solid.spacing);
+  whole.region_cut = region.trim(solid);
+  // A fixture may join parts that are loose without it.
+  whole.removed = has_fixtures(spec.materials) ? remove_specks(solid)
+                                               : remove_loose_parts(spec, whole.frame, solid);
   whole.frame.cuts = find_cuts(spec, prepared.plain, solid);
   whole.element_counts = count_by_material(solid);
   whole.phases = split_into_phases(spec, scan, solid);
+  const Eigen::Vector3i shift = add_fixtures(spec, whole, solid);
   for (Index m = 0; m < spec.materials.size(); ++m) {
     if (whole.element_counts[m] > 0) continue;
-    throw InputError("{}: claims no voxel of the specimen: all of its voxels lie in removed parts",
-                     spec.materials[m].where);
+    throw InputError(
+        "{}: claims no voxel of the specimen: all of its voxels lie in removed parts{}",
+        spec.materials[m].where, region.is_whole() ? "" : ", or outside the region of interest");
   }
+  whole.tissue = find_tissue(spec, whole.phases, solid, region, shift);
   fem::Mesh mesh(std::move(solid));
   whole.box = box_of(mesh);
   whole.elements = mesh.element_count();

@@ -5,6 +5,7 @@
 
 #include "fem/mechanics/elasticity.hpp"
 #include "src/specimen/phases.hpp"
+#include "src/specimen/tissue.hpp"
 
 namespace voxfit {
 
@@ -24,6 +25,8 @@ struct WholeSpecimen {
   Eigen::AlignedBox3d box;  ///< of the solid, in the mesh's frame
   Index elements = 0;
   Index nodes = 0;
+  Tissue tissue = {};
+  std::vector<fem::Cell> region_cut = {};  ///< beside solid that the region of interest left out
   std::vector<Index> element_counts = {};  ///< for each material
   /// For each material, its volume after coarsening over that before. Empty without coarsening.
   std::vector<double> volume_ratios = {};
@@ -48,6 +51,7 @@ struct Specimen : WholeSpecimen {
   fem::Mesh mesh;  ///< whose materials are the phases; with several ranks, this one's share
 
   Index material_of(Index element) const { return phases[mesh.materials[element]].material; }
+  bool is_tissue(Index element) const { return tissue.materials[material_of(element)]; }
   /// The share of the bounding box that this many elements fill.
   double volume_fraction(Index count) const {
     return static_cast<double>(count) * to_vector(mesh.spacing).prod() / box.volume();

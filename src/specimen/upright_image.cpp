@@ -36,11 +36,12 @@ Triple<Index> nearest_indices(const Eigen::Matrix3d& directions) {
   return best;
 }
 
-void require_same_grid(const Image& labels, const Image& scan, const ImageSpec& spec) {
-  const std::string file = spec.labels.value().string();
+/// `what` names the labels or the mask in a message.
+void require_same_grid(const Image& labels, const std::string& file, const char* what,
+                       const Image& scan, const ImageSpec& spec) {
   if (labels.size != scan.size) {
-    throw InputError("{}: has [{}] voxels and the scan [{}]; labels must be on the scan's grid",
-                     file, fmt::join(labels.size, ", "), fmt::join(scan.size, ", "));
+    throw InputError("{}: has [{}] voxels and the scan [{}]; {} must be on the scan's grid", file,
+                     fmt::join(labels.size, ", "), fmt::join(scan.size, ", "), what);
   }
   const auto differ = [](const Point& a, const Point& b, double tolerance) {
     return (to_vector(a) - to_vector(b)).norm() > tolerance;
@@ -58,8 +59,8 @@ void require_same_grid(const Image& labels, const Image& scan, const ImageSpec& 
     if (differ(scan.axes[axis], labels.axes[axis], 1e-3)) difference = "orientation";
   }
   if (difference != nullptr) {
-    throw InputError("{}: its {} is not the scan's; labels must be on the scan's grid", file,
-                     difference);
+    throw InputError("{}: its {} is not the scan's; {} must be on the scan's grid", file,
+                     difference, what);
   }
 }
 
@@ -184,13 +185,18 @@ std::optional<UprightImage> UprightImage::beyond(fem::Side side) const {
   return layer;
 }
 
-Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec) {
+Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec,
+                  const std::optional<Image>& mask) {
   const UprightImage greys(scan, spec);
-  if (!labels) return {greys, greys};
-  require_same_grid(*labels, scan, spec);
   ImageSpec like_scan = spec;
   like_scan.spacing = spec.spacing ? spec.spacing : scan.spacing;
-  return {greys, {*labels, like_scan}};
+  const auto alike = [&](const Image& image, const Path& file, const char* what) {
+    require_same_grid(image, file.string(), what, scan, spec);
+    return UprightImage(image, like_scan);
+  };
+  Scan upright{greys, labels ? alike(*labels, spec.labels.value(), "labels") : greys};
+  if (mask) upright.mask = alike(*mask, spec.mask.value(), "a mask");
+  return upright;
 }
 
 }  // namespace voxfit

@@ -50,11 +50,13 @@ class UprightImage {
 struct Scan {
   UprightImage greys;
   UprightImage labels;
+  std::optional<UprightImage> mask = {};
   /// Where a material is the brighter of two phases.
   std::shared_ptr<const RecoveredSolid> recovered = {};
 };
 
-/// Throws InputError unless the labels are on the scan's grid.
-Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec);
+/// Throws InputError unless the labels and the mask are on the scan's grid.
+Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec,
+                  const std::optional<Image>& mask = {});
 
 }  // namespace voxfit

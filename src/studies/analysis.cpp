@@ -3,6 +3,7 @@
 #include "src/diagnostics/boundary_checks.hpp"
 #include "src/diagnostics/case_checks.hpp"
 #include "src/diagnostics/point_checks.hpp"
+#include "src/diagnostics/shape_checks.hpp"
 #include "src/diagnostics/specimen_checks.hpp"
 #include "src/diagnostics/surface_checks.hpp"
 
@@ -27,9 +28,10 @@ Analysis set_up(const Case& spec, const Inputs& inputs) {
   append(warnings, inputs.warnings);
 
   const SharedSpecimen specimen =
-      build_specimen(spec, upright_scan(inputs.scan, inputs.labels, spec.image));
+      build_specimen(spec, upright_scan(inputs.scan, inputs.labels, spec.image, inputs.mask));
   check_specimen(*specimen, spec.loads, warnings);
   check_surface(*specimen, warnings);
+  check_fixtures(*specimen, warnings);
 
   Problem problem{Parameters(spec.materials), specimen, {}, spec.solver, spec.file.string()};
   for (Index l = 0; l < spec.loads.size(); ++l) {
@@ -40,6 +42,7 @@ Analysis set_up(const Case& spec, const Inputs& inputs) {
   }
   for (const Experiment& experiment : problem.experiments) {
     check_boundaries(experiment, warnings);
+    check_region_cut(experiment, warnings);
     check_points(experiment, warnings);
   }
   return {spec, std::move(problem), std::move(warnings), provenance_of(spec, inputs)};

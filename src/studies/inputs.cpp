@@ -39,6 +39,7 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
                      image.file.string(), fmt::join(inputs.scan.size, ", "));
   }
   if (image.labels) inputs.labels = read_image(*image.labels, image.raw, arrays);
+  if (image.mask) inputs.mask = read_image(*image.mask, image.raw, arrays);
   for (const LoadSpec& load : spec.loads) {
     inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
                                           : Table{});
@@ -47,10 +48,11 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
 }
 
 Provenance provenance_of(const Case& spec, const Inputs& inputs) {
-  const auto& [scan, labels, tables, warnings] = inputs;
+  const auto& [scan, labels, tables, mask, warnings] = inputs;
   Provenance provenance{{}, checksum(spec.text)};
   add_source(spec.image.file, scan, provenance);
   if (spec.image.labels) add_source(*spec.image.labels, labels.value(), provenance);
+  if (spec.image.mask) add_source(*spec.image.mask, mask.value(), provenance);
   for (Index l = 0; l < spec.loads.size(); ++l) {
     if (spec.loads[l].measured) add_source(spec.loads[l].measured->file, tables.at(l), provenance);
   }

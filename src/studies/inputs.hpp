@@ -10,6 +10,7 @@ struct Inputs {
   Image scan;
   std::optional<Image> labels;
   std::vector<Table> tables;  ///< for each load; empty without measurements
+  std::optional<Image> mask = {};
   Warnings warnings = {};
 };
 

@@ -32,7 +32,7 @@ Json describe_specimen(const Specimen& specimen, const std::vector<Material>& va
              {"nodes", specimen.nodes},
              {"removed_voxels", specimen.removed_voxels()},
              {"spacing", specimen.mesh.spacing},
-             {"bone_volume_fraction", specimen.volume_fraction(specimen.elements)},
+             {"bone_volume_fraction", specimen.tissue.volume_fraction()},
              {"materials", materials}};
   if (specimen.surface) model["surface"] = surface_json(*specimen.surface);
   return model;

@@ -78,7 +78,7 @@ std::string summarise(const Specimen& specimen, const std::string& load,
     parts.push_back(fmt::format("apparent modulus {:.5g} MPa", *measures.apparent_modulus));
   if (measures.failure_load)
     parts.push_back(fmt::format("Pistoia failure load {:.4g} N", *measures.failure_load));
-  parts.push_back(fmt::format("BV/TV {:.3g}", specimen.volume_fraction(specimen.elements)));
+  parts.push_back(fmt::format("BV/TV {:.3g}", specimen.tissue.volume_fraction()));
   std::string text = fmt::format("{}: {}\n", load, fmt::join(parts, ", "));
   if (const auto& outline = measures.outline) {
     text += fmt::format(

@@ -1,9 +1,9 @@
 """The commands.
 
 A case is the path of a TOML file, or a dict with the same keys and paths relative to the working
-folder. Any `file` or `labels` in it, or in `overrides`, may be an array. Without an `output` folder
-nothing is written. Bad input raises ValueError. A run that does not converge gives a result that
-says so, and a ResultWarning.
+folder. Any `file`, `labels` or `mask` in it, or in `overrides`, may be an array. Without an
+`output` folder nothing is written. Bad input raises ValueError. A run that does not converge gives
+a result that says so, and a ResultWarning.
 """
 
 from collections.abc import Callable, Mapping

@@ -72,7 +72,7 @@ def _plain(value: Any, keys: Keys, options: _core.Options) -> Any:
     name = ".".join(keys).replace("/", "_")
     measured = len(keys) == 4 and (keys[0], *keys[2:]) == ("load", "measured", "file")
     field = isinstance(value, Volume) or getattr(value, "ndim", 0) > 2
-    if keys in (("image", "file"), ("image", "labels")) or (measured and field):
+    if keys in (("image", "file"), ("image", "labels"), ("image", "mask")) or (measured and field):
         add_image(options, f"<{name}>", value)
         return f"<{name}>"
     if measured:

@@ -1,0 +1,37 @@
+#include "src/specimen/tissue.hpp"
+
+#include <set>
+
+#include "src/base/errors.hpp"
+
+namespace voxfit {
+
+Tissue find_tissue(const Case& spec, const std::vector<Phase>& phases, const fem::Solid& solid,
+                   const RegionOfInterest& region, const Eigen::Vector3i& shift) {
+  std::set<Index> named;
+  for (const LoadSpec& load : spec.loads) {
+    for (const Index m : load.failure.materials) {
+      if (spec.materials[m].tissue.value_or(!spec.materials[m].fixture)) named.insert(m);
+    }
+  }
+  Tissue tissue;
+  for (Index m = 0; m < spec.materials.size(); ++m) {
+    const MaterialSpec& material = spec.materials[m];
+    tissue.materials.push_back(
+        material.tissue.value_or(!material.fixture && (named.empty() || named.contains(m))));
+  }
+  for (Index e = 0; e < solid.element_count(); ++e) {
+    if (!tissue.materials[phases[solid.materials[e]].material]) continue;
+    ++tissue.elements;
+    tissue.cells.extend(Eigen::Vector3i(solid.cells[e][0], solid.cells[e][1], solid.cells[e][2]));
+  }
+  if (tissue.elements == 0) {
+    throw InputError("{}: no material is tissue; `tissue = false` is for what is not the specimen",
+                     spec.file.string());
+  }
+  tissue.total_cells = region.is_whole() ? (tissue.cells.sizes().array() + 1).cast<Index>().prod()
+                                         : region.count_in(tissue.cells.translated(-shift));
+  return tissue;
+}
+
+}  // namespace voxfit
