@@ -6,8 +6,8 @@
 namespace voxfit::fem {
 namespace {
 
-/// The voxels within the tolerance of a point: first its own, then up to seven neighbours.
-std::vector<Triple<long>> nearby_voxels(const Solid& solid, const Point& point) {
+/// The voxels within a reach of a point: first its own, then up to seven neighbours.
+std::vector<Triple<long>> nearby_voxels(const Solid& solid, const Point& point, double reach) {
   std::vector<Triple<long>> voxels(1);
   for (Index axis = 0; axis < 3; ++axis) {
     const double index = point[axis] / solid.spacing[axis];
@@ -15,7 +15,7 @@ std::vector<Triple<long>> nearby_voxels(const Solid& solid, const Point& point) 
     const auto own = static_cast<long>(std::floor(index));
     for (auto& voxel : voxels) voxel[axis] = own;
     const double fraction = index - std::floor(index);
-    if (fraction > inside_tolerance && fraction < 1 - inside_tolerance) continue;
+    if (fraction > reach && fraction < 1 - reach) continue;
     for (Index i = 0, count = voxels.size(); i < count; ++i) {
       voxels.push_back(voxels[i]);
       voxels.back()[axis] += fraction < 0.5 ? -1 : 1;
@@ -24,13 +24,20 @@ std::vector<Triple<long>> nearby_voxels(const Solid& solid, const Point& point) 
   return voxels;
 }
 
-Location within(const Solid& solid, Id element, const Point& point) {
-  Location location{element, {}};
-  for (Index axis = 0; axis < 3; ++axis) {
-    location.local[axis] =
-        std::clamp(point[axis] / solid.spacing[axis] - solid.cells[element][axis], 0.0, 1.0);
-  }
+Location clamped(Location location) {
+  for (double& local : location.local) local = std::clamp(local, 0.0, 1.0);
   return location;
+}
+
+/// The first of those that extrapolate least.
+std::optional<Location> nearest_of(const std::vector<Location>& locations) {
+  if (locations.empty()) return std::nullopt;
+  return std::ranges::min(locations, {}, [](const Location& location) {
+    double squares = 0;
+    for (const double local : location.local)
+      squares += std::pow(local - std::clamp(local, 0.0, 1.0), 2);
+    return squares;
+  });
 }
 
 }  // namespace
@@ -52,33 +59,64 @@ Point position(const Solid& solid, const Location& location) {
   return point;
 }
 
+Location extrapolate(const Solid& solid, Id element, const Point& point) {
+  Location location{element, {}};
+  for (Index axis = 0; axis < 3; ++axis)
+    location.local[axis] = point[axis] / solid.spacing[axis] - solid.cells[element][axis];
+  return location;
+}
+
 std::optional<Location> locate(const Solid& solid, const Point& point) {
-  for (const auto& voxel : nearby_voxels(solid, point)) {
-    if (const auto element = solid.find(voxel)) return within(solid, *element, point);
+  for (const auto& voxel : nearby_voxels(solid, point, inside_tolerance)) {
+    if (const auto element = solid.find(voxel)) return clamped(extrapolate(solid, *element, point));
   }
   return std::nullopt;
+}
+
+std::optional<Location> locate_near(const Solid& solid, const Point& point) {
+  std::vector<Location> locations;
+  for (const auto& voxel : nearby_voxels(solid, point, staircase_reach)) {
+    if (const auto element = solid.find(voxel))
+      locations.push_back(extrapolate(solid, *element, point));
+  }
+  return nearest_of(locations);
 }
 
 Surface::Surface(const Solid& solid, Side side)
     : solid_(&solid), side_(side), visible_(visible_elements(solid, side)) {}
 
-std::optional<Location> Surface::locate(const Point& point) const {
+std::vector<Id> Surface::seen_near(Point point, double reach) const {
   const Solid& solid = *solid_;
   const auto [fast, slow] = side_.other_axes();
-  Point flat = point;
-  flat[side_.axis] = solid.spacing[side_.axis] / 2;
-  for (const auto& voxel : nearby_voxels(solid, flat)) {
+  point[side_.axis] = solid.spacing[side_.axis] / 2;
+  std::vector<Id> elements;
+  for (const auto& voxel : nearby_voxels(solid, point, reach)) {
     // A negative index becomes a huge one.
     const auto i = static_cast<Index>(voxel[fast]);
     const auto j = static_cast<Index>(voxel[slow]);
     if (i >= solid.size[fast] || j >= solid.size[slow]) continue;
     const Id element = visible_[j * solid.size[fast] + i];
-    if (element == no_id) continue;
-    Location location = within(solid, element, flat);
-    location.local[side_.axis] = side_.upper ? 1 : 0;
-    return location;
+    if (element != no_id) elements.push_back(element);
   }
-  return std::nullopt;
+  return elements;
+}
+
+Location Surface::on_face(Location location) const {
+  location.local[side_.axis] = side_.upper ? 1 : 0;
+  return location;
+}
+
+std::optional<Location> Surface::locate(const Point& point) const {
+  const std::vector<Id> elements = seen_near(point, inside_tolerance);
+  if (elements.empty()) return std::nullopt;
+  return on_face(clamped(extrapolate(*solid_, elements[0], point)));
+}
+
+std::optional<Location> Surface::locate_near(const Point& point) const {
+  std::vector<Location> locations;
+  for (const Id element : seen_near(point, staircase_reach))
+    locations.push_back(on_face(extrapolate(*solid_, element, point)));
+  return nearest_of(locations);
 }
 
 Point interpolate(const Mesh& mesh, const Field& field, const Location& location) {

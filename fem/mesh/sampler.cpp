@@ -2,6 +2,7 @@
 // with their size or their overlap.
 #include "fem/mesh/sampler.hpp"
 
+#include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
 
@@ -100,6 +101,39 @@ Matrix4Xd window_sums(const Solid& solid, const std::vector<Window>& windows,
   return sums;
 }
 
+/// In voxels from the centre of the first.
+Vector4d homogeneous_centre(const Cell& cell) { return Vector4d(cell[0], cell[1], cell[2], 1); }
+
+/// The mean over a voxel of a corner's shape function times 1, x, y or z, for the moments 0 to 3,
+/// and times 8. Positions are as above, and a shape function's centroid is a sixth off the centre.
+double corner_moment(const Cell& cell, Index corner, Index moment) {
+  if (moment == 0) return 1;
+  return cell[moment - 1] + ((corner & kernels::bit(moment - 1)) != 0 ? 1.0 / 6 : -1.0 / 6);
+}
+
+/// Adds the nodal forces that do the work of these on each window's sum of a moment.
+void spread_moment(const Mesh& mesh, const std::vector<Window>& windows, Index moment,
+                   const Matrix3Xd& forces, const Eigen::RowVectorXd& voxel_counts, Field& field) {
+  const Groups ends = ends_by_plane(mesh, windows);
+  Plane steps(mesh);
+  Plane table(mesh);
+  for (Index z = 0, e = 0; z < ends.size(); ++z) {
+    for (const Id end : ends[z]) {
+      steps.for_corners(windows[end / 4], end % 4, [&](Vector4d& value, double weight) {
+        value.head<3>() -= weight * forces.col(end / 4) / (8 * voxel_counts(end / 4));
+      });
+    }
+    if (!ends[z].empty()) table.accumulate(steps);
+    for (; e < mesh.element_count() && mesh.cells[e][2] == z; ++e) {
+      const Vector4d& force = table.at(mesh.cells[e][0], mesh.cells[e][1]);
+      for (Index k = 0; k < 8; ++k) {
+        Eigen::Vector3d::Map(&field[mesh.corner(e, k)][0]) +=
+            corner_moment(mesh.cells[e], k, moment) * force.head<3>();
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Window window_around(const Solid& solid, const Point& centre, double edge) {
@@ -150,6 +184,41 @@ Sampler::Sampler(const Solid& solid, std::vector<Window> windows) : windows_(std
   const Matrix4Xd moments = window_moments(solid, windows_);
   voxel_counts_ = moments.row(3);
   centroids_ = moments.topRows<3>().array().rowwise() / voxel_counts_.array();
+  factors_.setOnes(1, size());
+}
+
+Sampler::Sampler(const Solid& solid, std::vector<Window> windows, const Matrix3Xd& centres)
+    : windows_(std::move(windows)),
+      voxel_counts_(window_moments(solid, windows_).row(3)),
+      leverages_(centres.cols()),
+      factors_(4, centres.cols()),
+      centroids_(centres) {
+  std::array<Matrix4Xd, 3> products;
+  for (Index axis = 0; axis < 3; ++axis) {
+    products[axis] = window_sums(solid, windows_, [&](Index element) -> Vector4d {
+      return solid.cells[element][axis] * homogeneous_centre(solid.cells[element]);
+    });
+  }
+  for (Index p = 0; p < size(); ++p) {
+    Eigen::Matrix<double, 4, 3> means;
+    for (Index axis = 0; axis < 3; ++axis)
+      means.col(axis) = products[axis].col(p) / voxel_counts_(p);
+    const Eigen::Vector3d middle = means.row(3);
+    const Eigen::Matrix3d covariance =
+        means.topRows<3>() - middle * middle.transpose() + Eigen::Matrix3d::Identity() / 12;
+    const Eigen::Vector3d arm =
+        centres.col(p).array() / Eigen::Array3d(solid.spacing.data()) - 0.5 - middle.array();
+    const Eigen::Vector3d slopes = covariance.inverse() * arm;
+    factors_.col(p) << 1 - slopes.dot(middle), slopes;
+    leverages_(p) = 1 + slopes.dot(arm);
+  }
+}
+
+void Sampler::transfer(const Solid& from, const Solid& share) {
+  for (Location& location : locations_) {
+    const Cell& cell = from.cells[location.element];
+    location.element = share.find({cell[0], cell[1], cell[2]}).value_or(no_id);
+  }
 }
 
 void Sampler::confine(const Submesh& share) {
@@ -158,11 +227,18 @@ void Sampler::confine(const Submesh& share) {
 
 Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {
   if (!windows_.empty()) {
-    const Matrix4Xd sums = window_sums(mesh, windows_, [&](Index element) {
-      Vector4d sum = Vector4d::Zero();
-      for (Index k = 0; k < 8; ++k) sum += Vector4d::Map(&field[mesh.corner(element, k)][0]);
-      return sum;
-    });
+    Matrix4Xd sums = Matrix4Xd::Zero(4, size());
+    for (Eigen::Index moment = 0; moment < factors_.rows(); ++moment) {
+      const auto in_element = [&](Index element) {
+        Vector4d sum = Vector4d::Zero();
+        for (Index k = 0; k < 8; ++k) {
+          sum += corner_moment(mesh.cells[element], k, moment) *
+                 Vector4d::Map(&field[mesh.corner(element, k)][0]);
+        }
+        return sum;
+      };
+      sums += window_sums(mesh, windows_, in_element) * factors_.row(moment).asDiagonal();
+    }
     return summed(mesh.comm(), sums).topRows<3>().array().rowwise() / (8 * voxel_counts_.array());
   }
   Matrix3Xd values = Matrix3Xd::Zero(3, size());
@@ -183,22 +259,9 @@ Field Sampler::spread(const Mesh& mesh, const Matrix3Xd& forces) const {
       at_corner(locations_[p].element, k) += locations_[p].weight(k) * forces.col(p);
     }
   }
-  if (windows_.empty()) return field;
-
-  const Groups ends = ends_by_plane(mesh, windows_);
-  Plane steps(mesh);
-  Plane table(mesh);
-  for (Index z = 0, e = 0; z < ends.size(); ++z) {
-    for (const Id end : ends[z]) {
-      steps.for_corners(windows_[end / 4], end % 4, [&](Vector4d& value, double weight) {
-        value.head<3>() -= weight * forces.col(end / 4) / (8 * voxel_counts_(end / 4));
-      });
-    }
-    if (!ends[z].empty()) table.accumulate(steps);
-    for (; e < mesh.element_count() && mesh.cells[e][2] == z; ++e) {
-      const Vector4d& force = table.at(mesh.cells[e][0], mesh.cells[e][1]);
-      for (Index k = 0; k < 8; ++k) at_corner(e, k) += force.head<3>();
-    }
+  for (Eigen::Index moment = 0; moment < factors_.rows(); ++moment) {
+    spread_moment(mesh, windows_, moment, forces * factors_.row(moment).asDiagonal(), voxel_counts_,
+                  field);
   }
   return field;
 }

@@ -1,4 +1,4 @@
-// What an instrument reads of a field: values at points, or means over windows.
+// What an instrument reads of a field: values at points, or means or affine fits over windows.
 #pragma once
 
 #include <Eigen/Core>
@@ -31,12 +31,27 @@ class Sampler {
   Sampler(const Solid& solid, std::vector<Location> locations);
   /// Each window must hold some solid.
   Sampler(const Solid& solid, std::vector<Window> windows);
+  /// Fits an affine field to each window's solid by least squares, and reads it at a centre c:
+  ///
+  ///   mean of u (1 + (c - m)' C^-1 (x - m))
+  ///
+  /// m and C are the mean and the covariance of the solid's positions x. Voxels count as boxes and
+  /// not as points, so C is regular even for a single one, and every linear field is read exactly.
+  Sampler(const Solid& solid, std::vector<Window> windows, const Eigen::Matrix3Xd& centres);
 
   /// From now on the mesh is this rank's share. Samples are still those of the whole.
   void confine(const Submesh& share);
+  /// The same for points that were located in another part of the whole solid.
+  void transfer(const Solid& from, const Solid& share);
 
   Index size() const { return centroids_.cols(); }
   bool averages() const { return !windows_.empty(); }
+  bool fits_affine() const { return factors_.rows() > 1; }
+
+  /// For each window, its solid's volume in voxels.
+  const Eigen::RowVectorXd& voxel_counts() const { return voxel_counts_; }
+  /// For each affine fit, its variance over that of the window's mean: 1 + (c - m)' C^-1 (c - m).
+  const Eigen::RowVectorXd& leverages() const { return leverages_; }
 
   /// For each sample, the point at which a linear field has the value that is read.
   const Eigen::Matrix3Xd& centroids() const { return centroids_; }
@@ -50,6 +65,9 @@ class Sampler {
   std::vector<Location> locations_;
   std::vector<Window> windows_;
   Eigen::RowVectorXd voxel_counts_;
+  Eigen::RowVectorXd leverages_;
+  /// For each window, what its means of u, and for an affine fit of u x, u y and u z, count with.
+  Eigen::MatrixXd factors_;
   Eigen::Matrix3Xd centroids_;
 };
 

@@ -27,9 +27,10 @@ Image Outcome::field(const std::string& load, const std::string& name) const {
   if (solution.loads.empty()) throw InputError("only a fit and a solve have fields");
   const auto found = std::ranges::find(experiments, load, &Experiment::name);
   if (found == experiments.end()) throw InputError("there is no load '{}'", load);
-  return Fields(*found->specimen, solution.materials,
-                solution.loads[found - experiments.begin()].displacements)
-      .image(name);
+  const LoadSolution& own = solution.loads[found - experiments.begin()];
+  Fields fields(*found->specimen, solution.materials, own.displacements);
+  fields.add(strains_at_points(*found, own.misfit));
+  return fields.image(name);
 }
 
 std::string Outcome::report() const {

@@ -147,8 +147,9 @@ void Run::write_loads() {
     if (load.observation->size() > 0) write_residuals(tables(), load, result.loads[l].misfit);
     if (!options_->output || !options_->fields || !job_.spread.leads()) continue;
     job_.progress(fmt::format("writing {}", fields_file(load.name())));
-    write_vti(output().stage(fields_file(load.name())), *load.specimen, result.materials,
-              result.loads[l].displacements);
+    Fields fields(*load.specimen, result.materials, result.loads[l].displacements);
+    fields.add(strains_at_points(load, result.loads[l].misfit));
+    write_vti(output().stage(fields_file(load.name())), fields);
   }
 }
 
@@ -162,6 +163,10 @@ void Run::stop_clock() {
 Outcome Run::publish(AnyResult result, const std::map<std::string, double>& known) {
   findings_->result = std::move(result);
   Record& record = findings_->record();
+  if (const FitResult* fit = findings_->fit()) {
+    for (const CameraOffset& camera : fit->cameras)
+      analysis().problem.experiments[camera.load].observation = camera.observation;
+  }
   if (checkpoint_) checkpoint_->conclude(*findings_);
   write_loads();
   if (reports() && job_.spread.leads()) {

@@ -42,6 +42,7 @@ inline constexpr Code shared_reaction{"shared-reaction"};
 inline constexpr Code smoothed_boundary{"smoothed-boundary"};
 
 // The measured points.
+inline constexpr Code camera_offset{"camera-offset"};
 inline constexpr Code field_header{"field-header"};
 inline constexpr Code large_strain{"large-strain"};
 inline constexpr Code misplaced_points{"misplaced-points"};
@@ -51,6 +52,7 @@ inline constexpr Code reversed_axis{"reversed-axis"};
 inline constexpr Code strain_scale{"strain-scale"};
 inline constexpr Code stray_points{"stray-points"};
 inline constexpr Code swapped_axes{"swapped-axes"};
+inline constexpr Code systematic_error{"systematic-error"};
 inline constexpr Code window_on_surface{"window-on-surface"};
 inline constexpr Code window_too_large{"window-too-large"};
 inline constexpr Code zero_rows{"zero-rows"};

@@ -129,6 +129,8 @@ struct BoundarySpec {
 inline constexpr std::array<const char*, 6> column_keys{"x", "y", "z", "ux", "uy", "uz"};
 
 enum class Loss { squared, huber, cauchy };
+/// What a correlation reports of its window: the mean, or an affine fit at the centre.
+enum class WindowFit { mean, affine };
 
 struct MeasuredSpec {
   std::string where;
@@ -147,6 +149,9 @@ struct MeasuredSpec {
   double window = 0;
   bool rigid_motion = true;
   Loss loss = Loss::squared;
+  std::optional<WindowFit> window_fit;  ///< where the case gives it
+  bool fit_offset = true;               ///< of the cameras' frame, for points on a surface
+  std::optional<Path> noise;            ///< a table like `file`, measured without load
 
   bool is_field() const { return format != nullptr && format->name == "field"; }
   bool names_components() const { return columns[3] || columns[4] || columns[5]; }
@@ -206,8 +211,9 @@ struct Case {
     return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });
   }
   bool estimates_sigma() const {
-    return std::ranges::any_of(
-        loads, [](const LoadSpec& load) { return load.measured && !load.measured->sigma; });
+    return std::ranges::any_of(loads, [](const LoadSpec& load) {
+      return load.measured && !load.measured->sigma && !load.measured->noise;
+    });
   }
   /// Whether a fit or a sweep can work on a model that is split between ranks.
   bool may_split() const { return solver.options.splits() && !search.in_full; }

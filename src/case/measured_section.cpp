@@ -90,12 +90,24 @@ void check_heading_units(const Entry& entry, const MeasuredSpec& measured, Case&
   }
 }
 
+void warn_of_idle_keys(const Entry& entry, const MeasuredSpec& measured, Case& spec) {
+  if (measured.window_fit && !entry.find("window")) {
+    warn(spec.warnings, code::ignored_key, "{}: 'window_fit' is ignored without a 'window'",
+         entry.where());
+  }
+  if (entry.find("fit_offset") && measured.fit_offset && (!measured.surface || measured.window > 0)) {
+    warn(spec.warnings, code::ignored_key,
+         "{}: 'fit_offset' is ignored, since it is for points on a 'surface', without a 'window'",
+         entry.where());
+  }
+}
+
 }  // namespace
 
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   entry.allow({"file", "format", "columns", "unit", "displacement_unit", "first_index", "binning",
                "deformed", "transform", "keep_zeros", "surface", "sigma", "window", "rigid_motion",
-               "loss"});
+               "loss", "window_fit", "fit_offset", "noise"});
   MeasuredSpec measured;
   measured.where = entry.where();
   measured.file = read_path(entry["file"], spec);
@@ -117,9 +129,16 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   if (const auto sigma = entry.find("sigma")) measured.sigma = read_one_or_three(*sigma);
   if (const auto window = entry.find("window"))
     measured.window = window->number() == 0 ? 0 : window->positive();
+  if (const auto fit = entry.find("window_fit"))
+    measured.window_fit = static_cast<WindowFit>(fit->choice({"mean", "affine"}));
   if (const auto rigid = entry.find("rigid_motion")) measured.rigid_motion = rigid->flag();
+  // Under a uniform strain, an offset would act as the rigid motion that the case rules out.
+  measured.fit_offset = measured.rigid_motion;
+  if (const auto offset = entry.find("fit_offset")) measured.fit_offset = offset->flag();
+  if (const auto noise = entry.find("noise")) measured.noise = read_path(*noise, spec);
   if (const auto loss = entry.find("loss"))
     measured.loss = static_cast<Loss>(loss->choice({"squared", "huber", "cauchy"}));
+  warn_of_idle_keys(entry, measured, spec);
   return measured;
 }
 

@@ -3,6 +3,7 @@
 #include "src/base/errors.hpp"
 #include "src/diagnostics/mix_ups.hpp"
 #include "src/diagnostics/strain_checks.hpp"
+#include "src/experiment/repeat_noise.hpp"
 
 namespace voxfit {
 namespace {
@@ -10,6 +11,9 @@ namespace {
 /// A few positions may repeat by chance, and with two steps of loading every second one does. More
 /// than one in this many is no chance.
 constexpr Index repeat_ratio = 4;
+/// A false deformation of this share of the true one can move a modulus by as much, which is more
+/// than most fits' other errors.
+constexpr double most_systematic_share = 0.03;
 
 void check_use(const MeasuredSpec& spec, const Measurement& measurement, Warnings& warnings) {
   const Index astray = measurement.dropped.outside - measurement.beyond_crop.size();
@@ -63,6 +67,24 @@ void check_repeats(const MeasuredSpec& spec, const Cloud& cloud, const fem::Mesh
        repeats, places.size(), spec.file.string());
 }
 
+void check_systematic(const Experiment& load, Warnings& warnings) {
+  const double share = systematic_share(*load.observation);
+  if (!(share > most_systematic_share)) return;
+  const RepeatNoise& noise = *load.observation->measurement().noise;
+  std::vector<std::string> kinds;
+  if (const double strain = noise.false_strain().cwiseAbs().maxCoeff(); strain > 0)
+    kinds.push_back(fmt::format("a false strain of up to {:.2g}", strain));
+  for (const LayerOffsets& layers : noise.layers) {
+    kinds.push_back(fmt::format("layers across {} that are offset by {:.2g} mm",
+                                column_keys[layers.axis], layers.rms()));
+  }
+  warn(warnings, code::systematic_error,
+       "{} was measured without load, and has {}. That is {:.0f}% of the deformation in load '{}', "
+       "and more points will not average it out. Let the instrument settle, or load further",
+       load.spec.measured.value().noise.value().string(), fmt::join(kinds, ", and "), 100 * share,
+       load.name());
+}
+
 }  // namespace
 
 void check_placement(const Experiment& experiment, const Table& table,
@@ -100,6 +122,7 @@ void check_points(const Experiment& experiment, Warnings& warnings) {
   check_use(spec, experiment.observation->measurement(), warnings);
   check_window(spec, *experiment.specimen, warnings);
   check_repeats(spec, experiment.observation->points(), experiment.mesh(), warnings);
+  check_systematic(experiment, warnings);
 }
 
 }  // namespace voxfit

@@ -10,7 +10,7 @@ namespace voxfit {
 void check_placement(const Experiment& experiment, const Table& table,
                      const Measurement& measurement, Warnings& warnings);
 
-/// Warns of stray and repeated points, missing components and doubtful windows.
+/// Warns of stray and repeated points, missing components, doubtful windows and systematic errors.
 void check_points(const Experiment& experiment, Warnings& warnings);
 
 }  // namespace voxfit

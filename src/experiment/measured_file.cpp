@@ -99,4 +99,11 @@ Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& 
   return table;
 }
 
+Table read_noise(const MeasuredSpec& spec, Warnings& warnings, const Arrays& arrays) {
+  if (!spec.noise) return {};
+  MeasuredSpec unloaded = spec;
+  unloaded.file = *spec.noise;
+  return read_measured(unloaded, warnings, arrays);
+}
+
 }  // namespace voxfit

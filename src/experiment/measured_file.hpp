@@ -9,4 +9,7 @@ namespace voxfit {
 /// marks as failed is all NaN.
 Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& arrays = {});
 
+/// The same of the table that `noise` names. Empty where there is none.
+Table read_noise(const MeasuredSpec& spec, Warnings& warnings, const Arrays& arrays = {});
+
 }  // namespace voxfit

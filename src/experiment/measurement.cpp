@@ -4,6 +4,7 @@
 
 #include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
+#include "src/experiment/windows.hpp"
 
 namespace voxfit {
 namespace {
@@ -45,50 +46,46 @@ Cloud without_zeros(const Cloud& cloud, const std::vector<fem::Boundary>& bounda
   return cloud.subset(kept);
 }
 
-/// Makes the sampler for the points that lie in the solid, and returns their numbers. Points of a
-/// surface get their depth from it.
-std::vector<Index> sample_points(Cloud& cloud, const fem::Mesh& mesh, fem::Sampler& sampler) {
-  const Locator locator(mesh, cloud.surface);
+/// Whether a point that misses the voxels may still be of the part that is modelled. What the crop
+/// leaves out is not, and nor is a camera's point beyond the image, whose subset is mostly background.
+bool may_extrapolate(Eigen::Vector3d point, const Cloud& cloud, const Frame& frame) {
+  if (cloud.surface) point(cloud.surface->axis) = frame.crop_box.center()(cloud.surface->axis);
+  return frame.crop_box.contains(point) || (!cloud.surface && !frame.image_box.contains(point));
+}
+
+/// Makes the sampler for the points that lie in the solid or just outside it, and returns their
+/// numbers. Points of a surface get their depth from it.
+std::vector<Index> sample_points(Cloud& cloud, const fem::Solid& solid, const Frame& frame,
+                                 Measurement& measurement) {
+  const Locator locator(solid, cloud.surface);
   std::vector<Index> inside;
   std::vector<fem::Location> locations;
+  measurement.extrapolated = 0;
   for (Index p = 0; p < cloud.size(); ++p) {
-    const auto location = locator(cloud.positions.col(p));
+    auto location = locator(cloud.positions.col(p));
+    if (!location && may_extrapolate(cloud.positions.col(p), cloud, frame)) {
+      location = locator.near(cloud.positions.col(p));
+      if (location) ++measurement.extrapolated;
+    }
     if (!location) continue;
-    if (cloud.surface) cloud.positions.col(p) = to_vector(position(mesh, *location));
+    if (cloud.surface) cloud.positions.col(p) = to_vector(position(solid, *location));
     inside.push_back(p);
     locations.push_back(*location);
   }
-  sampler = {mesh, std::move(locations)};
+  measurement.sampler = {solid, std::move(locations)};
   return inside;
 }
 
-/// The same for windows. One that crosses a cut of the crop is dropped, since it was measured on
-/// solid that the mesh lacks.
-std::vector<Index> sample_windows(const Cloud& cloud, double edge, const fem::Mesh& mesh,
-                                  const Frame& frame, fem::Sampler& sampler) {
-  const Eigen::Vector3d voxel = to_vector(mesh.spacing) / frame.coarsening;
-  std::vector<fem::Window> windows;
-  for (const auto& point : cloud.positions.colwise()) {
-    const auto crosses = [&](const fem::Side& cut) {
-      const double room = cut.upper ? frame.crop_box.max()(cut.axis) - point(cut.axis)
-                                    : point(cut.axis) - frame.crop_box.min()(cut.axis);
-      return room < (edge - voxel(cut.axis)) / 2 - fem::inside_tolerance * voxel(cut.axis);
-    };
-    const auto around = frame.coarsening > 1 ? fem::window_centred : fem::window_around;
-    windows.push_back(std::ranges::any_of(frame.cuts, crosses)
-                          ? fem::Window{}
-                          : around(mesh, to_point(point), edge));
+fem::Solid skin_of(const fem::Solid& solid, fem::Side side) {
+  std::vector<fem::Id> seen = visible_elements(solid, side);
+  std::erase(seen, fem::no_id);
+  std::ranges::sort(seen);
+  fem::Solid skin{solid.size, solid.spacing, solid.material_count, {}, {}};
+  for (const fem::Id element : seen) {
+    skin.cells.push_back(solid.cells[element]);
+    skin.materials.push_back(solid.materials[element]);
   }
-  const Eigen::Matrix4Xd moments = window_moments(mesh, windows);
-  std::vector<Index> inside;
-  std::vector<fem::Window> filled;
-  for (Index p = 0; p < cloud.size(); ++p) {
-    if (moments(3, p) < fem::inside_tolerance) continue;
-    inside.push_back(p);
-    filled.push_back(windows[p]);
-  }
-  sampler = {mesh, std::move(filled)};
-  return inside;
+  return skin;
 }
 
 std::vector<Index> others(const std::vector<Index>& sorted, Index count) {
@@ -137,16 +134,37 @@ Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
   }
 
   const bool windowed = spec.window > to_vector(mesh.spacing).minCoeff();
+  if (cloud.surface && !windowed && spec.fit_offset)
+    measurement.view = std::make_shared<const CameraView>(CameraView{cloud, skin_of(mesh, *cloud.surface)});
   std::vector<Index> inside;
-  if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, measurement.sampler);
+  if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, frame, measurement);
   Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;
-  if (windowed) inside = sample_windows(candidates, spec.window, mesh, frame, measurement.sampler);
+  if (windowed) {
+    inside = sample_windows(spec, candidates, mesh, frame, measurement.sampler);
+    measurement.noise_factors = noise_factors_of(measurement.sampler);
+    measurement.extrapolated = 0;
+  }
   measurement.used = candidates.subset(inside);
   measurement.beyond_crop =
       beyond_crop(cloud, windowed && cloud.surface ? std::vector<Index>() : inside, frame);
   measurement.dropped.outside = cloud.size() - inside.size();
   measurement.missed = candidates.subset(others(inside, candidates.size()));
 
+  return measurement;
+}
+
+Measurement with_offset(Measurement measurement, const Eigen::Isometry3d& offset,
+                        const fem::Mesh& mesh, const Frame& frame) {
+  const CameraView& view = *measurement.view;
+  Cloud cloud = view.points.moved(offset);
+  measurement.offset = offset;
+  measurement.extent = describe_extent(cloud, frame);
+  const std::vector<Index> inside = sample_points(cloud, view.skin, frame, measurement);
+  measurement.sampler.transfer(view.skin, mesh);
+  measurement.used = cloud.subset(inside);
+  measurement.beyond_crop = beyond_crop(cloud, inside, frame);
+  measurement.dropped.outside = cloud.size() - inside.size();
+  measurement.missed = cloud.subset(others(inside, cloud.size()));
   return measurement;
 }
 

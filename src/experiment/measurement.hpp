@@ -1,6 +1,8 @@
 // The measured displacements that a load is compared with, and how a field gives their like.
 #pragma once
 
+#include <memory>
+
 #include "fem/mesh/sampler.hpp"
 #include "src/experiment/placement.hpp"
 
@@ -14,6 +16,14 @@ struct Dropped {
   Index total() const { return failed + zero + outside; }
 };
 
+/// What it takes to place the cameras' points anew, also on a rank that lacks the whole mesh.
+struct CameraView {
+  Cloud points;     ///< all valid ones, where the case puts them
+  fem::Solid skin;  ///< the elements that are seen
+};
+
+struct RepeatNoise;
+
 struct Measurement {
   Cloud used;
   fem::Sampler sampler;
@@ -22,6 +32,13 @@ struct Measurement {
   Cloud beyond_crop;
   Cloud missed;        ///< those that were dropped as outside
   std::string extent;  ///< of all valid points, in words
+  Index extrapolated = 0;  ///< of the used points, those just outside the voxels
+  /// For each used point, its noise over sigma. Empty where all are alike.
+  Eigen::VectorXd noise_factors;
+  std::shared_ptr<const RepeatNoise> noise;  ///< null without a table measured without load
+  std::shared_ptr<const CameraView> view;    ///< null unless the cameras' offset is to be fitted
+  /// From where the case puts the points to where they are, in the mesh's frame.
+  Eigen::Isometry3d offset = Eigen::Isometry3d::Identity();
 
   Index size() const { return used.size(); }
   /// What a field would give for `used.values`.
@@ -32,5 +49,9 @@ struct Measurement {
 Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
                               const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh,
                               const Frame& frame);
+
+/// A measurement that has a `view`, with another offset. The mesh may be a rank's share.
+Measurement with_offset(Measurement measurement, const Eigen::Isometry3d& offset,
+                        const fem::Mesh& mesh, const Frame& frame);
 
 }  // namespace voxfit

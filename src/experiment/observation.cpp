@@ -3,6 +3,7 @@
 #include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/statistics.hpp"
+#include "src/experiment/repeat_noise.hpp"
 
 namespace voxfit {
 namespace {
@@ -35,7 +36,7 @@ MatrixXd sampled_free_motions(const Measurement& measurement, const fem::Mesh& m
   MatrixXd motions(measurement.used.values.size(), free.count());
   for (Index m = 0; m < free.count(); ++m)
     motions.col(m) = measurement.sample(mesh, free.field(mesh, m)).reshaped();
-  return motions * std::sqrt(static_cast<double>(mesh.node_count()));
+  return motions * std::sqrt(static_cast<double>(mesh.comm().count(mesh.node_count())));
 }
 
 }  // namespace
@@ -50,6 +51,10 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
   inverse_sigmas_ =
       VectorXd(to_vector(sigma_.value_or(Point{1, 1, 1}))(used.components).cwiseInverse())
           .replicate(used.values.cols(), 1);
+  for (Eigen::Index p = 0; p < measurement_.noise_factors.size(); ++p)
+    inverse_sigmas_.segment(p * components, components) /= measurement_.noise_factors(p);
+  if (measurement_.noise)
+    systematic_ = measurement_.noise->systematic_at(used.moved(measurement_.offset.inverse()));
   points_ = dense::transposed_times(used.directions, measurement_.sampler.centroids());
   points_.colwise() -= VectorXd(points_.rowwise().mean());
   radius_ = std::max(points_.cwiseAbs().maxCoeff(), mesh.spacing[0]);

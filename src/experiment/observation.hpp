@@ -69,7 +69,7 @@ class Observation {
   Measurement measurement_;
   Loss loss_ = Loss::squared;
   std::optional<Point> sigma_;
-  Eigen::VectorXd inverse_sigmas_;  ///< 1 where sigma is unknown
+  Eigen::VectorXd inverse_sigmas_;  ///< with a sigma of 1 where it is unknown
   kernels::NoiseModel noise_{0, 0};
   Eigen::VectorXd systematic_;
   Eigen::MatrixXd points_;  ///< about their mean, along the measured components

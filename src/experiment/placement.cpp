@@ -84,6 +84,11 @@ Cloud Cloud::subset(const std::vector<Index>& points) const {
           surface};
 }
 
+Cloud Cloud::moved(const Eigen::Isometry3d& motion) const {
+  return {components, dense::times(motion.linear(), directions),
+          dense::times(motion.linear(), positions).colwise() + motion.translation(), values, surface};
+}
+
 Cloud place_points(const MeasuredSpec& spec, const Table& table, const Frame& frame) {
   const Eigen::Matrix3d steps = frame.axes.transpose() * steps_of(spec.unit, spec, frame);
   const Eigen::Matrix3d moves =

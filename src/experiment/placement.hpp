@@ -22,6 +22,8 @@ struct Cloud {
   /// values stay along the measurement's axes.
   Eigen::MatrixXd to_physical(const Frame& frame) const;
   Cloud subset(const std::vector<Index>& points) const;
+  /// As measured in a frame that lies otherwise. The values keep their numbers.
+  Cloud moved(const Eigen::Isometry3d& motion) const;
 };
 
 /// `table` is what `read_measured` gives. Throws InputError where it lacks needed columns.
@@ -36,6 +38,10 @@ class Locator {
 
   std::optional<fem::Location> operator()(const Eigen::Vector3d& point) const {
     return surface_ ? surface_->locate(to_point(point)) : locate(*solid_, to_point(point));
+  }
+  /// For a point that the above misses: extrapolates, if it is just outside.
+  std::optional<fem::Location> near(const Eigen::Vector3d& point) const {
+    return surface_ ? surface_->locate_near(to_point(point)) : locate_near(*solid_, to_point(point));
   }
 
  private:

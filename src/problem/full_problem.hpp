@@ -27,6 +27,11 @@ class FullProblem {
   /// Sets the displacement of each of a load's held entries.
   void prescribe(Index load, const Eigen::VectorXd& held);
 
+  /// Compares a load with other points from now on. A reduced problem must then start afresh.
+  void observe(Index load, std::shared_ptr<const Observation> observation) {
+    problem_.experiments[load].observation = std::move(observation);
+  }
+
   /// Chooses what the following solves are for. Choosing the same again costs nothing.
   void prepare(Index load, const std::vector<Material>& materials);
 

@@ -30,8 +30,14 @@ ReducedProblem::ReducedProblem(FullProblem& full, Scope scope)
     const Experiment& experiment = problem().experiments[l];
     if (!experiment.is_measured() && scope == Scope::measured_loads) continue;
     loads_.push_back(l);
-    whitenings_[l] =
-        experiment.observation->whitening_at(VectorXd::Zero(experiment.observation->size()));
+  }
+  start_afresh();
+}
+
+void ReducedProblem::start_afresh() {
+  for (const Index l : loads_) {
+    const Observation& observation = *problem().experiments[l].observation;
+    whitenings_[l] = observation.whitening_at(VectorXd::Zero(observation.size()));
   }
   restart();
 }

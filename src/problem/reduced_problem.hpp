@@ -60,6 +60,8 @@ class ReducedProblem : public Surrogate {
   Eigen::VectorXd coordinates(Index load, const Eigen::VectorXd& constants) const;
   /// Forgets all solves and modes, and takes up the loads' present displacements.
   void restart();
+  /// The same, and takes up the loads' present observations too.
+  void start_afresh();
   /// As `reweigh`, and holds any unknown sigma at its estimate there. The deviance is then chi2.
   void fix_noise(const Genes& genes);
 

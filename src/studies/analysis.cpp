@@ -6,16 +6,20 @@
 #include "src/diagnostics/shape_checks.hpp"
 #include "src/diagnostics/specimen_checks.hpp"
 #include "src/diagnostics/surface_checks.hpp"
+#include "src/experiment/repeat_noise.hpp"
 
 namespace voxfit {
 namespace {
 
-void add_points(Experiment& experiment, const Table& table, Index parameter_count,
+void add_points(Experiment& experiment, const Inputs& inputs, Index load, Index parameter_count,
                 Warnings& warnings) {
+  const Table& table = inputs.tables.at(load);
   Measurement measurement =
       place_measurement(experiment.spec.measured.value(), table, experiment.boundaries,
                         experiment.mesh(), experiment.specimen->frame);
   check_placement(experiment, table, measurement, warnings);
+  if (MeasuredSpec& measured = *experiment.spec.measured; measured.noise)
+    take_noise_from(inputs.noise_tables.at(load), *experiment.specimen, measured, measurement);
   experiment.observe(std::move(measurement), parameter_count);
   check_measured_boundaries(experiment, warnings);
 }
@@ -38,7 +42,7 @@ Analysis set_up(const Case& spec, const Inputs& inputs) {
     const Table& table = inputs.tables.at(l);
     Experiment& experiment = problem.experiments.emplace_back(spec.loads[l], table, specimen);
     if (experiment.spec.measured)
-      add_points(experiment, table, problem.parameters.size(), warnings);
+      add_points(experiment, inputs, l, problem.parameters.size(), warnings);
   }
   for (const Experiment& experiment : problem.experiments) {
     check_boundaries(experiment, warnings);

@@ -30,7 +30,7 @@ void estimate_errors(const ReducedProblem& reduced, const SupportFit& supports, 
   const ModelErrors errors = find_model_errors(reduced, supports, best.genes, result, spec.image,
                                                spec.search.budget && best.found());
   if (best.found() && !errors.converged) warn_of_unfinished_errors(result);
-  const Linearisations loads = reduced.linearise_loads(best.genes);
+  const Linearisations loads = with_offsets(reduced.linearise_loads(best.genes), result.cameras);
   result.covariance = covariance_at(problem, loads, errors.measured_ends, result);
   static_cast<Estimates&>(result) =
       estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.search.polish);
@@ -93,7 +93,8 @@ FitResult fit(const Analysis& analysis, kernels::Device& device, const Job& job)
   SupportFit supports(reduced);
   result.seconds.setup = watch.lap();
 
-  BestFit best = find_best_fit(reduced, supports, spec, result);  // search, polish, enrich, confirm
+  // Search, polish, enrich and confirm, and again wherever the cameras' points must move.
+  BestFit best = find_aligned_fit(reduced, supports, spec, result.cameras, result);
   post_process(full, best, result);
   estimate_errors(reduced, supports, best, analysis.spec, result);
   // A search that ran out of time would have its faults blamed on the data.

@@ -5,6 +5,7 @@
 #include "src/inference/halves.hpp"
 #include "src/inference/landscape.hpp"
 #include "src/inference/posterior.hpp"
+#include "src/studies/cameras.hpp"
 #include "src/studies/record.hpp"
 
 namespace voxfit {
@@ -15,6 +16,7 @@ struct FitResult : Record, Solution, Estimates {
   SearchLog search;
   Covariance covariance;
   Budget budget;
+  std::vector<CameraOffset> cameras;
   std::vector<Halves> halves;
   std::vector<MisfitSection> landscape;
   std::optional<Posterior> posterior;

@@ -43,18 +43,22 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
   for (const LoadSpec& load : spec.loads) {
     inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
                                           : Table{});
+    inputs.noise_tables.push_back(load.measured ? read_noise(*load.measured, inputs.warnings, arrays)
+                                                : Table{});
   }
   return inputs;
 }
 
 Provenance provenance_of(const Case& spec, const Inputs& inputs) {
-  const auto& [scan, labels, tables, mask, warnings] = inputs;
+  const auto& [scan, labels, tables, mask, warnings, noise_tables] = inputs;
   Provenance provenance{{}, checksum(spec.text)};
   add_source(spec.image.file, scan, provenance);
   if (spec.image.labels) add_source(*spec.image.labels, labels.value(), provenance);
   if (spec.image.mask) add_source(*spec.image.mask, mask.value(), provenance);
   for (Index l = 0; l < spec.loads.size(); ++l) {
-    if (spec.loads[l].measured) add_source(spec.loads[l].measured->file, tables.at(l), provenance);
+    const auto& measured = spec.loads[l].measured;
+    if (measured) add_source(measured->file, tables.at(l), provenance);
+    if (measured && measured->noise) add_source(*measured->noise, noise_tables.at(l), provenance);
   }
   return provenance;
 }

@@ -12,6 +12,7 @@ struct Inputs {
   std::vector<Table> tables;  ///< for each load; empty without measurements
   std::optional<Image> mask = {};
   Warnings warnings = {};
+  std::vector<Table> noise_tables = {};  ///< for each load; empty without `noise`
 };
 
 Inputs read_inputs(const Case& spec, const Arrays& arrays = {});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "src/write/surface.hpp"
+#include "src/write/point_results.hpp"
 
 namespace voxfit {
 namespace {
@@ -49,7 +50,7 @@ std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
                                             .cwiseMax(0)
                                             .cwiseQuotient(specimen.sizes());
   return fmt::format(
-      "  measured: {} at {} points, up to {:.3g} mm; sigma {}{}\n"
+      "  measured: {} at {} points, up to {:.3g} mm; sigma {}{}\n{}"
       "  dropped: {} points, of which {} failed in the correlation and {} lie outside the solid\n"
       "  the points span {}\n"
       "  overlap: those used cover {:.0f}% of the specimen along x, y and z\n",
@@ -57,6 +58,7 @@ std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
       measurement.used.values.lpNorm<Eigen::Infinity>(),
       spec.sigma ? fmt::format("{:g} mm", fmt::join(*spec.sigma, ", ")) : "is estimated",
       spec.window > 0 ? fmt::format("; windows of {:g} mm", spec.window) : "",
+      describe_sampling(measurement),
       measurement.dropped.total(), failed + zero, outside, measurement.extent,
       fmt::join(covered, "%, "));
 }

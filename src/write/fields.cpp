@@ -1,5 +1,7 @@
 #include "src/write/fields.hpp"
 
+#include <Eigen/Eigenvalues>
+
 #include "fem/mechanics/stress.hpp"
 #include "fem/mesh/location.hpp"
 #include "src/base/errors.hpp"
@@ -7,23 +9,34 @@
 namespace voxfit {
 namespace {
 
+Eigen::Matrix3d as_matrix(const std::array<double, 6>& t) {
+  return Eigen::Matrix3d{{t[0], t[3], t[5]}, {t[3], t[1], t[4]}, {t[5], t[4], t[2]}};
+}
+
 void put_tensor(const std::array<double, 6>& t, const Eigen::Matrix3d& axes, float* to) {
-  const Eigen::Matrix3d own{{t[0], t[3], t[5]}, {t[3], t[1], t[4]}, {t[5], t[4], t[2]}};
-  const Eigen::Matrix3f turned = (axes * own * axes.transpose()).cast<float>();
+  const Eigen::Matrix3f turned = (axes * as_matrix(t) * axes.transpose()).cast<float>();
   for (Index c = 0; c < 3; ++c) {
     to[c] = turned(c, c);
     to[3 + c] = turned(c, (c + 1) % 3);
   }
 }
 
-/// Where a quantity of the elements starts among the values, and its components.
-std::pair<Index, Index> find_in_elements(const std::string& name) {
+/// Where a quantity stands among the values that a function gives.
+struct Selection {
+  std::function<Fields::Values(Index)> values;
+  Index first;
+  Index components;
+};
+
+Selection find_in_elements(const std::vector<Fields::Group>& groups, const std::string& name) {
   std::vector names{Fields::at_nodes.name};
-  Index first = 0;
-  for (const auto& [own, components] : Fields::in_elements) {
-    if (own == name) return {first, components};
-    first += components;
-    names.push_back(own);
+  for (const Fields::Group& group : groups) {
+    Index first = 0;
+    for (const auto& [own, components] : group.quantities) {
+      if (own == name) return {group.values, first, components};
+      first += components;
+      names.push_back(own);
+    }
   }
   throw InputError("there is no field '{}'; the fields are {}", name, fmt::join(names, ", "));
 }
@@ -56,6 +69,43 @@ Fields::Values Fields::in_element(Index element) const {
   return values;
 }
 
+Fields::Values Fields::principal_strains(Index element) const {
+  const auto& constants = elasticity_[specimen_->mesh.materials[element]];
+  Eigen::SelfAdjointEigenSolver<Eigen::Matrix3d> solver;
+  solver.computeDirect(
+      as_matrix(element_state(specimen_->mesh, *displacements_, constants, element).strain),
+      Eigen::EigenvaluesOnly);
+  Values values{};
+  Eigen::Vector3f::Map(values.data()) = solver.eigenvalues().reverse().cast<float>();
+  return values;
+}
+
+void Fields::add(PointStrains strains) {
+  strains_ = std::move(strains);
+  if (strains_.size() > 0) nearest_points_ = nearest_points(strains_, specimen_->mesh);
+}
+
+Fields::Values Fields::of_nearest_point(const Eigen::MatrixXd& strains, Index element) const {
+  Values values{};
+  if (nearest_points_[element] == fem::no_id) return values;
+  for (Index row = 0; row < PointStrains::rows; ++row)
+    values[row] = static_cast<float>(strains(row, nearest_points_[element]));
+  values[PointStrains::rows] = 1;
+  return values;
+}
+
+std::vector<Fields::Group> Fields::groups() const {
+  std::vector<Group> all{
+      {{in_elements.begin(), in_elements.end()}, [this](Index e) { return in_element(e); }},
+      {{{"principal_strains", 3}}, [this](Index e) { return principal_strains(e); }}};
+  if (strains_.size() == 0) return all;
+  all.push_back({{{"measured_strain", 6}, {"measured_principal_strains", 3}},
+                 [this](Index e) { return of_nearest_point(strains_.measured, e); }});
+  all.push_back({{{"modelled_strain", 6}, {"modelled_principal_strains", 3}, {"near_points", 1}},
+                 [this](Index e) { return of_nearest_point(strains_.modelled, e); }});
+  return all;
+}
+
 Eigen::Vector3d Fields::displacement_in(Index element) const {
   const fem::Location centre{static_cast<fem::Id>(element), {0.5, 0.5, 0.5}};
   return specimen_->frame.axes * to_vector(interpolate(specimen_->mesh, *displacements_, centre));
@@ -64,13 +114,14 @@ Eigen::Vector3d Fields::displacement_in(Index element) const {
 Image Fields::image(const std::string& name) const {
   const fem::Mesh& mesh = specimen_->mesh;
   const bool nodal = name == at_nodes.name;
-  const auto [first, channels] =
-      nodal ? std::pair(Index{0}, at_nodes.components) : find_in_elements(name);
+  const auto [values_of, first, channels] =
+      nodal ? Selection{[this](Index node) { return at_node(node); }, 0, at_nodes.components}
+            : find_in_elements(groups(), name);
   const DenseBox box(*specimen_, nodal ? DenseBox::nodes : DenseBox::elements);
   const std::vector<fem::Cell>& cells = nodal ? mesh.nodes : mesh.cells;
   std::vector<float> voxels(box.count() * channels, std::nanf(""));
   for (Index i = 0; i < cells.size(); ++i) {
-    const Values values = nodal ? at_node(i) : in_element(i);
+    const Values values = values_of(i);
     std::copy_n(&values[first], channels, &voxels[box.place(cells[i]) * channels]);
   }
 

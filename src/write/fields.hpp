@@ -2,9 +2,11 @@
 // physical space.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "src/specimen/specimen.hpp"
+#include "src/write/point_strains.hpp"
 
 namespace voxfit {
 
@@ -26,6 +28,12 @@ class Fields {
                                                         {"strain_energy_density", 1},
                                                         {"modulus", 1}}};
 
+  /// Quantities of the elements that are computed together.
+  struct Group {
+    std::vector<Quantity> quantities;
+    std::function<Values(Index element)> values;
+  };
+
   /// Keeps references to the specimen and the displacements.
   Fields(const Specimen& specimen, const std::vector<Material>& materials,
          const fem::Field& displacements)
@@ -33,6 +41,13 @@ class Fields {
         numbers_(specimen.material_numbers()),
         elasticity_(specimen.elasticity(materials)),
         displacements_(&displacements) {}
+
+  /// Gives each element the measured and the modelled strain of the nearest point, if one is near.
+  void add(PointStrains strains);
+
+  const Specimen& specimen() const { return *specimen_; }
+  /// `in_elements`, the principal strains, and any points' strains. They refer to this object.
+  std::vector<Group> groups() const;
 
   Values at_node(Index node) const;
   Values in_element(Index element) const;
@@ -42,10 +57,15 @@ class Fields {
   Image image(const std::string& name) const;
 
  private:
+  Values principal_strains(Index element) const;
+  Values of_nearest_point(const Eigen::MatrixXd& strains, Index element) const;
+
   const Specimen* specimen_;
   std::vector<Index> numbers_;
   fem::Elasticity elasticity_;
   const fem::Field* displacements_;
+  PointStrains strains_;
+  std::vector<fem::Id> nearest_points_;  ///< for each element
 };
 
 /// The solid's bounding box, as a dense array of its elements or its nodes.

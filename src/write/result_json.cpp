@@ -3,6 +3,7 @@
 #include "src/base/memory_use.hpp"
 #include "src/write/json.hpp"
 #include "src/write/surface.hpp"
+#include "src/write/point_results.hpp"
 
 namespace voxfit {
 namespace {
@@ -156,6 +157,7 @@ Json describe_load(const Experiment& load, const LoadSolution& solution) {
   for (const Index c : load.observation->points().components) {
     json["sigma"][column_keys[3 + c]] = solution.misfit.sigma[c];
   }
+  add_point_results(load, json);
   if (solution.measures) add_measures(*load.specimen, *solution.measures, json);
   if (const auto& time = load.spec.time)
     json["time"] = {{"steps", solution.steps}, {"end", time->time_of(solution.steps)}};
@@ -180,6 +182,10 @@ void add_fit(const Problem& problem, const FitResult& fit, Json& json) {
   for (const Halves& halves : fit.halves) add_halves(halves, json);
   if (fit.posterior) add_posterior(problem, *fit.posterior, json);
   add_solution(problem, fit, json);
+  for (const CameraOffset& camera : fit.cameras) {
+    const Experiment& load = problem.experiments[camera.load];
+    json["loads"][load.name()]["camera_offset"] = describe_offset(load, camera);
+  }
   for (Index l = 0; l < fit.loads.size(); ++l) {
     const double correlation = fit.covariance.residuals[l].neighbours;
     if (correlation > 0)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "src/write/point_results.hpp"
+
 #include <algorithm>
 
 namespace voxfit {
@@ -189,6 +191,7 @@ std::string summarise(const Findings& findings, const std::map<std::string, doub
   const Record& result = findings.record();
   std::string text;
   if (const FitResult* fit = findings.fit()) text += summarise(problem.parameters, *fit, known);
+  if (const FitResult* fit = findings.fit()) text += summarise_offsets(problem, fit->cameras);
   if (const SweepResult* sweep = findings.sweep()) text += summarise(problem, *sweep);
   for (Index l = 0; l < solution.loads.size(); ++l)
     text += summarise(problem.experiments[l], solution.loads[l]);

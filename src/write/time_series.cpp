@@ -58,7 +58,8 @@ void TimeSeries::add(Index step, fem::Newmark& state) {
   if (!fields_ || (step % spec.fields_every != 0 && step != spec.steps)) return;
   const std::string name =
       fmt::format("{}.step{:0{}}.vti", spec_->name, step, std::to_string(spec.steps).size());
-  write_vti(stage_(name), *specimen_, *materials_, state.displacements());
+  const fem::Field displacements = state.displacements();
+  write_vti(stage_(name), Fields(*specimen_, *materials_, displacements));
   data_sets_ += fmt::format("<DataSet timestep=\"{}\" file=\"{}\"/>\n", time,
                             boost::property_tree::xml_parser::encode_char_entities(name));
 }

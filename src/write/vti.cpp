@@ -8,7 +8,6 @@
 #include <span>
 
 #include "src/base/files.hpp"
-#include "src/write/fields.hpp"
 
 namespace voxfit {
 namespace {
@@ -162,22 +161,25 @@ void append(const fem::Communicator& comm, std::ostream& stream, const Array& ar
 
 }  // namespace
 
-void write_vti(const Path& file, const Specimen& specimen, const std::vector<Material>& materials,
-               const fem::Field& displacements) {
+void write_vti(const Path& file, const Fields& fields) {
+  const Specimen& specimen = fields.specimen();
   const fem::Mesh& mesh = specimen.mesh;
-  const Fields fields(specimen, materials, displacements);
   const Sparse points(specimen, DenseBox::nodes);
   const Sparse cells(specimen, DenseBox::elements);
   std::vector<Array> point_arrays{{Fields::at_nodes}};
-  std::vector<Array> cell_arrays;
-  cell_arrays.reserve(Fields::in_elements.size());
-  for (const Quantity& quantity : Fields::in_elements) cell_arrays.push_back({quantity});
-  // Without a density law, the material tells the modulus.
-  if (!specimen.modulus_varies()) cell_arrays.pop_back();
   encode(
       mesh.comm(), points, [&](Index node) { return fields.at_node(node); }, point_arrays);
-  encode(
-      mesh.comm(), cells, [&](Index element) { return fields.in_element(element); }, cell_arrays);
+  std::vector<Fields::Group> groups = fields.groups();
+  // Without a density law, the material tells the modulus.
+  if (!specimen.modulus_varies()) groups[0].quantities.pop_back();
+  std::vector<Array> cell_arrays;
+  for (const auto& [quantities, values] : groups) {
+    std::vector<Array> arrays;
+    arrays.reserve(quantities.size());
+    for (const Quantity& quantity : quantities) arrays.push_back({quantity});
+    encode(mesh.comm(), cells, values, arrays);
+    std::ranges::move(arrays, std::back_inserter(cell_arrays));
+  }
 
   const Eigen::Vector3d origin = specimen.frame.to_physical(to_point(specimen.box.min()));
   const Eigen::Vector<double, 9> direction = specimen.frame.axes.reshaped<Eigen::RowMajor>();

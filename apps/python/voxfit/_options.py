@@ -70,7 +70,7 @@ def _plain(value: Any, keys: Keys, options: _core.Options) -> Any:
     if isinstance(value, str | PathLike):
         return fspath(value)
     name = ".".join(keys).replace("/", "_")
-    measured = len(keys) == 4 and (keys[0], *keys[2:]) == ("load", "measured", "file")
+    measured = len(keys) == 4 and keys[::2] == ("load", "measured") and keys[3] in ("file", "noise")
     field = isinstance(value, Volume) or getattr(value, "ndim", 0) > 2
     if keys in (("image", "file"), ("image", "labels"), ("image", "mask")) or (measured and field):
         add_image(options, f"<{name}>", value)

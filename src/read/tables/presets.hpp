@@ -38,6 +38,8 @@ struct Preset {
   bool states_unit = true;
   /// Whether cameras saw the points, so that `surface` overrules their depth.
   bool on_surface = false;
+  /// Whether the program strains its windows as it matches them, and so reports affine fits.
+  bool fits_affine = false;
   /// What to add where the columns are missing.
   std::string hint = {};
 };

@@ -1,5 +1,6 @@
 #include "fem/dense/algebra.hpp"
 #include "src/base/statistics.hpp"
+#include "src/write/point_strains.hpp"
 #include "src/write/report/parts.hpp"
 
 namespace voxfit::report {
@@ -7,14 +8,17 @@ namespace {
 
 constexpr Eigen::Index histogram_bins = 41;
 
-/// The least-squares line of the modelled values on the measured ones.
+/// The least-squares line of the measured values on the modelled ones. Noise in the measured ones
+/// leaves its slope alone, and shrinks the slope of the line the other way round.
 Json regress(const Eigen::ArrayXd& measured, const Eigen::ArrayXd& modelled) {
-  const Eigen::ArrayXd x = measured - measured.mean();
-  const Eigen::ArrayXd y = modelled - modelled.mean();
+  const Eigen::ArrayXd x = modelled - modelled.mean();
+  const Eigen::ArrayXd y = measured - measured.mean();
   const double slope = (x * y).sum() / x.square().sum();
+  const double reverse = (x * y).sum() / y.square().sum();
   return {{"slope", slope},
-          {"intercept", modelled.mean() - slope * measured.mean()},
-          {"r2", slope * (x * y).sum() / y.square().sum()},
+          {"intercept", measured.mean() - slope * modelled.mean()},
+          {"reverse_slope", reverse},
+          {"r2", slope * reverse},
           {"largest", measured.abs().maxCoeff()}};
 }
 
@@ -61,17 +65,56 @@ Json describe_agreement(const Cloud& used, const Frame& frame, const Misfit& mis
   return json;
 }
 
+/// The principal strains first, and then the tensor's components. Those that no point has are left
+/// out.
+Json describe_strains(const PointStrains& strains, Index room) {
+  if (strains.size() == 0) return {};
+  constexpr std::array<std::pair<const char*, Index>, 8> shown{{{"largest principal", 6},
+                                                                {"least principal", 8},
+                                                                {"xx", 0},
+                                                                {"yy", 1},
+                                                                {"zz", 2},
+                                                                {"xy", 3},
+                                                                {"yz", 4},
+                                                                {"xz", 5}}};
+  const std::vector<Index> chosen =
+      scattered(strains.size(), fitting(room, sizeof(float) * (3 + 2 * shown.size())));
+  Json json{{"count", strains.size()},
+            {"neighbours", strains.neighbours},
+            {"gauge", strains.gauge},
+            {"positions", floats(strains.positions(Eigen::all, chosen))},
+            {"components", Json::array()}};
+  for (const auto& [name, row] : shown) {
+    const Eigen::ArrayXd measured = strains.measured.row(row);
+    const Eigen::ArrayXd modelled = strains.modelled.row(row);
+    if (!(measured.matrix().norm() > 1e-6 * strains.measured.norm())) continue;
+    Json own = regress(measured, modelled);
+    own["name"] = name;
+    own["measured_mean"] = measured.mean();
+    own["modelled_mean"] = modelled.mean();
+    own["rmse"] = std::sqrt((modelled - measured).square().mean());
+    own["measured"] = floats(measured(chosen));
+    own["modelled"] = floats(modelled(chosen));
+    json["components"].push_back(std::move(own));
+  }
+  return json;
+}
+
 }  // namespace
 
 Json agreement_part(const Problem& problem, const Solution& solution, Index room) {
   const Index loads = std::min(solution.loads.size(), most_pictured_loads);
   Json json = Json::array();
   for (Index l = 0; l < loads; ++l) {
-    const Cloud& used = problem.experiments[l].observation->points();
-    const Index most = fitting(room / loads, 3 * sizeof(float) * (1 + used.components.size()));
-    json.push_back(used.size() > 0 ? describe_agreement(used, problem.specimen->frame,
-                                                        solution.loads[l].misfit, most)
-                                   : Json());
+    const Experiment& load = problem.experiments[l];
+    const Cloud& used = load.observation->points();
+    Json& own = json.emplace_back();
+    if (used.size() == 0) continue;
+    const Misfit& misfit = solution.loads[l].misfit;
+    const Index half = room / loads / 2;
+    own = describe_agreement(used, problem.specimen->frame, misfit,
+                             fitting(half, 3 * sizeof(float) * (1 + used.components.size())));
+    own["strains"] = describe_strains(strains_at_points(load, misfit), half);
   }
   return json;
 }

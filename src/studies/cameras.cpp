@@ -1,0 +1,301 @@
+#include "src/studies/cameras.hpp"
+
+#include "fem/dense/algebra.hpp"
+#include "src/inference/correlation.hpp"
+
+namespace voxfit {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::Vector3d;
+using Eigen::VectorXd;
+
+/// The standard deviation of each amount before any data, in radii: about 3% of a specimen's length.
+constexpr double offset_prior = 0.1;
+/// The data fix an amount when they leave at most this share of that.
+constexpr double most_share_of_prior = 1.0 / 3;
+// In standard errors: what shows an offset, and what is worth another fit once the points have moved.
+constexpr double significant_offset = 4;
+constexpr double worthwhile_offset = 0.5;
+/// In voxels. Less than this is the error of interpolating within an element.
+constexpr double least_offset = 0.02;
+/// In radii. A tenth of a specimen's length is more likely a wrong frame or model than an offset.
+constexpr double most_offset = 0.35;
+constexpr Index most_offset_fits = 6;
+constexpr int most_offset_steps = 30;
+
+/// In the mesh's frame.
+Eigen::Isometry3d motion_of(const CameraOffset& camera, const Vector3d& amounts) {
+  const auto [first, second] = camera.observation->points().surface.value().other_axes();
+  const Vector3d along = Vector3d::Unit(first);
+  const Vector3d across = Vector3d::Unit(second);
+  return Eigen::Translation3d(camera.centre + amounts(0) * along + amounts(1) * across) *
+         Eigen::AngleAxisd(amounts(2) / camera.radius, along.cross(across)) *
+         Eigen::Translation3d(-camera.centre);
+}
+
+std::vector<CameraOffset> cameras_of(const Problem& problem) {
+  std::vector<CameraOffset> cameras;
+  for (Index l = 0; l < problem.experiments.size(); ++l) {
+    const auto& observation = problem.experiments[l].observation;
+    if (!observation->measurement().view) continue;
+    const Cloud& used = observation->points();
+    const Vector3d centre = used.positions.rowwise().mean();
+    const double radius = std::sqrt((used.positions.colwise() - centre).squaredNorm() /
+                                    static_cast<double>(used.size()));
+    cameras.push_back({.load = l,
+                       .centre = centre,
+                       .radius = std::max(radius, problem.mesh().voxel_length()),
+                       .observation = observation});
+  }
+  return cameras;
+}
+
+/// What a field gives for the points that are now used, at other amounts. One that leaves the
+/// surface is extrapolated from its present element, so that all amounts are judged on the same
+/// points.
+VectorXd sample_at(const CameraOffset& camera, const Vector3d& amounts, const fem::Mesh& mesh,
+                   const fem::Field& field) {
+  const Measurement& now = camera.observation->measurement();
+  const fem::Solid& skin = now.view->skin;
+  const Cloud moved = now.used.moved(motion_of(camera, amounts) * now.offset.inverse());
+  const Locator locator(skin, moved.surface);
+  std::vector<fem::Location> locations;
+  locations.reserve(moved.size());
+  for (Index p = 0; p < moved.size(); ++p) {
+    const Vector3d point = moved.positions.col(p);
+    const auto location = locator.near(point);
+    locations.push_back(location ? *location
+                                 : extrapolate(skin, locator.near(now.used.positions.col(p)).value().element,
+                                               to_point(point)));
+  }
+  fem::Sampler sampler(skin, std::move(locations));
+  sampler.transfer(skin, mesh);
+  return dense::transposed_times(moved.directions, sampler.sample(mesh, field)).reshaped();
+}
+
+/// Fits the amounts of all cameras, three after three, to the fields of one best fit. The genes and
+/// the nuisance follow linearly.
+class OffsetFit {
+ public:
+  /// At some amounts. The unknowns are changes of the genes, and then of the amounts.
+  struct State {
+    VectorXd amounts;
+    Linearisations loads;  ///< by all unknowns, with the nuisance eliminated
+    MatrixXd covariance;   ///< of the unknowns, for independent noise
+    VectorXd step;         ///< of Gauss and Newton
+    double squares;        ///< with the genes at their best for these amounts
+  };
+
+  OffsetFit(const ReducedProblem& reduced, const SupportFit& supports, const BestFit& best,
+            const std::vector<CameraOffset>& cameras)
+      : reduced_(&reduced), best_(&best), cameras_(&cameras), loads_(supports.linearise(best.genes)) {}
+
+  /// The derivatives of a camera's residuals, by secants over a voxel on either side, which smooth
+  /// the steps between elements.
+  MatrixXd rates(const CameraOffset& camera, const Vector3d& amounts) const {
+    const double reach = reduced_->problem().mesh().voxel_length();
+    MatrixXd columns(camera.observation->size(), 3);
+    for (Index k = 0; k < 3; ++k) {
+      const Vector3d step = reach * Vector3d::Unit(k);
+      columns.col(k) =
+          (whitened(camera, amounts + step) - whitened(camera, amounts - step)) / (2 * reach);
+    }
+    return columns;
+  }
+
+  /// Amounts where `free` is 0 are held.
+  State optimum(const VectorXd& start, const VectorXd& free) const {
+    const double least = 0.1 * least_offset * reduced_->problem().mesh().voxel_length();
+    State state = state_at(start, free);
+    double length = 1;
+    for (int step = 0; step < most_offset_steps; ++step) {
+      const VectorXd move = length * state.step.tail(start.size()).cwiseProduct(free);
+      if (!(move.norm() > least)) break;
+      State next = state_at(state.amounts + move, free);
+      const bool better = next.squares < state.squares;
+      if (better) state = std::move(next);
+      length = better ? 1 : length / 4;
+    }
+    return state;
+  }
+
+  /// Of the amounts, by the scatter and the correlation of the residuals that they leave.
+  VectorXd errors(const State& state) const {
+    VectorXd all(state.amounts.size());
+    for (Index c = 0; c < cameras_->size(); ++c) {
+      const CameraOffset& camera = (*cameras_)[c];
+      const Cloud& used = camera.observation->points();
+      const Index values = camera.observation->size();
+      const LoadLinearisation& load = state.loads[place_of(camera)];
+      const MatrixXd jacobian = load.jacobian.topRows(values);
+      const VectorXd residuals = load.residuals.head(values) + jacobian * state.step;
+      const Index first = best_->genes.size() + 3 * c;
+      const MatrixXd influence = dense::times(jacobian, state.covariance.middleCols(first, 3));
+      const Correlation correlation =
+          find_correlation(used.positions, residuals.reshaped(used.values.rows(), Eigen::AutoSize),
+                           influence, load.nuisance.cols() + jacobian.cols());
+      // An unknown sigma was estimated with the offset's misfit in it.
+      const double level = std::max(residuals.squaredNorm() / static_cast<double>(values),
+                                    camera.observation->noise_freedom() > 0 ? 0.0 : 1.0);
+      const Vector3d of_noise = influence.colwise().squaredNorm();
+      const Vector3d of_rest = state.covariance.diagonal().segment<3>(first) - of_noise;
+      all.segment<3>(3 * c) = (of_rest.cwiseMax(0) +
+                               level * (of_noise + correlation.covariance.diagonal().cwiseMax(0)))
+                                  .cwiseSqrt();
+    }
+    return all;
+  }
+
+ private:
+  Index place_of(const CameraOffset& camera) const {
+    return std::ranges::find(loads_, camera.load, &LoadLinearisation::load) - loads_.begin();
+  }
+
+  VectorXd whitened(const CameraOffset& camera, const Vector3d& amounts) const {
+    const VectorXd samples = sample_at(camera, amounts, reduced_->problem().mesh(),
+                                       best_->loads[camera.load].displacements);
+    return reduced_->whitening(camera.load).whiten(samples) / loads_[place_of(camera)].noise_scale;
+  }
+
+  State state_at(const VectorXd& amounts, const VectorXd& free) const {
+    const Eigen::Index genes = best_->genes.size();
+    const Eigen::Index unknowns = genes + amounts.size();
+    State state{amounts, loads_, {}, {}, 0};
+    for (LoadLinearisation& load : state.loads)
+      load.jacobian.conservativeResizeLike(MatrixXd::Zero(load.jacobian.rows(), unknowns));
+    // A gene is free within its range, unless it is at a bound.
+    VectorXd priors(unknowns);
+    priors.head(genes) = (best_->genes.array() * (1 - best_->genes.array()) < 1e-9)
+                             .select(1e12, VectorXd::Ones(genes));
+    for (Index c = 0; c < cameras_->size(); ++c) {
+      const CameraOffset& camera = (*cameras_)[c];
+      const Vector3d own = amounts.segment<3>(3 * c);
+      const Index values = camera.observation->size();
+      LoadLinearisation& load = state.loads[place_of(camera)];
+      load.residuals.head(values) += whitened(camera, own) - whitened(camera, camera.amounts);
+      load.jacobian.block(0, genes + 3 * c, values, 3) =
+          rates(camera, own) * free.segment<3>(3 * c).asDiagonal();
+      priors.segment<3>(genes + 3 * c).setConstant(std::pow(offset_prior * camera.radius, -2));
+    }
+    for (LoadLinearisation& load : state.loads) load.eliminate_nuisance();
+
+    const Linearisation misfit = condense(state.loads);
+    MatrixXd normal = dense::transposed_times(misfit.jacobian, misfit.jacobian);
+    normal.diagonal() += priors;
+    const VectorXd pull = priors.tail(amounts.size()).cwiseProduct(amounts);
+    VectorXd gradient = misfit.jacobian.transpose() * misfit.residuals;
+    gradient.tail(amounts.size()) += pull;
+    state.covariance = dense::invert_semidefinite(normal);
+    state.step = -state.covariance * gradient;
+    const VectorXd by_genes = gradient.head(genes);
+    state.squares = misfit.deviance + pull.dot(amounts) -
+                    by_genes.dot(dense::solve(normal.topLeftCorner(genes, genes), by_genes));
+    return state;
+  }
+
+  const ReducedProblem* reduced_;
+  const BestFit* best_;
+  const std::vector<CameraOffset>* cameras_;
+  Linearisations loads_;
+};
+
+/// Gives the cameras their errors and rates, and returns the best amounts. Those that the data do
+/// not fix stay as they are.
+VectorXd estimate_offsets(const OffsetFit& fit, std::vector<CameraOffset>& cameras) {
+  VectorXd now(3 * cameras.size());
+  VectorXd limits(now.size());
+  for (Index c = 0; c < cameras.size(); ++c) {
+    now.segment<3>(3 * c) = cameras[c].amounts;
+    limits.segment<3>(3 * c).setConstant(most_share_of_prior * offset_prior * cameras[c].radius);
+  }
+  const OffsetFit::State state = fit.optimum(now, VectorXd::Ones(now.size()));
+  const VectorXd errors = fit.errors(state);
+  const Eigen::ArrayX<bool> fixed = errors.array() < limits.array();
+  for (Index c = 0; c < cameras.size(); ++c) {
+    cameras[c].errors = fixed.segment<3>(3 * c).select(errors.segment<3>(3 * c), HUGE_VAL);
+    cameras[c].rates = fit.rates(cameras[c], cameras[c].amounts);
+  }
+  if (fixed.all()) return state.amounts;
+  return fit.optimum(fixed.select(state.amounts, now), fixed.cast<double>()).amounts;
+}
+
+bool is_worth_moving(const CameraOffset& camera, const Vector3d& amounts, const fem::Mesh& mesh) {
+  const double errors = camera.amounts.norm() > 0 ? worthwhile_offset : significant_offset;
+  return ((amounts - camera.amounts).array().abs() >
+          (errors * camera.errors).array().max(least_offset * mesh.voxel_length()))
+      .any();
+}
+
+/// Returns false, and does nothing, where most of the points would leave the specimen.
+bool move_points(FullProblem& full, CameraOffset& camera, const Vector3d& amounts) {
+  const Experiment& load = full.problem().experiments[camera.load];
+  Measurement moved = with_offset(camera.observation->measurement(), motion_of(camera, amounts),
+                                  load.mesh(), load.specimen->frame);
+  if (2 * moved.size() < camera.observation->points().size()) return false;
+  camera.amounts = amounts;
+  camera.observation = std::make_shared<const Observation>(
+      load.spec.measured.value(), std::move(moved), load.mesh(), load.loading.free_motions(),
+      full.problem().parameters.size());
+  full.observe(camera.load, camera.observation);
+  return true;
+}
+
+void check_offset(const Experiment& load, const CameraOffset& camera, bool settled,
+                  Warnings& warnings) {
+  if (settled && camera.amounts.norm() < most_offset * camera.radius) return;
+  warn(warnings, code::camera_offset,
+       "the points of load '{}' were moved by {:.3g} mm to fit the model, {}. Check their "
+       "'transform' and the boundaries; fit_offset = false leaves them where they are",
+       load.name(), camera.amounts.norm(),
+       settled ? "which is a large part of the specimen" : "and have not come to rest");
+}
+
+}  // namespace
+
+BestFit find_aligned_fit(ReducedProblem& reduced, SupportFit& supports, const SearchSpec& spec,
+                         std::vector<CameraOffset>& cameras, Verdict& verdict) {
+  const Problem& problem = reduced.problem();
+  cameras = cameras_of(problem);
+  for (Index fits = 1, evaluations = 0;; ++fits) {
+    Verdict own;
+    BestFit best = find_best_fit(reduced, supports, spec, own);
+    best.evaluations = evaluations += best.evaluations;
+    bool moved = false;
+    if (best.found() && !cameras.empty()) {
+      const VectorXd wanted = estimate_offsets({reduced, supports, best, cameras}, cameras);
+      for (Index c = 0; c < cameras.size(); ++c) {
+        CameraOffset& camera = cameras[c];
+        const Vector3d amounts = wanted.segment<3>(3 * c);
+        const bool settled = !is_worth_moving(camera, amounts, problem.mesh());
+        moved |= !settled && fits < most_offset_fits && move_points(reduced.full(), camera, amounts);
+        check_offset(problem.experiments[camera.load], camera, settled, own.warnings);
+      }
+    }
+    if (!moved) {
+      verdict.include(own);
+      return best;
+    }
+    for (CameraOffset& camera : cameras) camera.rates = {};
+    reduced.start_afresh();
+    supports = SupportFit(reduced);
+  }
+}
+
+Linearisations with_offsets(Linearisations loads, const std::vector<CameraOffset>& cameras) {
+  for (const CameraOffset& camera : cameras) {
+    if (camera.rates.size() == 0) continue;
+    LoadLinearisation& load = *std::ranges::find(loads, camera.load, &LoadLinearisation::load);
+    // The new columns are in units of the prior, which gets three rows of its own.
+    const Eigen::Index rows = load.residuals.size() + 3;
+    load.residuals.conservativeResizeLike(VectorXd::Zero(rows));
+    load.jacobian.conservativeResizeLike(MatrixXd::Zero(rows, load.jacobian.cols()));
+    load.nuisance.conservativeResizeLike(MatrixXd::Zero(rows, load.nuisance.cols() + 3));
+    load.nuisance.topRightCorner(camera.rates.rows(), 3) =
+        offset_prior * camera.radius * camera.rates;
+    load.nuisance.bottomRightCorner(3, 3).setIdentity();
+  }
+  return loads;
+}
+
+}  // namespace voxfit
