@@ -98,6 +98,9 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
   numbers.push_back(
       problem.experiments[0].loading.reactions(problem.mesh(), materials, batch.solution(0))[1][2]);
   exercise_searches(device, numbers);
+  const auto held = std::ssize(problem.experiments[0].loading.whole_held().values);
+  enrichment.add_mode(0, Eigen::VectorXd::LinSpaced(held, 0, 1), 1, pair.col(0));
+  numbers.push_back(ReducedBatch(reduced, device).responses(pair).row(0).sum());
 
   Analysis relaxed = analysis;
   relaxed.problem.solver = {.options = {.method = fem::Method::relaxation}, .max_iterations = 1};

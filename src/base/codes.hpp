@@ -61,6 +61,7 @@ inline constexpr Code zero_rows{"zero-rows"};
 inline constexpr Code amplitude_mismatch{"amplitude-mismatch"};
 inline constexpr Code few_degrees_of_freedom{"few-degrees-of-freedom"};
 inline constexpr Code high_chi2{"high-chi2"};
+inline constexpr Code local_misfit{"local-misfit"};
 inline constexpr Code reaction_mismatch{"reaction-mismatch"};
 inline constexpr Code side_force{"side-force"};
 inline constexpr Code structured_residuals{"structured-residuals"};
@@ -71,6 +72,7 @@ inline constexpr Code wild_points{"wild-points"};
 // What is inferred from them.
 inline constexpr Code at_bound{"at-bound"};
 inline constexpr Code halves_disagree{"halves-disagree"};
+inline constexpr Code law_at_floor{"law-at-floor"};
 inline constexpr Code loads_disagree{"loads-disagree"};
 inline constexpr Code not_identifiable{"not-identifiable"};
 inline constexpr Code open_combination{"open-combination"};

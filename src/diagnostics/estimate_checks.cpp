@@ -7,9 +7,12 @@ namespace {
 
 /// A parameter is named in an open combination when it has this share of the largest one's part.
 constexpr double least_combination_share = 0.1;
-/// In standard errors of their difference. A fit compares up to hundreds of pairs of halves, and
-/// noise alone should set none of them this far apart.
-constexpr double most_half_errors = 4.5;
+/// For the spread. A mesh of voxels alone sets the halves of a trabecular specimen a few percent
+/// apart.
+constexpr Limits spread_limits{.negligible = 0.02, .large = 0.04};
+/// A law that fewer of its voxels follow has no say in the stiffness. Marrow may well put half of
+/// them on the floor.
+constexpr double least_law_share = 0.05;
 /// A 95% interval that ends within this share of its width from a bound has been cut off by it.
 constexpr double posterior_margin = 0.06;
 /// A posterior that was flattened by less is at most 14% wider, which is not worth a warning.
@@ -56,7 +59,14 @@ void check_estimates(const Problem& problem, const Genes& optimum, const Estimat
   const Parameters& parameters = problem.parameters;
   for (Index j = 0; j < parameters.size(); ++j) {
     const Estimate& estimate = estimates.parameters[j];
-    if (!estimate.identifiable) {
+    const double error = estimate.std / large_change_at(parameters[j], estimate.value);
+    if (!estimate.identifiable && estimate.spread && error <= loosest_error) {
+      warn(warnings, code::not_identifiable,
+           "the data do not fix {}: it is {:.4g}, and halves of the specimen spread by {:.4g} "
+           "around that. No one value suits them all, so look for a missing material or a wrong "
+           "boundary",
+           estimate.name, estimate.value, *estimate.spread);
+    } else if (!estimate.identifiable) {
       warn(warnings, code::not_identifiable, "the data do not fix {}: {}", estimate.name,
            remedy(problem, parameters[j]));
     } else if (estimate.at_bound) {
@@ -70,13 +80,14 @@ void check_estimates(const Problem& problem, const Genes& optimum, const Estimat
                           warnings);
 }
 
-void check_halves(const std::vector<Halves>& all, Warnings& warnings) {
+void check_halves(const Parameters& parameters, const std::vector<Halves>& all,
+                  const Yardstick& yardstick, Warnings& warnings) {
   for (const Halves& halves : all) {
     std::vector<std::string> differences;
-    for (const Index j : halves.comparable) {
+    for (const Index j : halves.differing) {
       const Estimate& a = halves.sides[0][j];
       const Estimate& b = halves.sides[1][j];
-      if (std::abs(a.value - b.value) > most_half_errors * std::hypot(a.std, b.std))
+      if (yardstick.matters(j, difference_of(parameters[j], a, b).size / 2, spread_limits))
         differences.push_back(fmt::format("{} is {:.6g} and {:.6g}", a.name, a.value, b.value));
     }
     if (differences.empty()) continue;
@@ -84,6 +95,35 @@ void check_halves(const std::vector<Halves>& all, Warnings& warnings) {
          "the halves of the specimen below and above {} = {:.4g} mm disagree beyond their "
          "noise: {}. Trust 'spread' more than 'std'",
          column_keys[halves.axis], halves.cut, fmt::join(differences, "; "));
+  }
+}
+
+void check_laws(const Specimen& specimen, const std::vector<Material>& materials,
+                Warnings& warnings) {
+  if (std::ranges::none_of(specimen.materials, [](const auto& own) { return own.law.has_value(); }))
+    return;
+  std::vector<double> counts(specimen.phases.size());
+  for (const fem::MaterialId phase : specimen.mesh.materials) ++counts[phase];
+  specimen.mesh.comm().sum(counts);
+  for (Index m = 0; m < materials.size(); ++m) {
+    if (!specimen.materials[m].law) continue;
+    double following = 0;
+    double densest = 0;
+    for (Index p = 0; p < counts.size(); ++p) {
+      const double density = specimen.phases[p].density;
+      if (specimen.phases[p].material != m) continue;
+      densest = std::max(densest, density);
+      if (density > 0 && materials[m].modulus_at(density) > materials[m].values[Material::floor])
+        following += counts[p];
+    }
+    const double share = following / static_cast<double>(specimen.element_counts[m]);
+    if (share >= least_law_share) continue;
+    warn(
+        warnings, code::law_at_floor,
+        "{}: its law sits at its floor, or at a density of 0, in {:.0f}% of its voxels, so a and b "
+        "mean nothing. The highest density is {:.3g}; check the slope and the intercept of "
+        "'density', and the floor",
+        specimen.materials[m].where, 100 * (1 - share), densest);
   }
 }
 

@@ -1,6 +1,7 @@
 // Where the data do not fix what was fitted, or fix it otherwise in different places.
 #pragma once
 
+#include "src/diagnostics/yardstick.hpp"
 #include "src/inference/halves.hpp"
 #include "src/inference/indices.hpp"
 #include "src/inference/posterior.hpp"
@@ -11,7 +12,12 @@ namespace voxfit {
 void check_estimates(const Problem& problem, const Genes& optimum, const Estimates& estimates,
                      const Covariance& covariance, Warnings& warnings);
 
-void check_halves(const std::vector<Halves>& all, Warnings& warnings);
+void check_halves(const Parameters& parameters, const std::vector<Halves>& all,
+                  const Yardstick& yardstick, Warnings& warnings);
+
+/// Warns of each density law that gives nearly all of its voxels one modulus. All ranks call it.
+void check_laws(const Specimen& specimen, const std::vector<Material>& materials,
+                Warnings& warnings);
 
 void check_posterior(const Parameters& parameters, const Posterior& posterior, Verdict& verdict);
 

@@ -22,6 +22,9 @@ constexpr double least_likeness_kept = 0.95;
 /// hits.
 constexpr double far_better_extent_ratio = 1.3;
 constexpr double least_hits_kept = 0.7;
+/// Where this share of the points hits, a wider reading is no better by that alone: they may well
+/// lie in one part of the specimen.
+constexpr double all_hits_share = 0.98;
 /// Neighbouring units differ by more than this factor.
 constexpr double shrunk_ratio = 20;
 // What another reading's merit must exceed the best one's by. One mistake is likelier than two.
@@ -63,7 +66,17 @@ struct Reading {
   std::string order;  ///< likewise
   double hits = 0;
   double likeness = 0;
+  bool in_voxels = false;
+  bool crowded = false;  ///< whether its box has more points than voxels
 };
+
+/// Correlation programs put their points on whole or half voxels.
+bool has_whole_positions(const Table& table) {
+  const auto is_whole = [](double value) { return !(std::abs(std::remainder(value, 0.5)) > 1e-6); };
+  return std::ranges::all_of(
+      table.columns.begin(), table.columns.begin() + 3,
+      [&](const auto& column) { return std::ranges::all_of(column, is_whole); });
+}
 
 std::string describe_order(const Triple<Index>& order) {
   if (std::ranges::is_sorted(order)) return {};
@@ -82,7 +95,7 @@ std::string describe_reading(const Reading& reading, const Reading& declared, In
 }
 
 MixUp weigh_readings(const Reading& best, const Reading& declared, Index rows,
-                     const MeasuredSpec& spec) {
+                     const MeasuredSpec& spec, bool whole_positions) {
   if (best.unit.empty() && best.order.empty()) return {};
   const bool far_more_hits =
       best.hits >= far_more_hits_ratio * declared.hits &&
@@ -94,7 +107,13 @@ MixUp weigh_readings(const Reading& best, const Reading& declared, Index rows,
   // Points that all fall into one corner may still all hit.
   const bool shrunk = best.likeness > std::max(fair_likeness, shrunk_ratio * declared.likeness);
   if (!far_more_hits && !far_better_extent && !shrunk && declared.hits > 0) return {};
-  return {describe_reading(best, declared, rows), (far_more_hits || shrunk) && !spec.transform};
+  const bool certain = far_more_hits || (shrunk && declared.crowded);
+  const bool suits_the_numbers =
+      best.in_voxels != declared.in_voxels && best.in_voxels == whole_positions;
+  if (!certain && !shrunk && !suits_the_numbers &&
+      declared.hits >= all_hits_share * static_cast<double>(rows))
+    return {};
+  return {describe_reading(best, declared, rows), certain && !spec.transform};
 }
 
 /// A field that was made from the scans has their header, also where the case corrects that.
@@ -128,9 +147,13 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
     const Eigen::AlignedBox3d box = box_of(cloud.positions);
     reading.likeness = std::max(likeness(box, specimen, cloud.surface),
                                 likeness(box, frame.image_box, cloud.surface));
+    const Eigen::Array3d voxels =
+        frame.coarsening * box.sizes().array() / to_vector(mesh.spacing).array();
+    reading.crowded = static_cast<double>(cloud.size()) > (voxels + 1).prod();
     return reading;
   };
-  const Reading declared = rate(as_declared, {});
+  const Reading declared =
+      rate(as_declared, {.unit = "", .order = "", .in_voxels = spec.unit.voxels});
   const auto merit = [](const Reading& reading) {
     return reading.hits * std::pow(reading.likeness + 1e-6, 2);
   };
@@ -146,10 +169,11 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
       other.unit = unit;
       other.deformed = false;
       try {
-        const Reading reading =
-            rate(place_points(other, reordered, frame),
-                 {unit == spec.unit ? "" : fmt::format("in {} (unit = \"{}\")", words, name),
-                  describe_order(order)});
+        const Reading reading = rate(
+            place_points(other, reordered, frame),
+            {.unit = unit == spec.unit ? "" : fmt::format("in {} (unit = \"{}\")", words, name),
+             .order = describe_order(order),
+             .in_voxels = unit.voxels});
         if (merit(reading) > handicap * merit(best)) best = reading;
       } catch (const InputError&) {
         // This order takes the missing coordinate off the surface's normal.
@@ -157,7 +181,7 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
     }
   } while (std::next_permutation(order.begin(), order.end()));
 
-  return weigh_readings(best, declared, as_declared.size(), spec);
+  return weigh_readings(best, declared, as_declared.size(), spec, has_whole_positions(few));
 }
 
 }  // namespace voxfit

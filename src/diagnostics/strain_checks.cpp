@@ -14,17 +14,31 @@ constexpr double most_strain = 0.3;
 /// Poisson's effect has the opposite sign, so this share of the imposed strain on another axis is
 /// not the material's doing.
 constexpr double least_swapped_strain = 0.3;
-// Points in a soft or a stiff part alone may strain between these multiples of the whole.
+/// A sound specimen shows about all of the imposed strain, and one with swapped or reversed axes
+/// less than these shares of it.
+constexpr double most_strain_if_swapped = 0.5;
+constexpr double most_strain_if_reversed = -0.25;
+// The points may stretch between these multiples of the ends' travel, since bending levers them and
+// the ends may be soft.
 constexpr double most_strain_ratio = 8;
 constexpr double least_strain_ratio = 0.02;
+/// Points that span this share of the specimen along each axis do not just see one side of a bend.
+constexpr double least_spanned_share = 0.6;
+/// Points that spread along an axis by less than this share of their widest spread lie on a
+/// surface.
+constexpr double least_spread_share = 0.02;
+/// A body of one material that fills this share of its box strains alike everywhere.
+constexpr double plain_volume_fraction = 0.9;
 
-/// The displacements' gradient in the mesh's frame, and the standard error of each column.
-struct MeanGradient {
-  Eigen::Matrix3d gradient;
+/// The points' mean strain in the mesh's frame, which no rigid turn changes.
+struct MeanStrain {
+  /// Stretches less 1 on the diagonal, and engineering shear strains beside it.
+  Eigen::Matrix3d strain;
+  /// For each axis. Infinite where the points do not tell the strain along it.
   Eigen::Vector3d errors;
 };
 
-MeanGradient mean_gradient(const Cloud& cloud) {
+MeanStrain mean_strain(const Cloud& cloud) {
   const auto centred = [](const Eigen::MatrixXd& columns) -> Eigen::MatrixXd {
     return columns.colwise() - Eigen::VectorXd(columns.rowwise().mean());
   };
@@ -36,10 +50,36 @@ MeanGradient mean_gradient(const Cloud& cloud) {
   const Eigen::MatrixXd gradient = dense::times(dense::times_transposed(u, x), inverse);
   const double scatter =
       (u - dense::times(gradient, x)).norm() / std::sqrt(static_cast<double>(cloud.values.size()));
-  return {gradient, scatter * inverse.diagonal().cwiseSqrt()};
+
+  const Eigen::MatrixXd deformation = gradient + Eigen::MatrixXd::Identity(3, 3);
+  MeanStrain mean{dense::transposed_times(deformation, deformation), {}};
+  const double widest = std::sqrt(moments.diagonal().maxCoeff());
+  for (Index axis = 0; axis < 3; ++axis) {
+    mean.strain(axis, axis) = std::sqrt(mean.strain(axis, axis)) - 1;
+    const double spread = 1 / std::sqrt(inverse(axis, axis));
+    mean.errors(axis) = spread > least_spread_share * widest ? scatter / spread : HUGE_VAL;
+  }
+  return mean;
 }
 
-/// The strain that two opposite faces impose along their axis, where there are just those.
+/// Whether the points' mean strain must be about that of the whole specimen. It need not be where
+/// they lie in one part or one material of a specimen that is not uniform.
+bool stand_for_the_whole(const Cloud& cloud, const Specimen& specimen) {
+  if (specimen.phases.size() == 1 &&
+      specimen.volume_fraction(specimen.elements) > plain_volume_fraction)
+    return true;
+  const Eigen::Vector3d spanned = box_of(cloud.positions).sizes();
+  if ((spanned - least_spanned_share * specimen.box.sizes()).minCoeff() < 0) return false;
+  std::vector<bool> seen(specimen.materials.size());
+  const Locator locator(specimen.mesh, cloud.surface);
+  for (const auto& point : cloud.positions.colwise()) {
+    if (const auto location = locator(point)) seen[specimen.material_of(location->element)] = true;
+    if (std::ranges::count(seen, false) == 0) return true;
+  }
+  return false;
+}
+
+/// The strain that two whole opposite faces impose along their axis, where there are just those.
 std::optional<std::pair<Index, double>> imposed_strain(const LoadSpec& load,
                                                        const std::vector<fem::Boundary>& boundaries,
                                                        const fem::Mesh& mesh) {
@@ -51,6 +91,7 @@ std::optional<std::pair<Index, double>> imposed_strain(const LoadSpec& load,
   if (!first.face || !second.face || first.face->axis != second.face->axis ||
       first.face->upper == second.face->upper)
     return std::nullopt;
+  if (first.box || second.box || first.is_platen() || second.is_platen()) return std::nullopt;
   const Index axis = first.face->axis;
   if (!first.displacement[axis] || !second.displacement[axis]) return std::nullopt;
   const double stretch =
@@ -69,37 +110,43 @@ std::optional<std::pair<Index, double>> imposed_strain(const LoadSpec& load,
 void check_mean_strain(const Experiment& experiment, const Cloud& cloud, Warnings& warnings) {
   if (cloud.size() < fewest_strain_points) return;
   const std::string file = experiment.spec.measured.value().file.string();
-  const auto [gradient, errors] = mean_gradient(cloud);
+  const auto [measured, errors] = mean_strain(cloud);
   Index most = 0;
-  if ((gradient.diagonal().cwiseAbs() - strain_errors * errors).maxCoeff(&most) > most_strain) {
-    return warn(warnings, code::large_strain,
-                "{}: its mean strain in {} is {:.3g}, far too much for linear elasticity; the "
-                "displacements "
-                "likely have a smaller unit than the positions: see 'displacement_unit'",
-                file, column_keys[most], gradient(most, most));
+  if ((measured.diagonal().cwiseAbs() - strain_errors * errors).maxCoeff(&most) > most_strain) {
+    return warn(
+        warnings, code::large_strain,
+        "{}: its mean strain in {} is {:.3g}, far too much for linear elasticity; the "
+        "displacements likely have a smaller unit than the positions: see 'displacement_unit'",
+        file, column_keys[most], measured(most, most));
   }
   const auto imposed = imposed_strain(experiment.spec, experiment.boundaries, experiment.mesh());
   if (!imposed || !cloud.covers(imposed->first)) return;
   const auto [axis, strain] = *imposed;
   // From here on, strains are in units of the imposed one.
-  const double own = gradient(axis, axis) / strain;
+  const double own = measured(axis, axis) / strain;
   const double margin = strain_errors * errors(axis) / std::abs(strain);
   const std::string compared =
       fmt::format("{}: its mean strain in {} is {:.3g}, and the boundaries impose {:.3g}", file,
-                  column_keys[axis], gradient(axis, axis), strain);
+                  column_keys[axis], measured(axis, axis), strain);
+  const Specimen& specimen = *experiment.specimen;
+  const bool whole = stand_for_the_whole(cloud, specimen);
   for (const Index other : fem::Side{axis, true}.other_axes()) {
-    const double normal = gradient(other, other) / strain;
-    const double shear = std::abs((gradient(other, axis) + gradient(axis, other)) / strain);
+    const double normal = measured(other, other) / strain;
+    const double shear = std::abs(measured(other, axis) / strain);
     const double rival =
         std::max(normal, shear) - margin - strain_errors * errors(other) / std::abs(strain);
-    if (rival > least_swapped_strain && rival > 2 * own)
+    if (whole && own < most_strain_if_swapped && rival > least_swapped_strain && rival > 2 * own)
       return warn(warnings, code::swapped_axes, "{}; {} and {} are likely swapped", compared,
                   column_keys[axis], column_keys[other]);
   }
-  if (own < -margin) {
+  // A soft part may take up all of the travel, but no more.
+  const double length = box_of(cloud.positions).sizes()(axis) / specimen.box.sizes()(axis);
+  const double least_travel = (std::abs(own) - margin) * (whole ? 1 : length);
+  if (whole && own + margin < most_strain_if_reversed) {
     warn(warnings, code::reversed_axis, "{}; the axis is likely reversed, or the two scans swapped",
          compared);
-  } else if (own - margin > most_strain_ratio || own + margin < least_strain_ratio) {
+  } else if (least_travel > most_strain_ratio ||
+             (whole && std::abs(own) + margin < least_strain_ratio)) {
     warn(warnings, code::strain_scale,
          "{}; check the unit of the displacements, and that image.spacing is in mm", compared);
   }

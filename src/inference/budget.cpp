@@ -3,12 +3,9 @@
 #include "fem/dense/algebra.hpp"
 
 namespace voxfit {
-namespace {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-
-}  // namespace
 
 Budget::Part Budget::largest(Index row) const {
   Index part = 0;

@@ -49,10 +49,16 @@ Covariance covariance_at(const Problem& problem, Linearisations loads,
         correlation.reach <= reach_in_windows * experiment.spec.measured->window ||
         correlation.neighbours < least_structure || misfit.level < least_level;
     correlations[load.load] = {correlation.neighbours, correlation.reach, !explained};
-    reported += correlation.covariance;
-    if (explained) expected += correlation.covariance;
+    // Residuals below a given sigma add only in proportion to their own variance.
+    const double variance =
+        experiment.spec.measured->sigma
+            ? std::min(1.0, load.residuals.head(values).squaredNorm() / static_cast<double>(values))
+            : 1;
+    reported += variance * correlation.covariance;
+    if (explained) expected += variance * correlation.covariance;
   }
-  return {root, widened(root, expected), widened(root, reported), correlations};
+  return {root, widened(root, expected), widened(root, reported), correlations,
+          widened(root, from_boundaries).rowwise().norm().array() / root.rowwise().norm().array()};
 }
 
 }  // namespace voxfit

@@ -21,6 +21,8 @@ struct Covariance {
   Eigen::MatrixXd expected;                    ///< with what windows and measured boundaries add
   Eigen::MatrixXd reported;                    ///< with any structure in the residuals too
   std::vector<ResidualCorrelation> residuals;  ///< for each load
+  /// For each gene, the factor by which measured boundaries alone widen its error.
+  Eigen::ArrayXd boundary_widening;
 };
 
 /// `from_boundaries` is ModelErrors::measured_ends.

@@ -32,6 +32,17 @@ Estimate estimate_at(const Parameter& parameter, const Genes& genes, double gene
           .identifiable = error <= loosest_error};
 }
 
+double large_change_at(const Parameter& parameter, double value) {
+  return parameter.is_modulus() ? value
+                                : (parameter.map.high - parameter.map.low) / parameter.span();
+}
+
+Difference difference_of(const Parameter& parameter, const Estimate& a, const Estimate& b) {
+  return {std::abs(parameter.gene_of(a.value) - parameter.gene_of(b.value)) * parameter.span(),
+          std::hypot(a.std / large_change_at(parameter, a.value),
+                     b.std / large_change_at(parameter, b.value))};
+}
+
 Estimates estimates_at(const Parameters& parameters, const Genes& genes,
                        const Eigen::MatrixXd& root, bool polished) {
   // Evolution alone approaches a bound without landing on it.

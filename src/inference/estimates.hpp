@@ -22,6 +22,17 @@ struct Estimates {
 
 Estimate estimate_at(const Parameter& parameter, const Genes& genes, double gene_error);
 
+/// What counts as a large change of a parameter that has this value, in its own unit.
+double large_change_at(const Parameter& parameter, double value);
+
+/// Between two independent estimates of a parameter, in large changes.
+struct Difference {
+  double size;
+  double error;
+};
+
+Difference difference_of(const Parameter& parameter, const Estimate& a, const Estimate& b);
+
 /// `root` is that of the genes' covariance. Without the polish, a value near a bound counts as on
 /// it.
 Estimates estimates_at(const Parameters& parameters, const Genes& genes,

@@ -1,12 +1,14 @@
 #include "src/inference/halves.hpp"
 
 #include "src/base/statistics.hpp"
-#include "src/optimise/polish.hpp"
 
 namespace voxfit {
 namespace {
 
 constexpr Eigen::Index fewest_in_a_half = 10;
+/// In standard errors of their difference. A fit compares up to hundreds of pairs of halves, and
+/// noise alone should set none of them this far apart.
+constexpr double most_half_errors = 4.5;
 
 /// In the mesh's frame.
 struct Plane {
@@ -14,9 +16,9 @@ struct Plane {
   double cut;
 };
 
-struct Half {
-  Genes genes;
-  Eigen::VectorXd errors;  ///< of the genes, for independent noise
+struct Half : Refit {
+  /// At the whole's optimum and with its sigma, so that they compare with its errors.
+  Eigen::VectorXd errors_beside_whole;
 };
 
 Eigen::Matrix3Xd all_points(const Problem& problem) {
@@ -29,35 +31,18 @@ Eigen::Matrix3Xd all_points(const Problem& problem) {
   return points;
 }
 
-Linearisation on_one_side(const Problem& problem, Linearisations loads, const Plane& plane,
-                          bool upper) {
-  for (LoadLinearisation& load : loads) {
-    const Cloud& used = problem.experiments[load.load].observation->points();
-    Eigen::VectorXd kept = Eigen::VectorXd::Ones(load.residuals.size());
-    for (Eigen::Index i = 0; i < used.values.size(); ++i) {
+std::optional<Half> refit_half(Refitter& refitter, const Plane& plane, bool upper) {
+  Selection selection;
+  for (const Index load : refitter.problem().measured()) {
+    const Cloud& used = refitter.problem().experiments[load].observation->points();
+    Eigen::VectorXd& kept = selection[load] = Eigen::VectorXd::Ones(used.values.size());
+    for (Eigen::Index i = 0; i < kept.size(); ++i) {
       if ((used.positions(plane.axis, i / used.values.rows()) >= plane.cut) != upper) kept(i) = 0;
     }
-    load.residuals.array() *= kept.array();
-    load.jacobian.array().colwise() *= kept.array();
-    load.nuisance.array().colwise() *= kept.array();
-    load.eliminate_nuisance();
   }
-  return condense(loads);
-}
-
-Half refit_half(const Problem& problem, const SupportFit& supports, Genes genes, const Plane& plane,
-                bool upper) {
-  Eigen::VectorXd errors;
-  for (int step = 0; step < 6; ++step) {
-    const Linearisation misfit = on_one_side(problem, supports.linearise(genes), plane, upper);
-    const Genes move = polish(misfit, genes) - genes;
-    if (step == 0) errors = covariance_root(problem.parameters.spans(), misfit).rowwise().norm();
-    const double longest = move.cwiseProduct(problem.parameters.spans()).lpNorm<Eigen::Infinity>();
-    genes += move / std::max(longest, 1.0);
-    // What is left after so short a step is of second order.
-    if (longest < 0.03) break;
-  }
-  return {genes, errors};
+  const std::optional<Refit> refit = refitter.fit(selection);
+  if (!refit) return std::nullopt;
+  return Half{*refit, refitter.errors_at_optimum(selection)};
 }
 
 Halves compare(const Problem& problem, const Plane& plane, const Half& lower, const Half& upper,
@@ -72,21 +57,24 @@ Halves compare(const Problem& problem, const Plane& plane, const Half& lower, co
         estimate_at(problem.parameters[j], lower.genes, widening * lower.errors(j)));
     halves.sides[1].push_back(
         estimate_at(problem.parameters[j], upper.genes, widening * upper.errors(j)));
-    const double larger = std::max(lower.errors(j), upper.errors(j));
+    const double larger = std::max(lower.errors_beside_whole(j), upper.errors_beside_whole(j));
     // A half that hardly sees a material has no say in it.
     if (!halves.sides[0][j].identifiable || !halves.sides[1][j].identifiable || larger > 10 * whole)
       continue;
     // Nor has either where only the forces fix it, which both halves share.
     if (larger < (1 + 1e-4) * whole) continue;
     halves.comparable.push_back(j);
+    const auto [size, error] =
+        difference_of(problem.parameters[j], halves.sides[0][j], halves.sides[1][j]);
+    if (size > most_half_errors * error) halves.differing.push_back(j);
   }
   return halves;
 }
 
 }  // namespace
 
-std::vector<Halves> refit_halves(const Problem& problem, const SupportFit& supports,
-                                 const Genes& optimum, const Covariance& covariance) {
+std::vector<Halves> refit_halves(Refitter& refitter, const Covariance& covariance) {
+  const Problem& problem = refitter.problem();
   const Eigen::Matrix3Xd points = all_points(problem);
   std::vector<Halves> all;
   if (points.cols() < 2 * fewest_in_a_half) return all;
@@ -98,18 +86,24 @@ std::vector<Halves> refit_halves(const Problem& problem, const SupportFit& suppo
     if (sizes(axis) < 0.05 * sizes.maxCoeff() ||
         lower < std::max(fewest_in_a_half, points.cols() / 4))
       continue;
-    all.push_back(compare(problem, plane, refit_half(problem, supports, optimum, plane, false),
-                          refit_half(problem, supports, optimum, plane, true), covariance));
+    const std::optional<Half> below = refit_half(refitter, plane, false);
+    const std::optional<Half> above = below ? refit_half(refitter, plane, true) : std::nullopt;
+    if (above) all.push_back(compare(problem, plane, *below, *above, covariance));
   }
   return all;
 }
 
-void add_spreads(const std::vector<Halves>& all, Estimates& estimates) {
+void add_spreads(const Parameters& parameters, const std::vector<Halves>& all,
+                 Estimates& estimates) {
   for (const Halves& halves : all) {
     for (const Index j : halves.comparable) {
-      std::optional<double>& spread = estimates.parameters[j].spread;
-      spread = std::max(spread.value_or(0),
-                        std::abs(halves.sides[0][j].value - halves.sides[1][j].value) / 2);
+      Estimate& estimate = estimates.parameters[j];
+      const double spread = std::abs(halves.sides[0][j].value - halves.sides[1][j].value) / 2;
+      estimate.spread = std::max(estimate.spread.value_or(0), spread);
+      // The spread is held to the limit of `std`, and to twice that where noise may explain it.
+      const double limit = (std::ranges::count(halves.differing, j) > 0 ? 1 : 2) * loosest_error;
+      if (spread > limit * large_change_at(parameters[j], estimate.value))
+        estimate.identifiable = false;
     }
   }
 }

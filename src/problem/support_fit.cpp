@@ -82,7 +82,7 @@ double SupportFit::refit(Genes& genes) {
 /// Returns whether they gained enough for others to be worth trying.
 bool SupportFit::add_residual_modes(Genes& genes) {
   const Linearisation before = reduced_->least_squares()(genes, false);
-  for (const LoadLinearisation& load : linearise(genes)) {
+  for (const LoadLinearisation& load : reduced_->linearise_loads(genes)) {
     if (!problem_->experiments[load.load].supports.empty())
       add_mode(load.load, gradients(load, load.residuals, genes), genes);
   }
@@ -92,7 +92,7 @@ bool SupportFit::add_residual_modes(Genes& genes) {
 
 /// The same.
 bool SupportFit::add_parameter_modes(Genes& genes) {
-  Linearisations all = linearise(genes);
+  Linearisations all = reduced_->linearise_loads(genes);
   for (LoadLinearisation& load : all) load.eliminate_nuisance();
   const MatrixXd root = covariance_root(reduced_->spans(), condense(all));
 

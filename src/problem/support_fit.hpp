@@ -18,7 +18,6 @@ class SupportFit {
 
   /// Whether no load has a measured boundary.
   bool empty() const;
-  Linearisations linearise(const Genes& genes) const { return reduced_->linearise_loads(genes); }
 
   /// Adds the modes that matter most near `genes`, and returns the best genes with them.
   Genes add_modes(Genes genes);

@@ -87,9 +87,9 @@ class OffsetFit {
     double squares;        ///< with the genes at their best for these amounts
   };
 
-  OffsetFit(const ReducedProblem& reduced, const SupportFit& supports, const BestFit& best,
+  OffsetFit(const ReducedProblem& reduced, const BestFit& best,
             const std::vector<CameraOffset>& cameras)
-      : reduced_(&reduced), best_(&best), cameras_(&cameras), loads_(supports.linearise(best.genes)) {}
+      : reduced_(&reduced), best_(&best), cameras_(&cameras), loads_(reduced.linearise_loads(best.genes)) {}
 
   /// The derivatives of a camera's residuals, by secants over a voxel on either side, which smooth
   /// the steps between elements.
@@ -263,7 +263,7 @@ BestFit find_aligned_fit(ReducedProblem& reduced, SupportFit& supports, const Se
     best.evaluations = evaluations += best.evaluations;
     bool moved = false;
     if (best.found() && !cameras.empty()) {
-      const VectorXd wanted = estimate_offsets({reduced, supports, best, cameras}, cameras);
+      const VectorXd wanted = estimate_offsets({reduced, best, cameras}, cameras);
       for (Index c = 0; c < cameras.size(); ++c) {
         CameraOffset& camera = cameras[c];
         const Vector3d amounts = wanted.segment<3>(3 * c);

@@ -3,6 +3,7 @@
 #include "src/base/errors.hpp"
 #include "src/diagnostics/convergence_checks.hpp"
 #include "src/diagnostics/estimate_checks.hpp"
+#include "src/diagnostics/load_checks.hpp"
 #include "src/diagnostics/misfit_checks.hpp"
 #include "src/diagnostics/rivals.hpp"
 #include "src/studies/best_fit.hpp"
@@ -35,14 +36,27 @@ void estimate_errors(const ReducedProblem& reduced, const SupportFit& supports, 
   static_cast<Estimates&>(result) =
       estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.search.polish);
   result.budget = budget_at(problem, loads, best.genes, result, errors);
-  result.halves = refit_halves(problem, supports, best.genes, result.covariance);
-  add_spreads(result.halves, result);
 }
 
-void diagnose(const Problem& problem, FitResult& result) {
-  check_misfit(problem.experiments, result, result.covariance, result.warnings);
-  check_estimates(problem, result.optimum, result, result.covariance, result.warnings);
-  check_halves(result.halves, result.warnings);
+void refit_parts(ReducedProblem& reduced, FitResult& result) {
+  Refitter refitter(reduced, result.optimum, result);
+  result.halves = refit_halves(refitter, result.covariance);
+  add_spreads(reduced.problem().parameters, result.halves, result);
+  result.load_fits = refit_loads(refitter, result.covariance);
+}
+
+/// Returns whether the model clearly explains all points.
+bool diagnose(const Problem& problem, FitResult& result) {
+  Warnings& warnings = result.warnings;
+  const Yardstick yardstick(problem.parameters, result, result.budget);
+  const std::vector<Index> blameless =
+      check_loads(problem, result, result.load_fits, yardstick, warnings);
+  const bool explained =
+      check_misfit(problem.experiments, result, result.covariance, yardstick, blameless, warnings);
+  check_laws(*problem.specimen, result.materials, warnings);
+  check_estimates(problem, result.optimum, result, result.covariance, warnings);
+  check_halves(problem.parameters, result.halves, yardstick, warnings);
+  return explained;
 }
 
 /// Other basins, the posterior and the Pareto front, which need solves far from the optimum.
@@ -97,14 +111,16 @@ FitResult fit(const Analysis& analysis, kernels::Device& device, const Job& job)
   BestFit best = find_aligned_fit(reduced, supports, spec, result.cameras, result);
   post_process(full, best, result);
   estimate_errors(reduced, supports, best, analysis.spec, result);
+  refit_parts(reduced, result);
   // A search that ran out of time would have its faults blamed on the data.
-  if (!best.out_of_time) diagnose(full.problem(), result);
+  const bool explained = !best.out_of_time && diagnose(full.problem(), result);
   if (best.found()) result.landscape = survey_landscape(reduced, best.genes, result);
   if (result.converged) explore_ranges(reduced, spec, result);
   check_solves(full.problem(), result, result);
 
   result.add_work(full);
   result.conclude(analysis, full);
+  if (explained && result.converged) withdraw_mix_ups(result.warnings);
   result.seconds.solve = watch.lap();
   return result;
 }

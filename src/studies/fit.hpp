@@ -4,6 +4,7 @@
 #include "src/inference/budget.hpp"
 #include "src/inference/halves.hpp"
 #include "src/inference/landscape.hpp"
+#include "src/inference/load_fits.hpp"
 #include "src/inference/posterior.hpp"
 #include "src/studies/cameras.hpp"
 #include "src/studies/record.hpp"
@@ -18,6 +19,7 @@ struct FitResult : Record, Solution, Estimates {
   Budget budget;
   std::vector<CameraOffset> cameras;
   std::vector<Halves> halves;
+  std::vector<LoadFit> load_fits;
   std::vector<MisfitSection> landscape;
   std::optional<Posterior> posterior;
   /// With the chi2 of each load that has measurements as its objectives.

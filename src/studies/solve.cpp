@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "src/diagnostics/convergence_checks.hpp"
+#include "src/diagnostics/estimate_checks.hpp"
 #include "src/job/scheduler.hpp"
 #include "src/problem/enrichment.hpp"
 
@@ -60,6 +61,7 @@ SolveResult solve(const Analysis& analysis, const std::vector<Material>& materia
     if (experiments[load].spec.time)
       result.loads[load] = solvers[0].integrate_in_time(load, materials, observe);
   }
+  check_laws(*analysis.problem.specimen, materials, result.warnings);
   check_solves(analysis.problem, result, result);
   for (const FullProblem& solver : solvers) result.add_work(solver);
   result.conclude(analysis, solvers[0]);

@@ -94,6 +94,14 @@ void add_halves(const Halves& halves, Json& json) {
   }
 }
 
+void add_load_fit(const Problem& problem, const LoadFit& fit, Json& json) {
+  Json& own = json["loads"][problem.experiments[fit.load].name()]["parameters"] = Json::object();
+  for (const Estimate& estimate : fit.parameters) {
+    if (estimate.identifiable)
+      own[estimate.name] = {{"value", estimate.value}, {"std", estimate.std}};
+  }
+}
+
 void add_posterior(const Problem& problem, const Posterior& posterior, Json& json) {
   for (Index j = 0; j < posterior.marginals.size(); ++j) {
     const Marginal& marginal = posterior.marginals[j];
@@ -186,6 +194,7 @@ void add_fit(const Problem& problem, const FitResult& fit, Json& json) {
     const Experiment& load = problem.experiments[camera.load];
     json["loads"][load.name()]["camera_offset"] = describe_offset(load, camera);
   }
+  for (const LoadFit& own : fit.load_fits) add_load_fit(problem, own, json);
   for (Index l = 0; l < fit.loads.size(); ++l) {
     const double correlation = fit.covariance.residuals[l].neighbours;
     if (correlation > 0)

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "src/write/point_results.hpp"
-
 #include <algorithm>
+
+#include "src/write/point_results.hpp"
 
 namespace voxfit {
 namespace {
@@ -13,13 +13,16 @@ constexpr Index least_name_width = 18;
 /// A smaller part of a total error changes none of its digits.
 constexpr double least_listed_share = 0.02;
 
+/// Two digits of the error, and the value to match.
+int decimals_for(double error) {
+  if (!std::isfinite(error) || error <= 0) return 3;
+  return std::clamp(1 - static_cast<int>(std::floor(std::log10(error))), 0, 12);
+}
+
 /// Without a `total`, the error to quote is `std`.
 std::string summarise(const Estimate& estimate, std::optional<double> total, Index width,
                       const std::map<std::string, double>& known) {
-  // Two digits of the smaller error, and the value to match.
-  const bool finite = std::isfinite(estimate.std) && estimate.std > 0;
-  const int decimals =
-      finite ? std::clamp(1 - static_cast<int>(std::floor(std::log10(estimate.std))), 0, 12) : 3;
+  const int decimals = decimals_for(estimate.std);
   const auto column = [&](std::optional<double> error) {
     return error ? fmt::format(" {:>10.{}f}", *error, decimals) : std::string(11, ' ');
   };
@@ -183,6 +186,19 @@ std::string summarise(const Parameters& parameters, const FitResult& fit,
   return text;
 }
 
+std::string summarise(const Problem& problem, const LoadFit& fit) {
+  std::vector<std::string> parts;
+  for (const Estimate& estimate : fit.parameters) {
+    if (!estimate.identifiable) continue;
+    const int decimals = decimals_for(estimate.std);
+    parts.push_back(fmt::format("{} = {:.{}f} +- {:.{}f}", estimate.name, estimate.value, decimals,
+                                estimate.std, decimals));
+  }
+  if (parts.empty()) parts.emplace_back("fixes no parameter");
+  return fmt::format("{} alone: {}\n", problem.experiments[fit.load].name(),
+                     fmt::join(parts, ", "));
+}
+
 }  // namespace
 
 std::string summarise(const Findings& findings, const std::map<std::string, double>& known) {
@@ -190,8 +206,11 @@ std::string summarise(const Findings& findings, const std::map<std::string, doub
   const Solution& solution = findings.solution();
   const Record& result = findings.record();
   std::string text;
-  if (const FitResult* fit = findings.fit()) text += summarise(problem.parameters, *fit, known);
-  if (const FitResult* fit = findings.fit()) text += summarise_offsets(problem, fit->cameras);
+  if (const FitResult* fit = findings.fit()) {
+    text += summarise(problem.parameters, *fit, known);
+    for (const LoadFit& own : fit->load_fits) text += summarise(problem, own);
+    text += summarise_offsets(problem, fit->cameras);
+  }
   if (const SweepResult* sweep = findings.sweep()) text += summarise(problem, *sweep);
   for (Index l = 0; l < solution.loads.size(); ++l)
     text += summarise(problem.experiments[l], solution.loads[l]);

@@ -72,6 +72,14 @@ class Result(Diagnosed):
         }
         """The columns of each CSV file, by its name without ".csv"."""
 
+    @property
+    def load_parameters(self) -> dict[str, dict[str, Estimate]]:
+        """With several measured loads: by load, the parameters that it fixes alone."""
+        loads = self.data.get("loads", {})
+        return {
+            name: _estimates(own["parameters"]) for name, own in loads.items() if "parameters" in own
+        }
+
     def __repr__(self) -> str:
         return self.summary.rstrip()
 

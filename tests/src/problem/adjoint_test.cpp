@@ -19,16 +19,18 @@ Eigen::VectorXd gradient_by_adjoint(const Analysis& analysis, kernels::Device& d
   ReducedProblem reduced(full);
   BasisEnrichment(reduced).solve(wrong_genes(), Effort::exact);
   reduced.reweigh(wrong_genes());
-  SupportFit supports(reduced);
-  const LoadLinearisation load = supports.linearise(wrong_genes())[0];
-  return supports.adjoint_gradient(load, load.residuals, wrong_genes());
+  const LoadLinearisation load = reduced.linearise_loads(wrong_genes())[0];
+  return SupportFit(reduced).beyond_modes(
+      0, solve_adjoint(reduced, load, load.residuals, wrong_genes(), 3e-3));
 }
 
 /// From a full solve, after the boundaries have been moved by that error.
 double chi2_after(const Analysis& analysis, const Eigen::VectorXd& error, kernels::Device& device) {
   const Problem& problem = analysis.problem;
   FullProblem full(problem, device);
-  full.move_supports(0, problem.experiments[0].supports.error(error));
+  const Experiment& load = problem.experiments[0];
+  const std::vector<double>& held = load.loading.whole_held().values;
+  full.prescribe(0, Eigen::VectorXd::Map(held.data(), std::ssize(held)) + load.supports.error(error));
   return full.post_process(0, problem.parameters.materials(wrong_genes())).misfit.chi2;
 }
 

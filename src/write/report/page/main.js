@@ -10,11 +10,13 @@ import {provenance} from './provenance.js';
 import {certainty, search} from './search.js';
 import {slices} from './slices.js';
 import {specimen} from './specimen.js';
+import {steps} from './steps.js';
 import {surface} from './surface.js';
 import {sweep} from './sweep.js';
 
 const parts = [
   ['Sweep', sweep],
+  ['Each load alone', steps],
   ['Specimen', specimen],
   ['Surface', surface],
   ['Time histories', histories],

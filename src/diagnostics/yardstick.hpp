@@ -1,0 +1,38 @@
+// Whether a fault is large enough to tell a user of.
+//
+// A mesh of voxels is never the specimen itself, so precise points show some misfit beyond their
+// noise in every fit. That is worth a warning where the total error does not cover it, and in any
+// case where it is large.
+#pragma once
+
+#include "src/inference/budget.hpp"
+#include "src/inference/estimates.hpp"
+
+namespace voxfit {
+
+/// Sizes are in large changes (see Parameter::span), and so relative for a modulus.
+struct Limits {
+  double negligible;  ///< what never matters
+  double large;       ///< what always does
+};
+
+class Yardstick {
+ public:
+  Yardstick(const Parameters& parameters, const Estimates& estimates, const Budget& budget);
+
+  /// Whether it matters that a parameter moves by so much.
+  bool matters(Index parameter, double change, Limits limits) const;
+  /// Whether it matters that displacements or forces are off by this share, which could bias the
+  /// moduli by as much.
+  bool matters(double share, Limits limits) const;
+  /// Whether some total error would be noticeably larger with this multiple of the noise.
+  bool feels_noise(double factor) const;
+
+ private:
+  Eigen::VectorXd totals_;
+  std::vector<bool> is_modulus_;
+  double best_modulus_ = HUGE_VAL;  ///< the least total error of a modulus
+  double noise_share_ = 0;          ///< the largest that noise has of a total error
+};
+
+}  // namespace voxfit
