@@ -95,7 +95,8 @@ void warn_of_idle_keys(const Entry& entry, const MeasuredSpec& measured, Case& s
     warn(spec.warnings, code::ignored_key, "{}: 'window_fit' is ignored without a 'window'",
          entry.where());
   }
-  if (entry.find("fit_offset") && measured.fit_offset && (!measured.surface || measured.window > 0)) {
+  if (entry.find("fit_offset") && measured.fit_offset &&
+      (!measured.surface || measured.window > 0)) {
     warn(spec.warnings, code::ignored_key,
          "{}: 'fit_offset' is ignored, since it is for points on a 'surface', without a 'window'",
          entry.where());

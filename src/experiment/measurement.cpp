@@ -47,7 +47,8 @@ Cloud without_zeros(const Cloud& cloud, const std::vector<fem::Boundary>& bounda
 }
 
 /// Whether a point that misses the voxels may still be of the part that is modelled. What the crop
-/// leaves out is not, and nor is a camera's point beyond the image, whose subset is mostly background.
+/// leaves out is not, and nor is a camera's point beyond the image, whose subset is mostly
+/// background.
 bool may_extrapolate(Eigen::Vector3d point, const Cloud& cloud, const Frame& frame) {
   if (cloud.surface) point(cloud.surface->axis) = frame.crop_box.center()(cloud.surface->axis);
   return frame.crop_box.contains(point) || (!cloud.surface && !frame.image_box.contains(point));
@@ -135,7 +136,8 @@ Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
 
   const bool windowed = spec.window > to_vector(mesh.spacing).minCoeff();
   if (cloud.surface && !windowed && spec.fit_offset)
-    measurement.view = std::make_shared<const CameraView>(CameraView{cloud, skin_of(mesh, *cloud.surface)});
+    measurement.view =
+        std::make_shared<const CameraView>(CameraView{cloud, skin_of(mesh, *cloud.surface)});
   std::vector<Index> inside;
   if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, frame, measurement);
   Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;

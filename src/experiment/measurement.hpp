@@ -30,8 +30,8 @@ struct Measurement {
   Dropped dropped;
   /// Valid points in the part of the image that the crop leaves out.
   Cloud beyond_crop;
-  Cloud missed;        ///< those that were dropped as outside
-  std::string extent;  ///< of all valid points, in words
+  Cloud missed;            ///< those that were dropped as outside
+  std::string extent;      ///< of all valid points, in words
   Index extrapolated = 0;  ///< of the used points, those just outside the voxels
   /// For each used point, its noise over sigma. Empty where all are alike.
   Eigen::VectorXd noise_factors;

@@ -86,7 +86,8 @@ Cloud Cloud::subset(const std::vector<Index>& points) const {
 
 Cloud Cloud::moved(const Eigen::Isometry3d& motion) const {
   return {components, dense::times(motion.linear(), directions),
-          dense::times(motion.linear(), positions).colwise() + motion.translation(), values, surface};
+          dense::times(motion.linear(), positions).colwise() + motion.translation(), values,
+          surface};
 }
 
 Cloud place_points(const MeasuredSpec& spec, const Table& table, const Frame& frame) {

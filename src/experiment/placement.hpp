@@ -41,7 +41,8 @@ class Locator {
   }
   /// For a point that the above misses: extrapolates, if it is just outside.
   std::optional<fem::Location> near(const Eigen::Vector3d& point) const {
-    return surface_ ? surface_->locate_near(to_point(point)) : locate_near(*solid_, to_point(point));
+    return surface_ ? surface_->locate_near(to_point(point))
+                    : locate_near(*solid_, to_point(point));
   }
 
  private:

@@ -15,7 +15,8 @@ using Eigen::VectorXd;
 /// A gradient takes four of each component's values, and sigma is then known to a seventh.
 constexpr Index fewest_repeat_points = 30;
 constexpr Index fewest_in_a_layer = 10;
-/// In standard errors. Chance passes this once in a thousand tables, over all parts that are tested.
+/// In standard errors. Chance passes this once in a thousand tables, over all parts that are
+/// tested.
 constexpr double systematic_errors = 4;
 /// In sigmas: a point beyond this is wild, and weighs ever less.
 constexpr double wild_repeat_errors = 4.5;
@@ -115,7 +116,8 @@ Decomposition decompose(const Repeat& repeat, std::vector<LayerOffsets> layers,
   parts.rest.colwise() -= VectorXd(parts.rest * weights / weights.sum());
 
   for (LayerOffsets& own : layers) {
-    VectorXd& sums = parts.layer_weights.emplace_back(VectorXd::Constant(own.places.size(), 1e-100));
+    VectorXd& sums =
+        parts.layer_weights.emplace_back(VectorXd::Constant(own.places.size(), 1e-100));
     for (Index p = 0; p < cloud.size(); ++p) {
       const Index layer = own.nearest(cloud.positions(own.axis, p));
       own.offsets.col(layer) += weights(p) * parts.rest.col(p);
@@ -156,14 +158,14 @@ Decomposition decompose_robustly(const Repeat& repeat) {
   return parts;
 }
 
-/// How many points share their noise, and so how many times the variance of a mean over many exceeds
-/// that for independent ones. It is the larger of what the windows' overlap predicts and what the
-/// means of blocks show.
+/// How many points share their noise, and so how many times the variance of a mean over many
+/// exceeds that for independent ones. It is the larger of what the windows' overlap predicts and
+/// what the means of blocks show.
 double points_sharing_noise(const Repeat& repeat, const Decomposition& parts, double window) {
   const Eigen::AlignedBox3d box = box_of(repeat.cloud.positions);
   const auto count = static_cast<double>(repeat.cloud.size());
-  const double across = std::floor(
-      std::pow(std::min(most_noise_blocks, count / 3), 1 / repeat.dimensions()) + 1e-6);
+  const double across =
+      std::floor(std::pow(std::min(most_noise_blocks, count / 3), 1 / repeat.dimensions()) + 1e-6);
   double overlapping = count;
   Eigen::ArrayXd blocks = Eigen::ArrayXd::Zero(repeat.cloud.size());
   for (const Index axis : repeat.axes) {
@@ -185,7 +187,8 @@ double points_sharing_noise(const Repeat& repeat, const Decomposition& parts, do
 }
 
 void keep_significant_strains(const Repeat& repeat, double sharing, Decomposition& parts) {
-  const Eigen::Vector3d by_axis = repeat.cloud.directions.cwiseAbs2() * parts.noise.random.cwiseAbs2();
+  const Eigen::Vector3d by_axis =
+      repeat.cloud.directions.cwiseAbs2() * parts.noise.random.cwiseAbs2();
   const Eigen::Matrix3d variances = sharing * by_axis * parts.gradient_variances.transpose();
   const Eigen::Array33d errors = (variances + variances.transpose()).cwiseSqrt() / 2;
   // An entry of the diagonal is one estimate, and not the mean of two.
@@ -214,7 +217,8 @@ void keep_significant_layers(const Repeat& repeat, double sharing, Decomposition
 }  // namespace
 
 Index LayerOffsets::nearest(double place) const {
-  const Index above = std::lower_bound(places.begin() + 1, places.end() - 1, place) - places.begin();
+  const Index above =
+      std::lower_bound(places.begin() + 1, places.end() - 1, place) - places.begin();
   return place - places(above - 1) < places(above) - place ? above - 1 : above;
 }
 

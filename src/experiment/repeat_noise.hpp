@@ -1,7 +1,7 @@
 // What a table that was measured without load tells of the measurement's errors.
 //
-// Without its rigid motion, the table is taken as the sum of a false strain, offsets of whole layers
-// of points, and random noise. The first two do not average out over the points.
+// Without its rigid motion, the table is taken as the sum of a false strain, offsets of whole
+// layers of points, and random noise. The first two do not average out over the points.
 #pragma once
 
 #include "src/experiment/observation.hpp"
@@ -38,8 +38,8 @@ struct RepeatNoise {
 void take_noise_from(const Table& table, const Specimen& specimen, MeasuredSpec& spec,
                      Measurement& measurement);
 
-/// The systematic error over the measured deformation: both without rigid motion, and weighted as in
-/// a fit.
+/// The systematic error over the measured deformation: both without rigid motion, and weighted as
+/// in a fit.
 double systematic_share(const Observation& observation);
 
 }  // namespace voxfit

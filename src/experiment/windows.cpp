@@ -6,11 +6,13 @@
 namespace voxfit {
 namespace {
 
-/// A centre that lies ten standard deviations from its window's solid is beyond what any fit to that
-/// solid can tell. A flat surface gives this when it leaves under a seventh of the window filled.
+/// A centre that lies ten standard deviations from its window's solid is beyond what any fit to
+/// that solid can tell. A flat surface gives this when it leaves under a seventh of the window
+/// filled.
 constexpr double most_leverage = 100;
 // Values are taken for means where their centroids leave at most this share of the median square of
-// the misfit that their centres do, and suit more of them than chance does by these standard errors.
+// the misfit that their centres do, and suit more of them than chance does by these standard
+// errors.
 constexpr double most_misfit_of_means = 0.9;
 constexpr double sign_test_errors = 4;
 
@@ -48,8 +50,8 @@ Eigen::VectorXd misfit_of_quadratic(const Eigen::Matrix3Xd& positions,
   return rest.rowwise().squaredNorm();
 }
 
-/// Programs that can strain their windows can also be run without, and their tables need not say so.
-/// The values then follow a smooth field more closely at the centroids than at the centres.
+/// Programs that can strain their windows can also be run without, and their tables need not say
+/// so. The values then follow a smooth field more closely at the centroids than at the centres.
 bool are_plainly_means(const Cloud& cloud, const Eigen::Matrix3Xd& centroids) {
   if (cloud.size() == 0) return false;
   const Eigen::VectorXd as_fits = misfit_of_quadratic(cloud.positions, cloud.values);

@@ -20,8 +20,7 @@ struct Refit {
 class Refitter {
  public:
   /// Keeps references to all. `solution` is that at the `optimum`.
-  Refitter(ReducedProblem& reduced, const Genes& optimum,
-           const Solution& solution)
+  Refitter(ReducedProblem& reduced, const Genes& optimum, const Solution& solution)
       : reduced_(&reduced), optimum_(&optimum), solution_(&solution) {}
 
   const Problem& problem() const { return reduced_->problem(); }

@@ -10,11 +10,13 @@ using Eigen::MatrixXd;
 using Eigen::Vector3d;
 using Eigen::VectorXd;
 
-/// The standard deviation of each amount before any data, in radii: about 3% of a specimen's length.
+/// The standard deviation of each amount before any data, in radii: about 3% of a specimen's
+/// length.
 constexpr double offset_prior = 0.1;
 /// The data fix an amount when they leave at most this share of that.
 constexpr double most_share_of_prior = 1.0 / 3;
-// In standard errors: what shows an offset, and what is worth another fit once the points have moved.
+// In standard errors: what shows an offset, and what is worth another fit once the points have
+// moved.
 constexpr double significant_offset = 4;
 constexpr double worthwhile_offset = 0.5;
 /// In voxels. Less than this is the error of interpolating within an element.
@@ -65,9 +67,10 @@ VectorXd sample_at(const CameraOffset& camera, const Vector3d& amounts, const fe
   for (Index p = 0; p < moved.size(); ++p) {
     const Vector3d point = moved.positions.col(p);
     const auto location = locator.near(point);
-    locations.push_back(location ? *location
-                                 : extrapolate(skin, locator.near(now.used.positions.col(p)).value().element,
-                                               to_point(point)));
+    locations.push_back(
+        location ? *location
+                 : extrapolate(skin, locator.near(now.used.positions.col(p)).value().element,
+                               to_point(point)));
   }
   fem::Sampler sampler(skin, std::move(locations));
   sampler.transfer(skin, mesh);
@@ -89,7 +92,10 @@ class OffsetFit {
 
   OffsetFit(const ReducedProblem& reduced, const BestFit& best,
             const std::vector<CameraOffset>& cameras)
-      : reduced_(&reduced), best_(&best), cameras_(&cameras), loads_(reduced.linearise_loads(best.genes)) {}
+      : reduced_(&reduced),
+        best_(&best),
+        cameras_(&cameras),
+        loads_(reduced.linearise_loads(best.genes)) {}
 
   /// The derivatives of a camera's residuals, by secants over a voxel on either side, which smooth
   /// the steps between elements.
@@ -140,9 +146,9 @@ class OffsetFit {
                                     camera.observation->noise_freedom() > 0 ? 0.0 : 1.0);
       const Vector3d of_noise = influence.colwise().squaredNorm();
       const Vector3d of_rest = state.covariance.diagonal().segment<3>(first) - of_noise;
-      all.segment<3>(3 * c) = (of_rest.cwiseMax(0) +
-                               level * (of_noise + correlation.covariance.diagonal().cwiseMax(0)))
-                                  .cwiseSqrt();
+      all.segment<3>(3 * c) =
+          (of_rest.cwiseMax(0) + level * (of_noise + correlation.covariance.diagonal().cwiseMax(0)))
+              .cwiseSqrt();
     }
     return all;
   }
@@ -268,7 +274,8 @@ BestFit find_aligned_fit(ReducedProblem& reduced, SupportFit& supports, const Se
         CameraOffset& camera = cameras[c];
         const Vector3d amounts = wanted.segment<3>(3 * c);
         const bool settled = !is_worth_moving(camera, amounts, problem.mesh());
-        moved |= !settled && fits < most_offset_fits && move_points(reduced.full(), camera, amounts);
+        moved |=
+            !settled && fits < most_offset_fits && move_points(reduced.full(), camera, amounts);
         check_offset(problem.experiments[camera.load], camera, settled, own.warnings);
       }
     }

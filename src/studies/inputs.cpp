@@ -43,8 +43,8 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
   for (const LoadSpec& load : spec.loads) {
     inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
                                           : Table{});
-    inputs.noise_tables.push_back(load.measured ? read_noise(*load.measured, inputs.warnings, arrays)
-                                                : Table{});
+    inputs.noise_tables.push_back(
+        load.measured ? read_noise(*load.measured, inputs.warnings, arrays) : Table{});
   }
   return inputs;
 }

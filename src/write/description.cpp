@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "src/write/surface.hpp"
 #include "src/write/point_results.hpp"
+#include "src/write/surface.hpp"
 
 namespace voxfit {
 namespace {
@@ -58,9 +58,8 @@ std::string describe(const MeasuredSpec& spec, const Measurement& measurement,
       measurement.used.values.lpNorm<Eigen::Infinity>(),
       spec.sigma ? fmt::format("{:g} mm", fmt::join(*spec.sigma, ", ")) : "is estimated",
       spec.window > 0 ? fmt::format("; windows of {:g} mm", spec.window) : "",
-      describe_sampling(measurement),
-      measurement.dropped.total(), failed + zero, outside, measurement.extent,
-      fmt::join(covered, "%, "));
+      describe_sampling(measurement), measurement.dropped.total(), failed + zero, outside,
+      measurement.extent, fmt::join(covered, "%, "));
 }
 
 std::string describe(const Experiment& load) {

@@ -55,7 +55,8 @@ Json describe_offset(const Experiment& load, const CameraOffset& camera) {
 
   const Frame& frame = load.specimen->frame;
   const Eigen::Affine3d to_physical = Eigen::Translation3d(frame.corner) * frame.axes;
-  Eigen::Affine3d transform = load.spec.measured.value().transform.value_or(Eigen::Affine3d::Identity());
+  Eigen::Affine3d transform =
+      load.spec.measured.value().transform.value_or(Eigen::Affine3d::Identity());
   if (camera.amounts.norm() > 0) {
     transform = to_physical * Eigen::Affine3d(camera.observation->measurement().offset) *
                 to_physical.inverse() * transform;

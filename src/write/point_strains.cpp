@@ -35,7 +35,8 @@ struct PointVectors {
   Eigen::VectorXd weights;
 };
 
-/// The measured vectors are without the fitted rigid motion, whose finite turn would look like strain.
+/// The measured vectors are without the fitted rigid motion, whose finite turn would look like
+/// strain.
 PointVectors vectors_of(const Observation& observation, const Misfit& misfit) {
   const Cloud& used = observation.points();
   const std::vector<Index> chosen = scattered(used.size(), most_strained_points);
@@ -92,7 +93,8 @@ class Gauge {
     Matrix3d spanned = Matrix3d::Zero();
     for (Index k = cloud.surface ? 1 : 0; k < 3; ++k) {
       if (!(spread.eigenvalues()(k) > least_spread_ratio * spread.eigenvalues()(2))) continue;
-      const Matrix3d along = spread.eigenvectors().col(k) * spread.eigenvectors().col(k).transpose();
+      const Matrix3d along =
+          spread.eigenvectors().col(k) * spread.eigenvectors().col(k).transpose();
       inverse += along / spread.eigenvalues()(k);
       spanned += along;
     }
@@ -108,7 +110,8 @@ class Gauge {
   /// As a column of PointStrains. `axes` turns the mesh's frame into physical space.
   Eigen::Vector<double, PointStrains::rows> strain(const Matrix3Xd& vectors,
                                                    const Matrix3d& axes) const {
-    const Matrix3d gradient = Matrix3Xd(vectors(Eigen::all, *members_)).lazyProduct(levers_.transpose());
+    const Matrix3d gradient =
+        Matrix3Xd(vectors(Eigen::all, *members_)).lazyProduct(levers_.transpose());
     const Matrix3d own = known_.transpose() * (gradient + gradient.transpose()) * known_ / 2;
     Vector3d principal = eigenpairs_of(own).eigenvalues().reverse();
     if (dimensions_ < 3) {
@@ -187,9 +190,10 @@ std::vector<fem::Id> nearest_points(const PointStrains& strains, const fem::Soli
     for (Index z = low[2]; z <= high[2]; ++z) {
       for (Index y = low[1]; y <= high[1]; ++y) {
         const std::uint64_t last = fem::sort_key(fem::cell_at(high[0], y, z));
-        Index e = std::ranges::lower_bound(solid.cells, fem::sort_key(fem::cell_at(low[0], y, z)),
-                                           {}, [](const fem::Cell& cell) { return fem::sort_key(cell); }) -
-                  solid.cells.begin();
+        Index e =
+            std::ranges::lower_bound(solid.cells, fem::sort_key(fem::cell_at(low[0], y, z)), {},
+                                     [](const fem::Cell& cell) { return fem::sort_key(cell); }) -
+            solid.cells.begin();
         for (; e < solid.element_count() && fem::sort_key(solid.cells[e]) <= last; ++e) {
           const fem::Cell& cell = solid.cells[e];
           const Eigen::Array3d centre = (Eigen::Array3d(cell[0], cell[1], cell[2]) + 0.5) * voxel;

@@ -1,5 +1,5 @@
-// Measured and modelled strains, computed alike: by an affine fit to the displacements of each point
-// and its nearest neighbours.
+// Measured and modelled strains, computed alike: by an affine fit to the displacements of each
+// point and its nearest neighbours.
 //
 // Both are therefore smoothed over the same length. In a porous solid they are the strains of the
 // whole, and not of its tissue. Points on a surface give only the strain within it, and so do two

@@ -2,8 +2,8 @@
 
 #include "src/base/memory_use.hpp"
 #include "src/write/json.hpp"
-#include "src/write/surface.hpp"
 #include "src/write/point_results.hpp"
+#include "src/write/surface.hpp"
 
 namespace voxfit {
 namespace {

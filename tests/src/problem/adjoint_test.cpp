@@ -30,7 +30,8 @@ double chi2_after(const Analysis& analysis, const Eigen::VectorXd& error, kernel
   FullProblem full(problem, device);
   const Experiment& load = problem.experiments[0];
   const std::vector<double>& held = load.loading.whole_held().values;
-  full.prescribe(0, Eigen::VectorXd::Map(held.data(), std::ssize(held)) + load.supports.error(error));
+  full.prescribe(0,
+                 Eigen::VectorXd::Map(held.data(), std::ssize(held)) + load.supports.error(error));
   return full.post_process(0, problem.parameters.materials(wrong_genes())).misfit.chi2;
 }
 
