@@ -19,6 +19,12 @@ struct Estimate {
   std::optional<double> spread = {};
 };
 
+/// The standard error to quote, and its parts by their causes, whose squares add up to its square.
+struct ErrorBudget {
+  double total_std = 0;  ///< infinite where the data say nothing
+  std::map<std::string, double> parts = {};
+};
+
 struct Findings;
 
 struct Outcome {
@@ -40,6 +46,13 @@ struct Outcome {
   [[gnu::visibility("default")]] std::vector<Diagnostic> diagnostics() const;
   /// Whether any warning has this code.
   [[gnu::visibility("default")]] bool has(std::string_view code) const;
+
+  /// Of one of `parameters`. Nothing where `search.budget` is false, or release 1 made the result.
+  [[gnu::visibility("default")]] std::optional<ErrorBudget> budget(
+      const std::string& parameter) const;
+  /// The parameters that a load fixes alone. Empty unless several loads are measured.
+  [[gnu::visibility("default")]] std::map<std::string, Estimate> load_parameters(
+      const std::string& load) const;
 
   /// An array of <load>.vti, as floats over the solid's bounding box, with NaN in the void.
   [[gnu::visibility("default")]] Image field(const std::string& load,

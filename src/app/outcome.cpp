@@ -21,6 +21,15 @@ bool Outcome::has(std::string_view code) const {
   return std::ranges::count(diagnostics(), code, &Diagnostic::code) > 0;
 }
 
+std::optional<ErrorBudget> Outcome::budget(const std::string& parameter) const {
+  if (!parameters.contains(parameter)) throw InputError("there is no parameter '{}'", parameter);
+  return budget_of(*this, parameter);
+}
+
+std::map<std::string, Estimate> Outcome::load_parameters(const std::string& load) const {
+  return load_parameters_of(*this, load);
+}
+
 Image Outcome::field(const std::string& load, const std::string& name) const {
   const Solution& solution = findings_in(*this).solution();
   const std::vector<Experiment>& experiments = findings->problem().experiments;

@@ -6,6 +6,7 @@
 
 #include "src/base/errors.hpp"
 #include "src/specimen/claims.hpp"
+#include "src/specimen/interest.hpp"
 
 namespace voxfit {
 namespace {
@@ -46,21 +47,43 @@ std::vector<double> drawn_values(const UprightImage& image) {
   return values;
 }
 
-/// The greys within the labels of these materials. One without a label has all that are no other's.
+/// 1 for the voxels of a box that lie in the region of interest. Those beyond the crop do not.
+Eigen::ArrayXf marks_within(const RegionOfInterest& region, const surface::Size& crop,
+                            const surface::Box& box) {
+  Eigen::ArrayXf marks = Eigen::ArrayXf::Zero(surface::count_of(box.size));
+  for (Index r = 0; r < box.size[1] * box.size[2]; ++r) {
+    // A negative index becomes a huge one.
+    const Index y = box.first[1] + r % box.size[1];
+    const Index z = box.first[2] + r / box.size[1];
+    if (y >= crop[1] || z >= crop[2]) continue;
+    const std::vector<bool> row = region.read_row(y, z, crop[0]);
+    for (Index i = 0, x = box.first[0]; i < box.size[0]; ++i, ++x)
+      marks(r * box.size[0] + i) = x < crop[0] && row[x] ? 1 : 0;
+  }
+  return marks;
+}
+
+/// The greys within the region of interest and the labels of these materials. One without a label
+/// has all that are no other's.
 surface::GreySource source_for(const Case& spec, const Scan& scan, const std::vector<Index>& own) {
   surface::GreySource source = source_of(scan.greys);
   const bool unlabelled =
       std::ranges::any_of(own, [&](Index m) { return !spec.materials[m].label; });
   std::vector<double> listed;
-  for (Index m = 0; m < spec.materials.size(); ++m) {
+  for (Index m = 0; m < spec.materials.size() && spec.image.labels; ++m) {
     const auto& label = spec.materials[m].label;
     if (label && (std::ranges::find(own, m) == own.end()) == unlabelled) listed.push_back(*label);
   }
-  if (listed.empty() || !spec.image.labels) return source;
-  source.region = [&scan, listed, unlabelled](const surface::Box& box) {
-    return read_box(scan.labels, box, [&](double label) {
-      return (std::ranges::find(listed, label) == listed.end()) == unlabelled ? 1.0F : 0.0F;
+  const RegionOfInterest region(spec.image, scan, source.spacing);
+  if (listed.empty() && region.is_whole()) return source;
+
+  source.region = [&scan, listed, unlabelled, region](const surface::Box& box) {
+    surface::Volume marks = read_box(scan.labels, box, [&](double label) {
+      const bool unlisted = std::ranges::find(listed, label) == listed.end();
+      return listed.empty() || unlisted == unlabelled ? 1.0F : 0.0F;
     });
+    if (!region.is_whole()) marks.values *= marks_within(region, scan.greys.size(), box);
+    return marks;
   };
   return source;
 }

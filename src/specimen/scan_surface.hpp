@@ -13,7 +13,7 @@ struct GreyHistogram {
 
 /// The middle of a plane through the scan. In both pictures, the lower of its axes runs fastest.
 struct GreySlice {
-  Eigen::AlignedBox3d box;  ///< in the mesh's frame, and flat across the plane
+  Eigen::AlignedBox3d box;  ///< from the crop's corner, and flat across the plane
   std::array<Index, 2> voxels{};
   std::vector<std::uint8_t> greys = {};  ///< from the start of the histogram to its end
   std::array<Index, 2> cells{};

@@ -49,9 +49,9 @@ SharedSpecimen build_specimen(const Case& spec, const Scan& as_read) {
   auto [solid, volume_ratios] = segment(spec, scan);
   WholeSpecimen whole{scan.greys.frame(), spec.materials, {}, {}};
   whole.volume_ratios = std::move(volume_ratios);
-  assess_surface(spec, prepared, solid, whole);
   const RegionOfInterest region(spec.image, scan, solid.spacing);
   whole.region_cut = region.trim(solid);
+  assess_surface(spec, prepared, solid, whole);
   // A fixture may join parts that are loose without it.
   whole.removed = has_fixtures(spec.materials) ? remove_specks(solid)
                                                : remove_loose_parts(spec, whole.frame, solid);

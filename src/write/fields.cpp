@@ -22,13 +22,13 @@ void put_tensor(const std::array<double, 6>& t, const Eigen::Matrix3d& axes, flo
 }
 
 /// Where a quantity stands among the values that a function gives.
-struct Selection {
+struct QuantitySource {
   std::function<Fields::Values(Index)> values;
   Index first;
   Index components;
 };
 
-Selection find_in_elements(const std::vector<Fields::Group>& groups, const std::string& name) {
+QuantitySource find_in_elements(const std::vector<Fields::Group>& groups, const std::string& name) {
   std::vector names{Fields::at_nodes.name};
   for (const Fields::Group& group : groups) {
     Index first = 0;
@@ -115,7 +115,7 @@ Image Fields::image(const std::string& name) const {
   const fem::Mesh& mesh = specimen_->mesh;
   const bool nodal = name == at_nodes.name;
   const auto [values_of, first, channels] =
-      nodal ? Selection{[this](Index node) { return at_node(node); }, 0, at_nodes.components}
+      nodal ? QuantitySource{[this](Index node) { return at_node(node); }, 0, at_nodes.components}
             : find_in_elements(groups(), name);
   const DenseBox box(*specimen_, nodal ? DenseBox::nodes : DenseBox::elements);
   const std::vector<fem::Cell>& cells = nodal ? mesh.nodes : mesh.cells;

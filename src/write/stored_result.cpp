@@ -16,26 +16,45 @@ Json with_diagnostics(Json result) {
   return result;
 }
 
+/// JSON has no infinity, and null stands for it.
+double error_in(const Json& number) { return number.is_null() ? HUGE_VAL : number.get<double>(); }
+
+std::map<std::string, Estimate> estimates_in(const Json& members) {
+  std::map<std::string, Estimate> estimates;
+  for (const auto& [name, own] : members.items()) {
+    const double value = own.at("value").is_null() ? std::nan("") : own["value"].get<double>();
+    Estimate& estimate =
+        estimates[name] = {name, value, error_in(own.at("std")), own.value("identifiable", true),
+                           own.value("at_bound", false)};
+    if (!own.value("spread", Json()).is_null()) estimate.spread = own["spread"];
+  }
+  return estimates;
+}
+
 }  // namespace
 
 Outcome outcome_of(std::string text) {
   const Json json = Json::parse(text);
-  Outcome outcome{.summary = {},
-                  .warnings = json.at("warnings"),
-                  .converged = json.at("converged"),
-                  .json = std::move(text)};
-  for (const auto& member : json.at("parameters").items()) {
-    const std::string& name = member.key();
-    const Json& own = member.value();
-    const auto number = [&](const char* key, double null) {
-      return own.at(key).is_null() ? null : own[key].get<double>();
-    };
-    Estimate& estimate =
-        outcome.parameters[name] = {name, number("value", std::nan("")), number("std", HUGE_VAL),
-                                    own.at("identifiable"), own.at("at_bound")};
-    if (!own.at("spread").is_null()) estimate.spread = own["spread"];
-  }
-  return outcome;
+  return {.summary = {},
+          .warnings = json.at("warnings"),
+          .converged = json.at("converged"),
+          .parameters = estimates_in(json.at("parameters")),
+          .json = std::move(text)};
+}
+
+std::optional<ErrorBudget> budget_of(const Outcome& outcome, const std::string& parameter) {
+  const Json own = Json::parse(outcome.json).at("parameters").at(parameter);
+  if (!own.contains("budget")) return std::nullopt;
+  ErrorBudget budget{error_in(own.at("total_std"))};
+  for (const auto& [part, error] : own["budget"].items()) budget.parts[part] = error_in(error);
+  return budget;
+}
+
+std::map<std::string, Estimate> load_parameters_of(const Outcome& outcome,
+                                                   const std::string& load) {
+  const Json loads = Json::parse(outcome.json).value("loads", Json::object());
+  if (!loads.contains(load)) throw InputError("there is no load '{}'", load);
+  return estimates_in(loads[load].value("parameters", Json::object()));
 }
 
 std::vector<std::string> files_of(const Outcome& outcome) {

@@ -16,6 +16,9 @@ Outcome outcome_of(std::string text);
 /// The other files that its run wrote.
 std::vector<std::string> files_of(const Outcome& outcome);
 Warnings diagnostics_of(const Outcome& outcome);
+std::optional<ErrorBudget> budget_of(const Outcome& outcome, const std::string& parameter);
+/// Throws InputError where there is no such load.
+std::map<std::string, Estimate> load_parameters_of(const Outcome& outcome, const std::string& load);
 /// To its `warnings` and its `json`.
 void add_warnings(const Warnings& warnings, Outcome& outcome);
 

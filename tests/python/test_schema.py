@@ -23,6 +23,11 @@ WHOLE = {
         "origin": [0, 0, 0],
         "crop": {"start": [0, 0, 0], "size": [1, 1, 1]},
         "coarsen": 1,
+"smooth": 1,
+"refine": 2,
+"blur": 0.1,
+"surface_error": 0,
+"spacing_error": 0.01,
         "parts": "largest",
         "shape": [1, 1, 1],
         "type": "uint8",
@@ -39,6 +44,8 @@ WHOLE = {
             "mass_density": 1e-9,
             "tissue": False,
         },
+        "c": {"grey": "auto", "label": 2, "E": 1, "nu": 0.3, "mass_density": 1e-9},
+        "d": {"grey": {}, "label": 3, "E": 1, "nu": 0.3, "mass_density": 1e-9},
         "cap": {
             "fixture": {
                 "face": ["z-"],
@@ -63,6 +70,7 @@ WHOLE = {
                     "reaction": {"x": 1, "y": 1, "z": 1, "sigma": 1},
                 },
                 "driven": {"box": [[0, 0, 0], [1, 1, 1]], "displacement": "measured"},
+"plate": {"face": "z+", "depth": "auto", "material": "a", "displacement": "platen", "reaction": {"z": 2, "sigma": [1, 1, 1]}, "preload": {"z": 1, "sigma": 1}, "moment": {"z": 1, "sigma": 1}, "pivot": [0, 0, 0], "tilt": "free",},
             },
             "measured": {
                 "file": "c",
@@ -78,13 +86,16 @@ WHOLE = {
                 "surface": "z+",
                 "sigma": 1,
                 "window": 1,
+"window_fit": "affine",
+"fit_offset": False,
+"noise": "e",
                 "rigid_motion": False,
                 "loss": "huber",
             },
             "failure": {"strain": 0.01, "fraction": 0.02, "materials": ["a"]},
         },
         "drop": {
-            "boundary": {"hit": {"face": "z+", "force": [0, 0, 1]}},
+            "boundary": {"hit": {"face": "z+", "force": [0, 0, 1], "force_sigma": 1}},
             "time": {
                 "step": 1,
                 "steps": 1,
@@ -101,6 +112,7 @@ WHOLE = {
         "generations": 1,
         "seed": 0,
         "polish": True,
+"budget": True,
         "samples": 0,
     },
     "solver": {
@@ -118,6 +130,7 @@ ACROSS_KEYS = (
     "upside down|there is no reaction|there is no material|needs a 'mass_density'|its last row"
     "|flattens space"
     "|a field has no columns|relaxation solves no|split a model|starts at time 0|makes .* files"
+    "|brighter phase|shares its surface|to be subtracted from|to be taken about|across it"
 )
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 import pathlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,17 +27,36 @@ class Estimate:
     """Half the largest difference between refits on two halves of the points."""
     interval: tuple[float, float] | None = None
     """The posterior's 95%, where `search.samples` asks for one."""
+    total_std: float | None = None
+    """The standard error to quote. None where `search.budget` is false."""
+    budget: dict[str, float] = field(default_factory=dict, hash=False)
+    """Its parts by their causes. Their squares add up to its square."""
+
+    @property
+    def largest_part(self) -> str | None:
+        """The cause that the `budget` would gain most from."""
+        return max(self.budget, key=self.budget.__getitem__, default=None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 1 pickled no budget.
+        self.__dict__.update({"budget": {}, **state})
+
+
+def _error(value: float | None) -> float:
+    return math.inf if value is None else value
 
 
 def _estimates(members: dict[str, Any]) -> dict[str, Estimate]:
     return {
         name: Estimate(
             math.nan if own["value"] is None else own["value"],
-            math.inf if own["std"] is None else own["std"],
+            _error(own["std"]),
             own.get("identifiable", True),
             own.get("at_bound", False),
             own.get("spread"),
             tuple(own["posterior"]["interval"]) if "posterior" in own else None,
+            _error(own["total_std"]) if "total_std" in own else None,
+            {part: _error(std) for part, std in own.get("budget", {}).items()},
         )
         for name, own in members.items()
     }
@@ -95,8 +114,9 @@ class Result(Diagnosed):
         """A field over the solid's bounding box, indexed [z, y, x], with NaN in the void.
 
         "displacement" is at the nodes. "material", "strain", "stress", "von_mises",
-        "strain_energy_density" and "modulus" are at the voxels' centres. Components come last, and
-        a tensor's are xx, yy, zz, xy, yz, xz. The only load needs no name.
+        "strain_energy_density", "modulus" and the .vti's other cell arrays are at the voxels'
+        centres. Components come last, and a tensor's are xx, yy, zz, xy, yz, xz. The only load
+        needs no name.
         """
         return self.volume(name, load).array
 

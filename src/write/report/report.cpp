@@ -87,6 +87,8 @@ Json describe_run(const Findings& findings) {
                                   {"logarithmic", own.is_modulus()},
                                   {"unit", own.declaration().unit}});
   }
+  for (Index part = 0; part < Budget::part_count; ++part)
+    json["remedies"][Budget::names[part]] = remedy_for(static_cast<Budget::Part>(part));
   for (const auto& [file, sum] : findings.analysis.provenance.sources)
     json["sources"].push_back({file.string(), fmt::format("{:08x}", sum)});
   keep_first(json["sources"], most_listed);

@@ -10,9 +10,10 @@ Json surface_part(const Findings& findings) {
   Json json{{"histogram", {{"start", start}, {"width", width}, {"counts", counts}}},
             {"volumes", found->volumes},
             {"volume_rates", Json::array()}};
+  const Eigen::Vector3d corner = findings.problem().specimen->frame.crop_box.min();
   for (const GreySlice& slice : found->slices) {
-    json["slices"].push_back({{"low", slice.box.min()},
-                              {"high", slice.box.max()},
+    json["slices"].push_back({{"low", Eigen::Vector3d(corner + slice.box.min())},
+                              {"high", Eigen::Vector3d(corner + slice.box.max())},
                               {"voxels", slice.voxels},
                               {"greys", packed(slice.greys)},
                               {"cells", slice.cells},

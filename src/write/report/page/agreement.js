@@ -5,19 +5,24 @@ import {axis, blue, figure, ink, panels, red} from './plot.js';
 
 const mostDots = 3000;
 const micro = (mm) => number(1000 * mm, 3);
-const fixed = (value) => (Number.isFinite(value) ? value.toFixed(4) : '–');
+export const fixed = (value) => (Number.isFinite(value) ? value.toFixed(4) : '–');
 
 function scatter(component, strained) {
   const line = component[strained ? 'strained' : 'whole'];
   const [all, residuals] = [line.measured, component.residuals].map(floats);
   const chosen = all.map((_, i) => i).filter((i) => (i * 0.6180339887) % 1 < mostDots / all.length);
-  const x = chosen.map((i) => all[i]);
-  const y = chosen.map((i) => all[i] + residuals[i]);
+  return regression(
+      chosen.map((i) => all[i] + residuals[i]), chosen.map((i) => all[i]), line,
+      `${component.name} (mm)`, `RMSE ${micro(component.rmse)} µm`);
+}
+
+/** Measured values `y` over modelled ones `x`, with the line of equality and the fitted `line`. */
+export function regression(x, y, line, quantity, remark) {
   const ends = [least([...x, ...y]), most([...x, ...y])];
   return {
-    title: `slope ${fixed(line.slope)}, R² ${fixed(line.r2)}, RMSE ${micro(component.rmse)} µm`,
-    x: axis(`measured ${component.name} (mm)`),
-    y: axis(`modelled ${component.name} (mm)`),
+    title: `slope ${fixed(line.slope)}, R² ${fixed(line.r2)}, ${remark}`,
+    x: axis(`modelled ${quantity}`),
+    y: axis(`measured ${quantity}`),
     equal: true,
     traces: [
       {x, y, mode: 'markers', marker: {size: 3.5, color: blue, opacity: 0.5}, hoverinfo: 'x+y'},
@@ -68,6 +73,7 @@ function load({components, count}, l) {
           [name,
            fixed(whole.slope),
            micro(whole.intercept),
+           fixed(whole.reverse_slope),
            fixed(whole.r2),
            fixed(strained.r2),
            micro(rmse),
@@ -81,14 +87,14 @@ function load({components, count}, l) {
     ...(run.counts.loads > 1 ? [element('h3', {}, run.loads[l])] : []),
     table(
         [
-          '', 'Slope', 'Intercept (µm)', 'R²', 'R² without rigid motion', 'RMSE (µm)',
-          'Of the largest deformation', 'Worst (µm)', 'σ (µm)'
+          '', 'Slope', 'Intercept (µm)', 'Reverse slope', 'R²', 'R² without rigid motion',
+          'RMSE (µm)', 'Of the largest deformation', 'Worst (µm)', 'σ (µm)'
         ],
         rows),
     note(`Over all ${
         counted(
             count,
-            'point')}, wild ones too. The model includes the fitted rigid motion, which can raise R² by itself.`),
+            'point')}, wild ones too. The slope is that of measured on modelled values, and the reverse one shrinks with the noise. The model includes the fitted rigid motion, which can raise R² by itself.`),
     controls(strained),
     figure(
         `agreement-${l + 1}`,

@@ -24,13 +24,17 @@ function verdict() {
       ...(items.length > 0 ? [element('ul', {}, ...items)] : []));
 }
 
+const withError = (value, error) => `${rounded(value, error)} ± ${rounded(error, error)}`;
+
 function parameterRow({name, unit, low, high}) {
-  const {value, std, spread, identifiable, at_bound, posterior} = result.parameters[name];
+  const {value, std, total_std, spread, identifiable, at_bound, posterior} =
+      result.parameters[name];
   const remarks = [!identifiable && 'not fixed by the data', at_bound && 'at the end of its range'];
   return [
     name,
-    identifiable ? `${rounded(value, std)} ± ${rounded(std, std)} ${unit}` :
+    identifiable ? `${withError(value, total_std ?? std)} ${unit}` :
                    `(${number(value, 3)} ${unit})`,
+    identifiable && total_std ? `± ${rounded(std, std)}` : '',
     identifiable && spread !== null ? `± ${rounded(spread, std)}` : '',
     posterior ? posterior.interval.map((end) => rounded(end, posterior.std)).join(' to ') : '',
     `${number(low)} to ${number(high)}`,
@@ -42,19 +46,23 @@ function parameters() {
   if (result.command !== 'fit') return [];
   const ratios = Object.entries(result.combinations ?? {})
                      .map(
-                         ([name, {value, std}]) =>
-                             [name, `${rounded(value, std)} ± ${rounded(std, std)}`, '', '', '',
+                         ([name, {value, std, total_std}]) =>
+                             [name, withError(value, total_std ?? std), '', '', '', '',
                               'a ratio that the data do fix']);
+  const whole = Object.values(result.parameters).some(({budget}) => budget);
+  const covers = whole ?
+      'Quote the total standard error: it covers the causes in the budget below. ' :
+      'The standard error covers noise, and cannot cover a wrong model. ';
   return [
     table(
         [
-          'Parameter', 'Value ± standard error', 'Spread of halves', '95% interval',
-          'Range searched', 'Remark'
+          'Parameter', whole ? 'Value ± total error' : 'Value ± standard error', 'Noise alone',
+          'Spread of halves', '95% interval', 'Range searched', 'Remark'
         ],
         [...run.parameters.map(parameterRow), ...ratios], 'answer'),
     note(
-        'The standard error covers noise, and cannot cover a wrong model. The spread is half the ' +
-        'difference between refits on two halves of the points: where it is much the larger, trust it instead.'),
+        `${covers}The spread is half the difference between refits on two halves of the points: ` +
+        'where it is much the larger, trust it instead.'),
   ];
 }
 

@@ -2,6 +2,7 @@
 // through `plain` on its way to a plot.
 import {agreement} from './agreement.js';
 import {answer} from './answer.js';
+import {budget} from './budget.js';
 import {element} from './dom.js';
 import {histories} from './histories.js';
 import {drawAll} from './plot.js';
@@ -11,17 +12,20 @@ import {certainty, search} from './search.js';
 import {slices} from './slices.js';
 import {specimen} from './specimen.js';
 import {steps} from './steps.js';
+import {strains} from './strains.js';
 import {surface} from './surface.js';
 import {sweep} from './sweep.js';
 
 const parts = [
   ['Sweep', sweep],
+  ['Error budget', budget],
   ['Each load alone', steps],
   ['Specimen', specimen],
   ['Surface', surface],
   ['Time histories', histories],
   ['Slices', slices],
   ['Measured against modelled', agreement],
+  ['Strains', strains],
   ['How well the data fix the answer', certainty],
   ['Posterior', posterior],
   ['Pareto front', front],
