@@ -45,9 +45,13 @@ Region face_region(const Mesh& mesh, Side side, Index depth) {
   Index nearest = most_voxels_a_side + 1;
   for (const Id element : visible) nearest = std::min(nearest, distance(element));
 
+  std::erase_if(visible, [&](Id element) { return distance(element) - nearest > depth; });
+  return face_region(mesh, side, visible);
+}
+
+Region face_region(const Mesh& mesh, Side side, const std::vector<Id>& elements) {
   std::vector<Id> corners;
-  for (const Id element : visible) {
-    if (distance(element) - nearest > depth) continue;
+  for (const Id element : elements) {
     for (const Id node : face_nodes(mesh, element, side)) corners.push_back(node);
   }
   std::sort(corners.begin(), corners.end());

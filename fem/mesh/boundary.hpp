@@ -42,6 +42,9 @@ std::vector<Id> visible_elements(const Solid& solid, Side side);
 /// further in.
 Region face_region(const Mesh& mesh, Side side, Index depth);
 
+/// The faces that these elements turn to a side.
+Region face_region(const Mesh& mesh, Side side, const std::vector<Id>& elements);
+
 /// The sorted `nodes` with the areas of the free surface between them. Where they span none, a cut
 /// through the solid gives the areas, and failing that they are equal.
 Region node_region(const Mesh& mesh, std::vector<Id> nodes);

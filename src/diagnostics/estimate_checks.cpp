@@ -9,7 +9,7 @@ namespace {
 constexpr double least_combination_share = 0.1;
 /// For the spread. A mesh of voxels alone sets the halves of a trabecular specimen a few percent
 /// apart.
-constexpr Limits spread_limits{.negligible = 0.02, .large = 0.04};
+constexpr Limits spread_limits{.negligible = 0.02, .large = 0.15, .by_voxels = 5};
 /// A law that fewer of its voxels follow has no say in the stiffness. Marrow may well put half of
 /// them on the floor.
 constexpr double least_law_share = 0.05;

@@ -8,9 +8,9 @@ namespace {
 /// Linear elasticity errs by one to two times the strain, which from here on exceeds the usual
 /// total error.
 constexpr double most_linear_strain = 0.05;
-/// Of the force along the load. Bonded platens on trabecular bone give up to about a fifth, and
-/// friction holds little more than this.
-constexpr double most_side_force = 0.3;
+/// Of the force along the load. Bonded platens give a fifth on a large piece of trabecular bone,
+/// and up to this on one of a few struts.
+constexpr double most_side_force = 0.4;
 /// How often noise alone may set any two loads of a fit apart.
 constexpr double chance_of_odd_load = 0.01;
 /// Loads share the errors of the surface and the voxel size, but another kind of load feels the

@@ -124,7 +124,7 @@ std::optional<OddRegion> find_odd_region(const Cloud& points, const Misfit& misf
           std::abs(box.excess) < least_local_excess * std::max(box.modelled, usual))
         continue;
       most = errors;
-      found = {box.centre, 2 * cell, 1 + box.excess / box.modelled};
+      found = {box.centre, 2 * cell, 1 + box.excess / box.modelled, box.modelled / usual};
     }
   }
   return found;

@@ -14,6 +14,7 @@ struct OddRegion {
   Eigen::Vector3d centre;  ///< in the mesh's frame
   double size;             ///< in mm
   double ratio;            ///< of the measured strain to the model's
+  double level;            ///< the model's strain there, over its median in all boxes
 };
 
 /// The box that stands out most from the others of its size, where any does so clearly and by

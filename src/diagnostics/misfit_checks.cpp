@@ -27,9 +27,15 @@ constexpr double least_freedom = 15;
 constexpr double amplitude_errors = 4;
 /// For a wrong amplitude or force, which goes straight into the moduli.
 constexpr Limits scale_limits{.negligible = 0.01, .large = 0.04};
-/// For residuals as a share of the displacements. Those of a sound mesh of voxels are a few
-/// percent, and little of that reaches the moduli.
-constexpr Limits residual_limits{.negligible = 0.04, .large = 0.08};
+/// For residuals as a share of the displacements. A scan that loses one thin strut lets a whole
+/// branch swing otherwise, so those of a sound fit reach eight times the voxels' error in a
+/// modulus.
+constexpr Limits residual_limits{.negligible = 0.04, .large = 0.25, .by_voxels = 8};
+/// Likewise for those of wild points, which no mesh explains.
+constexpr Limits wild_limits{.negligible = 0.04, .large = 0.08};
+// Of a lesion in a blurred scan: its strain over the model's, and the model's there over the usual.
+constexpr double most_lesion_ratio = 2.2;
+constexpr double most_lesion_level = 3;
 /// Independent residuals this far above the given sigma are noise, whose size the user should know.
 constexpr double understated_noise = 1.5;
 /// Points whose amplitude is known to this share bear the model out. A mix-up changes it by far
@@ -58,7 +64,7 @@ Match match_of(const Experiment& load, const Misfit& misfit,
   const double residual = residuals.norm() / modelled.norm();
   return {-modelled.dot(residuals) / modelled.squaredNorm(),
           widening * whitening.noise_scale(residuals.squaredNorm()) / modelled.norm(), residual,
-          correlation.structured ? std::sqrt(shared) * residual : 0};
+          correlation.structured ? correlation.structure : 0};
 }
 
 void check_reactions(const Experiment& load, const LoadSolution& solution,
@@ -159,7 +165,7 @@ bool check_wild_points(const Experiment& load, const Misfit& misfit, const Match
   if (load.spec.measured.value().loss != Loss::squared) return false;
   const Cloud& points = load.observation->points();
   const std::optional<WildPoints> wild = find_wild_points(points, misfit);
-  if (!wild || !yardstick.matters(std::sqrt(wild->share) * match.residual, residual_limits))
+  if (!wild || !yardstick.matters(std::sqrt(wild->share) * match.residual, wild_limits))
     return false;
   warn(warnings, code::wild_points,
        "{} of the {} points of load '{}' are wild: they miss by up to {:.2g} mm where the others "
@@ -169,9 +175,15 @@ bool check_wild_points(const Experiment& load, const Misfit& misfit, const Match
   return true;
 }
 
+/// In a blurred scan, a branch that has lost or gained a thin link swings otherwise than the model,
+/// by any multiple. A soft ball strains at most about twice as much as what surrounds it.
+bool may_be_lesion(const OddRegion& region) {
+  return region.ratio > 1 && region.ratio < most_lesion_ratio && region.level < most_lesion_level;
+}
+
 void check_regions(const Experiment& load, const Misfit& misfit, Warnings& warnings) {
   const std::optional<OddRegion> region = find_odd_region(load.observation->points(), misfit);
-  if (!region) return;
+  if (!region || (load.specimen->surface && !may_be_lesion(*region))) return;
   warn(warnings, code::local_misfit,
        "in about {:.2g} mm around ({:.4g}) mm, the points of load '{}' strain {:.2f} times as much "
        "as the model. That region is likely {}, or its correlation has failed; give it a material "

@@ -11,26 +11,34 @@ constexpr double noticeable_widening = 1.1;
 
 }  // namespace
 
-Yardstick::Yardstick(const Parameters& parameters, const Estimates& estimates, const Budget& budget)
-    : totals_(parameters.size()) {
+Yardstick::Yardstick(const Parameters& parameters, const Estimates& estimates,
+                     const Budget& budget) {
   for (Index j = 0; j < parameters.size(); ++j) {
-    const Estimate& estimate = estimates.parameters[j];
-    totals_(j) = budget.total(j) / large_change_at(parameters[j], estimate.value);
-    is_modulus_.push_back(parameters[j].is_modulus());
-    if (!std::isfinite(totals_(j))) continue;
-    if (is_modulus_[j]) best_modulus_ = std::min(best_modulus_, totals_(j));
-    noise_share_ = std::max(noise_share_, budget.parts(j, Budget::noise) / budget.total(j));
+    Eigen::VectorXd parts =
+        budget.parts.row(j) / large_change_at(parameters[j], estimates.parameters[j].value);
+    parts(Budget::misfit) = 0;
+    const bool is_modulus = parameters[j].is_modulus();
+    const Errors own{parts.norm(),
+                     std::hypot(parts(Budget::surface), parts(Budget::mesh), parts(Budget::ends)),
+                     is_modulus ? 1 : shape_allowance};
+    errors_.push_back(own);
+    if (!std::isfinite(own.known)) continue;
+    if (is_modulus && own.known < best_modulus_.known) best_modulus_ = own;
+    noise_share_ = std::max(noise_share_, parts(Budget::noise) / own.known);
   }
 }
 
+bool Yardstick::Errors::exceeded_by(double change, Limits limits) const {
+  return change > std::clamp(std::max(known, limits.by_voxels * of_voxels),
+                             allowance * limits.negligible, allowance * limits.large);
+}
+
 bool Yardstick::matters(Index parameter, double change, Limits limits) const {
-  const double allowance = is_modulus_[parameter] ? 1 : shape_allowance;
-  return change >
-         std::clamp(totals_(parameter), allowance * limits.negligible, allowance * limits.large);
+  return errors_[parameter].exceeded_by(change, limits);
 }
 
 bool Yardstick::matters(double share, Limits limits) const {
-  return share > std::clamp(best_modulus_, limits.negligible, limits.large);
+  return best_modulus_.exceeded_by(share, limits);
 }
 
 bool Yardstick::feels_noise(double factor) const {

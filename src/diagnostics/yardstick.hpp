@@ -1,8 +1,8 @@
 // Whether a fault is large enough to tell a user of.
 //
 // A mesh of voxels is never the specimen itself, so precise points show some misfit beyond their
-// noise in every fit. That is worth a warning where the total error does not cover it, and in any
-// case where it is large.
+// noise in every fit. That is worth a warning where the voxels cannot explain it, and in any case
+// where it is large.
 #pragma once
 
 #include "src/inference/budget.hpp"
@@ -14,6 +14,8 @@ namespace voxfit {
 struct Limits {
   double negligible;  ///< what never matters
   double large;       ///< what always does
+  /// What the voxels alone can cause, in multiples of the errors of the surface, mesh and ends.
+  double by_voxels = 1;
 };
 
 class Yardstick {
@@ -29,10 +31,18 @@ class Yardstick {
   bool feels_noise(double factor) const;
 
  private:
-  Eigen::VectorXd totals_;
-  std::vector<bool> is_modulus_;
-  double best_modulus_ = HUGE_VAL;  ///< the least total error of a modulus
-  double noise_share_ = 0;          ///< the largest that noise has of a total error
+  /// Of a parameter, in large changes.
+  struct Errors {
+    double known = HUGE_VAL;  ///< from all but the misfit, which is what is judged
+    double of_voxels = 0;
+    double allowance = 1;  ///< by which the limits widen
+
+    bool exceeded_by(double change, Limits limits) const;
+  };
+
+  std::vector<Errors> errors_;
+  Errors best_modulus_;
+  double noise_share_ = 0;  ///< the largest that noise has of a total error
 };
 
 }  // namespace voxfit

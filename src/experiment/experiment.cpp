@@ -76,8 +76,11 @@ Experiment::Experiment(LoadSpec load, const Table& table, SharedSpecimen body)
       loading(loading_of(spec, boundaries, mesh())),
       platens(spec, boundaries, mesh(), loading) {
   for (BoundarySpec& boundary : spec.boundaries) {
-    if (boundary.face && !boundary.material)
-      boundary.depth = depth_of(boundary, mesh(), specimen->frame);
+    const Depth depth = boundary.face && !boundary.material
+                            ? depth_of(boundary, mesh(), specimen->frame)
+                            : Depth{boundary.depth, boundary.depth};
+    boundary.depth = depth.layers;
+    plays.push_back(depth.play);
   }
   for (Index row = 0; row < loading.reaction_rows(); ++row) {
     const BoundarySpec& boundary = spec.boundaries[&boundary_of(row) - boundaries.data()];

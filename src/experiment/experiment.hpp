@@ -49,6 +49,7 @@ struct Experiment {
   std::vector<fem::Boundary> boundaries;
   fem::Loading loading;
   Platens platens;
+  std::vector<Index> plays;  ///< for each boundary, the layers by which its contact is uneven
   MeasuredSupports supports;
   std::shared_ptr<const Observation> observation = std::make_shared<const Observation>();
   std::vector<MeasuredReaction> reactions;

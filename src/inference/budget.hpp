@@ -3,15 +3,16 @@
 
 #include <array>
 
+#include "src/inference/covariance.hpp"
 #include "src/inference/estimates.hpp"
 #include "src/inference/model_errors.hpp"
 
 namespace voxfit {
 
 struct Budget {
-  enum Part : Index { noise, force, surface, mesh, ends, spacing, systematic, part_count };
+  enum Part : Index { noise, force, surface, mesh, ends, spacing, systematic, misfit, part_count };
   static constexpr std::array<const char*, part_count> names{
-      "noise", "force", "surface", "mesh", "ends", "spacing", "systematic"};
+      "noise", "force", "surface", "mesh", "ends", "spacing", "systematic", "misfit"};
 
   /// Standard errors, with a column for each part, and a row for each parameter and then for each
   /// ratio.
@@ -28,7 +29,8 @@ struct Budget {
 /// Splits each `std` into noise, force and ends, and adds the model's errors. `loads` are those at
 /// `genes`.
 Budget budget_at(const Problem& problem, Linearisations loads, const Genes& genes,
-                 const Estimates& estimates, const ModelErrors& errors);
+                 const Estimates& estimates, const Covariance& covariance,
+                 const ModelErrors& errors);
 
 /// What would shrink a part, as a clause.
 const char* remedy_for(Budget::Part part);

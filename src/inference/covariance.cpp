@@ -45,10 +45,16 @@ Covariance covariance_at(const Problem& problem, Linearisations loads,
     const Correlation correlation = find_correlation(
         points.positions, weighted.reshaped(points.values.rows(), Eigen::AutoSize),
         dense::times(load.jacobian.topRows(values), root), load.nuisance.cols() + root.cols());
-    const bool explained =
+    const bool of_noise =
         correlation.reach <= reach_in_windows * experiment.spec.measured->window ||
-        correlation.neighbours < least_structure || misfit.level < least_level;
-    correlations[load.load] = {correlation.neighbours, correlation.reach, !explained};
+        misfit.level < least_level;
+    const bool explained = of_noise || correlation.neighbours < least_structure;
+    const double signal =
+        experiment.observation->whitening_at(misfit.samples).whiten(misfit.samples).norm() /
+        load.noise_scale;
+    const double shared = std::sqrt(correlation.neighbours) * load.residuals.head(values).norm();
+    correlations[load.load] = {correlation.neighbours, correlation.reach, !explained, signal,
+                               of_noise || signal == 0 ? 0 : shared / signal};
     // Residuals below a given sigma add only in proportion to their own variance.
     const double variance =
         experiment.spec.measured->sigma

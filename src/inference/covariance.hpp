@@ -13,6 +13,8 @@ struct ResidualCorrelation {
   double reach = 0;       ///< in mm
   /// Whether it is more than overlapping windows explain, so that the model must be wrong.
   bool structured = false;
+  double signal = 0;     ///< the modelled deformation's norm, in units of sigma
+  double structure = 0;  ///< what neighbours share of the residuals, over that; 0 unless structured
 };
 
 /// Each matrix is a root R of a covariance R R'.

@@ -137,7 +137,7 @@ class Geometry {
       const Index material = specimen.material_of(e);
       const bool exact =
           specimen.materials[material].fixture || specimen.surface_errors[material] == 0;
-      if (corners > 0) sum += static_cast<double>(spec.depth + (exact ? 0 : 1)) * energies[e];
+      if (corners > 0) sum += static_cast<double>(load_->plays[b] + (exact ? 0 : 1)) * energies[e];
     }
     return within_one * mesh.comm().sum(sum);
   }

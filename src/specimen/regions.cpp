@@ -3,35 +3,16 @@
 #include <numeric>
 
 #include "src/base/errors.hpp"
-#include "src/base/statistics.hpp"
+#include "src/specimen/contact.hpp"
 
 namespace voxfit {
 
 namespace {
 
-/// An end is whole where its cross-section reaches this share of that a little further in. The
-/// cross-section of trabecular bone varies by less from layer to layer.
-constexpr double whole_section = 0.85;
-/// Layers with less than this share of the usual cross-section are tips or specks.
-constexpr double least_section = 0.2;
-/// "A little further in" is one part in this many of the length, and at least three layers.
-constexpr Index look_ahead_ratio = 20;
-
-/// How many layers lie before the first whole cross-section, seen from a side.
-Index roughness_of(const fem::Solid& solid, fem::Side side) {
-  const auto [low, high] = fem::extent(solid.cells);
-  Eigen::VectorXd sections = Eigen::VectorXd::Zero(high[side.axis] - low[side.axis] + 1);
-  for (const fem::Cell& cell : solid.cells)
-    ++sections(side.upper ? high[side.axis] - cell[side.axis] : cell[side.axis] - low[side.axis]);
-
-  const Index layers = sections.size();
-  const Index ahead = std::max<Index>(3, layers / look_ahead_ratio);
-  const double least = least_section * median(sections);
-  Index layer = 0;
-  for (; 4 * layer < layers && layer + ahead < layers; ++layer) {
-    if (sections(layer) >= std::max(least, whole_section * sections(layer + ahead))) break;
-  }
-  return layer;
+fem::Region end_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame) {
+  const fem::Side side = spec.face.value();
+  if (spec.finds_depth) return face_region(mesh, side, find_contact(mesh, side).elements);
+  return face_region(mesh, side, depth_of(spec, mesh, frame).layers);
 }
 
 /// The face of one material, or all of its nodes.
@@ -48,7 +29,7 @@ fem::Region material_region(const BoundarySpec& spec, const fem::Mesh& mesh, con
 
   fem::Region region;
   if (spec.face) {
-    region = face_region(own, *spec.face, depth_of(spec, own, frame));
+    region = end_region(spec, own, frame);
   } else {
     region.nodes.resize(own.node_count());
     std::iota(region.nodes.begin(), region.nodes.end(), 0);
@@ -93,22 +74,21 @@ std::string describe_extent(const fem::Mesh& mesh, const Frame& frame) {
   return describe_box(box_of(mesh).transformed(Eigen::Translation3d(frame.corner) * frame.axes));
 }
 
-Index depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& frame) {
-  const auto [axis, upper] = spec.face.value();
+Depth depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& frame) {
+  const fem::Side face = spec.face.value();
+  if (spec.finds_depth) {
+    const Contact contact = find_contact(solid, face);
+    return {contact.depth, contact.play};
+  }
   const bool is_cut = std::ranges::any_of(frame.cuts, [&](const fem::Side& cut) {
-    return cut.axis == spec.face->axis && cut.upper == spec.face->upper;
+    return cut.axis == face.axis && cut.upper == face.upper;
   });
   // The load enters a cut in its plane, and a measured boundary that held more would only stiffen
   // the struts behind it.
-  const bool limited = is_cut && spec.measured != Triple<bool>{};
-  if (!spec.finds_depth && !limited) return spec.depth;
-
-  const Index rough = roughness_of(solid, *spec.face);
-  const Index end = fem::extent(solid.cells)[upper ? 1 : 0][axis];
-  const bool is_flat = rough == 0 && end == (upper ? solid.size[axis] - 1 : 0);
-  // Blur shortens thin struts, so some end a voxel before the rest.
-  const Index needed = is_flat ? 0 : rough + 1;
-  return spec.finds_depth ? needed : std::min(spec.depth, needed);
+  const Index depth = is_cut && spec.measured != Triple<bool>{}
+                          ? std::min(spec.depth, find_contact(solid, face).depth)
+                          : spec.depth;
+  return {depth, depth};
 }
 
 fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame,
@@ -124,7 +104,7 @@ fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const
   if (spec.material) {
     region = material_region(spec, mesh, frame, phases);
   } else if (spec.face) {
-    region = face_region(mesh, *spec.face, depth_of(spec, mesh, frame));
+    region = end_region(spec, mesh, frame);
   }
   if (!spec.box) return region;
 

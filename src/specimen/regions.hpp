@@ -23,7 +23,12 @@ std::string describe_extent(const fem::Mesh& mesh, const Frame& frame);
 fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame,
                           std::span<const kernels::Phase> phases = {});
 
-/// The depth in voxels to which a boundary holds its face of this solid.
-Index depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& frame);
+/// To which a boundary holds its face, in voxels.
+struct Depth {
+  Index layers;
+  Index play;  ///< as in Contact
+};
+
+Depth depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& frame);
 
 }  // namespace voxfit

@@ -31,6 +31,7 @@ struct ScanSurface {
   /// In mm: how far the elements' surface lies outside the one that keeps the scan's volume.
   double offset = 0;
   double error = 0;          ///< in mm: the standard error of its position, the offset included
+  double volume_error = 0;   ///< in mm^3
   double bright_volume = 0;  ///< in mm^3, of a third phase that is far brighter than the solid
   /// Other thresholds, and the volume that each would give.
   std::vector<std::array<double, 2>> volumes = {};

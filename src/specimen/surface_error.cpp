@@ -16,6 +16,9 @@ constexpr double area_of_faces = 2.0 / 3;
 constexpr double segmented_error = 0.1;
 /// Struts too faint to be told from noise leave this share of the volume open, whatever the greys.
 constexpr double least_volume_error = 0.003;
+/// In voxels. Blur moves bone from thin parts to thick ones, so even a surface that keeps the
+/// volume stiffens virtual scans as if it were off by this much (docs/surface.md).
+constexpr double shape_error = 0.025;
 /// The thresholds that the report shows run from this share of the contrast to 1 less it.
 constexpr double least_shown_level = 0.15;
 constexpr int shown_levels = 29;
@@ -130,7 +133,9 @@ ScanSurface measure_surface(const Case& spec, const FoundPhases& phases, const P
   const double volume_error =
       std::hypot(band.solid * greys.solid_error / contrast,
                  band.pores * greys.void_error / contrast, band.solid * least_volume_error);
-  found.error = std::hypot(found.offset, volume_error / band.area);
+  const double mean_error = std::hypot(found.offset, volume_error / band.area);
+  found.volume_error = mean_error * found.area;
+  found.error = std::hypot(mean_error, shape_error * std::cbrt(voxel));
   const double low = std::min(least_shown_level, level);
   const double high = std::max(1 - least_shown_level, level);
   for (int k = 0; k < shown_levels; ++k) {
@@ -168,6 +173,8 @@ void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::S
       if (!found.calibration.doubt.empty()) found.error = std::max(found.error, errors[m]);
     }
     found.error = spec.image.surface_error.value_or(found.error);
+    if (spec.image.surface_error || !found.calibration.doubt.empty())
+      found.volume_error = found.error * found.area;
     for (const Index m : found.materials) errors[m] = found.error;
     picture_surface(prepared.plain.greys, spec.image, solid, found);
     specimen.surface = std::make_shared<const ScanSurface>(std::move(found));

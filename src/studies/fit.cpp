@@ -35,7 +35,7 @@ void estimate_errors(const ReducedProblem& reduced, const SupportFit& supports, 
   result.covariance = covariance_at(problem, loads, errors.measured_ends, result);
   static_cast<Estimates&>(result) =
       estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.search.polish);
-  result.budget = budget_at(problem, loads, best.genes, result, errors);
+  result.budget = budget_at(problem, loads, best.genes, result, result.covariance, errors);
 }
 
 void refit_parts(ReducedProblem& reduced, FitResult& result) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "src/surface/filter.hpp"
+#include "src/surface/necks.hpp"
 
 namespace voxfit::surface {
 namespace {
@@ -58,7 +59,7 @@ Recovery recover_tile(const GreySource& source, const ScanModel& model, const Re
     sums.solid_volume += piece.counted.values(i) * levels.values(i);
   });
 
-  const Volume shares = regridded(deblurred(levels, blur), core, grid);
+  const Volume shares = regridded(with_necks(deblurred(levels, blur)), core, grid);
   const Volume counted = filtered(
       piece.counted, resampling(box.size, core, grid.refine, grid.coarsen, Interpolation::nearest));
   const Triple<long> first = elements_of(tile, grid).first;

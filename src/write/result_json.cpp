@@ -196,9 +196,10 @@ void add_fit(const Problem& problem, const FitResult& fit, Json& json) {
   }
   for (const LoadFit& own : fit.load_fits) add_load_fit(problem, own, json);
   for (Index l = 0; l < fit.loads.size(); ++l) {
-    const double correlation = fit.covariance.residuals[l].neighbours;
-    if (correlation > 0)
-      json["loads"][problem.experiments[l].name()]["neighbour_correlation"] = correlation;
+    const ResidualCorrelation& correlation = fit.covariance.residuals[l];
+    Json& load = json["loads"][problem.experiments[l].name()];
+    if (correlation.neighbours > 0) load["neighbour_correlation"] = correlation.neighbours;
+    if (correlation.structure > 0) load["residual_structure"] = correlation.structure;
   }
 }
 

@@ -16,7 +16,7 @@ Json surface_json(const ScanSurface& found) {
           {"blur", with_error(own.model.blur, own.blur_error)},
           {"noise", own.noise},
           {"threshold", found.threshold},
-          {"volume", with_error(found.volume, found.error * found.area)},
+          {"volume", with_error(found.volume, found.volume_error)},
           {"area", found.area},
           {"offset", found.offset},
           {"error", found.error}};
@@ -40,7 +40,7 @@ std::string describe_surface(const ScanSurface& found) {
       with_error(own.model.void_grey, 5, own.void_error),
       with_error(own.model.solid_grey, 5, own.solid_error),
       with_error(own.model.blur, 3, own.blur_error), own.noise, threshold, found.error,
-      with_error(found.volume, 4, found.error * found.area));
+      with_error(found.volume, 4, found.volume_error));
 }
 
 }  // namespace voxfit

@@ -112,12 +112,14 @@ function sensitivity() {
       {x: [found.threshold], y: [value], mode: 'markers', marker: {color: red, size: 7}},
     ],
   });
-  const share = found.volume.std / found.volume.value;
+  const share = found.error * found.area / found.volume.value;
   const moduli = run.parameters.map((own, j) => ({...own, rate: rates[j]}))
                      .filter(({logarithmic, rate}) => logarithmic && Number.isFinite(rate))
                      .slice(0, mostModuli);
   const list = [
-    panel(axis('volume (mm³)'), found.volume.value, found.volume.std, (ratio) => ratio, ink),
+    panel(
+        axis('volume (mm³)'), found.volume.value, share * found.volume.value, (ratio) => ratio,
+        ink),
     ...moduli.map((own) => {
       const {value} = result.parameters[own.name];
       const error = Math.abs(value * own.rate * share);
