@@ -72,6 +72,7 @@ inline constexpr Code wild_points{"wild-points"};
 // What is inferred from them.
 inline constexpr Code at_bound{"at-bound"};
 inline constexpr Code halves_disagree{"halves-disagree"};
+inline constexpr Code large_error{"large-error"};
 inline constexpr Code law_at_floor{"law-at-floor"};
 inline constexpr Code loads_disagree{"loads-disagree"};
 inline constexpr Code not_identifiable{"not-identifiable"};

@@ -80,6 +80,20 @@ void check_estimates(const Problem& problem, const Genes& optimum, const Estimat
                           warnings);
 }
 
+void check_totals(const Parameters& parameters, const Estimates& estimates, const Budget& budget,
+                  Warnings& warnings) {
+  for (Index j = 0; j < parameters.size(); ++j) {
+    const Estimate& estimate = estimates.parameters[j];
+    const double share = budget.total(j) / estimate.value;
+    if (!parameters[j].is_modulus() || !estimate.identifiable || share <= loosest_error) continue;
+    warn(warnings, code::large_error,
+         "the total error of {} is {:.0f}% of its value, so only its order of magnitude is known. "
+         "The largest part is {}: {}",
+         estimate.name, 100 * share, Budget::names[budget.largest(j)],
+         remedy_for(budget.largest(j)));
+  }
+}
+
 void check_halves(const Parameters& parameters, const std::vector<Halves>& all,
                   const Yardstick& yardstick, Warnings& warnings) {
   for (const Halves& halves : all) {

@@ -12,6 +12,10 @@ namespace voxfit {
 void check_estimates(const Problem& problem, const Genes& optimum, const Estimates& estimates,
                      const Covariance& covariance, Warnings& warnings);
 
+/// Warns of moduli that the noise would leave fixed, and the rest of the budget does not.
+void check_totals(const Parameters& parameters, const Estimates& estimates, const Budget& budget,
+                  Warnings& warnings);
+
 void check_halves(const Parameters& parameters, const std::vector<Halves>& all,
                   const Yardstick& yardstick, Warnings& warnings);
 

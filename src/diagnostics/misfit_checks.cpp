@@ -145,7 +145,7 @@ void check_amplitude(const Experiment& load, const Match& match, const Yardstick
 }
 
 void warn_of_structure(const Experiment& load, const ResidualCorrelation& correlation,
-                       const Match& match, Warnings& warnings) {
+                       Warnings& warnings) {
   warn(warnings, code::structured_residuals,
        "the residuals of load '{}' have structure{}: neighbours correlate by {:.2f}, and less so "
        "up to {:.3g} mm, in {:.0f}% of the displacements. The model is wrong, as where a rough end "
@@ -156,7 +156,7 @@ void warn_of_structure(const Experiment& load, const ResidualCorrelation& correl
        correlation.neighbours > dominant_structure
            ? ", and chi2 is far above the noise from point to point"
            : "",
-       correlation.neighbours, correlation.reach, 100 * match.structure);
+       correlation.neighbours, correlation.reach, 100 * correlation.structure);
 }
 
 /// Returns whether it warned.
@@ -198,14 +198,18 @@ bool check_residuals(const Experiment& load, const Misfit& misfit,
                      const ResidualCorrelation& correlation, const Yardstick& yardstick,
                      Warnings& warnings) {
   const Match match = match_of(load, misfit, correlation);
-  // Wild points would set off every other rule, whose advice would then mislead.
-  if (check_wild_points(load, misfit, match, yardstick, warnings)) return false;
-  const bool misshapen = yardstick.matters(match.structure, residual_limits);
+  const bool misshapen = yardstick.matters(match.structure, residual_limits) ||
+                         (correlation.structure > 0 && yardstick.has_costly_misfit());
+  // Wild points would set off the other rules, whose advice would then mislead.
+  if (check_wild_points(load, misfit, match, yardstick, warnings)) {
+    if (correlation.structured) warn_of_structure(load, correlation, warnings);
+    return false;
+  }
   check_level(load, misfit, match, yardstick, warnings);
   // The voxels' own error is no noise, and is largest along the load.
   if (match.structure == 0 || misshapen) check_components(load, misfit, warnings);
   check_amplitude(load, match, yardstick, warnings);
-  if (misshapen) warn_of_structure(load, correlation, match, warnings);
+  if (misshapen) warn_of_structure(load, correlation, warnings);
   check_regions(load, misfit, warnings);
   return std::abs(match.excess) + match.excess_error < convincing_amplitude_error;
 }

@@ -6,6 +6,8 @@ namespace {
 /// Poisson ratios and the shape of a density law feel the mesh more than a modulus does, so their
 /// limits are this many times as wide.
 constexpr double shape_allowance = 4;
+/// Of a modulus. That is several times the whole error of a sound fit.
+constexpr double costly_misfit = 0.1;
 /// An error bar that grows by less than this factor reads the same.
 constexpr double noticeable_widening = 1.1;
 
@@ -16,8 +18,10 @@ Yardstick::Yardstick(const Parameters& parameters, const Estimates& estimates,
   for (Index j = 0; j < parameters.size(); ++j) {
     Eigen::VectorXd parts =
         budget.parts.row(j) / large_change_at(parameters[j], estimates.parameters[j].value);
-    parts(Budget::misfit) = 0;
     const bool is_modulus = parameters[j].is_modulus();
+    costly_misfit_ |=
+        is_modulus && estimates.parameters[j].identifiable && parts(Budget::misfit) > costly_misfit;
+    parts(Budget::misfit) = 0;
     const Errors own{parts.norm(),
                      std::hypot(parts(Budget::surface), parts(Budget::mesh), parts(Budget::ends)),
                      is_modulus ? 1 : shape_allowance};

@@ -27,6 +27,8 @@ class Yardstick {
   /// Whether it matters that displacements or forces are off by this share, which could bias the
   /// moduli by as much.
   bool matters(double share, Limits limits) const;
+  /// Whether the misfit alone leaves some modulus in much doubt.
+  bool has_costly_misfit() const { return costly_misfit_; }
   /// Whether some total error would be noticeably larger with this multiple of the noise.
   bool feels_noise(double factor) const;
 
@@ -42,6 +44,7 @@ class Yardstick {
 
   std::vector<Errors> errors_;
   Errors best_modulus_;
+  bool costly_misfit_ = false;
   double noise_share_ = 0;  ///< the largest that noise has of a total error
 };
 

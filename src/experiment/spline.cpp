@@ -8,6 +8,10 @@ namespace {
 constexpr double most_lattice_nodes = 3000;
 /// Holds a slope that no point shows.
 constexpr double slope_penalty = 1e-6;
+// The logarithms of the penalty's stiffness.
+constexpr int least_decade = -3;
+constexpr int usual_decade = 0;
+constexpr int most_decade = 5;
 
 Eigen::Array3i lattice_size(const Eigen::AlignedBox3d& box, double step) {
   for (;; step *= 1.05) {
@@ -40,23 +44,34 @@ Spline::Spline(const Eigen::Matrix3Xd& points, const Eigen::Matrix3Xd& vectors,
       samples.bending += Sparse(second.transpose() * second);
     }
   }
-  const auto reweigh = [&](double stiffness, int rounds) {
-    for (int round = 0; robust && round < rounds; ++round) {
-      fit(samples, stiffness);
-      weigh_down_outliers(samples);
-    }
-  };
+  factor_.analyzePattern(Sparse(samples.basis.transpose() * samples.basis) + samples.bending +
+                         samples.slopes);
   // A supple spline would follow a cluster of wild points.
-  reweigh(100, 5);
-  std::pair best{HUGE_VAL, 1.0};
-  for (int decade = 5; decade >= -3; --decade) {
-    const double stiffness = std::pow(10.0, decade);
-    const double deviance = fit(samples, stiffness);
-    if (deviance > best.first + 10) break;
-    best = std::min(best, {deviance, stiffness});
+  for (int round = 0; robust && round < 5; ++round) {
+    fit(samples, 100);
+    weigh_down_outliers(samples);
   }
-  reweigh(best.second, 1);
-  fit(samples, best.second);
+  const double stiffness = fit_best(samples);
+  if (!robust) return;
+  weigh_down_outliers(samples);
+  fit(samples, stiffness);
+}
+
+/// Goes downhill from the usual decade, since each fit costs a factorisation.
+double Spline::fit_best(const Samples& samples) {
+  int decade = usual_decade;
+  double least = fit(samples, std::pow(10.0, decade));
+  for (const int step : {1, -1}) {
+    for (int next = decade + step; next >= least_decade && next <= most_decade; next += step) {
+      const double deviance = fit(samples, std::pow(10.0, next));
+      if (!(deviance < least)) break;
+      least = deviance;
+      decade = next;
+    }
+    if (decade != usual_decade) break;
+  }
+  fit(samples, std::pow(10.0, decade));
+  return std::pow(10.0, decade);
 }
 
 Spline::Sparse Spline::basis(const Eigen::Matrix3Xd& points) const {
@@ -104,7 +119,7 @@ Spline::Sparse Spline::differences(std::initializer_list<int> axes) const {
 double Spline::fit(const Samples& samples, double stiffness) {
   const Sparse penalty = stiffness * samples.bending + slope_penalty * samples.slopes;
   const Sparse weighted = samples.basis.transpose() * samples.weights.asDiagonal();
-  factor_.compute(weighted * samples.basis + penalty);
+  factor_.factorize(weighted * samples.basis + penalty);
   coefficients_ = factor_.solve(weighted * samples.values);
 
   const Eigen::ArrayX3d residuals = samples.values - samples.basis * coefficients_;

@@ -33,6 +33,8 @@ class Spline {
   Sparse differences(std::initializer_list<int> axes) const;
   /// Returns -2 log of the restricted likelihood.
   double fit(const Samples& samples, double stiffness);
+  /// Returns the likeliest stiffness, with which it has then fitted.
+  double fit_best(const Samples& samples);
   void weigh_down_outliers(Samples& samples) const;
 
   Eigen::AlignedBox3d box_;

@@ -31,8 +31,11 @@ class Incumbent {
   }
 
   bool has_sensitivities(const Genes& genes) const {
-    return differentiated_.size() > 0 &&
-           ((genes - differentiated_).array().abs() * spans_.array() < sensitivity_reach).all();
+    return differentiated_.size() > 0 && is_near(genes, differentiated_);
+  }
+
+  bool is_near(const Genes& a, const Genes& b) const {
+    return ((a - b).array().abs() * spans_.array() < sensitivity_reach).all();
   }
 
  private:
@@ -60,13 +63,13 @@ Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional
     const bool confirmed =
         trial.exact && std::abs(deviance - enrichment.incumbent_deviance()) < chi2_tolerance;
 
-    if (gain > rough_gain) {
+    if (gain > rough_gain && (effort == Effort::exact || !incumbent.is_near(best, trial.genes))) {
       incumbent.move_to(best, Effort::rough);
     } else if (!scouted) {
       scout(surrogate, enrichment, trial.genes, incumbent.visited());
       scouted = true;
     } else if (!incumbent.has_sensitivities(best)) {
-      if (gain > exact_gain) incumbent.move_to(best, Effort::rough);
+      if (gain > exact_gain && effort == Effort::exact) incumbent.move_to(best, Effort::rough);
       incumbent.add_sensitivities(best);
     } else if (effort == Effort::exact &&
                (gain > exact_gain || !confirmed || !incumbent.has_sensitivities(trial.genes))) {

@@ -14,12 +14,12 @@ struct Adjoint {
   bool converged = true;
 };
 
-/// An adjoint proposes a mode or gives an error bar, and neither needs a second digit.
-inline constexpr double adjoint_tolerance = 3e-2;
+/// An error bar needs no second digit.
+inline constexpr double adjoint_reduction = 1e-2;
 
 /// `weights` has one for each row of `linear`, which was made at `genes`.
 Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
                       const Eigen::VectorXd& weights, const Genes& genes,
-                      double tolerance = adjoint_tolerance);
+                      double reduction = adjoint_reduction);
 
 }  // namespace voxfit

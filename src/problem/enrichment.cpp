@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fem/dense/algebra.hpp"
 #include "src/problem/tolerances.hpp"
 
 namespace voxfit {
@@ -15,7 +16,15 @@ constexpr double checking_tolerance = 1e-6;
 /// The optimum shifts by the derivatives' error times the conditioning, in standard errors.
 constexpr double sensitivity_tolerance = 1e-4;
 /// A mode's response can be rough. It only proposes an amount, and the solves at that are exact.
-constexpr double mode_tolerance = 1e-2;
+constexpr double mode_reduction = 0.03;
+
+/// Whether the genes can only scale the whole stiffness. The displacements under prescribed ends
+/// then have no derivatives.
+bool only_scales(const Eigen::VectorXd& constants, Eigen::MatrixXd rates) {
+  const double before = rates.norm();
+  dense::project_out(constants.normalized(), rates);
+  return rates.norm() <= 1e-12 * before;
+}
 
 }  // namespace
 
@@ -40,7 +49,7 @@ bool BasisEnrichment::add_mode(Index load, const Eigen::VectorXd& shape, double 
   bool converged = true;
   reduced_->add_mode(load, shape, deviation);
   full_->prepare(load, problem_->parameters.materials(genes));
-  u_.upload(full_->solve_for(shape, {}, mode_tolerance, converged));
+  u_.upload(full_->solve_for(shape, {}, mode_reduction, converged));
   reduced_->enrich(load, u_,
                    reduced_->model(load).mode_responses(reduced_->constants(genes)).rightCols(1),
                    genes);
@@ -117,6 +126,11 @@ bool BasisEnrichment::add_sensitivities(const Genes& genes) {
   bool converged = true;
   for (const Index l : reduced_->loads()) {
     const fem::ReducedModel& model = reduced_->model(l);
+    const Experiment& load = problem_->experiments[l];
+    // Other loads keep these solves, which the checkpoints of release 1 hold.
+    const bool fits_ends = !load.supports.empty() || load.spec.has_platen();
+    if (fits_ends && load.loading.whole_forces().entries.empty() && only_scales(constants, rates))
+      continue;
     Eigen::VectorXd coordinates = guess(l, genes);
     for (Index first = 0; first < count && converged; first += derivatives.size()) {
       const Index size = std::min(derivatives.size(), count - first);

@@ -145,12 +145,13 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
 }
 
 fem::Field FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
-                                  double tolerance, bool& converged) {
+                                  double reduction, bool& converged) {
   fem::DoubleVector u(*device_, experiment().loading.field_of(problem_.mesh(), held));
   fem::DoubleVector right_side = zero_vector();
   right_side.upload(forces);
   fem::Accuracy rough = accuracy();
-  rough.tolerance = tolerance;
+  rough.reduction = reduction;
+  rough.unconfirmed = true;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
   fem::Field field;

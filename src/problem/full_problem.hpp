@@ -50,7 +50,7 @@ class FullProblem {
                                                   const fem::Accuracy& accuracy);
   /// The field under another right side: other values at the held entries, and other forces, which
   /// may be empty. Clears `converged` on a failure.
-  fem::Field solve_for(const Eigen::VectorXd& held, const fem::Field& forces, double tolerance,
+  fem::Field solve_for(const Eigen::VectorXd& held, const fem::Field& forces, double reduction,
                        bool& converged);
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(fem::DoubleVector& u);

@@ -6,23 +6,21 @@
 namespace voxfit {
 namespace {
 
-double env(const char* n, double d) {
-  const char* v = std::getenv(n);
-  return v ? std::atof(v) : d;
-}
 /// The points that made the first guess are in the misfit too. So that they do not count twice, the
 /// prior of a mode is this much wider than the spline's own error.
-const double prior_widening = env("W", 3);
-const int most_residual_modes = env("MR", 12);
-const int most_parameter_rounds = env("MP", 3);
+constexpr double prior_widening = 3;
+constexpr int most_residual_modes = 12;
+constexpr int most_parameter_rounds = 2;
 // Even a mode that fits only noise lowers chi2 by about 1, so a gain of a few ends the search for
 // more, as does one that is a small share of chi2.
 constexpr double least_mode_gain = 3;
-const double least_mode_share = env("GS", 3e-3);
+constexpr double least_mode_share = 5e-3;
 // In standard errors. An error of the boundaries that moves the parameters by less than the first
 // is not worth a mode. After one that moves them by more than the second, another is likely to be.
-const double least_influence = env("LI", 0.25);
-const double lasting_influence = env("LA", 1);
+constexpr double least_influence = 0.25;
+constexpr double lasting_influence = 1;
+/// An adjoint that only proposes a mode needs one digit.
+constexpr double proposal_reduction = 0.1;
 /// How far the genes may move on the reduced problem between two modes.
 constexpr double mode_reach = 0.1;
 
@@ -51,7 +49,8 @@ MatrixXd SupportFit::gradients(const LoadLinearisation& linear, const MatrixXd& 
                                const Genes& genes) {
   MatrixXd errors(errors_[linear.load].rows(), weights.cols());
   for (Eigen::Index j = 0; j < weights.cols(); ++j) {
-    const Adjoint adjoint = solve_adjoint(*reduced_, linear, weights.col(j), genes);
+    const Adjoint adjoint =
+        solve_adjoint(*reduced_, linear, weights.col(j), genes, proposal_reduction);
     converged_ &= adjoint.converged;
     errors.col(j) = beyond_modes(linear.load, adjoint);
   }

@@ -85,9 +85,7 @@ Depth depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& f
   });
   // The load enters a cut in its plane, and a measured boundary that held more would only stiffen
   // the struts behind it.
-  const Index depth = is_cut && spec.measured != Triple<bool>{}
-                          ? std::min(spec.depth, find_contact(solid, face).depth)
-                          : spec.depth;
+  const Index depth = is_cut && spec.measured != Triple<bool>{} ? 0 : spec.depth;
   return {depth, depth};
 }
 

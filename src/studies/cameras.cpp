@@ -19,6 +19,10 @@ constexpr double most_share_of_prior = 1.0 / 3;
 // moved.
 constexpr double significant_offset = 4;
 constexpr double worthwhile_offset = 0.5;
+// Correlated residuals widen an offset's error many times. It is real all the same where it takes
+// away this much of chi2, and this share of it.
+constexpr double telling_gain = 30;
+constexpr double telling_share = 0.05;
 /// In voxels. Less than this is the error of interpolating within an element.
 constexpr double least_offset = 0.02;
 /// In radii. A tenth of a specimen's length is more likely a wrong frame or model than an offset.
@@ -206,30 +210,39 @@ class OffsetFit {
   Linearisations loads_;
 };
 
-/// Gives the cameras their errors and rates, and returns the best amounts. Those that the data do
-/// not fix stay as they are.
-VectorXd estimate_offsets(const OffsetFit& fit, std::vector<CameraOffset>& cameras) {
+struct BestOffsets {
+  VectorXd amounts;
+  bool explains_much;  ///< of the misfit that the present amounts leave
+};
+
+/// Gives the cameras their errors and rates. Amounts that the data do not fix stay as they are.
+BestOffsets estimate_offsets(const OffsetFit& fit, std::vector<CameraOffset>& cameras) {
   VectorXd now(3 * cameras.size());
   VectorXd limits(now.size());
   for (Index c = 0; c < cameras.size(); ++c) {
     now.segment<3>(3 * c) = cameras[c].amounts;
     limits.segment<3>(3 * c).setConstant(most_share_of_prior * offset_prior * cameras[c].radius);
   }
-  const OffsetFit::State state = fit.optimum(now, VectorXd::Ones(now.size()));
+  OffsetFit::State state = fit.optimum(now, VectorXd::Ones(now.size()));
   const VectorXd errors = fit.errors(state);
-  const Eigen::ArrayX<bool> fixed = errors.array() < limits.array();
+  const Eigen::ArrayX<bool> fixed =
+      state.covariance.diagonal().tail(now.size()).array().sqrt() < limits.array();
   for (Index c = 0; c < cameras.size(); ++c) {
     cameras[c].errors = fixed.segment<3>(3 * c).select(errors.segment<3>(3 * c), HUGE_VAL);
     cameras[c].rates = fit.rates(cameras[c], cameras[c].amounts);
   }
-  if (fixed.all()) return state.amounts;
-  return fit.optimum(fixed.select(state.amounts, now), fixed.cast<double>()).amounts;
+  if (!fixed.all()) state = fit.optimum(fixed.select(state.amounts, now), fixed.cast<double>());
+  const double before = fit.optimum(now, VectorXd::Zero(now.size())).squares;
+  return {state.amounts, before - state.squares > std::max(telling_gain, telling_share * before)};
 }
 
-bool is_worth_moving(const CameraOffset& camera, const Vector3d& amounts, const fem::Mesh& mesh) {
+bool is_worth_moving(const CameraOffset& camera, const Vector3d& amounts, bool explains_much,
+                     const fem::Mesh& mesh) {
+  const Eigen::Array3d move = (amounts - camera.amounts).array().abs();
   const double errors = camera.amounts.norm() > 0 ? worthwhile_offset : significant_offset;
-  return ((amounts - camera.amounts).array().abs() >
-          (errors * camera.errors).array().max(least_offset * mesh.voxel_length()))
+  return (move > least_offset * mesh.voxel_length() &&
+          (move > errors * camera.errors.array() ||
+           Eigen::Array<bool, 3, 1>::Constant(explains_much)))
       .any();
 }
 
@@ -269,11 +282,11 @@ BestFit find_aligned_fit(ReducedProblem& reduced, SupportFit& supports, const Se
     best.evaluations = evaluations += best.evaluations;
     bool moved = false;
     if (best.found() && !cameras.empty()) {
-      const VectorXd wanted = estimate_offsets({reduced, best, cameras}, cameras);
+      const auto [wanted, explains_much] = estimate_offsets({reduced, best, cameras}, cameras);
       for (Index c = 0; c < cameras.size(); ++c) {
         CameraOffset& camera = cameras[c];
         const Vector3d amounts = wanted.segment<3>(3 * c);
-        const bool settled = !is_worth_moving(camera, amounts, problem.mesh());
+        const bool settled = !is_worth_moving(camera, amounts, explains_much, problem.mesh());
         moved |=
             !settled && fits < most_offset_fits && move_points(reduced.full(), camera, amounts);
         check_offset(problem.experiments[camera.load], camera, settled, own.warnings);

@@ -55,6 +55,7 @@ bool diagnose(const Problem& problem, FitResult& result) {
       check_misfit(problem.experiments, result, result.covariance, yardstick, blameless, warnings);
   check_laws(*problem.specimen, result.materials, warnings);
   check_estimates(problem, result.optimum, result, result.covariance, warnings);
+  check_totals(problem.parameters, result, result.budget, warnings);
   check_halves(problem.parameters, result.halves, yardstick, warnings);
   return explained;
 }

@@ -42,6 +42,7 @@ class Monitor {
     if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
+    last_z_ = z_norm;
     state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), least_solution_norm));
     best_ = std::min(best_, {state.error, state.iterations});
 
@@ -54,14 +55,18 @@ class Monitor {
             state.iterations > best_.second + std::max(patience, best_.second));
   }
 
+  /// Asked after each step, before `wants_exact_residual`.
+  bool expects_reduction(const CgSums& sums) const {
+    return accuracy_.unconfirmed && last_z_ * rate(sums) <= accuracy_.reduction * first_z_;
+  }
+
   /// Asked after each step. Only a recomputed residual may meet the tolerance, so one is due when
   /// that is near.
   bool wants_exact_residual(const CgSums& sums, const Convergence& state) {
-    const double rate = continues(sums) ? std::sqrt(sums.rz / last_rz_) : typical_rate;
+    const double next_error = state.error * rate(sums);
     last_rz_ = sums.rz;
     if (exact_) exact_rz_ = sums.rz;
-    exact_ = state.error * rate < nearness * accuracy_.tolerance ||
-             sums.rz < exact_rz_ * trusted_reduction;
+    exact_ = next_error < nearness * accuracy_.tolerance || sums.rz < exact_rz_ * trusted_reduction;
     return exact_;
   }
 
@@ -71,11 +76,16 @@ class Monitor {
   }
 
  private:
+  double rate(const CgSums& sums) const {
+    return continues(sums) ? std::sqrt(sums.rz / last_rz_) : typical_rate;
+  }
+
   Accuracy accuracy_;
   double unit_;
   EigenvalueEstimator spectrum_;
   bool exact_ = true;
   double first_z_ = 0;
+  double last_z_ = 0;
   double last_rz_ = 0;  ///< 0 at a start
   double exact_rz_ = 0;
   std::pair<double, Index> best_{HUGE_VAL, 0};
@@ -157,6 +167,8 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
     }
     // Flexible beta (Notay, 2000): it bears the rounding of the cycle and a replaced residual.
     advance(stiffness, z, monitor.continues(sums) ? -sums.zq / sums.pq : 0, unit, u);
+    if (monitor.expects_reduction(sums))
+      return {true, state.iterations + 1, state.error, state.first_residual, exact.norm};
     if (monitor.wants_exact_residual(sums, state)) {
       exact = equations.residual(u);
       round_residual();

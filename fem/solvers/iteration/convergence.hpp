@@ -35,6 +35,9 @@ struct Accuracy {
   Index max_iterations = 1000;
   /// After it, a solve gets one iteration.
   Deadline deadline = {};
+  /// Ends as soon as `reduction` is expected to hold, and spares the cycle that would confirm it.
+  /// The state's error and residual are then not those of the last step.
+  bool unconfirmed = false;
 
   bool exhausted(Index iterations) const {
     return iterations >= max_iterations || (iterations > 0 && deadline.passed());
