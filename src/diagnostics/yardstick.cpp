@@ -8,13 +8,16 @@ namespace {
 constexpr double shape_allowance = 4;
 /// Of a modulus. That is several times the whole error of a sound fit.
 constexpr double costly_misfit = 0.1;
+/// A body that fills this much of its box has no thin struts to lose.
+constexpr double least_compact_fraction = 0.6;
 /// An error bar that grows by less than this factor reads the same.
 constexpr double noticeable_widening = 1.1;
 
 }  // namespace
 
-Yardstick::Yardstick(const Parameters& parameters, const Estimates& estimates,
-                     const Budget& budget) {
+Yardstick::Yardstick(const Problem& problem, const Estimates& estimates, const Budget& budget) {
+  const Parameters& parameters = problem.parameters;
+  const bool porous = problem.specimen->tissue.volume_fraction() < least_compact_fraction;
   for (Index j = 0; j < parameters.size(); ++j) {
     Eigen::VectorXd parts =
         budget.parts.row(j) / large_change_at(parameters[j], estimates.parameters[j].value);
@@ -22,9 +25,10 @@ Yardstick::Yardstick(const Parameters& parameters, const Estimates& estimates,
     costly_misfit_ |=
         is_modulus && estimates.parameters[j].identifiable && parts(Budget::misfit) > costly_misfit;
     parts(Budget::misfit) = 0;
-    const Errors own{parts.norm(),
-                     std::hypot(parts(Budget::surface), parts(Budget::mesh), parts(Budget::ends)),
-                     is_modulus ? 1 : shape_allowance};
+    const Errors own{
+        parts.norm(),
+        porous ? std::hypot(parts(Budget::surface), parts(Budget::mesh), parts(Budget::ends)) : 0,
+        is_modulus ? 1 : shape_allowance};
     errors_.push_back(own);
     if (!std::isfinite(own.known)) continue;
     if (is_modulus && own.known < best_modulus_.known) best_modulus_ = own;

@@ -14,13 +14,14 @@ namespace voxfit {
 struct Limits {
   double negligible;  ///< what never matters
   double large;       ///< what always does
-  /// What the voxels alone can cause, in multiples of the errors of the surface, mesh and ends.
+  /// What the voxels of a porous body can cause, in multiples of the errors of the surface, mesh
+  /// and ends.
   double by_voxels = 1;
 };
 
 class Yardstick {
  public:
-  Yardstick(const Parameters& parameters, const Estimates& estimates, const Budget& budget);
+  Yardstick(const Problem& problem, const Estimates& estimates, const Budget& budget);
 
   /// Whether it matters that a parameter moves by so much.
   bool matters(Index parameter, double change, Limits limits) const;

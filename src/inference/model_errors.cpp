@@ -203,8 +203,9 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   errors.force = covariance_of(shifts.force, count);
   errors.surface = covariance_of(shifts.surface, count);
   // Locking stiffens a mesh, and the steps of a curved surface soften it by up to as much. The
-  // truth is taken to lie anywhere within the locking, on either side.
-  errors.mesh = covariance_of(shifts.locking * std::sqrt(1.0 / 3));
+  // truth then lies anywhere within the locking, on either side. An exact drawing has no steps.
+  const bool has_steps = std::ranges::max(problem.specimen->surface_errors) > 0;
+  errors.mesh = covariance_of(shifts.locking * (has_steps ? 2 * within_one : 1));
   errors.spacing = covariance_of(shifts.scale * image.spacing_error);
   errors.systematic = covariance_of(shifts.systematic);
   errors.by_volume = shifts.by_volume;

@@ -3,7 +3,7 @@
 namespace voxfit {
 
 Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
-                      const Eigen::VectorXd& weights, const Genes& genes, double reduction) {
+                      const Eigen::VectorXd& weights, const Genes& genes, Roughness roughness) {
   const Problem& problem = reduced.problem();
   const Experiment& load = problem.experiments[linear.load];
   const Index values = load.observation->size();
@@ -19,7 +19,7 @@ Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& li
 
   Adjoint adjoint;
   reduced.full().prepare(linear.load, problem.parameters.materials(genes));
-  adjoint.field = reduced.full().solve_for(-load.loading.support_weights(by_row), forces, reduction,
+  adjoint.field = reduced.full().solve_for(-load.loading.support_weights(by_row), forces, roughness,
                                            adjoint.converged);
   adjoint.by_held =
       load.loading.at_held(load.mesh(), forces) -

@@ -15,11 +15,11 @@ struct Adjoint {
 };
 
 /// An error bar needs no second digit.
-inline constexpr double adjoint_reduction = 1e-2;
+inline constexpr Roughness for_error_bars{.tolerance = 3e-2};
 
 /// `weights` has one for each row of `linear`, which was made at `genes`.
 Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
                       const Eigen::VectorXd& weights, const Genes& genes,
-                      double reduction = adjoint_reduction);
+                      Roughness roughness = for_error_bars);
 
 }  // namespace voxfit

@@ -15,8 +15,8 @@ constexpr double rough_reduction = 1e-2;
 constexpr double checking_tolerance = 1e-6;
 /// The optimum shifts by the derivatives' error times the conditioning, in standard errors.
 constexpr double sensitivity_tolerance = 1e-4;
-/// A mode's response can be rough. It only proposes an amount, and the solves at that are exact.
-constexpr double mode_reduction = 0.03;
+/// A platen's response only proposes an amount, and the solves at that are exact.
+constexpr Roughness for_platens{.tolerance = 1e-2};
 
 /// Whether the genes can only scale the whole stiffness. The displacements under prescribed ends
 /// then have no derivatives.
@@ -45,11 +45,11 @@ Eigen::VectorXd BasisEnrichment::guess(Index load, const Genes& genes) {
 }
 
 bool BasisEnrichment::add_mode(Index load, const Eigen::VectorXd& shape, double deviation,
-                               const Genes& genes) {
+                               const Genes& genes, Roughness roughness) {
   bool converged = true;
   reduced_->add_mode(load, shape, deviation);
   full_->prepare(load, problem_->parameters.materials(genes));
-  u_.upload(full_->solve_for(shape, {}, mode_reduction, converged));
+  u_.upload(full_->solve_for(shape, {}, roughness, converged));
   reduced_->enrich(load, u_,
                    reduced_->model(load).mode_responses(reduced_->constants(genes)).rightCols(1),
                    genes);
@@ -71,7 +71,7 @@ bool BasisEnrichment::add_platens(Index load, const Genes& genes) {
     reduced_->enrich(load, u_, coordinates, genes);
   }
   for (const auto& shape : platens.shapes().colwise())
-    converged &= add_mode(load, shape, platens.deviation(), genes);
+    converged &= add_mode(load, shape, platens.deviation(), genes, for_platens);
   return converged;
 }
 

@@ -30,7 +30,8 @@ class BasisEnrichment : public Enrichment {
 
   /// As ReducedProblem::add_mode, and the mode's response at these genes joins the basis. Returns
   /// whether that solve converged.
-  bool add_mode(Index load, const Eigen::VectorXd& shape, double deviation, const Genes& genes);
+  bool add_mode(Index load, const Eigen::VectorXd& shape, double deviation, const Genes& genes,
+                Roughness roughness = {});
 
   std::vector<LoadSolution> take_incumbent() { return std::move(incumbent_); }
 

@@ -145,12 +145,13 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
 }
 
 fem::Field FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
-                                  double reduction, bool& converged) {
+                                  Roughness roughness, bool& converged) {
   fem::DoubleVector u(*device_, experiment().loading.field_of(problem_.mesh(), held));
   fem::DoubleVector right_side = zero_vector();
   right_side.upload(forces);
   fem::Accuracy rough = accuracy();
-  rough.reduction = reduction;
+  rough.tolerance = roughness.tolerance;
+  rough.reduction = roughness.reduction;
   rough.unconfirmed = true;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));

@@ -11,6 +11,13 @@ namespace voxfit {
 /// Gets a time history's state after each step, from 1 on.
 using StepObserver = std::function<void(Index load, Index step, fem::Newmark& state)>;
 
+/// When a solve that needs few digits ends: at an estimated error, or as soon as its first error is
+/// expected to have shrunk by a factor. The second is cheaper, and may miss soft modes.
+struct Roughness {
+  double tolerance = 1e-3;
+  double reduction = 0;
+};
+
 class FullProblem {
  public:
   /// Throws InputError where the factors of its solver would not fit.
@@ -50,7 +57,7 @@ class FullProblem {
                                                   const fem::Accuracy& accuracy);
   /// The field under another right side: other values at the held entries, and other forces, which
   /// may be empty. Clears `converged` on a failure.
-  fem::Field solve_for(const Eigen::VectorXd& held, const fem::Field& forces, double reduction,
+  fem::Field solve_for(const Eigen::VectorXd& held, const fem::Field& forces, Roughness roughness,
                        bool& converged);
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(fem::DoubleVector& u);

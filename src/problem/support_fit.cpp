@@ -19,8 +19,9 @@ constexpr double least_mode_share = 5e-3;
 // is not worth a mode. After one that moves them by more than the second, another is likely to be.
 constexpr double least_influence = 0.25;
 constexpr double lasting_influence = 1;
-/// An adjoint that only proposes a mode needs one digit.
-constexpr double proposal_reduction = 0.1;
+// An adjoint only proposes a mode, and its response only an amount. The solves at that are exact.
+constexpr Roughness for_proposals{.reduction = 0.1};
+constexpr Roughness for_responses{.reduction = 0.03};
 /// How far the genes may move on the reduced problem between two modes.
 constexpr double mode_reach = 0.1;
 
@@ -49,8 +50,7 @@ MatrixXd SupportFit::gradients(const LoadLinearisation& linear, const MatrixXd& 
                                const Genes& genes) {
   MatrixXd errors(errors_[linear.load].rows(), weights.cols());
   for (Eigen::Index j = 0; j < weights.cols(); ++j) {
-    const Adjoint adjoint =
-        solve_adjoint(*reduced_, linear, weights.col(j), genes, proposal_reduction);
+    const Adjoint adjoint = solve_adjoint(*reduced_, linear, weights.col(j), genes, for_proposals);
     converged_ &= adjoint.converged;
     errors.col(j) = beyond_modes(linear.load, adjoint);
   }
@@ -66,8 +66,9 @@ void SupportFit::add_mode(Index load, VectorXd error, const Genes& genes) {
 
   errors.conservativeResize(Eigen::NoChange, errors.cols() + 1);
   errors.rightCols(1) = error;
-  converged_ &= BasisEnrichment(*reduced_).add_mode(
-      load, problem_->experiments[load].supports.error(error), prior_widening, genes);
+  converged_ &=
+      BasisEnrichment(*reduced_).add_mode(load, problem_->experiments[load].supports.error(error),
+                                          prior_widening, genes, for_responses);
 }
 
 /// Returns the deviance before the weights are renewed, since that changes its zero.

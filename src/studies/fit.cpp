@@ -48,7 +48,7 @@ void refit_parts(ReducedProblem& reduced, FitResult& result) {
 /// Returns whether the model clearly explains all points.
 bool diagnose(const Problem& problem, FitResult& result) {
   Warnings& warnings = result.warnings;
-  const Yardstick yardstick(problem.parameters, result, result.budget);
+  const Yardstick yardstick(problem, result, result.budget);
   const std::vector<Index> blameless =
       check_loads(problem, result, result.load_fits, yardstick, warnings);
   const bool explained =

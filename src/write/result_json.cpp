@@ -26,7 +26,6 @@ Json describe_specimen(const Specimen& specimen, const std::vector<Material>& va
         {"number", numbers[m]},
         {"elements", counts[m]},
         {"volume_fraction", specimen.volume_fraction(counts[m])}};
-    json["surface_error"] = specimen.surface_errors[m];
     if (!values.empty()) add_constants(specimen.materials[m], values[m], json);
   }
   Json model{{"elements", specimen.elements},
@@ -35,6 +34,8 @@ Json describe_specimen(const Specimen& specimen, const std::vector<Material>& va
              {"spacing", specimen.mesh.spacing},
              {"bone_volume_fraction", specimen.tissue.volume_fraction()},
              {"materials", materials}};
+  for (Index m = 0; m < counts.size(); ++m)
+    model["surface_errors"][specimen.materials[m].name] = specimen.surface_errors[m];
   if (specimen.surface) model["surface"] = surface_json(*specimen.surface);
   return model;
 }

@@ -108,6 +108,7 @@ def test_a_fit_has_its_answer_its_plots_and_a_slider(show, folder):
         "model",
         "stresses",
         "agreement-1",
+        "strains-1",
         "residuals-1",
         "profiles",
         "landscape",

@@ -23,11 +23,11 @@ WHOLE = {
         "origin": [0, 0, 0],
         "crop": {"start": [0, 0, 0], "size": [1, 1, 1]},
         "coarsen": 1,
-"smooth": 1,
-"refine": 2,
-"blur": 0.1,
-"surface_error": 0,
-"spacing_error": 0.01,
+        "smooth": 1,
+        "refine": 2,
+        "blur": 0.1,
+        "surface_error": 0,
+        "spacing_error": 0.01,
         "parts": "largest",
         "shape": [1, 1, 1],
         "type": "uint8",
@@ -70,7 +70,17 @@ WHOLE = {
                     "reaction": {"x": 1, "y": 1, "z": 1, "sigma": 1},
                 },
                 "driven": {"box": [[0, 0, 0], [1, 1, 1]], "displacement": "measured"},
-"plate": {"face": "z+", "depth": "auto", "material": "a", "displacement": "platen", "reaction": {"z": 2, "sigma": [1, 1, 1]}, "preload": {"z": 1, "sigma": 1}, "moment": {"z": 1, "sigma": 1}, "pivot": [0, 0, 0], "tilt": "free",},
+                "plate": {
+                    "face": "z+",
+                    "depth": "auto",
+                    "material": "a",
+                    "displacement": "platen",
+                    "reaction": {"z": 2, "sigma": [1, 1, 1]},
+                    "preload": {"z": 1, "sigma": 1},
+                    "moment": {"z": 1, "sigma": 1},
+                    "pivot": [0, 0, 0],
+                    "tilt": "free",
+                },
             },
             "measured": {
                 "file": "c",
@@ -86,9 +96,9 @@ WHOLE = {
                 "surface": "z+",
                 "sigma": 1,
                 "window": 1,
-"window_fit": "affine",
-"fit_offset": False,
-"noise": "e",
+                "window_fit": "affine",
+                "fit_offset": False,
+                "noise": "e",
                 "rigid_motion": False,
                 "loss": "huber",
             },
@@ -112,7 +122,7 @@ WHOLE = {
         "generations": 1,
         "seed": 0,
         "polish": True,
-"budget": True,
+        "budget": True,
         "samples": 0,
     },
     "solver": {
@@ -188,7 +198,7 @@ def test_the_keys_and_the_choices_are_the_parsers():
         ):
             tables.add(frozenset(found[1].split(", ")))
         if isinstance(node, str) and (
-            found := re.search('must be "(.* or .*)", not', complaint(changed(path, "?")) or "")
+            found := re.search('must be "(.*)", not', complaint(changed(path, "?")) or "")
         ):
             choices.add(frozenset(found[1].split('" or "')))
     assert tables == named_in_schema("properties")
@@ -224,7 +234,7 @@ def test_they_agree_on_every_change_of_one_value():
             continue
         for value in values:
             # In Python, that is a table in the place of the file.
-            if path[-1] == "file" and value == {}:
+            if path[-1] in ("file", "noise") and value == {}:
                 continue
             case = changed(path, value)
             refusal = complaint(case)

@@ -15,10 +15,14 @@ MEASURED_ENDS = [
     "load.push.boundary.top.displacement=measured",
 ]
 IN_FULL = "search={evaluation='full',population=16,generations=5}"
+WITH_BUDGET = "search.budget=true"
+PLATENS = [f"load.push.boundary.{end}.displacement=platen" for end in ("bottom", "top")]
 
 # The command, its overrides of the block's case, and the most solves and iterations.
 ON_THE_BLOCK = {
     "fit": ("fit", [], 14, 43),
+    "fit with its budget": ("fit", [WITH_BUDGET], 17, 50),
+    "fit between platens": ("fit", PLATENS, 24, 70),
     "fit over six decades": ("fit", ["material.soft.E={min=1,max=1e6}"], 13, 39),
     "fit with a robust loss": ("fit", ["load.push.measured.loss=cauchy"], 12, 39),
     "fit with measured ends": ("fit", MEASURED_ENDS, 76, 305),
@@ -31,6 +35,8 @@ ON_THE_BLOCK = {
 
 
 def assert_work(folder, command, overrides, solves, iterations):
+    if command == "fit" and WITH_BUDGET not in overrides:
+        overrides = [*overrides, "search.budget=false"]
     run(folder, *command.split(), "case.toml", *QUICK, *(f"--set={own}" for own in overrides))
     work = read_result(folder / "out")["work"]
     assert 0 < work["full_solves"] <= solves

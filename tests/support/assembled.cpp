@@ -79,7 +79,7 @@ AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& 
   Eigen::VectorXd u = Eigen::VectorXd::Zero(stiffness.rows());
   Eigen::VectorXd forces = u;
   Eigen::VectorXd is_free = Eigen::VectorXd::Ones(u.size());
-  for (const auto& [name, region, displacement, force, varying] : boundaries) {
+  for (const auto& [name, region, displacement, force, varying, pivot] : boundaries) {
     const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
     for (Index i = 0; i < 3 * region.nodes.size(); ++i) {
       const Index row = 3 * Index{region.nodes[i / 3]} + i % 3;

@@ -96,7 +96,9 @@ class Result(Diagnosed):
         """With several measured loads: by load, the parameters that it fixes alone."""
         loads = self.data.get("loads", {})
         return {
-            name: _estimates(own["parameters"]) for name, own in loads.items() if "parameters" in own
+            name: _estimates(own["parameters"])
+            for name, own in loads.items()
+            if "parameters" in own
         }
 
     def __repr__(self) -> str:

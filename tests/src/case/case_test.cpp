@@ -44,7 +44,7 @@ TEST(Case, EqualEndsMeanFixed) {
 
 TEST(Case, AReactionWithoutSigmaIsWarnedOf) {
   const Case spec = parse({"load.push.boundary.top.reaction={z=-200}"});
-  EXPECT_EQ(spec.loads[0].boundaries[0].reaction_sigma, 2);
+  EXPECT_EQ(spec.loads[0].boundaries[0].reaction_sigma, (Point{2, 2, 2}));
   EXPECT_THAT(texts_of(spec.warnings), testing::ElementsAre(testing::HasSubstr("has no sigma")));
 }
 

@@ -118,7 +118,7 @@ Analysis block_from(const Path& file, const std::string& keys) {
   Warnings warnings;
   const Case spec = parse_case(block_with(block_truth().table).spec.text, "case.toml", {measured});
   const Table table = read_measured(*spec.loads[0].measured, warnings);
-  return set_up(spec, {lopsided_block(), {}, {table}, warnings});
+  return set_up(spec, {lopsided_block(), {}, {table}, {}, warnings});
 }
 
 /// A way to save a table. In a row, {0} to {5} are x, y, z, ux, uy and uz, and {6} is the status.

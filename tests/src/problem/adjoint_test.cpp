@@ -21,7 +21,7 @@ Eigen::VectorXd gradient_by_adjoint(const Analysis& analysis, kernels::Device& d
   reduced.reweigh(wrong_genes());
   const LoadLinearisation load = reduced.linearise_loads(wrong_genes())[0];
   return SupportFit(reduced).beyond_modes(
-      0, solve_adjoint(reduced, load, load.residuals, wrong_genes(), 1e-4));
+      0, solve_adjoint(reduced, load, load.residuals, wrong_genes(), {.tolerance = 3e-3}));
 }
 
 /// From a full solve, after the boundaries have been moved by that error.
