@@ -15,6 +15,9 @@ using Eigen::VectorXd;
 /// The standard deviation of a place that is only known to lie in an interval of length 1.
 constexpr double within_one = 0.2887;
 
+/// A spline is also biased by its smoothing, so its errors outside the modes count this many times.
+constexpr double spline_allowance = 2;
+
 /// The genes' moves for one standard error of each cause. All loads share the causes, so their
 /// moves add up before they are squared.
 struct Shifts {
@@ -192,7 +195,8 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
     for (Index j = 0; j < count; ++j) {
       const Adjoint adjoint = solve_adjoint(reduced, linear, influence.col(j), genes);
       errors.converged &= adjoint.converged;
-      if (!load.supports.empty()) beyond.col(j) = supports.beyond_modes(linear.load, adjoint);
+      if (!load.supports.empty())
+        beyond.col(j) = spline_allowance * supports.beyond_modes(linear.load, adjoint);
       if (geometry) geometry->add_shifts(adjoint.field, j, shifts);
     }
     errors.measured_ends += dense::transposed_times(beyond, beyond);

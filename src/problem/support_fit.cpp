@@ -22,6 +22,15 @@ constexpr double lasting_influence = 1;
 // An adjoint only proposes a mode, and its response only an amount. The solves at that are exact.
 constexpr Roughness for_proposals{.reduction = 0.1};
 constexpr Roughness for_responses{.reduction = 0.03};
+// Such rough modes depend a little on the solver and on the ranks. A small model's solves cost less
+// than the rest of its fit, so its modes are exact.
+constexpr Index most_elements_for_exact_modes = 5000;
+constexpr Roughness for_exact_modes{.tolerance = 3e-3};
+
+Roughness on_model(const Problem& problem, Roughness rough) {
+  return problem.specimen->elements > most_elements_for_exact_modes ? rough : for_exact_modes;
+}
+
 /// How far the genes may move on the reduced problem between two modes.
 constexpr double mode_reach = 0.1;
 
@@ -50,7 +59,8 @@ MatrixXd SupportFit::gradients(const LoadLinearisation& linear, const MatrixXd& 
                                const Genes& genes) {
   MatrixXd errors(errors_[linear.load].rows(), weights.cols());
   for (Eigen::Index j = 0; j < weights.cols(); ++j) {
-    const Adjoint adjoint = solve_adjoint(*reduced_, linear, weights.col(j), genes, for_proposals);
+    const Adjoint adjoint =
+        solve_adjoint(*reduced_, linear, weights.col(j), genes, on_model(*problem_, for_proposals));
     converged_ &= adjoint.converged;
     errors.col(j) = beyond_modes(linear.load, adjoint);
   }
@@ -66,9 +76,9 @@ void SupportFit::add_mode(Index load, VectorXd error, const Genes& genes) {
 
   errors.conservativeResize(Eigen::NoChange, errors.cols() + 1);
   errors.rightCols(1) = error;
-  converged_ &=
-      BasisEnrichment(*reduced_).add_mode(load, problem_->experiments[load].supports.error(error),
-                                          prior_widening, genes, for_responses);
+  converged_ &= BasisEnrichment(*reduced_).add_mode(
+      load, problem_->experiments[load].supports.error(error), prior_widening, genes,
+      on_model(*problem_, for_responses));
 }
 
 /// Returns the deviance before the weights are renewed, since that changes its zero.

@@ -18,7 +18,10 @@ constexpr double segmented_error = 0.1;
 constexpr double least_volume_error = 0.003;
 /// In voxels. Blur moves bone from thin parts to thick ones, so even a surface that keeps the
 /// volume stiffens virtual scans as if it were off by this much (docs/surface.md).
-constexpr double shape_error = 0.025;
+constexpr double shape_error = 0.02;
+/// Noise roughens a surface, and bumps carry little load. In voxels, for noise as large as the
+/// contrast.
+constexpr double roughness_error = 0.3;
 /// The thresholds that the report shows run from this share of the contrast to 1 less it.
 constexpr double least_shown_level = 0.15;
 constexpr int shown_levels = 29;
@@ -135,7 +138,8 @@ ScanSurface measure_surface(const Case& spec, const FoundPhases& phases, const P
                  band.pores * greys.void_error / contrast, band.solid * least_volume_error);
   const double mean_error = std::hypot(found.offset, volume_error / band.area);
   found.volume_error = mean_error * found.area;
-  found.error = std::hypot(mean_error, shape_error * std::cbrt(voxel));
+  found.error = std::hypot(mean_error, shape_error * std::cbrt(voxel),
+                           roughness_error * greys.noise / contrast * std::cbrt(voxel));
   const double low = std::min(least_shown_level, level);
   const double high = std::max(1 - least_shown_level, level);
   for (int k = 0; k < shown_levels; ++k) {

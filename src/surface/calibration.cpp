@@ -32,6 +32,12 @@ constexpr double most_misfit = 0.12;
 /// A given grey that the scan misses by more than this share of the contrast is not the scan's.
 constexpr double most_grey_misfit = 0.05;
 
+// Even without blur, a scan has a tenth as many voxels in this band of levels as it has edges along
+// x. A drawing has next to none. The first guess at the solid's grey tends to be high.
+constexpr double valley_level = 0.42;
+constexpr double valley_half_width = 0.05;
+constexpr double most_between = 0.02;
+
 // What the scatter between parts of the scan does not show, as shares of the contrast. They are
 // set so that the errors cover those of virtual scans (docs/surface.md).
 constexpr double least_void_error = 0.001;
@@ -259,11 +265,44 @@ std::string doubt_about(const Calibration& result, const Moments& mean, const Ro
   return {};
 }
 
+/// For a drawing with noise, whose voxels are each of one phase. Any true scan has voxels that the
+/// surface crosses, with all levels between.
+std::optional<Calibration> calibrate_drawing(const Sample& sample) {
+  // For the void and for the solid: the count, the sum and the sum of squares of their greys.
+  Eigen::Matrix<double, 3, 2> sums = Eigen::Matrix<double, 3, 2>::Zero();
+  double edges = 0;
+  double between = 0;
+  for (const Block& block : sample.blocks) {
+    const Volume levels = sample.guess.levels_of(block.piece.greys);
+    levels.for_voxels(block.core, [&](Index i, const Size& at) {
+      if (block.piece.counted.values(i) == 0) return;
+      const double grey = block.piece.greys.values(i);
+      const bool solid = levels.values(i) > valley_level;
+      sums.col(solid ? 1 : 0) += Vector3d(1, grey, grey * grey);
+      if (at[0] > 0 && solid != (levels.values(i - 1) > valley_level)) ++edges;
+      if (std::abs(levels.values(i) - valley_level) < valley_half_width) ++between;
+    });
+  }
+  if (!(between < most_between * edges)) return std::nullopt;
+  Calibration result{sample.guess};
+  result.model.void_grey = sums(1, 0) / sums(0, 0);
+  result.model.solid_grey = sums(1, 1) / sums(0, 1);
+  result.model.blur = 0;
+  result.void_error = least_void_error * result.model.contrast();
+  result.solid_error = least_solid_error * result.model.contrast();
+  result.noise =
+      std::sqrt(std::max(sums(2, 0) / sums(0, 0) - std::pow(result.model.void_grey, 2), 0.0));
+  return result;
+}
+
 }  // namespace
 
 Calibration calibrate(const Sample& sample, const Point& spacing, const Known& known) {
   if (sample.blocks.empty())
     return {.model = sample.guess, .doubt = "it has no edges that stand out from its noise"};
+  if (!known.void_grey && !known.solid_grey && known.blur.value_or(0) == 0) {
+    if (const std::optional<Calibration> drawing = calibrate_drawing(sample)) return *drawing;
+  }
   const MomentEquations equations(sample, spacing, known);
   const Vector3d& free = equations.free();
   Root root = solve_first_block(equations);

@@ -59,7 +59,7 @@ TEST_F(CommandLine, FitWritesEveryFile) {
   const Outcome outcome = run("fit case.toml -o out --device cpu --truth truth.json --quiet");
   ASSERT_EQ(outcome.status, 0) << outcome.error;
   EXPECT_EQ(outcome.error, "");
-  EXPECT_THAT(outcome.out, testing::ContainsRegex("hard.E( +[0-9]+){3} +9000 "));
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("hard.E( +[0-9]+){4} +9000 "));
   EXPECT_THAT(files_in("out"), testing::ElementsAre("history.csv", "push.residuals.csv", "push.vti",
                                                     "report.html", "result.json", "run.h5"));
 

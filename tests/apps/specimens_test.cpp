@@ -27,7 +27,8 @@ class Specimens : public testing::Test {
   }
 
   /// Of the last run. Each bound is about a tenth above what it takes, which leaves room for the
-  /// rounding of other instruction sets and of GPUs.
+  /// rounding of other instruction sets and of GPUs. A fit adds a rough solve for each parameter's
+  /// budget.
   void expect_work_within(int solves, int iterations) const {
     const auto work = read_json(folder, "out/result.json")["work"];
     EXPECT_LE(work["full_solves"].get<int>(), solves);
@@ -118,7 +119,7 @@ TEST_F(Specimens, TheSteelPlateIsSteel) {
   EXPECT_GT(result["parameters"]["steel.E"]["spread"], 8000);
   EXPECT_THAT(result["warnings"].dump(),
               testing::HasSubstr("disagree beyond their noise: steel.E"));
-  expect_work_within(9, 27);
+  expect_work_within(9 + 2, 27 + 8);
 }
 
 TEST_F(Specimens, TheVertebraGivesItsDensityLaw) {
@@ -130,7 +131,7 @@ TEST_F(Specimens, TheVertebraGivesItsDensityLaw) {
   }
   EXPECT_EQ(result["misfit"]["points_dropped"], 33);
   EXPECT_EQ(result["warnings"].dump(), "[]");
-  expect_work_within(9, 33);
+  expect_work_within(9 + 2, 33 + 8);
 }
 
 TEST_F(Specimens, TheTibiasFailureLoadIsThatOfFaim) {
@@ -213,7 +214,7 @@ TEST_F(Specimens, TheSmallBoneGivesItsLeastSquaresOptimum) {
     EXPECT_NEAR(parameters[name]["value"], value, std / 2) << name;
     EXPECT_NEAR(parameters[name]["std"], std, std / 10) << name;
   }
-  expect_work_within(18, 108);
+  expect_work_within(18 + 4, 108 + 18);
 }
 
 }  // namespace

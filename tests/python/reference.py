@@ -128,7 +128,8 @@ class Specimen:
             u -= step
             if np.linalg.norm(step) <= 1e-15 * np.linalg.norm(u):
                 break
-        if exact and np.linalg.norm(step) > 1e-6 * np.linalg.norm(u):
+        # A hundredth of the error that the trials call wrong.
+        if exact and np.linalg.norm(step) > 1e-5 * np.linalg.norm(u):
             raise ArithmeticError("the reference did not converge")
         supports = unbalanced(u).reshape(-1, 3).astype(float)
         reactions = {

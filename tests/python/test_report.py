@@ -119,11 +119,14 @@ def test_a_fit_has_its_answer_its_plots_and_a_slider(show, folder):
     estimate = result["parameters"]["soft.nu"]
     assert "The fit converged" in page.text(".verdict")
     shown = page.text(".answer").split("soft.nu")[1].split()
-    assert float(shown[0]) == pytest.approx(estimate["value"], abs=0.05 * estimate["std"])
-    assert float(shown[2]) == pytest.approx(estimate["std"], rel=0.05)
+    assert float(shown[0]) == pytest.approx(estimate["value"], abs=0.05 * estimate["total_std"])
+    assert float(shown[2]) == pytest.approx(estimate["total_std"], rel=0.05)
+    assert float(shown[4]) == pytest.approx(estimate["std"], rel=0.05)
+    hard = result["parameters"]["hard.E"]
+    assert f"“{max(hard['budget'], key=hard['budget'].get)}” is largest" in page.text("#budget")
 
     rows = read_csv("out/push.residuals.csv")
-    line = scipy.stats.linregress(rows["ux"], rows["model_ux"])
+    line = scipy.stats.linregress(rows["model_ux"], rows["ux"])
     rmse = 1000 * np.sqrt(np.mean(rows["residual_ux"] ** 2))
     assert (
         f"slope {line.slope:.4f}, R² {line.rvalue**2:.4f}, RMSE {rmse:.3g} µm"
@@ -311,8 +314,26 @@ def test_ranks_write_the_same_pictures(folder):
     assert pixels(pages[1]["slices"]) == pytest.approx(pixels(pages[0]["slices"]), abs=1)
 
 
+def test_a_blurred_scan_has_its_histogram_its_outline_and_its_threshold(show, folder):
+    run(folder, "example", "blurred-scan", "scan")
+    page = show("fit", "scan/case.toml", "--no-fields")
+    assert {"histogram", "outline", "threshold"} <= page.drawn_figures()
+    result = read_result(folder / "out")
+    curve = page.traces("threshold")[2]
+    assert np.all(np.diff(curve["y"]) >= 0)
+    assert np.interp(
+        result["model"]["surface"]["threshold"], curve["x"], curve["y"]
+    ) == pytest.approx(result["parameters"]["bone.E"]["value"], rel=0.01)
+
+
+def test_each_load_has_its_own_column(show, folder, case):
+    case["load"]["again"] = case["load"]["push"]
+    write_case(folder / "case.toml", case)
+    assert "Parameter\tagain\tpush\tAll loads" in show("fit", "case.toml").text("#steps")
+
+
 @pytest.mark.parametrize("name", ["steel-plate", "vertebra"])
 def test_real_specimens(show, name):
     if not SPECIMENS.is_dir():
         pytest.skip("VOXFIT_CASES names no folder of specimens")
-    assert len(show("fit", SPECIMENS / name / "case.toml", "--no-fields").drawn_figures()) == 10
+    assert len(show("fit", SPECIMENS / name / "case.toml", "--no-fields").drawn_figures()) == 11

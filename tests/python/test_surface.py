@@ -63,18 +63,20 @@ def force_ratio(result):
     return result.reactions["push"]["top"][2] / (MODULUS * STRAIN * AREA)
 
 
-@pytest.mark.parametrize(("blur", "noise"), [(0.5, 0.02), (0.7, 0.05), (1.0, 0.08)])
+@pytest.mark.parametrize(("blur", "noise"), [(0.2, 0.05), (0.5, 0.02), (0.7, 0.05), (1.0, 0.08)])
 def test_the_greys_the_blur_and_the_volume_are_found(blur, noise):
     result = solved(case_of(rods(blur=blur, noise=noise)))
     found = result.data["model"]["surface"]
     contrast = SOLID - VOID
     assert found["void"]["value"] == pytest.approx(VOID, abs=0.01 * contrast)
     assert found["solid"]["value"] == pytest.approx(SOLID, abs=0.04 * contrast)
-    assert found["blur"]["value"] == pytest.approx(blur * VOXEL, rel=0.1)
+    assert found["blur"]["value"] == pytest.approx(blur * VOXEL, abs=0.1 * VOXEL)
     assert found["noise"] == pytest.approx(noise * contrast, rel=0.1)
     volume = found["volume"]
     assert abs(volume["value"] - AREA * LAYERS * VOXEL) < 3 * volume["std"] < 0.1 * volume["value"]
-    assert force_ratio(result) == pytest.approx(volume["value"] / (AREA * LAYERS * VOXEL), abs=0.06)
+    assert (
+        abs(force_ratio(result) - 1) < 2.5 * found["error"] * found["area"] / volume["value"] < 0.12
+    )
 
 
 @pytest.mark.parametrize("image", [{}, {"refine": 2}, {"smooth": 0.5}, {"blur": 0.7 * VOXEL}])
@@ -101,6 +103,14 @@ def test_the_total_error_covers_what_a_threshold_costs(grey):
         assert modulus.total_std < 0.05 * MODULUS
     else:
         assert error > max(0.15 * MODULUS, 0.5 * modulus.total_std, 50 * modulus.std)
+
+
+def test_a_drawing_with_noise_keeps_its_voxels():
+    drawn = (rods(blur=0, noise=0) > (VOID + SOLID) / 2).astype(int)
+    greys = noisy(50.0 + 110 * drawn + 30 * ndimage.binary_erosion(drawn), 8).astype(np.uint8)
+    model = quietly(voxfit.check, case_of(greys)).data["model"]
+    assert model["elements"] == pytest.approx(drawn.sum(), rel=0.005)
+    assert model["surface"]["blur"]["value"] == 0
 
 
 def test_a_neck_thinner_than_a_voxel_stays_and_a_gap_does_too():

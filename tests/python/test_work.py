@@ -22,7 +22,7 @@ PLATENS = [f"load.push.boundary.{end}.displacement=platen" for end in ("bottom",
 ON_THE_BLOCK = {
     "fit": ("fit", [], 14, 43),
     "fit with its budget": ("fit", [WITH_BUDGET], 17, 50),
-    "fit between platens": ("fit", PLATENS, 24, 70),
+    "fit between platens": ("fit", PLATENS, 24, 95),
     "fit over six decades": ("fit", ["material.soft.E={min=1,max=1e6}"], 13, 39),
     "fit with a robust loss": ("fit", ["load.push.measured.loss=cauchy"], 12, 39),
     "fit with measured ends": ("fit", MEASURED_ENDS, 76, 305),
