@@ -3,6 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/codecs/|/page_text")
 add_library(voxfit_library STATIC ${sources})
 target_compile_definitions(voxfit_library PUBLIC VOXFIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(voxfit_library SYSTEM PRIVATE ${NANOFLANN_INCLUDE_DIR})
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX ZLIB::ZLIB ${DEFLATE_LIBRARY} voxfit_codecs voxfit_page

@@ -161,6 +161,7 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
 
 void Loading::add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries) {
   std::vector<Id> first_rows;
+  first_rows.reserve(boundaries.size());
   Id rows = static_cast<Id>(force_rows_);
   for (const Boundary& boundary : boundaries)
     first_rows.push_back(boundary.pivot ? std::exchange(rows, rows + 3) : no_id);

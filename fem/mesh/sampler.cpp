@@ -102,7 +102,9 @@ Matrix4Xd window_sums(const Solid& solid, const std::vector<Window>& windows,
 }
 
 /// In voxels from the centre of the first.
-Vector4d homogeneous_centre(const Cell& cell) { return Vector4d(cell[0], cell[1], cell[2], 1); }
+Vector4d homogeneous_centre(const Cell& cell) {
+  return Eigen::Vector4i(cell[0], cell[1], cell[2], 1).cast<double>();
+}
 
 /// The mean over a voxel of a corner's shape function times 1, x, y or z, for the moments 0 to 3,
 /// and times 8. Positions are as above, and a shape function's centroid is a sixth off the centre.

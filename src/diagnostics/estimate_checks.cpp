@@ -122,11 +122,11 @@ void check_laws(const Specimen& specimen, const std::vector<Material>& materials
   for (Index m = 0; m < materials.size(); ++m) {
     if (!specimen.materials[m].law) continue;
     double following = 0;
-    double densest = 0;
+    double highest_density = 0;
     for (Index p = 0; p < counts.size(); ++p) {
       const double density = specimen.phases[p].density;
       if (specimen.phases[p].material != m) continue;
-      densest = std::max(densest, density);
+      highest_density = std::max(highest_density, density);
       if (density > 0 && materials[m].modulus_at(density) > materials[m].values[Material::floor])
         following += counts[p];
     }
@@ -137,7 +137,7 @@ void check_laws(const Specimen& specimen, const std::vector<Material>& materials
         "{}: its law sits at its floor, or at a density of 0, in {:.0f}% of its voxels, so a and b "
         "mean nothing. The highest density is {:.3g}; check the slope and the intercept of "
         "'density', and the floor",
-        specimen.materials[m].where, 100 * (1 - share), densest);
+        specimen.materials[m].where, 100 * (1 - share), highest_density);
   }
 }
 

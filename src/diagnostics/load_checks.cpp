@@ -151,7 +151,7 @@ std::vector<Index> check_agreement(const Problem& problem, std::vector<LoadFit> 
     const Index conflicts = comparison.count_conflicts(*worst, rest);
     if (conflicts == 0) break;
     outvoted = conflicts > 1;
-    const LoadFit odd = *worst;
+    const LoadFit odd = std::move(*worst);
     rest.erase(worst);
     warn_of_odd_load(problem, comparison, odd, rest, warnings);
   }

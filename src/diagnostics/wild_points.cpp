@@ -19,6 +19,7 @@ constexpr Index most_examined = 200;
 bool stands_alone(const Eigen::Matrix3Xd& positions, const Eigen::MatrixXd& residuals,
                   Index point) {
   std::vector<std::pair<double, Index>> others;
+  others.reserve(positions.cols());
   for (Eigen::Index p = 0; p < positions.cols(); ++p)
     others.emplace_back((positions.col(p) - positions.col(point)).squaredNorm(), p);
   others.erase(others.begin() + static_cast<std::ptrdiff_t>(point));

@@ -29,6 +29,11 @@ std::optional<Index> still_platen(const LoadSpec& spec) {
   return std::ranges::max_element(spec.boundaries, {}, rank) - spec.boundaries.begin();
 }
 
+/// Without points, only a measured force or moment can tell a motion, and the others stay 0.
+bool is_told(const LoadSpec& spec, const BoundarySpec& platen, Index freedom) {
+  return spec.measured || (freedom < 3 ? platen.reaction[freedom] : platen.moment[freedom - 3]);
+}
+
 /// Three shifts of 1 mm and three rotations of 1 mm at the distance `size`, at the held entries.
 /// Where another boundary holds an entry too, that one has its way.
 Eigen::MatrixXd rigid_shapes(const LoadSpec& spec, const std::vector<fem::Boundary>& boundaries,
@@ -84,9 +89,7 @@ Platens::Platens(const LoadSpec& spec, const std::vector<fem::Boundary>& boundar
     const Eigen::MatrixXd rigid =
         rigid_shapes(spec, boundaries, b, mesh, loading.whole_held(), size);
     for (Index freedom = 0; freedom < 6; ++freedom) {
-      // Without points, only a measured force or moment can tell a motion, and the others stay 0.
-      if (!spec.measured && !(freedom < 3 ? own.reaction[freedom] : own.moment[freedom - 3]))
-        continue;
+      if (!is_told(spec, own, freedom)) continue;
       Eigen::VectorXd novel = rigid.col(freedom);
       if (shapes_.cols() > 0) dense::project_out(dense::orthonormal_basis(shapes_, 0), novel);
       if (!(novel.norm() > least_new_shape * rigid.norm())) continue;

@@ -65,6 +65,7 @@ class Geometry {
       : load_(&load), elasticity_(std::move(elasticity)), displacements_(&displacements) {
     const Specimen& specimen = *load.specimen;
     std::vector<Index> body_of;
+    body_of.reserve(specimen.phases.size());
     for (const Phase& phase : specimen.phases) body_of.push_back(phase.material);
     weights_ = surface_weights(load.mesh(), elasticity_, body_of, pinned_nodes());
 

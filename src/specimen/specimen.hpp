@@ -60,7 +60,7 @@ struct Specimen : WholeSpecimen {
 
 using SharedSpecimen = std::shared_ptr<const Specimen>;
 
-/// Segments the scan, removes loose parts, and meshes the rest. Throws InputError.
-SharedSpecimen build_specimen(const Case& spec, const Scan& scan);
+/// Segments the scan, removes loose parts, adds fixtures, and meshes it all. Throws InputError.
+SharedSpecimen build_specimen(const Case& spec, const Scan& as_read);
 
 }  // namespace voxfit

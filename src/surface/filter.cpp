@@ -83,8 +83,8 @@ void mix_rows(const std::vector<Taps>& filter, const float* in, float* out, Inde
   }
 }
 
-void transpose(const float* in, float* out, Index rows, Index length) {
-  Eigen::MatrixXf::Map(out, rows, length) = Eigen::MatrixXf::Map(in, length, rows).transpose();
+void transpose(const float* in, float* out, Index m, Index n) {
+  Eigen::MatrixXf::Map(out, m, n) = Eigen::MatrixXf::Map(in, n, m).transpose();
 }
 
 /// Along x and y. The pass along x needs transposed planes, so it works on the smaller ones.

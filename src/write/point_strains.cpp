@@ -1,10 +1,7 @@
 #include "src/write/point_strains.hpp"
 
 #include <Eigen/Eigenvalues>
-#include <boost/geometry/algorithms/comparable_distance.hpp>
-#include <boost/geometry/geometries/point.hpp>
-#include <boost/geometry/index/rtree.hpp>
-#include <boost/geometry/strategies/strategies.hpp>
+#include <nanoflann.hpp>
 
 #include "fem/dense/algebra.hpp"
 #include "src/base/statistics.hpp"
@@ -53,22 +50,15 @@ PointVectors vectors_of(const Observation& observation, const Misfit& misfit) {
 
 /// Each point's nearest, from itself outwards.
 std::vector<std::vector<Index>> nearest_neighbours(const Matrix3Xd& positions, Index count) {
-  namespace geometry = boost::geometry;
-  using Entry = std::pair<geometry::model::point<double, 3, geometry::cs::cartesian>, Index>;
-  std::vector<Entry> entries;
-  for (const auto& x : positions.colwise()) entries.push_back({{x(0), x(1), x(2)}, entries.size()});
-  const geometry::index::rtree<Entry, geometry::index::linear<16>> tree(entries);
-  std::vector<std::vector<Index>> all(entries.size());
+  const nanoflann::KDTreeEigenMatrixAdaptor<Matrix3Xd, 3, nanoflann::metric_L2_Simple, false> tree(
+      3, positions);
+  std::vector<std::vector<Index>> all(positions.cols());
 #pragma omp parallel for
-  for (Index p = 0; p < entries.size(); ++p) {
-    std::vector<Entry> found;
-    tree.query(geometry::index::nearest(entries[p].first, count), std::back_inserter(found));
-    std::vector<std::pair<double, Index>> sorted;
-    sorted.reserve(found.size());
-    for (const Entry& entry : found)
-      sorted.emplace_back((positions.col(entry.second) - positions.col(p)).norm(), entry.second);
-    std::ranges::sort(sorted);
-    for (const auto& [distance, q] : sorted) all[p].push_back(q);
+  for (Index p = 0; p < all.size(); ++p) {
+    std::vector<Eigen::Index> found(count);
+    std::vector<double> squares(count);
+    tree.query(positions.col(p).data(), count, found.data(), squares.data());
+    all[p].assign(found.begin(), found.end());
   }
   return all;
 }

@@ -124,6 +124,21 @@ TEST_F(Mpirun, ASplitFitFollowsMeasuredBoundariesAndWindows) {
   expect_same_fit(result_of(2, fit + " --set solver.split=true"), result_of(0, fit));
 }
 
+TEST_F(Mpirun, ASplitFitHasTheSamePlatensAndTheSameBudget) {
+  const std::string fit =
+      "fit case.toml --set 'load.push.boundary.top.displacement={z=\"platen\"}' "
+      "--set image.spacing_error=0.01";
+  const auto alone = result_of(0, fit);
+  const auto split = result_of(3, fit + " --set solver.split=true");
+  expect_same_fit(split, alone);
+  const auto& expected = alone["parameters"]["hard.E"];
+  for (const auto& [part, error] : expected["budget"].items()) {
+    EXPECT_NEAR(split["parameters"]["hard.E"]["budget"][part], error,
+                0.02 * expected["total_std"].get<double>())
+        << part;
+  }
+}
+
 TEST_F(Mpirun, ASweepHasTheSameRows) {
   const std::string sweep =
       "sweep case.toml --grid 3 --set material.soft.nu=0.35 --set material.hard.nu=0.25 ";

@@ -1,4 +1,4 @@
-"""Each part of the total error, against a closed form or against a refit with that cause changed."""
+"""Each part of the total error, against its closed form."""
 
 import json
 import pickle

@@ -1,4 +1,4 @@
-"""Tests that are not what their case says get a warning that names the cause, and sound ones none."""
+"""An experiment that is not what its case says gets a warning that names the cause."""
 
 import numpy as np
 import pytest

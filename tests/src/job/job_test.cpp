@@ -201,6 +201,11 @@ TEST(Resume, MeasuredBoundaries) {
   expect_resumable(block_analysis({"load.push.boundary.top.displacement='measured'"}));
 }
 
+TEST(Resume, PlatensAndSeveralLoads) {
+  expect_resumable(
+      block_analysis(with_rival_load({"load.push.boundary.top.displacement={z='platen'}"})));
+}
+
 TEST(Deadline, StopsEveryKindOfWorkWithAResultThatSaysSo) {
   const auto cpu = kernels::open_cpu();
   for (const std::string search : {"{}", "{evaluation='full',population=8,generations=3}",

@@ -35,6 +35,21 @@ TEST_P(OnDevice, FitsFourParametersOfABlock) {
   EXPECT_THAT(texts_of(result.warnings), testing::IsEmpty());
 }
 
+TEST_P(OnDevice, FitsAPlatenByEvolutionAlone) {
+  const std::string platen = "load.push.boundary.top.displacement={z='platen'}";
+  const FitResult polished = fit(block_analysis({platen}), *kernels::open_cpu());
+  expect_truth(polished, block_example().truth);
+  const FitResult evolved =
+      fit(block_analysis({platen, "search={population=32,polish=false}",
+                          fmt::format("material.hard.nu={}", polished.parameters[1].value),
+                          fmt::format("material.soft.nu={}", polished.parameters[3].value)}),
+          device());
+  for (Index j = 0; j < 2; ++j) {
+    const Estimate& expected = polished.parameters[2 * j];
+    EXPECT_NEAR(evolved.parameters[j].value, expected.value, 0.5 * expected.std);
+  }
+}
+
 TEST(Fit, ErrorBarsAreThoseOfFiniteDifferencesOfFullSolves) {
   const Analysis analysis = block_analysis({"solver.tolerance=1e-10"});
   const auto cpu = kernels::open_cpu();
