@@ -26,7 +26,7 @@ std::string remedy(const Problem& problem, const Parameter& parameter) {
            "applied 'force' or one known modulus would fix it";
   }
   return fmt::format(
-      "more or less noisy points in and around '{}', a load that strains it {}, or a known value "
+      "more or better points in and around '{}', a load that strains it {}, or a known value "
       "for another parameter would fix it",
       problem.specimen->materials[parameter.material].name, parameter.declaration().revealed_by);
 }

@@ -5,8 +5,8 @@
 namespace voxfit {
 namespace {
 
-/// Less than this share of the solid is a few bright specks, which change no modulus.
-constexpr double most_bright_share = 0.005;
+/// Less than this share of the solid is a few specks, which change no modulus.
+constexpr double most_foreign_share = 0.01;
 
 }  // namespace
 
@@ -24,11 +24,14 @@ void check_surface(const Specimen& specimen, Warnings& warnings) {
   const bool claimed = std::ranges::any_of(specimen.materials, [&](const MaterialSpec& other) {
     return other.grey && other.grey->low > found.threshold;
   });
-  if (!claimed && found.bright_volume > most_bright_share * found.volume) {
+  if (!claimed && found.foreign_volume > most_foreign_share * found.volume) {
     warn(warnings, code::third_phase,
-         "{}: {:.3g} of its {:.3g} mm^3 are far brighter than the solid's grey of {:.5g}, as a "
-         "platen or an implant is. Crop that away, or give it a material with a range of greys",
-         where, found.bright_volume, found.volume, model.solid_grey);
+         "{}: beside its {:.3g} mm^3, the scan has at least {:.3g} mm^3 that have neither the "
+         "void's "
+         "grey of {:.5g} nor the solid's of {:.5g}, as a platen, an implant or a bath has. The "
+         "surface may then be far off. Leave that out by 'crop' or 'region', or give it a material "
+         "with a range of greys",
+         where, found.volume, found.foreign_volume, model.void_grey, model.solid_grey);
   }
 }
 

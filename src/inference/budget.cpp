@@ -94,7 +94,7 @@ Budget budget_at(const Problem& problem, Linearisations loads, const Genes& gene
 
 const char* remedy_for(Budget::Part part) {
   constexpr std::array<const char*, Budget::part_count> remedies{
-      "more or less noisy points, or a larger load, would shrink it",
+      "more points, less noise or a larger load, would shrink it",
       "a better load cell, or a larger load, would shrink it",
       "a finer or sharper scan, the solid's own grey, or a known image.surface_error would shrink "
       "it",

@@ -127,6 +127,16 @@ Json read_load_cell(const Point& reaction, const Triple<bool>& cell, double rela
   return reading;
 }
 
+/// The model's reactions are changes since the reference scan, and a load cell reads the whole.
+void add_preload(Json& boundary) {
+  if (!boundary.contains("preload") || !boundary.contains("reaction")) return;
+  for (const char* axis : {"x", "y", "z"}) {
+    if (!boundary["reaction"].contains(axis)) continue;
+    Json& reading = boundary["reaction"][axis];
+    reading = to_digits(reading.get<double>() + boundary["preload"].value(axis, 0.0), 7);
+  }
+}
+
 /// A laboratory does not know how far a platen moved, only which components it holds.
 Json as_platen(const Json& displacement) {
   if (displacement.size() == 3) return "platen";
@@ -145,8 +155,10 @@ void coarsen_region(const BoundarySpec& boundary, double voxel, Json& table) {
 }
 
 std::string load_sections(const LoadSpec& load, const Json& given,
-                          const std::vector<Point>& reactions, const Laboratory& laboratory,
-                          std::uint64_t seed) {
+                          const std::vector<Point>& forces_and_moments,
+                          const Laboratory& laboratory, std::uint64_t seed) {
+  auto next_moment = forces_and_moments.begin() + std::ssize(load.boundaries);
+  const std::vector<Point> reactions(forces_and_moments.begin(), next_moment);
   const std::string path = "load." + toml_key(load.name);
   const std::vector<Triple<bool>> cells = load_cells(load, reactions);
   double largest = 0;
@@ -163,6 +175,13 @@ std::string load_sections(const LoadSpec& load, const Json& given,
       table["displacement"] = as_platen(table["displacement"]);
     if (cells[b] != Triple<bool>{})
       table["reaction"] = read_load_cell(reactions[b], cells[b], laboratory.force_noise, unit);
+    add_preload(table);
+    const Point moment = boundary.has_moment() ? *next_moment++ : Point{};
+    if (table.contains("moment")) {
+      const Json& stated = table["moment"];
+      const Triple<bool> read{stated.contains("x"), stated.contains("y"), stated.contains("z")};
+      table["moment"] = read_load_cell(moment, read, laboratory.force_noise, unit);
+    }
     text += toml_section(path + ".boundary." + toml_key(boundary.name), table);
   }
   Json measured{{"file", simulated::loaded(load.name) + ".csv"}};

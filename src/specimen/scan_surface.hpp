@@ -30,9 +30,9 @@ struct ScanSurface {
   double area = 0;    ///< in mm^2, without the crop's sides
   /// In mm: how far the elements' surface lies outside the one that keeps the scan's volume.
   double offset = 0;
-  double error = 0;          ///< in mm: the standard error of its position, the offset included
-  double volume_error = 0;   ///< in mm^3
-  double bright_volume = 0;  ///< in mm^3, of a third phase that is far brighter than the solid
+  double error = 0;           ///< in mm: the standard error of its position, the offset included
+  double volume_error = 0;    ///< in mm^3
+  double foreign_volume = 0;  ///< in mm^3, of a third phase
   /// Other thresholds, and the volume that each would give.
   std::vector<std::array<double, 2>> volumes = {};
   GreyHistogram histogram = {};

@@ -14,6 +14,8 @@ constexpr double area_of_faces = 2.0 / 3;
 /// In voxels, for a surface that comes without greys. It was probably made by a threshold, and
 /// Otsu's misses the surface of virtual scans by about this much (docs/surface.md).
 constexpr double segmented_error = 0.1;
+/// Likewise under a density law, which takes the blurred greys at the surface for low densities.
+constexpr double partial_volume_error = 0.5;
 /// Struts too faint to be told from noise leave this share of the volume open, whatever the greys.
 constexpr double least_volume_error = 0.003;
 /// In voxels. Blur moves bone from thin parts to thick ones, so even a surface that keeps the
@@ -128,7 +130,11 @@ ScanSurface measure_surface(const Case& spec, const FoundPhases& phases, const P
   const double voxel = to_vector(spacing).prod();
   const Band band = found.recovered ? recovered_band(*phases.recovery, voxel, found.area)
                                     : sampled_band(phases, spacing, spec.image.smooth, level);
-  if (found.recovered) found.bright_volume = voxel * static_cast<double>(phases.recovery->bright);
+  if (found.recovered)
+    found.foreign_volume = voxel * static_cast<double>(phases.recovery->third_phase);
+  // A surface that could not be balanced against the greys is only a threshold's.
+  const double unbalanced =
+      found.recovered ? (1 - phases.recovery->coverage()) * segmented_error * std::cbrt(voxel) : 0;
   if (found.area == 0 || band.area == 0) return found;
 
   const double volume = band.volume_from(level);
@@ -136,7 +142,7 @@ ScanSurface measure_surface(const Case& spec, const FoundPhases& phases, const P
   const double volume_error =
       std::hypot(band.solid * greys.solid_error / contrast,
                  band.pores * greys.void_error / contrast, band.solid * least_volume_error);
-  const double mean_error = std::hypot(found.offset, volume_error / band.area);
+  const double mean_error = std::hypot(found.offset, volume_error / band.area, unbalanced);
   found.volume_error = mean_error * found.area;
   found.error = std::hypot(mean_error, shape_error * std::cbrt(voxel),
                            roughness_error * greys.noise / contrast * std::cbrt(voxel));
@@ -166,7 +172,8 @@ void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::S
     if (!specimen.volume_ratios.empty())
       gained[m] = own.volume * (1 - 1 / specimen.volume_ratios[m]);
     // Flat faces on the bounding box were drawn or cut there, and are exact.
-    const double segmented = segmented_error * std::cbrt(to_vector(spacing).prod());
+    const double segmented = (spec.materials[m].law ? partial_volume_error : segmented_error) *
+                             std::cbrt(to_vector(spacing).prod());
     errors[m] =
         std::hypot(segmented * own.inside_box / own.all, gained[m] / (area_of_faces * own.all));
   }
@@ -179,7 +186,8 @@ void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::S
     found.error = spec.image.surface_error.value_or(found.error);
     if (spec.image.surface_error || !found.calibration.doubt.empty())
       found.volume_error = found.error * found.area;
-    for (const Index m : found.materials) errors[m] = found.error;
+    for (const Index m : found.materials)
+      errors[m] = spec.materials[m].law ? std::hypot(errors[m], found.error) : found.error;
     picture_surface(prepared.plain.greys, spec.image, solid, found);
     specimen.surface = std::make_shared<const ScanSurface>(std::move(found));
   }

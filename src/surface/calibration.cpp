@@ -22,6 +22,11 @@ enum Unknown : Index { void_grey, solid_grey, width };
 
 constexpr double voxel_variance = 1.0 / 12;
 constexpr int most_newton_steps = 14;
+/// Of the third mean by the third unknown. Far from the true width that mean levels off, and only
+/// its sign is of use.
+constexpr double usual_width_rate = -0.15;
+/// While the solid's grey is off by more than this share of the contrast, the width stays as it is.
+constexpr double rough_grey_step = 0.1;
 /// Noise of more than this share of the contrast turns voxels of one phase into the other.
 constexpr double most_noise = 0.3;
 /// Greys that are known no better than this share of their contrast do not make a surface.
@@ -32,11 +37,11 @@ constexpr double most_misfit = 0.12;
 /// A given grey that the scan misses by more than this share of the contrast is not the scan's.
 constexpr double most_grey_misfit = 0.05;
 
-// Even without blur, a scan has a tenth as many voxels in this band of levels as it has edges along
-// x. A drawing has next to none. The first guess at the solid's grey tends to be high.
+/// Between a drawing's phases. The first guess at the solid's grey tends to be high.
 constexpr double valley_level = 0.42;
-constexpr double valley_half_width = 0.05;
-constexpr double most_between = 0.02;
+/// Even without blur, the void's voxels beside a scan's surface are a tenth of the contrast
+/// brighter than the rest. A drawing's are not.
+constexpr double most_drawn_fringe = 0.015;
 
 // What the scatter between parts of the scan does not show, as shares of the contrast. They are
 // set so that the errors cover those of virtual scans (docs/surface.md).
@@ -148,6 +153,8 @@ class MomentEquations {
     });
     Matrix3d jacobian;
     for (Index k = 0; k < 3; ++k) jacobian.col(k) = (near[k].means() - near[3].means()) / steps(k);
+    if (!(jacobian(width, width) < usual_width_rate / 4))
+      jacobian.col(width) = usual_width_rate * Vector3d::Unit(width);
     return {near[3], jacobian};
   }
 
@@ -199,8 +206,11 @@ Root solve_first_block(const MomentEquations& equations) {
     } else {
       root.moments = equations.mismatch(0, root.x);
     }
-    const Vector3d step =
-        newton_step(root.x, root.moments.means(), root.jacobian, equations.free());
+    Vector3d step = newton_step(root.x, root.moments.means(), root.jacobian, equations.free());
+    if (root.moments.means()(solid_grey) * equations.free()(solid_grey) > rough_grey_step) {
+      step = newton_step(root.x, root.moments.means(), root.jacobian,
+                         equations.free().cwiseProduct(Vector3d(1, 1, 0)));
+    }
     const Vector3d next = root.x + step / std::max(stride_of(step), 1.0);
     const bool lost = !step.allFinite() || next(solid_grey) - next(void_grey) < 0.3 ||
                       next(width) > std::log(widest_edge);
@@ -271,7 +281,7 @@ std::optional<Calibration> calibrate_drawing(const Sample& sample) {
   // For the void and for the solid: the count, the sum and the sum of squares of their greys.
   Eigen::Matrix<double, 3, 2> sums = Eigen::Matrix<double, 3, 2>::Zero();
   double edges = 0;
-  double between = 0;
+  double fringes = 0;  // the sum of the void's greys at those
   for (const Block& block : sample.blocks) {
     const Volume levels = sample.guess.levels_of(block.piece.greys);
     levels.for_voxels(block.core, [&](Index i, const Size& at) {
@@ -279,14 +289,16 @@ std::optional<Calibration> calibrate_drawing(const Sample& sample) {
       const double grey = block.piece.greys.values(i);
       const bool solid = levels.values(i) > valley_level;
       sums.col(solid ? 1 : 0) += Vector3d(1, grey, grey * grey);
-      if (at[0] > 0 && solid != (levels.values(i - 1) > valley_level)) ++edges;
-      if (std::abs(levels.values(i) - valley_level) < valley_half_width) ++between;
+      if (at[0] == 0 || solid == (levels.values(i - 1) > valley_level)) return;
+      ++edges;
+      fringes += block.piece.greys.values(solid ? i - 1 : i);
     });
   }
-  if (!(between < most_between * edges)) return std::nullopt;
   Calibration result{sample.guess};
   result.model.void_grey = sums(1, 0) / sums(0, 0);
   result.model.solid_grey = sums(1, 1) / sums(0, 1);
+  const double fringe = fringes / edges - result.model.void_grey;
+  if (!(std::abs(fringe) < most_drawn_fringe * result.model.contrast())) return std::nullopt;
   result.model.blur = 0;
   result.void_error = least_void_error * result.model.contrast();
   result.solid_error = least_solid_error * result.model.contrast();

@@ -12,6 +12,8 @@ namespace {
 
 /// Tiles of this edge stay within some tens of megabytes a thread, and waste little on margins.
 constexpr Index tile_edge = 96;
+/// Where less of the surface is clear of other phases, it is mostly scraps with one side missing.
+constexpr double enough_coverage = 0.5;
 /// The voxels on each side that cubic interpolation reads.
 constexpr Index cubic_reach = 3;
 
@@ -53,7 +55,10 @@ Recovery recover_tile(const GreySource& source, const ScanModel& model, const Re
   const Box core = tile.within(box);
   const Piece piece = read_piece(source, box, core, model, band);
   const Volume levels = model.levels_of(piece.greys);
-  Recovery sums{.image = {}, .bright = piece.bright};
+  Recovery sums{.image = {},
+                .third_phase = piece.third_phase,
+                .edges = piece.edges,
+                .counted_edges = piece.counted_edges};
   levels.for_voxels(core, [&](Index i, const Size&) {
     sums.volume += piece.counted.values(i);
     sums.solid_volume += piece.counted.values(i) * levels.values(i);
@@ -83,6 +88,11 @@ Recovery recover_tile(const GreySource& source, const ScanModel& model, const Re
 
 }  // namespace
 
+double Recovery::coverage() const {
+  const double share = static_cast<double>(counted_edges + 1) / static_cast<double>(edges + 1);
+  return std::min(std::pow(share / enough_coverage, 2), 1.0);
+}
+
 double Recovery::volume_from(int level) const {
   return std::accumulate(volume_by_level.begin() + level, volume_by_level.end(), 0.0);
 }
@@ -100,7 +110,9 @@ Recovery recover_solid(const GreySource& source, const ScanModel& model, const R
                            whole.volume_by_level.begin(), std::plus());
     whole.volume += part.volume;
     whole.solid_volume += part.solid_volume;
-    whole.bright += part.bright;
+    whole.edges += part.edges;
+    whole.counted_edges += part.counted_edges;
+    whole.third_phase += part.third_phase;
   }
   // Of levels that keep the volume equally well, the one nearest to a half is safest from noise.
   const auto miss = [&](int level) {
@@ -111,6 +123,9 @@ Recovery recover_solid(const GreySource& source, const ScanModel& model, const R
   for (int level = least; level <= LevelImage::full - least; ++level) {
     if (miss(level) < miss(whole.image.threshold)) whole.image.threshold = level;
   }
+  const int half = LevelImage{}.threshold;
+  whole.image.threshold =
+      half + static_cast<int>(std::lround(whole.coverage() * (whole.image.threshold - half)));
   return whole;
 }
 

@@ -38,8 +38,13 @@ struct Recovery {
   std::array<double, LevelImage::full + 1> volume_by_level = {};
   double volume = 0;        ///< of all those voxels
   double solid_volume = 0;  ///< by the sum of their greys
-  Index bright = 0;         ///< the voxels of a third phase that is far brighter than the solid
+  Index third_phase = 0;    ///< the voxels that are neither solid nor void
 
+  Index edges = 0;  ///< as in Piece
+  Index counted_edges = 0;
+
+  /// From 0 to 1: how far the counted surface can stand for the whole.
+  double coverage() const;
   /// Of the elements at or above a level.
   double volume_from(int level) const;
 };

@@ -70,18 +70,19 @@ std::vector<Box> candidate_cores(const GreySource& source) {
 std::vector<Patch> patches_of(const GreySource& source, const Box& core) {
   const Volume greys = source.greys(core);
   const Volume smooth = filtered(greys, smoothing(core.size, 0.8));
-  const Volume region = source.region ? source.region(core) : Volume{};
+  const Volume region = source.region ? dilated(source.region(core), {1, 1, 1}) : Volume{};
   std::vector<Patch> patches;
   for (const Box& box : tiles_of(core.size, patch_edge)) {
     Patch patch;
     double squares = 0;
     Index inside = 0;
     greys.for_voxels(box, [&](Index i, const Size&) {
-      patch.low = std::min(patch.low, smooth.values(i));
-      patch.high = std::max(patch.high, smooth.values(i));
       const double removed = greys.values(i) - smooth.values(i);
       squares += removed * removed;
-      if (!source.region || region.values(i) > 0) ++inside;
+      if (source.region && region.values(i) == 0) return;
+      ++inside;
+      patch.low = std::min(patch.low, smooth.values(i));
+      patch.high = std::max(patch.high, smooth.values(i));
     });
     patch.noise = static_cast<float>(std::sqrt(squares / static_cast<double>(count_of(box.size))));
     const bool whole = 2 * count_of(box.size) >= std::min(patch_edge, core.size[0]) *

@@ -12,6 +12,11 @@ namespace {
 constexpr float brightest_level = 1.5F;
 /// Smoothed levels within this of 0 or of 1 may be noise in one phase.
 constexpr float pure_level = 0.2F;
+// A plateau's smoothed levels scatter by less than this, within a Gaussian of this sigma in voxels.
+constexpr float most_plateau_scatter = 0.035F;
+constexpr double plateau_sigma = 1.2;
+/// A plateau further than this from the solid's level is more than its mineralisation explains.
+constexpr float most_solid_variation = 0.16F;
 /// More steps sharpen thin struts little further, and roughen the surface with noise.
 constexpr int deblurring_steps = 8;
 
@@ -62,6 +67,21 @@ Volume shares_above(const Volume& cells, float level) {
   return shares;
 }
 
+/// The voxels that are far too bright, or lie on a plateau of another level.
+Index count_third_phase(const Volume& smooth, const Eigen::ArrayX<bool>& wanted, const Box& core) {
+  const Filter around = smoothing(smooth.size, plateau_sigma);
+  const Eigen::ArrayXf mean = filtered(smooth, around).values;
+  const Eigen::ArrayXf variance =
+      filtered({smooth.size, smooth.values.square()}, around).values - mean.square();
+  Index count = 0;
+  smooth.for_voxels(core, [&](Index i, const Size&) {
+    const bool is_plateau = variance(i) < most_plateau_scatter * most_plateau_scatter &&
+                            mean(i) > pure_level && std::abs(mean(i) - 1) > most_solid_variation;
+    if (wanted(i) && (is_plateau || smooth.values(i) > brightest_level)) ++count;
+  });
+  return count;
+}
+
 }  // namespace
 
 Volume ScanModel::levels_of(const Volume& greys) const {
@@ -80,21 +100,32 @@ Piece read_piece(const GreySource& source, const Box& box, const Box& core, cons
   greys = missing.select(low, greys);
 
   const Eigen::ArrayXf smooth = filtered(model.levels_of(piece.greys), smoothing(size, 1)).values;
-  const Eigen::ArrayX<bool> foreign =
-      missing || smooth < static_cast<float>(-model.darkest) || smooth > brightest_level;
-  const Volume near_foreign = dilated(marks_of(size, foreign), band);
-  greys = (near_foreign.values > 0).select(greys.max(low).min(high), greys);
-
-  Eigen::ArrayXf counts = dilated(marks_of(size, smooth > pure_level), band).values *
-                          dilated(marks_of(size, smooth < 1 - pure_level), band).values *
-                          (1 - near_foreign.values);
-  const Volume region = source.region ? source.region(box) : Volume{};
+  const auto near = [&](const Eigen::ArrayX<bool>& marks,
+                        const Size& radius) -> Eigen::ArrayX<bool> {
+    return marks.any() ? dilated(marks_of(size, marks), radius).values > 0 : marks;
+  };
   // A region may be a tight mask of the solid, and the void just beside it is needed too.
-  if (source.region) counts *= dilated(region, {2, 2, 2}).values;
+  const Eigen::ArrayX<bool> wanted =
+      source.region ? near(source.region(box).values > 0, {2, 2, 2})
+                    : Eigen::ArrayX<bool>::Constant(smooth.size(), true).eval();
+  const Eigen::ArrayX<bool> foreign = smooth < static_cast<float>(-model.darkest) ||
+                                      smooth > brightest_level || (!wanted && smooth > pure_level);
+  const Eigen::ArrayX<bool> spoilt =
+      missing || near(foreign, {band[0] - 1, band[1] - 1, band[2] - 1});
+  greys = spoilt.select(greys.max(low).min(high), greys);
+
+  // An edge keeps its volume only as a whole. Where one side is spoilt, the other must go too.
+  const Eigen::ArrayX<bool> cut = spoilt && near(smooth > 0.5F && !spoilt, {1, 1, 1});
+  const Eigen::ArrayX<bool> counts = near(smooth > pure_level && !spoilt, band) &&
+                                     near(smooth < 1 - pure_level, band) && wanted && !spoilt &&
+                                     !near(cut, band);
   piece.counted.for_voxels(core, [&](Index i, const Size&) {
-    piece.counted.values(i) = counts(i);
-    if (smooth(i) > brightest_level && (!source.region || region.values(i) > 0)) ++piece.bright;
+    piece.counted.values(i) = counts(i) ? 1 : 0;
+    if (!wanted(i) || spoilt(i) || std::abs(smooth(i) - 0.6F) > 0.2F) return;
+    ++piece.edges;
+    piece.counted_edges += counts(i) ? 1 : 0;
   });
+  piece.third_phase = count_third_phase({size, smooth}, wanted, core);
   return piece;
 }
 

@@ -32,7 +32,10 @@ struct Piece {
   /// 1 for the voxels that tell where the surface is: those of the core that lie near it, and not
   /// near a third phase. Leaving out the rest keeps a drift of the greys from adding up.
   Volume counted;
-  Index bright = 0;  ///< the voxels of the core that are far brighter than the solid
+  /// The voxels of the core that the surface crosses, and those of them that count.
+  Index edges = 0;
+  Index counted_edges = 0;
+  Index third_phase = 0;  ///< the voxels of the core that are neither solid nor void
 };
 
 /// `core` is counted from the first voxel of `box`, and "near" means within `band` voxels.

@@ -11,6 +11,7 @@ import voxfit
 from scipy.spatial.transform import Rotation
 from scipy.special import ndtr
 from support import block, read_csv, read_result, run, write_case, write_mha
+from trials import quietly
 
 ELEMENT, STRESS = 0.1, -60.0
 CORNER = np.array([3.0, -2.0, 1.0])
@@ -201,6 +202,24 @@ def test_the_ready_case_has_platens_and_a_noisy_force(tmp_path):
         assert ends["top"] == {"face": "z+", "depth": "auto", "displacement": held}
         assert ends["bottom"] == {"face": "z-", "depth": "auto", "displacement": held}
         assert (tmp_path / ready["load"][name]["measured"]["file"]).exists()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"reaction": {"z": -150, "sigma": 1}, "preload": {"z": -50}},
+        {"reaction": {"z": -100, "sigma": 1}, "tilt": "free"},
+        {"reaction": {"z": -100, "sigma": 1}, "moment": {"x": 5, "sigma": 0.1}},
+    ],
+)
+def test_preloads_and_moments_reach_the_ready_case(tmp_path, keys):
+    case = plain_case()
+    case["load"]["push"]["boundary"]["top"] = {"face": "z+", "displacement": "platen", **keys}
+    voxfit.simulate(
+        case, tmp_path, voxfit.Laboratory(voxel=ELEMENT, offset=(0, 0, 0), point_noise=1e-4)
+    )
+    modulus = quietly(voxfit.fit, tmp_path / "case.toml").parameters["bone.E"]
+    assert abs(modulus.value - 9000) < 2.5 * modulus.total_std < 1800
 
 
 def test_several_materials_are_fitted_by_their_labels(tmp_path):

@@ -128,13 +128,39 @@ def test_a_neck_thinner_than_a_voxel_stays_and_a_gap_does_too():
     assert parts(np.minimum(0.8 * (abs(z - 14) - 1), 3.5)) == 12
 
 
-def test_a_holder_outside_the_region_does_not_move_the_surface():
+@pytest.mark.parametrize("holder", [17000, 60000, 0, np.nan])
+def test_a_holder_outside_the_region_does_not_move_the_surface(holder):
     greys = rods()
-    padded = np.pad(greys, ((0, 0), (20, 20), (20, 20)), constant_values=VOID)
+    padded = np.pad(greys - float(VOID), ((0, 0), (20, 20), (20, 20)))
+    padded += VOID + noisy(0 * padded, 800) * (padded == 0)
     y, x = np.indices(padded.shape[1:]) - 45.5
-    padded[:, np.hypot(x, y) > 39] = 17000
-    result = solved(case_of(padded, region={"diameter": 70 * VOXEL}))
+    padded[:, np.hypot(x, y) > 35] = holder
+    result = solved(case_of(padded, region={"diameter": 64 * VOXEL}))
     assert force_ratio(result) == pytest.approx(force_ratio(solved(case_of(greys))), abs=0.02)
+
+
+def disc(radius):
+    _, y, x = centres(1, 52, 52)
+    return np.repeat(np.hypot(x - 26, y - 26) < radius, SPLIT * LAYERS, 0)
+
+
+@pytest.mark.parametrize("third", ["none", "platen", "bath"])
+def test_a_third_phase_is_warned_of(third):
+    levels = disc(12).astype(float)
+    if third == "platen":
+        levels[: 8 * SPLIT] = 1.3
+    if third == "bath":
+        levels = np.maximum(levels, 0.3 * disc(21))
+    case = case_of(scanned(levels), {"void": VOID, "solid": SOLID} if third == "platen" else "auto")
+    assert quietly(voxfit.check, case).has("third-phase") == (third != "none")
+
+
+def test_a_block_whose_faces_lie_between_the_voxels_is_still_blurred():
+    z, y, x = centres(52, 36, 36)
+    greys = scanned((abs(x - 18) < 10) & (abs(y - 18) < 10) & (abs(z - 26) < 20), noise=0.02)
+    found = quietly(voxfit.check, case_of(greys)).data["model"]["surface"]
+    assert found["blur"]["value"] == pytest.approx(0.7 * VOXEL, rel=0.1)
+    assert found["volume"]["value"] == pytest.approx(400 * 40 * VOXEL**3, rel=0.005)
 
 
 @pytest.mark.parametrize("kind", ["noise", "ramp", "labels"])
