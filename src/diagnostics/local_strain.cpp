@@ -103,7 +103,8 @@ Eigen::VectorXd each_box(const std::vector<BoxStrain>& boxes, double BoxStrain::
 }  // namespace
 
 std::optional<OddRegion> find_odd_region(const Cloud& points, const Misfit& misfit) {
-  const double longest = box_of(points.positions).sizes().maxCoeff();
+  const Eigen::AlignedBox3d extent = box_of(points.positions);
+  const double longest = extent.sizes().maxCoeff();
   const double sigma = std::sqrt(misfit.residuals.cwiseAbs2().dot(misfit.robust_weights) /
                                  misfit.robust_weights.sum());
   if (!(longest > 0 && sigma > 0)) return std::nullopt;
@@ -124,7 +125,9 @@ std::optional<OddRegion> find_odd_region(const Cloud& points, const Misfit& misf
           std::abs(box.excess) < least_local_excess * std::max(box.modelled, usual))
         continue;
       most = errors;
-      found = {box.centre, 2 * cell, 1 + box.excess / box.modelled, box.modelled / usual};
+      const Eigen::AlignedBox3d own(box.centre.array() - cell, box.centre.array() + cell);
+      found = {box.centre, 2 * cell, 1 + box.excess / box.modelled, box.modelled / usual,
+               extent.contains(own)};
     }
   }
   return found;

@@ -15,6 +15,7 @@ struct OddRegion {
   double size;             ///< in mm
   double ratio;            ///< of the measured strain to the model's
   double level;            ///< the model's strain there, over its median in all boxes
+  bool inside;             ///< whether the box lies wholly among the points
 };
 
 /// The box that stands out most from the others of its size, where any does so clearly and by

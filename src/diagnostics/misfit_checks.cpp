@@ -176,9 +176,11 @@ bool check_wild_points(const Experiment& load, const Misfit& misfit, const Match
 }
 
 /// In a blurred scan, a branch that has lost or gained a thin link swings otherwise than the model,
-/// by any multiple. A soft ball strains at most about twice as much as what surrounds it.
+/// by any multiple, and most freely at the sides. A soft ball strains at most about twice as much
+/// as what surrounds it.
 bool may_be_lesion(const OddRegion& region) {
-  return region.ratio > 1 && region.ratio < most_lesion_ratio && region.level < most_lesion_level;
+  return region.inside && region.ratio > 1 && region.ratio < most_lesion_ratio &&
+         region.level < most_lesion_level;
 }
 
 void check_regions(const Experiment& load, const Misfit& misfit, Warnings& warnings) {

@@ -30,7 +30,7 @@ constexpr double rough_grey_step = 0.1;
 /// Noise of more than this share of the contrast turns voxels of one phase into the other.
 constexpr double most_noise = 0.3;
 /// Greys that are known no better than this share of their contrast do not make a surface.
-constexpr double most_grey_error = 0.15;
+constexpr double most_grey_error = 0.08;
 /// Where the rescanned solid misses the smoothed scan by more than this share of the contrast,
 /// noise apart, the greys vary within the phases about as much as between them.
 constexpr double most_misfit = 0.12;
