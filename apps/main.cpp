@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <atomic>
 #include <csignal>
+#include <cstring>
 #include <iostream>
 #include <mutex>
 
@@ -18,12 +19,29 @@ enum ExitStatus { done = 0, failed = 1, bad_input = 2, not_converged = 3 };
 
 std::atomic<int> stop_signal = 0;
 
-/// The first signal stops the run at its next step, and a second one at once.
+/// A signal stops the run at its next step, and a second SIGINT or SIGTERM at once. The others may
+/// come twice by themselves.
 void catch_stop_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGXCPU}) {
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    // As nohup asks.
+    if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;
+    action.sa_handler = [](int own) { stop_signal = own; };
+    action.sa_flags =
+        signal == SIGINT || signal == SIGTERM ? SA_RESETHAND | SA_RESTART : SA_RESTART;
+    sigaction(signal, &action, nullptr);
+  }
+  // Whoever read the progress may have gone.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+/// MPI starts before the arguments are parsed, so that only the first rank speaks of them.
+bool wants_mpi(std::span<char*> arguments) {
+  const char* setting = std::getenv("VOXFIT_NO_MPI");
+  return std::ranges::count(arguments, std::string_view("--no-mpi")) == 0 &&
+         (setting == nullptr || std::string_view(setting).empty() ||
+          std::string_view(setting) == "0");
 }
 
 /// Short work stays silent, and a log of long work stays readable.
@@ -153,7 +171,7 @@ class CommandLine {
   void stop_if_signalled() const {
     if (stop_signal == 0) return;
     throw std::runtime_error(fmt::format(
-        "stopped by {}{}", stop_signal == SIGINT ? "SIGINT" : "SIGTERM",
+        "stopped by SIG{}{}", sigabbrev_np(stop_signal),
         *solve_ || *simulate_ ? "" : "; the checkpoint is written, and --resume goes on from it"));
   }
 
@@ -180,6 +198,8 @@ class CommandLine {
         ->check(number_from(0, "0 or more"));
     app_.add_flag("--no-fields{false}", options_.fields, "Write no .vti files");
     app_.add_flag("--no-report{false}", options_.report, "Write no report.html");
+    app_.add_flag("--no-mpi")
+        ->description("Run alone under mpirun or srun, as VOXFIT_NO_MPI=1 does");
     app_.add_flag("--quiet", quiet_, "Print no progress");
   }
 
@@ -251,7 +271,7 @@ class CommandLine {
 int complain(const voxfit::fem::Launch& launch, int status, const char* message) {
   hand_in_failure(launch, status, message);
   std::cerr << "voxfit: " << message << '\n';
-  voxfit::fem::abort_launch(status);
+  voxfit::fem::abort_launch(launch, status);
   return status;
 }
 
@@ -259,12 +279,16 @@ int complain(const voxfit::fem::Launch& launch, int status, const char* message)
 
 int main(int argc, char** argv) {
   voxfit::fem::Launch launch;
+  // A write beyond a limit on file size then fails, as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
-    launch = voxfit::fem::join_launch();
+    if (wants_mpi({argv, argv + argc})) launch = voxfit::fem::join_launch();
     const ExitStatus status = CommandLine(launch).run(argc, argv);
     leave_launch(launch);
     return status;
   } catch (const voxfit::InputError& error) {
+    return complain(launch, bad_input, error.what());
+  } catch (const voxfit::fem::ForeignLaunch& error) {
     return complain(launch, bad_input, error.what());
   } catch (const voxfit::fem::RankFailure& failure) {
     return complain(launch, failure.status, failure.what());

@@ -61,7 +61,7 @@ bool is_generated(const std::string& name) {
 void write_scenario(const std::string& name, const Path& case_file) {
   const Scenario scenario = scenario_named(name);
   write_file(case_file, scenario.spec.text);
-  write_image(case_file.parent_path() / scenario.spec.image.file, scenario.inputs.scan);
+  write_image(case_file.parent_path() / scenario.spec.image.file, scenario.inputs.scan.whole());
 }
 
 }  // namespace voxfit::experiments

@@ -3,6 +3,7 @@
 #include <Eigen/Geometry>
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "fem/dense/algebra.hpp"
 #include "fem/mesh/components.hpp"
@@ -39,32 +40,44 @@ Joints find_joints(const Mesh& mesh, const Components& components) {
       }
     }
   }
+  // All ranks that have a node must agree on its first component.
+  const std::vector<Id>& seam = mesh.halo.nodes();
+  std::vector<Halo::Label> least(seam.size());
+  for (Index i = 0; i < seam.size(); ++i) least[i] = joints.component_of_node[seam[i]];
+  mesh.halo.take_least(least);
+  for (Index i = 0; i < seam.size(); ++i) {
+    const Id own = std::exchange(joints.component_of_node[seam[i]], least[i]);
+    if (own != least[i]) joints.shared.emplace_back(seam[i], own);
+  }
   return joints;
 }
 
 }  // namespace
 
 FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
-  const auto [low, high] = extent(mesh.cells);
+  const auto [low, high] = mesh.ends;
   for (Index axis = 0; axis < 3; ++axis) {
-    centre_(axis) = (low[axis] + high[axis] + 1) * mesh.spacing[axis] / 2;
-    const double half = (high[axis] - low[axis] + 1) * mesh.spacing[axis] / 2;
+    centre_(axis) = (low[axis] + high[axis]) * mesh.spacing[axis] / 2;
+    const double half = (high[axis] - low[axis]) * mesh.spacing[axis] / 2;
     radius_ = axis == 0 ? half : std::max(radius_, half);
   }
-  const Components components = find_components(mesh);
+  const Components components = find_components(mesh, mesh.comm());
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
   const Joints joints = find_joints(mesh, components);
 
-  std::vector<Eigen::Matrix<double, 6, 6>> supports(components.sizes.size(),
-                                                    Eigen::Matrix<double, 6, 6>::Zero());
+  Eigen::MatrixXd supports = Eigen::MatrixXd::Zero(6, 6 * std::ssize(components.sizes));
+  const auto support_of = [&](Index component) { return supports.middleCols<6>(6 * component); };
   for (const Id entry : held) {
+    if (!owned[entry_node(entry)]) continue;
     const Eigen::Matrix<double, 1, 6> row =
         rigid_at(mesh, entry_node(entry)).row(entry_component(entry));
-    supports[joints.component_of_node[entry_node(entry)]] += row.transpose() * row;
+    support_of(joints.component_of_node[entry_node(entry)]) += row.transpose() * row;
   }
-  std::vector<Id> body_of_component(supports.size(), no_id);
+  supports = summed(mesh.comm(), std::move(supports));
+  std::vector<Id> body_of_component(components.sizes.size(), no_id);
   Id bodies = 0;
-  for (Index component = 0; component < supports.size(); ++component) {
-    if (null_space(supports[component]).cols() > 0) body_of_component[component] = bodies++;
+  for (Index component = 0; component < body_of_component.size(); ++component) {
+    if (null_space(support_of(component)).cols() > 0) body_of_component[component] = bodies++;
   }
   if (bodies == 0) return;
   if (bodies > most_loose_components) {
@@ -80,8 +93,8 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
     if (row != no_id && column != no_id) matrix.block<6, 6>(6 * row, 6 * column) += block;
   };
   Eigen::MatrixXd constraints = Eigen::MatrixXd::Zero(size, size);
-  for (Id component = 0; component < supports.size(); ++component)
-    add(constraints, component, component, supports[component]);
+  for (Id component = 0; component < body_of_component.size() && mesh.comm().leads(); ++component)
+    add(constraints, component, component, support_of(component));
   for (const auto& [node, other] : joints.shared) {
     const Id component = joints.component_of_node[node];
     const Eigen::Matrix<double, 6, 6> together =
@@ -91,7 +104,7 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
     add(constraints, component, other, -together);
     add(constraints, other, component, -together);
   }
-  motions_ = null_space(constraints);
+  motions_ = null_space(summed(mesh.comm(), constraints));
   if (count() == 0) return;
 
   Eigen::MatrixXd inertia = Eigen::MatrixXd::Zero(size, size);
@@ -99,54 +112,62 @@ FreeMotions::FreeMotions(const Mesh& mesh, const std::vector<Id>& held) {
   for (Index node = 0; node < mesh.node_count(); ++node) {
     const Id component = joints.component_of_node[node];
     const Rigid rigid = rigid_at(mesh, node);
-    add(inertia, component, component, rigid.transpose() * rigid);
+    if (owned[node]) add(inertia, component, component, rigid.transpose() * rigid);
     body_of_node_[node] = body_of_component[component];
   }
-  motions_ = dense::orthonormal_in(inertia, motions_);
+  motions_ = dense::orthonormal_in(summed(mesh.comm(), inertia), motions_);
   choose_anchors(mesh);
 }
 
 /// Three nodes that are far apart and not in line tell all of a body's motion. Among their
 /// entries, pivoting picks those that hold the motions best.
 void FreeMotions::choose_anchors(const Mesh& mesh) {
-  std::vector<Id> corners(motions_.rows() / 2, no_id);
-  const auto from_first = [&](Index body, Index node) -> Eigen::Vector3d {
+  struct Corner {
+    double distance = -1;
+    Cell node{};
+
+    bool beats(const Corner& other) const {
+      return std::pair(distance, sort_key(other.node)) > std::pair(other.distance, sort_key(node));
+    }
+  };
+  const Index bodies = motions_.rows() / 6;
+  std::vector<Corner> corners(3 * bodies);
+  const auto from_first = [&](Index body, const Cell& node) -> Eigen::Vector3d {
     return Eigen::Vector3d(mesh.position(node).data()) -
-           Eigen::Vector3d(mesh.position(corners[3 * body]).data());
+           Eigen::Vector3d(mesh.position(corners[3 * body].node).data());
   };
   for (Index k = 0; k < 3; ++k) {
-    std::vector<double> furthest(corners.size() / 3, -1);
+    std::vector<Corner> furthest(bodies);
     for (Id node = 0; node < mesh.node_count(); ++node) {
       const Index body = body_of_node_[node];
       if (body == no_id) continue;
-      Eigen::Vector3d away = k == 0 ? Eigen::Vector3d::Zero() : from_first(body, node);
-      if (k == 2) away = away.cross(from_first(body, corners[3 * body + 1])).eval();
-      if (away.squaredNorm() <= furthest[body]) continue;
-      furthest[body] = away.squaredNorm();
-      corners[3 * body + k] = node;
+      Eigen::Vector3d away = k == 0 ? Eigen::Vector3d::Zero() : from_first(body, mesh.nodes[node]);
+      if (k == 2) away = away.cross(from_first(body, corners[3 * body + 1].node)).eval();
+      if (away.squaredNorm() > furthest[body].distance)
+        furthest[body] = {away.squaredNorm(), mesh.nodes[node]};
+    }
+    furthest = mesh.comm().gather(std::move(furthest));
+    for (Index i = 0; i < furthest.size(); ++i) {
+      Corner& best = corners[3 * (i % bodies) + k];
+      if (furthest[i].beats(best)) best = furthest[i];
     }
   }
-  std::erase(corners, no_id);
-  Eigen::MatrixXd by_entry(count(), 3 * corners.size());
-  for (Index i = 0; i < corners.size(); ++i)
-    by_entry.middleCols<3>(3 * i) = at(mesh, corners[i]).transpose();
+  Eigen::MatrixXd by_entry = Eigen::MatrixXd::Zero(count(), 3 * corners.size());
+  for (Index i = 0; i < corners.size(); ++i) {
+    if (corners[i].distance < 0) continue;
+    const Eigen::Matrix3Xd moved =
+        rigid_at(mesh.position(corners[i].node)) * motions_.middleRows<6>(6 * (i / 3));
+    by_entry.middleCols<3>(3 * i) = moved.transpose();
+  }
   const Eigen::VectorXi order = dense::pivot_order(by_entry);
-  for (const int column : std::span(order.data(), count()))
-    anchors_.push_back(entry_of(corners[column / 3], column % 3));
+  for (const int column : std::span(order.data(), count())) {
+    if (const auto node = place_of(mesh.nodes, corners[column / 3].node))
+      anchors_.push_back(entry_of(*node, column % 3));
+  }
 }
 
-void FreeMotions::confine(const Submesh& share) {
-  if (count() == 0) return;
-  std::vector<Id> own(share.nodes.size());
-  for (Index node = 0; node < own.size(); ++node) own[node] = body_of_node_[share.nodes[node]];
-  body_of_node_ = std::move(own);
-  std::erase_if(anchors_, [&](Id entry) { return share.node_of(entry_node(entry)) == no_id; });
-  for (Id& entry : anchors_)
-    entry = entry_of(share.node_of(entry_node(entry)), entry_component(entry));
-}
-
-FreeMotions::Rigid FreeMotions::rigid_at(const Mesh& mesh, Index node) const {
-  const Eigen::Vector3d r = (Eigen::Vector3d(mesh.position(node).data()) - centre_) / radius_;
+FreeMotions::Rigid FreeMotions::rigid_at(const Point& position) const {
+  const Eigen::Vector3d r = (Eigen::Vector3d(position.data()) - centre_) / radius_;
   Rigid rigid;
   rigid << 1, 0, 0, 0, r.z(), -r.y(),  //
       0, 1, 0, -r.z(), 0, r.x(),       //

@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 
-#include "fem/mesh/partition.hpp"
+#include "fem/mesh/mesh.hpp"
 
 namespace voxfit::fem {
 
@@ -12,16 +12,14 @@ namespace voxfit::fem {
 class FreeMotions {
  public:
   FreeMotions() = default;
-  /// `held` lists entries of a flat field.
+  /// `held` lists entries of a flat field. All ranks of the mesh call it.
   FreeMotions(const Mesh& mesh, const std::vector<Id>& held);
 
   Index count() const { return static_cast<Index>(motions_.cols()); }
 
   /// As many entries as there are motions, which leave none of them free when they are held too.
+  /// A rank has those in its share.
   const std::vector<Id>& anchors() const { return anchors_; }
-
-  /// From now on the mesh is this rank's share.
-  void confine(const Submesh& share);
 
   /// The node's displacement in each motion, as a column.
   Eigen::Matrix3Xd at(const Mesh& mesh, Index node) const;
@@ -36,7 +34,8 @@ class FreeMotions {
   using Rigid = Eigen::Matrix<double, 3, 6>;
 
   /// Three translations and three rotations.
-  Rigid rigid_at(const Mesh& mesh, Index node) const;
+  Rigid rigid_at(const Point& position) const;
+  Rigid rigid_at(const Mesh& mesh, Index node) const { return rigid_at(mesh.position(node)); }
 
   void choose_anchors(const Mesh& mesh);
 

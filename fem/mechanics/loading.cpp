@@ -15,14 +15,23 @@ namespace {
 /// that they could do, which leaves room for rounding only.
 constexpr double most_free_work = 1e-9;
 
+std::vector<Cell> nodes_of(const std::vector<Boundary>& boundaries) {
+  std::vector<Cell> nodes;
+  for (const Boundary& boundary : boundaries)
+    nodes.insert(nodes.end(), boundary.region.nodes.begin(), boundary.region.nodes.end());
+  make_set(nodes);
+  return nodes;
+}
+
 /// Each boundary's force, shared among its nodes by their areas.
-Entries spread_forces(const std::vector<Boundary>& boundaries) {
+Entries spread_forces(const std::vector<Boundary>& boundaries, const std::vector<Cell>& nodes) {
   std::map<Id, double> sums;
   for (const auto& [name, region, displacement, force, varying, pivot] : boundaries) {
     const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
     for (Id c = 0; c < 3; ++c) {
       for (Index i = 0; i < region.nodes.size() && force[c] != 0; ++i) {
-        sums[entry_of(region.nodes[i], c)] += force[c] * region.areas[i] / area;
+        sums[entry_of(place_of(nodes, region.nodes[i]).value(), c)] +=
+            force[c] * region.areas[i] / area;
       }
     }
   }
@@ -53,14 +62,13 @@ Field Entries::as_field(Index node_count) const {
 }
 
 Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime)
-    : forces_(spread_forces(boundaries)), own_forces_(forces_), force_rows_(3 * boundaries.size()) {
+    : nodes_(nodes_of(boundaries)),
+      forces_(spread_forces(boundaries, nodes_)),
+      force_rows_(3 * boundaries.size()) {
   hold(boundaries);
   add_moments(mesh, boundaries);
-  own_held_ = held_;
-  places_.resize(held_.entries.size());
-  std::iota(places_.begin(), places_.end(), 0);
-  find_supported(mesh);
-  if (regime == Regime::statics) free_motions_ = FreeMotions(mesh, held_.entries);
+  take_share(mesh);
+  if (regime == Regime::statics) free_motions_ = FreeMotions(mesh, own_held_.entries);
   require_balance(mesh);
   for (const Share& share : shares_) {
     const auto found =
@@ -71,25 +79,9 @@ Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regi
   }
 }
 
-void Loading::confine(const Submesh& share) {
-  own_held_ = own_forces_ = {};
-  places_.clear();
-  for (Id i = 0; i < held_.entries.size(); ++i) {
-    const Id node = share.node_of(entry_node(held_.entries[i]));
-    if (node == no_id) continue;
-    own_held_.entries.push_back(entry_of(node, entry_component(held_.entries[i])));
-    own_held_.values.push_back(held_.values[i]);
-    places_.push_back(i);
-  }
-  for (Index i = 0; i < forces_.entries.size(); ++i) {
-    const Id node = share.owned_node_of(entry_node(forces_.entries[i]));
-    if (node == no_id) continue;
-    own_forces_.entries.push_back(entry_of(node, entry_component(forces_.entries[i])));
-    own_forces_.values.push_back(forces_.values[i]);
-  }
-  for (Supported& supported : supported_) supported.element = share.element_of(supported.element);
-  std::erase_if(supported_, [](const Supported& supported) { return supported.element == no_id; });
-  free_motions_.confine(share);
+Index Loading::place_of_held(const Cell& node, Index component) const {
+  const Id entry = entry_of(place_of(nodes_, node).value(), component);
+  return std::ranges::lower_bound(held_.entries, entry) - held_.entries.begin();
 }
 
 bool Loading::only_shifts() const {
@@ -129,8 +121,8 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
   for (Id row = 0; row < 3 * boundaries.size(); ++row) {
     if (!boundaries[row / 3].displacement[row % 3]) continue;
 
-    for (const Id node : boundaries[row / 3].region.nodes) {
-      shares_.push_back({entry_of(node, row % 3), row});
+    for (const Cell& node : boundaries[row / 3].region.nodes) {
+      shares_.push_back({entry_of(place_of(nodes_, node).value(), row % 3), row});
     }
   }
   std::stable_sort(shares_.begin(), shares_.end(),
@@ -170,7 +162,7 @@ void Loading::add_moments(const Mesh& mesh, const std::vector<Boundary>& boundar
   for (Share& share : shares_) {
     const std::optional<Point>& pivot = boundaries[share.row / 3].pivot;
     if (!pivot) continue;
-    const Point position = mesh.position(entry_node(share.entry));
+    const Point position = mesh.position(nodes_[entry_node(share.entry)]);
     const Id next = (share.row + 1) % 3;
     const Id last = (share.row + 2) % 3;
     share.moment_row = first_rows[share.row / 3];
@@ -179,10 +171,29 @@ void Loading::add_moments(const Mesh& mesh, const std::vector<Boundary>& boundar
   }
 }
 
-void Loading::find_supported(const Mesh& mesh) {
+void Loading::take_share(const Mesh& mesh) {
+  std::vector<std::optional<Id>> numbers(nodes_.size());
+  for (Index i = 0; i < nodes_.size(); ++i) numbers[i] = place_of(mesh.nodes, nodes_[i]);
+  for (Id i = 0; i < held_.entries.size(); ++i) {
+    const std::optional<Id> node = numbers[entry_node(held_.entries[i])];
+    if (!node) continue;
+    own_held_.entries.push_back(entry_of(*node, entry_component(held_.entries[i])));
+    own_held_.values.push_back(held_.values[i]);
+    places_.push_back(i);
+  }
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  for (Index i = 0; i < forces_.entries.size(); ++i) {
+    const std::optional<Id> node = numbers[entry_node(forces_.entries[i])];
+    if (!node || !owned[*node]) continue;
+    own_forces_.entries.push_back(entry_of(*node, entry_component(forces_.entries[i])));
+    own_forces_.values.push_back(forces_.values[i]);
+  }
+
   std::vector<Id> first_share(mesh.node_count(), no_id);
-  for (Index s = shares_.size(); s-- > 0;)
-    first_share[entry_node(shares_[s].entry)] = static_cast<Id>(s);
+  for (Index s = shares_.size(); s-- > 0;) {
+    if (const auto node = numbers[entry_node(shares_[s].entry)])
+      first_share[*node] = static_cast<Id>(s);
+  }
   for (Index e = 0; e < mesh.element_count(); ++e) {
     Supported element{static_cast<Id>(e), {}};
     Id all = no_id;
@@ -195,12 +206,12 @@ void Loading::require_balance(const Mesh& mesh) const {
   if (free_motions_.count() == 0) return;
   Eigen::RowVectorXd work = Eigen::RowVectorXd::Zero(free_motions_.count());
   double scale = 0;
-  for (Index i = 0; i < forces_.entries.size(); ++i) {
-    const Eigen::Matrix3Xd motions = free_motions_.at(mesh, entry_node(forces_.entries[i]));
-    work += forces_.values[i] * motions.row(entry_component(forces_.entries[i]));
-    scale += std::abs(forces_.values[i]) * motions.norm();
+  for (Index i = 0; i < own_forces_.entries.size(); ++i) {
+    const Eigen::Matrix3Xd motions = free_motions_.at(mesh, entry_node(own_forces_.entries[i]));
+    work += own_forces_.values[i] * motions.row(entry_component(own_forces_.entries[i]));
+    scale += std::abs(own_forces_.values[i]) * motions.norm();
   }
-  if (work.norm() > most_free_work * scale) {
+  if (summed(mesh.comm(), work).norm() > most_free_work * mesh.comm().sum(scale)) {
     throw ModelError(
         "the forces drive a rigid motion that the supports leave free, so there is no "
         "equilibrium: hold more components, or balance the forces and their moments");

@@ -27,21 +27,23 @@ enum class Regime { statics, dynamics };
 /// Vectors over the held entries, and reactions, are always those of the whole mesh.
 class Loading {
  public:
-  /// Throws ModelError where boundaries contradict each other or forces drive a free motion.
+  /// All ranks of the mesh call it. Throws ModelError where boundaries contradict each other or
+  /// forces drive a free motion.
   Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries,
           Regime regime = Regime::statics);
-
-  /// From now on the mesh is this rank's share.
-  void confine(const Submesh& share);
 
   /// On this rank's share of the mesh.
   const Entries& held() const { return own_held_; }
   /// The force on a shared node is its owner's.
   const Entries& forces() const { return own_forces_; }
+  /// Every boundary's nodes, in order. The entries of the next two number nodes as these do.
+  const std::vector<Cell>& nodes() const { return nodes_; }
   const Entries& whole_held() const { return held_; }
   const Entries& whole_forces() const { return forces_; }
   const FreeMotions& free_motions() const { return free_motions_; }
 
+  /// Where a held component of a node stands in `whole_held`.
+  Index place_of_held(const Cell& node, Index component) const;
   /// Replaces the values of `whole_held`.
   void prescribe(std::vector<double> values);
   /// A field with these values at the held entries, and zero elsewhere.
@@ -111,11 +113,12 @@ class Loading {
 
   void hold(const std::vector<Boundary>& boundaries);
   void add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries);
-  void find_supported(const Mesh& mesh);
+  void take_share(const Mesh& mesh);
   template <class Visit>
   void for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const;
   void require_balance(const Mesh& mesh) const;
 
+  std::vector<Cell> nodes_;
   Entries held_;
   Entries forces_;
   Entries own_held_;

@@ -1,28 +1,54 @@
 #include "fem/mesh/boundary.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "fem/mesh/shares.hpp"
 
 namespace voxfit::fem {
 namespace {
 
-std::array<Id, 4> face_nodes(const Mesh& mesh, Index element, Side side) {
-  std::array<Id, 4> nodes{};
-  Index count = 0;
-  for (Index k = 0; k < 8; ++k) {
-    if (((k & kernels::bit(side.axis)) != 0) == side.upper)
-      nodes[count++] = mesh.corner(element, k);
-  }
-  return nodes;
+Solid own_skin(const Solid& solid, Side side) {
+  std::vector<Id> seen = visible_elements(solid, side);
+  std::erase(seen, no_id);
+  std::ranges::sort(seen);
+  return select(solid, seen);
 }
 
-bool is_exposed(const Mesh& mesh, Index element, Side side) {
-  const Cell& cell = mesh.cells[element];
-  Triple<long> neighbour{cell[0], cell[1], cell[2]};
-  neighbour[side.axis] += side.upper ? 1 : -1;
-  return !mesh.find(neighbour);
+/// The places among `nodes` of the corners of a face, if it has all. Face 3 n + a lies across axis
+/// a, and has node n as its least corner.
+std::optional<std::array<Id, 4>> face_among(const std::vector<Cell>& nodes, Index face) {
+  std::array<Id, 4> places{};
+  for (Index k = 0, count = 0; k < 8; ++k) {
+    if ((k & kernels::bit(face % 3)) != 0) continue;
+    const auto place = place_of(nodes, corner_of(nodes[face / 3], k));
+    if (!place) return std::nullopt;
+    places[count++] = *place;
+  }
+  return places;
 }
 
 }  // namespace
+
+OwnedRegion owned_part(const Region& region, const Mesh& mesh) {
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  OwnedRegion part;
+  for (Index i = 0; i < region.nodes.size(); ++i) {
+    const auto node = place_of(mesh.nodes, region.nodes[i]);
+    if (!node || !owned[*node]) continue;
+    part.nodes.push_back(*node);
+    part.areas.push_back(region.areas[i]);
+  }
+  return part;
+}
+
+std::vector<bool> mark_nodes(const Region& region, const Mesh& mesh) {
+  std::vector<bool> marks(mesh.node_count());
+  for (const Cell& cell : region.nodes) {
+    if (const auto node = place_of(mesh.nodes, cell)) marks[*node] = true;
+  }
+  return marks;
+}
 
 std::vector<Id> visible_elements(const Solid& solid, Side side) {
   const auto [fast, slow] = side.other_axes();
@@ -35,28 +61,29 @@ std::vector<Id> visible_elements(const Solid& solid, Side side) {
   return visible;
 }
 
-Region face_region(const Mesh& mesh, Side side, Index depth) {
-  std::vector<Id> visible = visible_elements(mesh, side);
-  std::erase(visible, no_id);
-  const auto distance = [&](Id element) -> Index {
-    const Index level = mesh.cells[element][side.axis];
-    return side.upper ? mesh.size[side.axis] - level : level;
-  };
-  Index nearest = most_voxels_a_side + 1;
-  for (const Id element : visible) nearest = std::min(nearest, distance(element));
-
-  std::erase_if(visible, [&](Id element) { return distance(element) - nearest > depth; });
-  return face_region(mesh, side, visible);
+Solid skin_of(const Solid& solid, Side side, const Communicator& comm) {
+  Solid skin = own_skin(solid, side);
+  return comm.alone() ? skin : own_skin(gathered(std::move(skin), comm), side);
 }
 
-Region face_region(const Mesh& mesh, Side side, const std::vector<Id>& elements) {
-  std::vector<Id> corners;
-  for (const Id element : elements) {
-    for (const Id node : face_nodes(mesh, element, side)) corners.push_back(node);
+Region face_region(const Solid& solid, Side side, Index depth, const Communicator& comm) {
+  std::vector<Cell> seen = skin_of(solid, side, comm).cells;
+  const int outermost = extent(seen)[side.upper ? 1 : 0][side.axis];
+  std::erase_if(seen, [&](const Cell& cell) {
+    return std::cmp_greater(std::abs(cell[side.axis] - outermost), depth);
+  });
+  return face_region(seen, side);
+}
+
+Region face_region(const std::vector<Cell>& voxels, Side side) {
+  std::vector<Cell> corners;
+  for (Index i = 0; i < 8 * voxels.size(); ++i) {
+    if (((i % 8 & kernels::bit(side.axis)) != 0) == side.upper)
+      corners.push_back(corner_of(voxels[i / 8], i % 8));
   }
-  std::sort(corners.begin(), corners.end());
+  std::ranges::sort(corners, {}, [](const Cell& cell) { return sort_key(cell); });
   Region region;
-  for (const Id node : corners) {
+  for (const Cell& node : corners) {
     if (region.nodes.empty() || region.nodes.back() != node) {
       region.nodes.push_back(node);
       region.areas.push_back(0);
@@ -66,29 +93,25 @@ Region face_region(const Mesh& mesh, Side side, const std::vector<Id>& elements)
   return region;
 }
 
-Region node_region(const Mesh& mesh, std::vector<Id> nodes) {
-  std::vector<Id> place(mesh.node_count(), no_id);
-  for (Index i = 0; i < nodes.size(); ++i) place[nodes[i]] = static_cast<Id>(i);
-
-  std::vector<double> exposed(nodes.size());
-  std::vector<double> cut(nodes.size());
-  for (Index e = 0; e < mesh.element_count(); ++e) {
-    // Every face has corner 0 or corner 7.
-    if (place[mesh.corner(e, 0)] == no_id && place[mesh.corner(e, 7)] == no_id) continue;
-    for (Index face = 0; face < 6; ++face) {
-      const Side side{face / 2, face % 2 == 1};
-      const auto corners = face_nodes(mesh, e, side);
-      if (std::any_of(corners.begin(), corners.end(), [&](Id n) { return place[n] == no_id; })) {
-        continue;
-      }
-      std::vector<double>& areas = is_exposed(mesh, e, side) ? exposed : cut;
-      for (const Id node : corners) areas[place[node]] += 1 / mesh.spacing[side.axis];
-    }
+Region node_region(const Solid& solid, std::vector<Cell> nodes, const Communicator& comm) {
+  // A face has one element where it is free, and two where it is a cut.
+  std::vector<double> elements(3 * nodes.size());
+  for (Index face = 0; face < elements.size(); ++face) {
+    if (!face_among(nodes, face)) continue;
+    Triple<long> voxel{nodes[face / 3][0], nodes[face / 3][1], nodes[face / 3][2]};
+    for (int step = 0; step < 2; ++step, --voxel[face % 3])
+      elements[face] += solid.find(voxel) ? 1 : 0;
   }
-  for (std::vector<double>* areas : {&exposed, &cut}) {
-    if (std::any_of(areas->begin(), areas->end(), [](double area) { return area > 0; })) {
-      return {std::move(nodes), std::move(*areas)};
+  comm.sum(elements);
+  for (const double wanted : {1, 2}) {
+    if (std::ranges::count(elements, wanted) == 0) continue;
+    std::vector<double> areas(nodes.size());
+    for (Index face = 0; face < elements.size(); ++face) {
+      if (elements[face] != wanted) continue;
+      const std::array<Id, 4> corners = face_among(nodes, face).value();
+      for (const Id place : corners) areas[place] += wanted / solid.spacing[face % 3];
     }
+    return {std::move(nodes), std::move(areas)};
   }
   const Index count = nodes.size();
   return {std::move(nodes), std::vector<double>(count, 1)};

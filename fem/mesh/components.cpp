@@ -1,6 +1,6 @@
 #include "fem/mesh/components.hpp"
 
-#include "fem/mesh/grouping.hpp"
+#include "fem/mesh/shares.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -21,9 +21,7 @@ std::vector<Run> find_runs(const std::vector<Cell>& cells) {
   return runs;
 }
 
-}  // namespace
-
-Components find_components(const Solid& solid) {
+Components own_components(const Solid& solid) {
   const std::vector<Run> runs = find_runs(solid.cells);
   DisjointSets sets(runs.size());
   for (const std::uint64_t shift : {sort_key({0, 1, 0}), sort_key({0, 0, 1})}) {
@@ -46,6 +44,30 @@ Components find_components(const Solid& solid) {
     components.sizes[component_of_run[run]] += length;
   }
   return components;
+}
+
+}  // namespace
+
+Components find_components(const Solid& solid, const Communicator& comm) {
+  Components own = own_components(solid);
+  if (comm.alone()) return own;
+  const Index before = comm.count_before(own.sizes.size());
+  const auto number_of = [&](Id element) { return before + own.of_element[element]; };
+  std::vector<std::array<Index, 2>> links;
+  for (const Join& join : find_joins(solid, comm, number_of)) {
+    if (join.side.upper) links.push_back({number_of(join.element), join.beyond});
+  }
+  std::ranges::sort(links);
+  links.erase(std::unique(links.begin(), links.end()), links.end());
+
+  const std::vector<Index> sizes = comm.gather(own.sizes);
+  DisjointSets sets(sizes.size());
+  for (const auto& [lower, upper] : comm.gather(std::move(links))) sets.unite(lower, upper);
+  const auto [whole, count] = std::move(sets).number();
+  for (Id& component : own.of_element) component = whole[before + component];
+  own.sizes.assign(count, 0);
+  for (Index piece = 0; piece < sizes.size(); ++piece) own.sizes[whole[piece]] += sizes[piece];
+  return own;
 }
 
 void keep_components(Solid& solid, const Components& components, const std::vector<bool>& kept) {

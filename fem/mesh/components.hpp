@@ -11,7 +11,8 @@ struct Components {
   std::vector<Index> sizes;
 };
 
-Components find_components(const Solid& solid);
+/// Where ranks pass their shares, the components and their sizes are those of the whole.
+Components find_components(const Solid& solid, const Communicator& comm = {});
 
 /// Removes the elements of every component that is not `kept`.
 void keep_components(Solid& solid, const Components& components, const std::vector<bool>& kept);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/mesh/shares.hpp"
+
 namespace voxfit::fem {
 namespace {
 
@@ -80,6 +82,18 @@ std::optional<Location> locate_near(const Solid& solid, const Point& point) {
       locations.push_back(extrapolate(solid, *element, point));
   }
   return nearest_of(locations);
+}
+
+Solid solid_around(const Mesh& mesh, const Eigen::Matrix3Xd& points) {
+  std::vector<Id> elements;
+  for (const auto& point : points.colwise()) {
+    for (const auto& voxel : nearby_voxels(mesh, {point(0), point(1), point(2)}, staircase_reach)) {
+      if (const auto element = mesh.find(voxel)) elements.push_back(*element);
+    }
+  }
+  std::ranges::sort(elements);
+  elements.erase(std::unique(elements.begin(), elements.end()), elements.end());
+  return gathered(select(mesh, elements), mesh.comm());
 }
 
 Surface::Surface(const Solid& solid, Side side)

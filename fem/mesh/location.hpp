@@ -1,6 +1,8 @@
 // Finding the element that holds a point, and the displacement there.
 #pragma once
 
+#include <Eigen/Core>
+
 #include "fem/mesh/boundary.hpp"
 
 namespace voxfit::fem {
@@ -24,6 +26,8 @@ Point position(const Solid& solid, const Location& location);
 std::optional<Location> locate(const Solid& solid, const Point& point);
 /// Extrapolates from the nearest element. Nothing for a point beyond `staircase_reach`.
 std::optional<Location> locate_near(const Solid& solid, const Point& point);
+/// The elements in which those two can find any of the points, from the shares of all ranks.
+Solid solid_around(const Mesh& mesh, const Eigen::Matrix3Xd& points);
 /// A point in the coordinates of an element, however far from it.
 Location extrapolate(const Solid& solid, Id element, const Point& point);
 

@@ -44,6 +44,27 @@ inline std::uint64_t sort_key(const Cell& cell) {
   return std::uint64_t{cell[2]} << 32 | std::uint64_t{cell[1]} << 16 | cell[0];
 }
 
+struct Side {
+  Index axis;
+  bool upper;
+
+  bool operator==(const Side&) const = default;
+  std::array<Index, 2> other_axes() const { return {axis == 0 ? 1U : 0U, axis == 2 ? 1U : 2U}; }
+};
+
+/// Corner k of a voxel.
+inline Cell corner_of(const Cell& voxel, Index k) {
+  return cell_at(voxel[0] + k % 2, voxel[1] + k / 2 % 2, voxel[2] + k / 4);
+}
+
+/// Sorts the cells, and drops those that repeat.
+void make_set(std::vector<Cell>& cells);
+/// Where a cell stands among sorted ones.
+std::optional<Id> place_of(const std::vector<Cell>& sorted, const Cell& cell);
+
+/// The lowest and the highest index along each axis, of the cells of all ranks.
+std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& comm = {});
+
 struct Solid {
   Triple<Index> size{};  ///< of the whole box, in voxels
   Point spacing{};
@@ -61,29 +82,30 @@ struct Solid {
     const double length = voxel_length();
     return {spacing[0] / length, spacing[1] / length, spacing[2] / length};
   }
+  Point position(const Cell& node) const {
+    return {node[0] * spacing[0], node[1] * spacing[1], node[2] * spacing[2]};
+  }
   /// The element at these voxel indices, which may lie outside the box.
   std::optional<Id> find(const Triple<long>& voxel) const;
 };
 
 struct Mesh : Solid {
-  explicit Mesh(Solid solid);
+  /// With several ranks, each passes its share. Planes of voxels must part the shares.
+  explicit Mesh(Solid solid, const Communicator& comm = {});
 
   std::vector<Cell> nodes;                 ///< sorted
   std::vector<std::array<Id, 4>> x_edges;  ///< corners 0, 2, 4 and 6; the others follow them
   Halo halo;                               ///< where the mesh is one rank's share of a model
+  std::array<Cell, 2> ends;                ///< the extent of the whole model's nodes
 
   const Communicator& comm() const { return halo.comm(); }
   Index node_count() const { return nodes.size(); }
   Id corner(Index element, Index k) const {
     return x_edges[element][k / 2] + static_cast<Id>(k % 2);
   }
-  Point position(Index node) const {
-    return {nodes[node][0] * spacing[0], nodes[node][1] * spacing[1], nodes[node][2] * spacing[2]};
-  }
+  using Solid::position;
+  Point position(Index node) const { return position(nodes[node]); }
 };
-
-/// The lowest and the highest index of the cells along each axis.
-std::array<Cell, 2> extent(const std::vector<Cell>& cells);
 
 /// A vector at every node, on the host.
 using Field = std::vector<kernels::Node<double>>;

@@ -166,13 +166,14 @@ Window window_centred(const Solid& solid, const Point& centre, double edge) {
   return within(solid, window);
 }
 
-Matrix4Xd window_moments(const Solid& solid, const std::vector<Window>& windows) {
+Matrix4Xd window_moments(const Mesh& mesh, const std::vector<Window>& windows) {
   // In voxels, the sums of uncut windows are exact.
-  const Matrix4Xd sums = window_sums(solid, windows, [&](Index element) {
-    const Cell& cell = solid.cells[element];
+  const Matrix4Xd own = window_sums(mesh, windows, [&](Index element) {
+    const Cell& cell = mesh.cells[element];
     return Vector4d(cell[0] + 0.5, cell[1] + 0.5, cell[2] + 0.5, 1);
   });
-  return Vector4d(solid.spacing[0], solid.spacing[1], solid.spacing[2], 1).asDiagonal() * sums;
+  return Vector4d(mesh.spacing[0], mesh.spacing[1], mesh.spacing[2], 1).asDiagonal() *
+         summed(mesh.comm(), own);
 }
 
 Sampler::Sampler(const Solid& solid, std::vector<Location> locations)
@@ -182,24 +183,25 @@ Sampler::Sampler(const Solid& solid, std::vector<Location> locations)
   }
 }
 
-Sampler::Sampler(const Solid& solid, std::vector<Window> windows) : windows_(std::move(windows)) {
-  const Matrix4Xd moments = window_moments(solid, windows_);
+Sampler::Sampler(const Mesh& mesh, std::vector<Window> windows) : windows_(std::move(windows)) {
+  const Matrix4Xd moments = window_moments(mesh, windows_);
   voxel_counts_ = moments.row(3);
   centroids_ = moments.topRows<3>().array().rowwise() / voxel_counts_.array();
   factors_.setOnes(1, size());
 }
 
-Sampler::Sampler(const Solid& solid, std::vector<Window> windows, const Matrix3Xd& centres)
+Sampler::Sampler(const Mesh& mesh, std::vector<Window> windows, const Matrix3Xd& centres)
     : windows_(std::move(windows)),
-      voxel_counts_(window_moments(solid, windows_).row(3)),
+      voxel_counts_(window_moments(mesh, windows_).row(3)),
       leverages_(centres.cols()),
       factors_(4, centres.cols()),
       centroids_(centres) {
   std::array<Matrix4Xd, 3> products;
   for (Index axis = 0; axis < 3; ++axis) {
-    products[axis] = window_sums(solid, windows_, [&](Index element) -> Vector4d {
-      return solid.cells[element][axis] * homogeneous_centre(solid.cells[element]);
+    products[axis] = window_sums(mesh, windows_, [&](Index element) -> Vector4d {
+      return mesh.cells[element][axis] * homogeneous_centre(mesh.cells[element]);
     });
+    products[axis] = summed(mesh.comm(), std::move(products[axis]));
   }
   for (Index p = 0; p < size(); ++p) {
     Eigen::Matrix<double, 4, 3> means;
@@ -209,7 +211,7 @@ Sampler::Sampler(const Solid& solid, std::vector<Window> windows, const Matrix3X
     const Eigen::Matrix3d covariance =
         means.topRows<3>() - middle * middle.transpose() + Eigen::Matrix3d::Identity() / 12;
     const Eigen::Vector3d arm =
-        centres.col(p).array() / Eigen::Array3d(solid.spacing.data()) - 0.5 - middle.array();
+        centres.col(p).array() / Eigen::Array3d(mesh.spacing.data()) - 0.5 - middle.array();
     const Eigen::Vector3d slopes = covariance.inverse() * arm;
     factors_.col(p) << 1 - slopes.dot(middle), slopes;
     leverages_(p) = 1 + slopes.dot(arm);
@@ -221,10 +223,6 @@ void Sampler::transfer(const Solid& from, const Solid& share) {
     const Cell& cell = from.cells[location.element];
     location.element = share.find({cell[0], cell[1], cell[2]}).value_or(no_id);
   }
-}
-
-void Sampler::confine(const Submesh& share) {
-  for (Location& location : locations_) location.element = share.element_of(location.element);
 }
 
 Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {

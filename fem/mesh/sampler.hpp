@@ -4,7 +4,6 @@
 #include <Eigen/Core>
 
 #include "fem/mesh/location.hpp"
-#include "fem/mesh/partition.hpp"
 
 namespace voxfit::fem {
 
@@ -23,25 +22,24 @@ Window window_around(const Solid& solid, const Point& centre, double edge);
 Window window_centred(const Solid& solid, const Point& centre, double edge);
 
 /// For each window: the sum of its solid voxels' centres, and in row 3 their number.
-Eigen::Matrix4Xd window_moments(const Solid& solid, const std::vector<Window>& windows);
+Eigen::Matrix4Xd window_moments(const Mesh& mesh, const std::vector<Window>& windows);
 
 class Sampler {
  public:
   Sampler() = default;
   Sampler(const Solid& solid, std::vector<Location> locations);
   /// Each window must hold some solid.
-  Sampler(const Solid& solid, std::vector<Window> windows);
+  Sampler(const Mesh& mesh, std::vector<Window> windows);
   /// Fits an affine field to each window's solid by least squares, and reads it at a centre c:
   ///
   ///   mean of u (1 + (c - m)' C^-1 (x - m))
   ///
   /// m and C are the mean and the covariance of the solid's positions x. Voxels count as boxes and
   /// not as points, so C is regular even for a single one, and every linear field is read exactly.
-  Sampler(const Solid& solid, std::vector<Window> windows, const Eigen::Matrix3Xd& centres);
+  Sampler(const Mesh& mesh, std::vector<Window> windows, const Eigen::Matrix3Xd& centres);
 
-  /// From now on the mesh is this rank's share. Samples are still those of the whole.
-  void confine(const Submesh& share);
-  /// The same for points that were located in another part of the whole solid.
+  /// For points that were located in another part of the whole solid: from now on the mesh is this
+  /// rank's share. Samples are still those of the whole.
   void transfer(const Solid& from, const Solid& share);
 
   Index size() const { return centroids_.cols(); }

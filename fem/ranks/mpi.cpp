@@ -54,8 +54,12 @@ Launch join_launch() {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   const Launch launch{communicator_of(MPI_COMM_WORLD), communicator_of(machine).rank(),
-                      communicator_of(machine).size()};
+                      communicator_of(machine).size(), true};
   MPI_Comm_free(&machine);
+  if (launch.comm.alone() && has_siblings()) {
+    MPI_Finalize();
+    throw ForeignLaunch("the launcher belongs to another MPI than this build's");
+  }
   if (launch.comm.leads()) {
     MPI_Irecv(&watch.notice, sizeof watch.notice, MPI_BYTE, MPI_ANY_SOURCE, failure_tag,
               MPI_COMM_WORLD, &watch.request);
@@ -64,7 +68,7 @@ Launch join_launch() {
 }
 
 void leave_launch(const Launch& launch) {
-  if (!is_launched()) return;
+  if (!launch.joined) return;
   launch.comm.meet();
   if (launch.comm.leads()) {
     MPI_Cancel(&watch.request);
@@ -101,8 +105,8 @@ void hand_in_failure(const Launch& launch, int status, const std::string& messag
   for (;;) pause();
 }
 
-void abort_launch(int status) {
-  if (is_launched()) MPI_Abort(MPI_COMM_WORLD, status);
+void abort_launch(const Launch& launch, int status) {
+  if (launch.joined) MPI_Abort(MPI_COMM_WORLD, status);
 }
 
 Traffic traffic() { return sent; }

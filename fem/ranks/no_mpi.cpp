@@ -6,8 +6,8 @@ namespace voxfit::fem {
 bool built_with_mpi() { return false; }
 
 Launch join_launch() {
-  if (!is_launched()) return {};
-  throw std::runtime_error("this build has no MPI, so start it without mpirun");
+  if (!is_launched() || !has_siblings()) return {};
+  throw ForeignLaunch("this build has no MPI");
 }
 
 void leave_launch(const Launch& /*launch*/) {}
@@ -18,7 +18,7 @@ void trade(std::span<const Parcel> parcels) {
 
 void hand_in_failure(const Launch& /*launch*/, int /*status*/, const std::string& /*message*/) {}
 
-void abort_launch(int /*status*/) {}
+void abort_launch(const Launch& /*launch*/, int /*status*/) {}
 
 Traffic traffic() { return {}; }
 

@@ -1,7 +1,6 @@
 // The launchers for OpenMP threads and vector units.
 #include <omp.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +10,7 @@
 
 #include "kernels/launch/launch.hpp"
 #include "kernels/launch/tuned_panels.hpp"
+#include "kernels/runtime/machine.hpp"
 #include "kernels/runtime/simd.hpp"
 
 namespace voxfit::kernels {
@@ -140,7 +140,7 @@ constexpr Index grain<BatchCurvature> = 64;
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, InstructionSet set)
-      : threads_(threads > 0 ? threads : omp_get_max_threads()), set_(set) {}
+      : threads_(threads > 0 ? threads : usable_threads(omp_get_max_threads())), set_(set) {}
 
   std::string name() const override { return "cpu"; }
 
@@ -152,9 +152,7 @@ class CpuDevice final : public Device {
 
   bool is_gpu() const override { return false; }
 
-  std::size_t memory() const override {
-    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  }
+  std::size_t memory() const override { return usable_memory(); }
 
   int threads() const override { return threads_; }
 

@@ -1,6 +1,7 @@
 // The command that reads a case and solves nothing.
+#include "kernels/runtime/machine.hpp"
+#include "src/app/admission.hpp"
 #include "src/app/devices.hpp"
-#include "src/app/memory.hpp"
 #include "src/app/request.hpp"
 #include "src/base/errors.hpp"
 #include "src/write/description.hpp"
@@ -25,13 +26,14 @@ void publish_report(const Options& options, const Findings& findings, const Spec
 
 /// Points in a wrong frame are an error, and that is when the picture helps most.
 void show_refused(const Options& options, const Case& spec, const Inputs& inputs,
-                  const InputError& error) {
+                  Segmented segmented, const InputError& error) {
   Case unmeasured = spec;
   for (LoadSpec& load : unmeasured.loads) {
     load.measured.reset();
     for (BoundarySpec& boundary : load.boundaries) boundary.measured = {};
   }
-  Findings findings{set_up(unmeasured, inputs), {}, arguments_of("check", options)};
+  Findings findings{
+      set_up(unmeasured, inputs, std::move(segmented)), {}, arguments_of("check", options)};
   findings.record().warnings = findings.analysis.warnings;
   findings.record().fail(code::misplaced_points, "{}", error.what());
   std::vector<Cloud> refused(spec.loads.size());
@@ -48,11 +50,17 @@ void show_refused(const Options& options, const Case& spec, const Inputs& inputs
 Analysis set_up_or_show(const Options& options) {
   const Case spec = case_of(options);
   const Inputs inputs = read_inputs(spec, options.arrays);
+  // A mesh alone needs a sixth of what a solve does.
+  const MemoryLimit limit =
+      options.memory ? allowed_by(options)
+                     : MemoryLimit{6 * kernels::usable_memory(), "this machine can mesh one of"};
+  const Segmented segmented = Admission(spec, Command::solve, options.arrays)
+                                  .segment(inputs, {{}, options.progress}, limit);
   try {
-    return set_up(spec, inputs);
+    return set_up(spec, inputs, segmented);
   } catch (const InputError& error) {
     if (!options.output || !options.report) throw;
-    show_refused(options, spec, inputs, error);
+    show_refused(options, spec, inputs, segmented, error);
     throw InputError("{}. {} shows the points", error.what(),
                      (*options.output / report_file).string());
   }
@@ -67,7 +75,8 @@ Outcome check(const Options& options) {
   findings->arguments = arguments_of("check", options);
   const Analysis& analysis = findings->analysis;
   const Command usual = usual_command(analysis.problem);
-  require_memory(analysis, usual, options);
+  if (options.memory)
+    Admission(analysis.spec, usual, options.arrays).require(analysis, allowed_by(options));
   Job job;
   if (options.memory) job.resources.memory = *options.memory - memory_needed(analysis, usual);
   const CheckResult result = check(analysis, *kernels::open_cpu(options.threads), job);

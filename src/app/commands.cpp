@@ -107,10 +107,11 @@ Outcome fit(const Options& options, const fem::Launch& launch) {
       options.truth_file ? read_parameter_values(*options.truth_file) : ParameterValues{};
   std::vector<std::string> seeded;
   if (options.seed) seeded.push_back(fmt::format("search.seed={}", *options.seed));
-  const Analysis& analysis = run.read(static_case_of(options, seeded));
+  if (!run.read(static_case_of(options, seeded))) return {};
+  const Analysis& analysis = run.analysis();
   require_fittable(analysis.problem);
   const Identity identity = identity_of(analysis, options);
-  if (!run.prepare()) return {};
+  run.prepare();
   if (const auto finished = run.open_checkpoint(identity)) return *finished;
 
   FitResult result = fit(analysis, run.device(), run.job());
@@ -130,10 +131,11 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
   const std::vector<Material> materials = given_materials(spec, values);
   check_values(spec, values, spec.warnings);
   if (probing) forget_missing_measurements(spec, options.arrays);
-  const Analysis& analysis = run.read(with_materials(spec, materials));
+  if (!run.read(with_materials(spec, materials))) return {};
+  const Analysis& analysis = run.analysis();
   const Probes probes = probes_of(options, *analysis.problem.specimen);
   require_few_rows(spec, probes);
-  if (!run.prepare()) return {};
+  run.prepare();
 
   Noise noise(options.noise, options.seed.value_or(0));
   const auto stage = [&](const std::string& name) { return run.output().stage(name); };
@@ -169,7 +171,8 @@ Outcome simulate(const Options& options, const Laboratory& laboratory) {
   const std::vector<Material> materials = given_materials(spec, values);
   check_values(spec, values, spec.warnings);
   forget_idle_measurements(spec);
-  const Analysis& analysis = run.read(with_materials(spec, materials));
+  run.read(with_materials(spec, materials));
+  const Analysis& analysis = run.analysis();
   const Specimen& specimen = *analysis.problem.specimen;
   const Simulation simulation(spec, specimen, laboratory, options.seed.value_or(0),
                               probes_of(options, specimen));
@@ -191,10 +194,11 @@ Outcome sweep(const Options& options, const fem::Launch& launch) {
                                     options.table.has_value()},
                          true) != 1)
     throw InputError("a sweep needs exactly one of --grid N, --sobol N and --table FILE");
-  const Analysis& analysis = run.read(static_case_of(options));
+  if (!run.read(static_case_of(options))) return {};
+  const Analysis& analysis = run.analysis();
   const Design design = design_of(analysis.problem, options);
   const Identity identity = identity_of(analysis, options, &design);
-  if (!run.prepare()) return {};
+  run.prepare();
   if (const auto finished = run.open_checkpoint(identity)) return *finished;
 
   CsvWriter table = run.tables()("sweep", sweep_headings(analysis.problem));

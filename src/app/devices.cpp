@@ -5,6 +5,7 @@
 #include <charconv>
 #include <thread>
 
+#include "kernels/runtime/machine.hpp"
 #include "src/app/self_check.hpp"
 
 namespace voxfit {
@@ -34,7 +35,7 @@ std::optional<int> named_gpu(const std::string& choice) {
 }
 
 HostThreads::HostThreads(int threads) : before_(omp_get_max_threads()) {
-  if (threads > 0) omp_set_num_threads(threads);
+  omp_set_num_threads(threads > 0 ? threads : kernels::usable_threads(before_));
 }
 
 HostThreads::~HostThreads() { omp_set_num_threads(before_); }
@@ -53,7 +54,7 @@ Gpus one_of(const Gpus& gpus, std::size_t place) {
 int threads_of_rank(std::size_t places) {
   // OpenMP knows the cores that a rank is bound to, and not that others are bound to them too.
   return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / places), 1,
-                    omp_get_max_threads());
+                    kernels::usable_threads(omp_get_max_threads(), places));
 }
 
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,

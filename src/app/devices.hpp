@@ -17,7 +17,7 @@ namespace voxfit {
 std::optional<int> named_gpu(const std::string& choice);
 
 /// Limits the threads of the work that the host does whatever the device, for as long as it lives.
-/// 0 leaves OpenMP's own number.
+/// 0 takes as many as the process has cores for.
 class HostThreads {
  public:
   explicit HostThreads(int threads);

@@ -3,17 +3,42 @@
 namespace voxfit {
 namespace {
 
+/// The numbers that these nodes would have in a mesh of the whole model.
+std::vector<double> whole_numbers(const std::vector<fem::Cell>& nodes, const fem::Mesh& mesh) {
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  std::vector<double> numbers;
+  Index next = 0;
+  double before = 0;
+  for (const fem::Cell& node : nodes) {
+    for (; next < owned.size() && fem::sort_key(mesh.nodes[next]) < fem::sort_key(node); ++next)
+      before += owned[next] ? 1 : 0;
+    numbers.push_back(before);
+  }
+  mesh.comm().sum(numbers);
+  return numbers;
+}
+
 /// Of the mesh, the loads and the points that were made of the inputs. It is all that release 1
 /// stored, so never change it: jobs that release 1 stopped resume by it.
 Checksum checksum_of_model(const Analysis& analysis) {
   const Specimen& specimen = *analysis.problem.specimen;
   const fem::Mesh& mesh = specimen.mesh;
-  Checksum sum =
-      checksum(analysis.spec.text, mesh.cells, mesh.materials, mesh.spacing, specimen.phases);
+  const std::array start{digest_of(bytes_of(analysis.spec.text)), specimen.digest,
+                         digest_of(bytes_of(mesh.spacing)), digest_of(bytes_of(specimen.phases))};
+  auto sum = static_cast<Checksum>(joined(start).sum);
   for (const Experiment& load : analysis.problem.experiments) {
+    const std::vector<double> numbers = whole_numbers(load.loading.nodes(), mesh);
+    const auto in_whole = [&](std::vector<fem::Id> entries) {
+      for (fem::Id& entry : entries)
+        entry = fem::entry_of(static_cast<Index>(numbers[fem::entry_node(entry)]),
+                              fem::entry_component(entry));
+      return entries;
+    };
+    const fem::Entries& held = load.loading.whole_held();
     const Cloud& used = load.observation->points();
-    sum = checksum(sum, load.loading.held().entries, load.loading.held().values,
-                   load.loading.forces().entries, used.positions, used.directions, used.values);
+    sum = checksum(sum, in_whole(held.entries), held.values,
+                   in_whole(load.loading.whole_forces().entries), used.positions, used.directions,
+                   used.values);
   }
   return sum;
 }

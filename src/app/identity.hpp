@@ -14,7 +14,7 @@ struct Identity {
   Checksum of_release_1;
 };
 
-/// Needs the whole mesh. `design` is that of a sweep, and null for a fit.
+/// All ranks of the mesh call it. `design` is that of a sweep, and null for a fit.
 Identity identity_of(const Analysis& analysis, const Options& options,
                      const Design* design = nullptr);
 

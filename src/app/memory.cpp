@@ -1,7 +1,6 @@
 #include "src/app/memory.hpp"
 
 #include "fem/solvers/batch/batch_solver.hpp"
-#include "src/base/errors.hpp"
 #include "src/base/memory_use.hpp"
 #include "src/optimise/search.hpp"
 #include "src/problem/reduced_batch.hpp"
@@ -10,15 +9,14 @@
 namespace voxfit {
 namespace {
 
-constexpr std::size_t program_bytes = std::size_t{40} << 20;
 /// The points, their weights, and a few copies of the rigid motions at them.
 constexpr std::size_t per_measured_value = 300;
 constexpr std::size_t field_bytes = sizeof(kernels::Node<double>);
+// The mesh and the finest level, and the coarse levels, which porous bone makes largest.
+constexpr std::size_t per_element = 55;
+constexpr std::size_t per_node = 290;
 
 std::size_t solver_bytes(const Analysis& analysis) {
-  // The mesh and the finest level, and the coarse levels, which porous bone makes largest.
-  constexpr std::size_t per_element = 55;
-  constexpr std::size_t per_node = 290;
   const fem::Mesh& mesh = analysis.problem.mesh();
   // A time history has its state, and springs on every coarse element.
   const std::size_t per_timed_node = analysis.spec.has_history() ? 11 * field_bytes + 100 : 0;
@@ -77,24 +75,6 @@ std::size_t search_bytes(const Analysis& analysis, Command command) {
                                      : 0);
 }
 
-/// The least `coarsen` with which the command fits the limit. Each is tried on the real image,
-/// since pores close and struts break as it is coarsened.
-std::optional<Index> coarsen_that_fits(const Analysis& analysis, Command command, std::size_t limit,
-                                       const Arrays& arrays) {
-  if (limit <= program_bytes) return std::nullopt;
-  Case spec = analysis.spec;
-  try {
-    const Inputs inputs = read_inputs(spec, arrays);
-    for (int step = 0; step < 16; ++step) {
-      ++spec.image.coarsen;
-      if (memory_needed(set_up(spec, inputs), command) <= limit) return spec.image.coarsen;
-    }
-  } catch (const InputError&) {
-    // A material or a boundary has vanished.
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Command usual_command(const Problem& problem) {
@@ -124,27 +104,12 @@ std::string describe_memory(const Analysis& analysis, std::size_t factor_bytes) 
   return text + "\n";
 }
 
-void require_memory(const Analysis& analysis, Command command, const Options& options) {
-  if (options.memory && memory_needed(analysis, command) > *options.memory)
-    refuse_size(analysis, command, *options.memory, "--memory allows", options.arrays);
-}
-
-void refuse_size(const Analysis& analysis, Command command, std::size_t limit,
-                 const std::string& limit_name, const Arrays& arrays) {
-  if (!analysis.problem.mesh().comm().alone()) {
-    throw InputError(
-        "{}: the {} needs about {} MiB a rank, and {} {} MiB; use more machines, image.crop or "
-        "image.coarsen",
-        analysis.spec.file.string(), name_of(command), mebibytes(memory_needed(analysis, command)),
-        limit_name, limit >> 20);
-  }
-  const std::optional<Index> coarsen = coarsen_that_fits(analysis, command, limit, arrays);
-  throw InputError(
-      "{}: the {} needs about {} MiB, and {} {} MiB; {}", analysis.spec.file.string(),
-      name_of(command), mebibytes(memory_needed(analysis, command)), limit_name, limit >> 20,
-      coarsen
-          ? fmt::format("it would fit with image.coarsen = {}, or use image.crop", *coarsen)
-          : "no image.coarsen makes it fit, so allow more, or crop the image or shrink the search");
+Range memory_for(double elements, Command command) {
+  constexpr double porous_nodes = 1.8;
+  constexpr double per_basis_node = 350;
+  const double node = per_node + (command == Command::solve ? 0 : per_basis_node);
+  return {program_bytes + elements * (per_element + per_node),
+          program_bytes + elements * (per_element + porous_nodes * node)};
 }
 
 }  // namespace voxfit

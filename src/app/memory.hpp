@@ -1,4 +1,4 @@
-// What a run needs at the least, and what to do where that is too much.
+// The memory that a run needs at the least.
 #pragma once
 
 #include "src/studies/findings.hpp"
@@ -11,15 +11,12 @@ Command usual_command(const Problem& problem);
 /// An estimate of the peak in bytes, with the smallest batches and a basis of the usual size.
 std::size_t memory_needed(const Analysis& analysis, Command command);
 
+/// The same before there is a mesh: for one that is solid, and for one as porous as coarsened bone.
+Range memory_for(double elements, Command command);
+/// Of the program itself.
+inline constexpr std::size_t program_bytes = std::size_t{40} << 20;
+
 /// The line that `check` prints on it.
 std::string describe_memory(const Analysis& analysis, std::size_t factor_bytes);
-
-/// Throws InputError where the command needs more than the options allow.
-void require_memory(const Analysis& analysis, Command command, const Options& options);
-
-/// Throws InputError with the size needed, and the least `coarsen` that would fit. `limit_name` is
-/// as in "this machine has".
-[[noreturn]] void refuse_size(const Analysis& analysis, Command command, std::size_t limit,
-                              const std::string& limit_name, const Arrays& arrays);
 
 }  // namespace voxfit

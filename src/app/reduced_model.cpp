@@ -45,7 +45,8 @@ ReducedModel::ReducedModel(const Options& options) {
   Options unwritten = options;
   unwritten.output.reset();
   Run run(unwritten, {}, Command::sweep);
-  const Analysis& analysis = run.read(static_case_of(options));
+  run.read(static_case_of(options));
+  const Analysis& analysis = run.analysis();
   const Problem& problem = analysis.problem;
   const Design design = Design::sobol(problem, 1 << 16);
   run.prepare();

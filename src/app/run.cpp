@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "kernels/runtime/machine.hpp"
 #include "src/app/request.hpp"
 #include "src/app/sharing.hpp"
 #include "src/base/memory_use.hpp"
@@ -27,26 +28,52 @@ Run::Run(const Options& options, const fem::Launch& launch, Command command)
   job_.deadline = job_.now() + std::chrono::duration_cast<fem::Clock::duration>(limit);
 }
 
-const Analysis& Run::read(const Case& spec) {
-  findings_ = std::make_shared<Findings>(read_analysis(spec, options_->arrays));
-  findings_->arguments = arguments_of(name_of(command_), *options_);
-  findings_->seed = command_ == Command::fit ? spec.search.seed : options_->seed.value_or(0);
-  return analysis();
+MemoryLimit Run::machine_limit() const {
+  return {kernels::usable_memory(launch_.places), "this machine has"};
 }
 
-bool Run::prepare() {
-  // The views need the whole mesh, which is about to be split.
-  if (reports() && launch_.comm.leads() && !launch_.comm.alone())
-    views_ = draw_views(analysis().problem);
-  if (!share_out(launch_.comm, command_, analysis(), job_)) return false;
-  require_memory(analysis(), command_, *options_);
+/// Before the device is known. Beside a GPU, the host holds under a third of a run's memory.
+MemoryLimit Run::limit_of_host() const {
+  MemoryLimit limit = machine_limit();
+  if (options_->device != "cpu" && cuda_gpus().count > 0)
+    limit = {3 * limit.bytes, "this machine can give a GPU"};
+  return options_->memory && *options_->memory < limit.bytes ? allowed_by(*options_) : limit;
+}
+
+void Run::require_memory(const MemoryLimit& limit) const {
+  Admission(analysis().spec, command_, options_->arrays, analysis().problem.mesh().comm().size())
+      .require(analysis(), limit);
+}
+
+bool Run::read(const Case& spec) {
+  const bool idle = !launch_.comm.alone() && leaves_ranks_idle(spec, command_);
+  if (idle && !launch_.comm.leads()) return false;
+  const fem::Communicator readers = idle ? fem::Communicator() : launch_.comm;
+  const bool may_split = command_ == Command::solve || spec.solver.split.value_or(spec.may_split());
+  const Inputs inputs = read_inputs(spec, options_->arrays);
+  Segmented segmented = Admission(spec, command_, options_->arrays, may_split ? readers.size() : 1)
+                            .segment(inputs, {readers, options_->progress}, limit_of_host());
+  const auto splitters = share_out(readers, command_, spec, segmented, job_);
+  if (!splitters) return false;
+  job_.progress("meshing");
+  findings_ = std::make_shared<Findings>(set_up(spec, inputs, std::move(segmented), *splitters));
+  findings_->arguments = arguments_of(name_of(command_), *options_);
+  findings_->seed = command_ == Command::fit ? spec.search.seed : options_->seed.value_or(0);
+  if (idle) {
+    warn(findings_->analysis.warnings, code::idle_ranks,
+         "only the first rank solves, since only multigrid and substructuring split a model");
+  }
+  return true;
+}
+
+void Run::prepare() {
+  if (options_->memory) require_memory(allowed_by(*options_));
   open();
   if (command_ != Command::solve) require_alike(job_.comm, device());
+  if (!device().is_gpu()) require_memory(machine_limit());
 
   const std::size_t needed = memory_needed(analysis(), command_);
-  const std::size_t machine = kernels::open_cpu()->memory() / launch_.places;
-  if (!device().is_gpu() && needed > machine)
-    refuse_size(analysis(), command_, machine, "this machine has", options_->arrays);
+  const std::size_t machine = machine_limit().bytes;
   // Batches get half of what is left, since the estimate of the rest may be low.
   if (options_->memory) job_.spare_memory = (*options_->memory - needed) / 2;
   job_.resources.memory = std::max(options_->memory.value_or(machine), needed) - needed;
@@ -59,7 +86,6 @@ bool Run::prepare() {
     output_.emplace();
   }
   reading_ = since_start_.seconds();
-  return true;
 }
 
 void Run::open() {
@@ -75,9 +101,10 @@ void Run::open() {
   };
   try {
     devices_ = open_devices(options_->device, threads_, memory_needed(analysis(), command_), most,
-                            analysis().warnings, find_gpus);
+                            findings_->analysis.warnings, find_gpus);
   } catch (const GpuTooSmall& gpu) {
-    refuse_size(analysis(), command_, gpu.free_bytes, gpu.name + " has", options_->arrays);
+    require_memory({gpu.free_bytes, gpu.name + " has"});
+    throw;
   }
   if (substructured && device().is_gpu() && options_->device == "auto")
     devices_.push_back(kernels::open_cpu(threads_));
@@ -165,16 +192,16 @@ Outcome Run::publish(AnyResult result, const std::map<std::string, double>& know
   Record& record = findings_->record();
   if (const FitResult* fit = findings_->fit()) {
     for (const CameraOffset& camera : fit->cameras)
-      analysis().problem.experiments[camera.load].observation = camera.observation;
+      findings_->analysis.problem.experiments[camera.load].observation = camera.observation;
   }
   if (checkpoint_) checkpoint_->conclude(*findings_);
   write_loads();
   if (reports() && job_.spread.leads()) {
-    if (launch_.comm.alone()) views_ = draw_views(analysis().problem);
+    const SpecimenViews views = draw_views(analysis().problem);
     stop_clock();
-    write_report(output().stage(report_file), *findings_, views_.value_or(SpecimenViews{}));
+    write_report(output().stage(report_file), *findings_, views);
   }
-  if (fem::is_launched()) {
+  if (launch_.joined) {
     record.shares = job_.comm.gather(std::vector{
         RankShare{analysis().problem.mesh().element_count(), peak_memory(), fem::traffic()}});
   }

@@ -1,12 +1,11 @@
 // One command's analysis, devices, output folder, checkpoint and clock.
 #pragma once
 
+#include "src/app/admission.hpp"
 #include "src/app/checkpoint.hpp"
 #include "src/app/commands.hpp"
 #include "src/app/devices.hpp"
-#include "src/app/memory.hpp"
 #include "src/write/csv_writer.hpp"
-#include "src/write/report/views.hpp"
 
 namespace voxfit {
 
@@ -15,11 +14,12 @@ class Run {
   /// Starts the clock. Keeps a reference to the options.
   Run(const Options& options, const fem::Launch& launch, Command command);
 
-  const Analysis& read(const Case& spec);
+  /// Reads this rank's share of the problem. Returns false on a rank that has no part in the work.
+  bool read(const Case& spec);
+  const Analysis& analysis() const { return findings_->analysis; }
 
-  /// Refuses what cannot be done, before any work. The problem may become this rank's share.
-  /// Returns false on a rank that has no part in the work.
-  bool prepare();
+  /// Refuses what cannot be done, before any work.
+  void prepare();
 
   /// Starts or resumes a checkpoint. Gives the outcome of a run that there is nothing left of.
   std::optional<Outcome> open_checkpoint(const Identity& identity);
@@ -33,7 +33,9 @@ class Run {
   Outcome publish(AnyResult result, const std::map<std::string, double>& known = {});
 
  private:
-  Analysis& analysis() { return findings_->analysis; }
+  MemoryLimit machine_limit() const;
+  MemoryLimit limit_of_host() const;
+  void require_memory(const MemoryLimit& limit) const;
   bool reports() const { return options_->output && options_->report; }
   void open();
   void warn_of_missing_files(Outcome& finished);
@@ -48,7 +50,6 @@ class Run {
   int threads_;
   std::optional<HostThreads> host_threads_;
   std::shared_ptr<Findings> findings_;
-  std::optional<SpecimenViews> views_;
   std::map<std::string, Columns> tables_;
   Job job_;
   Devices devices_;

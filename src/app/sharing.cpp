@@ -1,36 +1,40 @@
 #include "src/app/sharing.hpp"
 
+#include "fem/mesh/partition.hpp"
+#include "fem/mesh/shares.hpp"
+
 namespace voxfit {
 namespace {
 
 /// With fewer elements a rank, messages take most of a split solve.
 constexpr Index least_split_elements = 10'000;
 
-bool splits(const Analysis& analysis, Command command, Index ranks) {
-  const SolverSpec& solver = analysis.spec.solver;
-  if (command == Command::solve) return solver.options.splits();
-  const bool pays = solver.options.method == fem::Method::substructure ||
-                    analysis.problem.specimen->elements >= ranks * least_split_elements;
-  return solver.split.value_or(analysis.spec.may_split() && pays);
+bool splits(const Case& spec, Command command, Index elements, Index ranks) {
+  const bool pays = spec.solver.options.method == fem::Method::substructure ||
+                    elements >= ranks * least_split_elements;
+  return command == Command::solve || spec.solver.split.value_or(spec.may_split() && pays);
 }
 
 }  // namespace
 
-bool share_out(const fem::Communicator& launched, Command command, Analysis& analysis, Job& job) {
-  if (launched.alone()) return true;
-  if (splits(analysis, command, launched.size())) {
-    const fem::Groups shares = bisect(analysis.problem.mesh(), launched.size());
-    if (launched.rank() >= shares.size()) return false;
-    job.comm = {launched.rank(), shares.size()};
-    analysis.problem.confine(shares[launched.rank()], job.comm);
-  } else if (command != Command::solve) {
-    job.comm = job.spread = launched;
-  } else {
-    warn(analysis.warnings, code::idle_ranks,
-         "only the first rank solves, since only multigrid and substructuring split a model");
-    return launched.leads();
+bool leaves_ranks_idle(const Case& spec, Command command) {
+  return command == Command::solve && !spec.solver.options.splits();
+}
+
+std::optional<fem::Communicator> share_out(const fem::Communicator& readers, Command command,
+                                           const Case& spec, SegmentedSpecimen& specimen,
+                                           Job& job) {
+  if (readers.alone()) return readers;
+  fem::Solid& solid = specimen.solid;
+  if (!splits(spec, command, specimen.whole.elements, readers.size())) {
+    solid = gathered(std::move(solid), readers);
+    job.comm = job.spread = readers;
+    return fem::Communicator();
   }
-  return true;
+  const fem::Groups shares = bisect(solid, readers.size(), readers);
+  solid = dealt(solid, shares, readers);
+  if (readers.rank() >= shares.size()) return std::nullopt;
+  return job.comm = {readers.rank(), shares.size()};
 }
 
 }  // namespace voxfit

@@ -5,8 +5,12 @@
 
 namespace voxfit {
 
-/// Sets the job's communicators, and cuts the problem down to this rank's share where the ranks
-/// split it. Returns false on a rank that has no part in the job.
-bool share_out(const fem::Communicator& launched, Command command, Analysis& analysis, Job& job);
+/// Whether only the first rank has any work.
+bool leaves_ranks_idle(const Case& spec, Command command);
+
+/// Sets the job's communicators, and trades this rank's slab for its share of the model, or for the
+/// whole. Returns the ranks that split the model, or nothing on a rank that has no part in the job.
+std::optional<fem::Communicator> share_out(const fem::Communicator& readers, Command command,
+                                           const Case& spec, SegmentedSpecimen& specimen, Job& job);
 
 }  // namespace voxfit

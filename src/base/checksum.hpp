@@ -23,6 +23,18 @@ using Checksum = std::uint32_t;
 /// CRC-32, continued from `start`.
 Checksum extend_checksum(Checksum start, std::span<const std::byte> bytes);
 
+/// Of bytes that are checked in pieces.
+struct Digest {
+  std::uint64_t sum = 0;
+  std::uint64_t bytes = 0;
+};
+
+inline Digest digest_of(std::span<const std::byte> bytes) {
+  return {extend_checksum(0, bytes), bytes.size()};
+}
+/// Of the pieces, one after the other.
+Digest joined(std::span<const Digest> pieces);
+
 /// The parts must have no padding.
 template <class... Components>
 Checksum checksum(const Components&... parts) {

@@ -18,11 +18,15 @@ inline constexpr Code assumed_unit{"assumed-unit"};
 inline constexpr Code heading_unit{"heading-unit"};
 inline constexpr Code ignored_key{"ignored-key"};
 inline constexpr Code ignored_value{"ignored-value"};
+inline constexpr Code image_header{"image-header"};
 inline constexpr Code mass_density_unit{"mass-density-unit"};
 inline constexpr Code missing_measurements{"missing-measurements"};
 inline constexpr Code other_format{"other-format"};
 inline constexpr Code override_path{"override-path"};
+inline constexpr Code rescaled_twice{"rescaled-twice"};
+inline constexpr Code slice_order{"slice-order"};
 inline constexpr Code time_history_skipped{"time-history-skipped"};
+inline constexpr Code unconverged_points{"unconverged-points"};
 inline constexpr Code untrusted_values{"untrusted-values"};
 
 // The specimen.
@@ -31,6 +35,7 @@ inline constexpr Code not_two_phases{"not-two-phases"};
 inline constexpr Code removed_parts{"removed-parts"};
 inline constexpr Code removed_spanning_part{"removed-spanning-part"};
 inline constexpr Code third_phase{"third-phase"};
+inline constexpr Code unclaimed_voxels{"unclaimed-voxels"};
 
 // The boundaries.
 inline constexpr Code coarse_time_step{"coarse-time-step"};

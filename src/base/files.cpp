@@ -14,16 +14,15 @@ namespace voxfit {
 
 namespace fs = std::filesystem;
 
-namespace {
-
-std::string last_error() { return std::generic_category().message(errno); }
-
-}  // namespace
+void refuse_unreadable(const fs::path& file, int error) {
+  constexpr std::array of_the_name{ENOENT, EACCES, EPERM, ENOTDIR, ENAMETOOLONG, ELOOP};
+  if (std::ranges::count(of_the_name, error) == 0)
+    throw std::system_error(error, std::generic_category(), "cannot read " + file.string());
+  throw InputError("{}: cannot be read: {}", file.string(), std::generic_category().message(error));
+}
 
 void require_file(const fs::path& file) {
-  if (access(file.c_str(), R_OK) != 0) {
-    throw InputError("{}: cannot be read: {}", file.string(), last_error());
-  }
+  if (access(file.c_str(), R_OK) != 0) refuse_unreadable(file, errno);
   if (!fs::is_regular_file(file)) throw InputError("{}: is not a file", file.string());
 }
 
@@ -35,9 +34,8 @@ std::string read_file(const fs::path& file, std::size_t most_bytes) {
                      size >> 20, most_bytes >> 20);
   }
   std::string text(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text))) {
-    throw InputError("{}: cannot be read: {}", file.string(), last_error());
-  }
+  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text)))
+    refuse_unreadable(file, errno);
   return text;
 }
 

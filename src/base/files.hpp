@@ -23,6 +23,10 @@ const Kind* stand_in(const Arrays& arrays, const std::filesystem::path& file) {
                                                : "is an image, and a table is needed");
 }
 
+/// Throws InputError where the number from errno blames the name or its permissions, and
+/// std::system_error where it blames the machine.
+[[noreturn]] void refuse_unreadable(const std::filesystem::path& file, int error);
+
 /// Throws InputError unless this is a file that can be read.
 void require_file(const std::filesystem::path& file);
 

@@ -34,6 +34,11 @@ struct Crop {
 
 enum class KeptParts { largest, spanning };
 
+/// What a scanner's stored numbers are turned into.
+enum class ImageValues { stored, hounsfield, density };
+/// How the slices of a DICOM series are counted in what refers to them by index.
+enum class SliceOrder { files, positions };
+
 struct ImageSpec {
   std::string where;
   Path file;
@@ -53,6 +58,9 @@ struct ImageSpec {
   /// The standard error of the surface's position, in mm.
   std::optional<double> surface_error = {};
   double spacing_error = 0;  ///< relative
+  ImageValues values = ImageValues::stored;
+  std::vector<Range> background = {};  ///< greys or labels that are meant to be void
+  std::optional<SliceOrder> slice_order = {};
 };
 
 /// The greys of two phases, between which a surface is to be found. Those left out are estimated.
@@ -139,9 +147,11 @@ struct MeasuredSpec {
   std::array<std::optional<std::string>, 6> columns;
   Unit unit;
   std::optional<Unit> displacement_unit;  ///< where it is not `unit`
-  double first_index = 0;
+  bool gives_unit = false;                ///< whether the case does
+  std::optional<double> first_index;
   double binning = 1;
   bool deformed = false;
+  bool inverse = false;  ///< whether the vectors lead back from the deformed positions
   std::optional<Eigen::Affine3d> transform;
   bool keep_zeros = false;
   std::optional<fem::Side> surface;

@@ -23,12 +23,24 @@ RawLayout read_raw_layout(const Entry& entry) {
   return raw;
 }
 
+std::vector<Range> read_background(const Entry& entry) {
+  std::vector<Range> ranges;
+  for (const Entry& item :
+       entry.is_array() ? entry.items("[3, [4000, 65535]]") : std::vector{entry}) {
+    const auto ends = item.is_array() ? item.items(2, "[low, high]") : std::vector{item, item};
+    ranges.push_back({ends[0].number(), ends[1].number()});
+    if (ranges.back().low > ranges.back().high) item.fail("must be [low, high], in that order");
+  }
+  return ranges;
+}
+
 }  // namespace
 
 ImageSpec read_image_spec(const Entry& entry, Case& spec) {
-  entry.allow({"file", "labels", "spacing", "origin", "crop", "coarsen", "parts", "shape", "type",
-               "byte_order", "header_bytes", "smooth", "refine", "blur", "surface_error",
-               "spacing_error", "region", "mask"});
+  entry.allow({"file",   "labels",     "spacing",       "origin",        "crop",         "coarsen",
+               "parts",  "shape",      "type",          "byte_order",    "header_bytes", "smooth",
+               "refine", "blur",       "surface_error", "spacing_error", "region",       "mask",
+               "values", "background", "slice_order"});
   ImageSpec image;
   image.where = entry.where();
   image.file = read_path(entry["file"], spec);
@@ -54,6 +66,12 @@ ImageSpec read_image_spec(const Entry& entry, Case& spec) {
   if (const auto parts = entry.find("parts")) {
     image.parts = static_cast<KeptParts>(parts->choice({"largest", "spanning"}));
   }
+  if (const auto values = entry.find("values"))
+    image.values = static_cast<ImageValues>(values->choice({"stored", "HU", "density"}));
+  if (const auto background = entry.find("background"))
+    image.background = read_background(*background);
+  if (const auto order = entry.find("slice_order"))
+    image.slice_order = static_cast<SliceOrder>(order->choice({"files", "positions"}));
   for (const char* key : {"shape", "type", "byte_order", "header_bytes"}) {
     if (entry.find(key)) image.raw = read_raw_layout(entry);
   }

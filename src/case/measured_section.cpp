@@ -1,5 +1,4 @@
 #include <Eigen/LU>
-#include <boost/algorithm/string.hpp>
 
 #include "src/case/sections.hpp"
 
@@ -34,14 +33,11 @@ Eigen::Affine3d read_transform(const Entry& entry) {
   return Eigen::Affine3d(matrix);
 }
 
-void read_units(const Entry& entry, MeasuredSpec& measured, Case& spec) {
+void read_units(const Entry& entry, MeasuredSpec& measured) {
   if (measured.format != nullptr) measured.unit = measured.format->unit;
   if (const auto unit = entry.find("unit")) {
     measured.unit = read_unit(*unit);
-  } else if (measured.format != nullptr && !measured.format->states_unit) {
-    warn(spec.warnings, code::assumed_unit,
-         "{}: a {} file states no unit, and mm is assumed; give 'unit'", entry.where(),
-         measured.format->name);
+    measured.gives_unit = true;
   }
   if (const auto unit = entry.find("displacement_unit"))
     measured.displacement_unit = read_unit(*unit);
@@ -58,36 +54,6 @@ void read_units(const Entry& entry, MeasuredSpec& measured, Case& spec) {
   if (const auto first = entry.find("first_index"))
     measured.first_index = static_cast<double>(first->integer(0, 1));
   if (const auto binning = entry.find("binning")) measured.binning = binning->positive();
-}
-
-/// As in "U [voxel]" or "U (µm)".
-std::optional<Unit> unit_of_heading(const std::string& heading) {
-  static const std::map<std::string, Unit> known{
-      {"mm", {}},         {"um", {1e-3}},       {"\u00b5m", {1e-3}},   {"\u03bcm", {1e-3}},
-      {"nm", {1e-6}},     {"cm", {10}},         {"m", {1e3}},          {"in", {25.4}},
-      {"px", {1, true}},  {"pixel", {1, true}}, {"pixels", {1, true}}, {"vx", {1, true}},
-      {"vox", {1, true}}, {"voxel", {1, true}}, {"voxels", {1, true}}};
-  const std::size_t bracket = heading.find_last_of("[(");
-  if (bracket == std::string::npos) return std::nullopt;
-  const auto found = known.find(boost::to_lower_copy(
-      boost::trim_copy_if(heading.substr(bracket), boost::is_any_of("[()] "))));
-  return found == known.end() ? std::nullopt : std::optional(found->second);
-}
-
-/// A heading may be wrong itself, so a key that says otherwise is believed.
-void check_heading_units(const Entry& entry, const MeasuredSpec& measured, Case& spec) {
-  for (Index i = 0; i < column_keys.size(); ++i) {
-    const auto stated = unit_of_heading(measured.columns[i].value_or(""));
-    const Unit taken = i < 3 ? measured.unit : measured.displacement_unit.value_or(measured.unit);
-    if (!stated || *stated == taken) continue;
-    const char* key = i < 3 ? "unit" : "displacement_unit";
-    const std::string clash =
-        fmt::format("the heading '{}' names another unit than the {} that it is read in",
-                    *measured.columns[i], std::ranges::find(units, taken, &NamedUnit::unit)->words);
-    if (!entry.find(key)) entry.fail("{}; give '{}', or a 'transform' with its scale", clash, key);
-    warn(spec.warnings, code::heading_unit, "{}: {}", entry.where(), clash);
-    return;
-  }
 }
 
 void warn_of_idle_keys(const Entry& entry, const MeasuredSpec& measured, Case& spec) {
@@ -107,8 +73,8 @@ void warn_of_idle_keys(const Entry& entry, const MeasuredSpec& measured, Case& s
 
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   entry.allow({"file", "format", "columns", "unit", "displacement_unit", "first_index", "binning",
-               "deformed", "transform", "keep_zeros", "surface", "sigma", "window", "rigid_motion",
-               "loss", "window_fit", "fit_offset", "noise"});
+               "deformed", "inverse", "transform", "keep_zeros", "surface", "sigma", "window",
+               "rigid_motion", "loss", "window_fit", "fit_offset", "noise"});
   MeasuredSpec measured;
   measured.where = entry.where();
   measured.file = read_path(entry["file"], spec);
@@ -120,11 +86,15 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
       if (const auto heading = columns->find(column_keys[i])) measured.columns[i] = heading->text();
     }
   }
-  read_units(entry, measured, spec);
+  read_units(entry, measured);
   if (const auto deformed = entry.find("deformed")) measured.deformed = deformed->flag();
+  if (const auto inverse = entry.find("inverse"); inverse && inverse->flag()) {
+    if (entry.find("deformed") && !measured.deformed)
+      inverse->fail("an inverse field stands at the deformed positions; leave out 'deformed'");
+    measured.inverse = measured.deformed = true;
+  }
   if (const auto transform = entry.find("transform"))
     measured.transform = read_transform(*transform);
-  if (!measured.transform) check_heading_units(entry, measured, spec);
   if (const auto keep = entry.find("keep_zeros")) measured.keep_zeros = keep->flag();
   if (const auto surface = entry.find("surface")) measured.surface = read_side(*surface);
   if (const auto sigma = entry.find("sigma")) measured.sigma = read_one_or_three(*sigma);

@@ -37,8 +37,9 @@ void check_sharing(const BoundarySpec& spec, const fem::Boundary& own, const Exp
   for (const fem::Boundary& other : load.boundaries) {
     const auto both = [&](Index c) { return spec.reaction[c] && other.displacement[c]; };
     if (&other == &own || !(both(0) || both(1) || both(2))) continue;
-    std::vector<fem::Id> shared;
-    std::ranges::set_intersection(own.region.nodes, other.region.nodes, std::back_inserter(shared));
+    std::vector<fem::Cell> shared;
+    std::ranges::set_intersection(own.region.nodes, other.region.nodes, std::back_inserter(shared),
+                                  {}, fem::sort_key, fem::sort_key);
     if (shared_node_ratio * shared.size() <= own.region.nodes.size()) continue;
     warn(warnings, code::shared_reaction,
          "{} shares {} of its {} nodes with '{}', which takes half of their force. Its 'reaction' "
@@ -51,21 +52,24 @@ void check_sharing(const BoundarySpec& spec, const fem::Boundary& own, const Exp
 /// Whether a cut changes what the specimen carries: it does unless a boundary holds it, and it
 /// stays clear of every other boundary whose force is given.
 bool is_loose(fem::Side cut, const LoadSpec& spec, const Experiment& load, const fem::Mesh& mesh) {
-  const auto ends = fem::extent(mesh.nodes);
+  const auto ends = mesh.ends;
   const auto distance = [&](const fem::Cell& node) {
     return std::abs(node[cut.axis] - ends[cut.upper ? 1 : 0][cut.axis]);
   };
-  const auto own_distance = [&](fem::Id node) { return distance(mesh.nodes[node]); };
   const int clearance = 2 + (ends[1][cut.axis] - ends[0][cut.axis]) / cut_reach_ratio;
-  const auto all = std::ranges::count(mesh.nodes, 0, distance);
+  const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  Index all = 0;
+  for (Index node = 0; node < owned.size(); ++node)
+    all += owned[node] && distance(mesh.nodes[node]) == 0 ? 1 : 0;
+  all = mesh.comm().count(all);
   bool held = false;
   for (Index b = 0; b < load.boundaries.size(); ++b) {
     const BoundarySpec& boundary = spec.boundaries[b];
-    const std::vector<fem::Id>& nodes = load.boundaries[b].region.nodes;
-    const auto own = std::ranges::count(nodes, 0, own_distance);
+    const std::vector<fem::Cell>& nodes = load.boundaries[b].region.nodes;
+    const Index own = std::ranges::count(nodes, 0, distance);
     const bool parallel = boundary.face && boundary.face->axis == cut.axis;
     const bool covers = boundary.face ? parallel && own > 0 : 2 * own >= all;
-    const bool near = own_distance(std::ranges::min(nodes, {}, own_distance)) <= clearance;
+    const bool near = distance(std::ranges::min(nodes, {}, distance)) <= clearance;
     if (near && !covers && !parallel && (boundary.has_reaction() || boundary.force != Point{}))
       return true;
     held |= covers;

@@ -61,7 +61,7 @@ double likeness(const Eigen::AlignedBox3d& points, const Eigen::AlignedBox3d& bo
 }
 
 /// One way to read the positions, and how well it places them.
-struct Reading {
+struct Interpretation {
   std::string unit;   ///< in words, and empty where it is the declared one
   std::string order;  ///< likewise
   double hits = 0;
@@ -84,8 +84,11 @@ std::string describe_order(const Triple<Index>& order) {
                      column_keys[order[0]], column_keys[order[1]], column_keys[order[2]]);
 }
 
-std::string describe_reading(const Reading& reading, const Reading& declared, Index rows) {
-  const auto percent = [&](const Reading& of) { return 100 * of.hits / static_cast<double>(rows); };
+std::string describe_reading(const Interpretation& reading, const Interpretation& declared,
+                             Index rows) {
+  const auto percent = [&](const Interpretation& of) {
+    return 100 * of.hits / static_cast<double>(rows);
+  };
   return fmt::format(
       "The positions are likely {}{}{}: then they {} and {:.0f}% lie in the specimen, against "
       "{:.0f}% now",
@@ -94,7 +97,7 @@ std::string describe_reading(const Reading& reading, const Reading& declared, In
       percent(reading), percent(declared));
 }
 
-MixUp weigh_readings(const Reading& best, const Reading& declared, Index rows,
+MixUp weigh_readings(const Interpretation& best, const Interpretation& declared, Index rows,
                      const MeasuredSpec& spec, bool whole_positions) {
   if (best.unit.empty() && best.order.empty()) return {};
   const bool far_more_hits =
@@ -140,9 +143,12 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
   const Cloud as_declared = place_points(spec, few, frame);
   if (as_declared.size() == 0) return {};
   if (spec.is_field()) return {spec.transform ? "" : check_field_header(as_declared, frame)};
-  const Locator locator(mesh, as_declared.surface);
+  const Locator as_placed(mesh, as_declared);
   const Eigen::AlignedBox3d specimen = box_of(mesh);
-  const auto rate = [&](const Cloud& cloud, Reading reading) {
+  const auto rate = [&](const Cloud& cloud, Interpretation reading) {
+    // A surface is the same for every reading.
+    std::optional<Locator> own;
+    const Locator& locator = cloud.surface ? as_placed : own.emplace(mesh, cloud);
     for (const auto& point : cloud.positions.colwise()) reading.hits += locator(point) ? 1 : 0;
     const Eigen::AlignedBox3d box = box_of(cloud.positions);
     reading.likeness = std::max(likeness(box, specimen, cloud.surface),
@@ -152,13 +158,13 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
     reading.crowded = static_cast<double>(cloud.size()) > (voxels + 1).prod();
     return reading;
   };
-  const Reading declared =
+  const Interpretation declared =
       rate(as_declared, {.unit = "", .order = "", .in_voxels = spec.unit.voxels});
-  const auto merit = [](const Reading& reading) {
+  const auto merit = [](const Interpretation& reading) {
     return reading.hits * std::pow(reading.likeness + 1e-6, 2);
   };
 
-  Reading best = declared;
+  Interpretation best = declared;
   Triple<Index> order{0, 1, 2};
   do {
     Table reordered = few;
@@ -169,7 +175,7 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
       other.unit = unit;
       other.deformed = false;
       try {
-        const Reading reading = rate(
+        const Interpretation reading = rate(
             place_points(other, reordered, frame),
             {.unit = unit == spec.unit ? "" : fmt::format("in {} (unit = \"{}\")", words, name),
              .order = describe_order(order),

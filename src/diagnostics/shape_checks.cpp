@@ -1,5 +1,7 @@
 #include "src/diagnostics/shape_checks.hpp"
 
+#include "fem/mesh/shares.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -17,14 +19,21 @@ double count_contacts(const Specimen& specimen, fem::Side face) {
     return specimen.materials[specimen.material_of(e)].fixture;
   };
   const double middle = specimen.tissue.cells.cast<double>().center()(face.axis);
+  const int step = face.upper ? 1 : -1;
+  const auto counts = [&](Index e) {
+    return !is_fixture(e) && (mesh.cells[e][face.axis] + step > middle) == face.upper;
+  };
   double count = 0;
   for (Index e = 0; e < mesh.element_count(); ++e) {
+    if (!counts(e)) continue;
     Triple<long> next{mesh.cells[e][0], mesh.cells[e][1], mesh.cells[e][2]};
-    next[face.axis] += face.upper ? 1 : -1;
-    if (is_fixture(e) || (static_cast<double>(next[face.axis]) > middle) != face.upper) continue;
+    next[face.axis] += step;
     if (const auto other = mesh.find(next); other && is_fixture(*other)) ++count;
   }
-  return count;
+  for (const auto& [element, side, beyond] : find_joins(mesh, mesh.comm(), is_fixture)) {
+    if (side == face && beyond == 1 && counts(element)) ++count;
+  }
+  return mesh.comm().sum(count);
 }
 
 }  // namespace
@@ -59,7 +68,8 @@ void check_region_cut(const Experiment& load, Warnings& warnings) {
   const fem::Mesh& mesh = specimen.mesh;
   std::vector<bool> held(mesh.node_count());
   for (const fem::Boundary& boundary : load.boundaries) {
-    for (const fem::Id node : boundary.region.nodes) held[node] = true;
+    const std::vector<bool> own = mark_nodes(boundary.region, mesh);
+    std::transform(own.begin(), own.end(), held.begin(), held.begin(), std::logical_or());
   }
   double loose = 0;
   for (const fem::Cell& cell : specimen.region_cut) {
@@ -68,6 +78,7 @@ void check_region_cut(const Experiment& load, Warnings& warnings) {
     for (Index k = 0; k < 8 && is_loose; ++k) is_loose = !held[mesh.corner(*element, k)];
     if (is_loose) ++loose;
   }
+  loose = mesh.comm().sum(loose);
   // A usual cross-section is the volume to the power of 2/3.
   if (loose <= least_region_cut * std::pow(std::cbrt(specimen.tissue.elements), 2)) return;
   warn(warnings, code::crop_cut,

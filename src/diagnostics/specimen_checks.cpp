@@ -12,6 +12,31 @@ constexpr double most_removed_share = 0.05;
 /// Removed parts that reach from end to end carry about their share of the voxels, and less than
 /// this is within a load cell's error.
 constexpr double most_spanning_share = 0.005;
+/// Fewer holes than this share of the solid soften it by less than a load cell's error.
+constexpr double most_unclaimed_share = 0.002;
+
+void check_unclaimed(const Specimen& specimen, const ImageSpec& image, Warnings& warnings) {
+  const Unclaimed& left = specimen.unclaimed;
+  const auto in_scan = [&](Index count) {
+    return count / (image.refine * image.refine * image.refine);
+  };
+  const double solid =
+      static_cast<double>(specimen.elements) * std::pow(specimen.frame.coarsening, 3);
+  const auto voxels = static_cast<double>(in_scan(left.voxels()));
+  if (voxels <= most_unclaimed_share * solid) return;
+  const auto span = [](const Range& range) {
+    return range.fitted() ? fmt::format("from {:g} to {:g}", range.low, range.high)
+                          : fmt::format("of {:g}", range.low);
+  };
+  std::vector<std::string> kinds;
+  if (left.greys > 0) kinds.push_back(fmt::format("greys {}", span(left.grey_range)));
+  if (left.labels > 0) kinds.push_back(fmt::format("labels {}", span(left.label_range)));
+  if (left.holes > 0) kinds.emplace_back("NaN within the solid");
+  warn(warnings, code::unclaimed_voxels,
+       "{}: {:.0f} voxels, {:.3g}% as many as the solid has, are void only because no material "
+       "claims them: they have {}. Give them a material, or list them in 'background'",
+       image.where, voxels, 100 * voxels / solid, fmt::join(kinds, ", or "));
+}
 
 void check_volume(const Specimen& specimen, Warnings& warnings) {
   const std::vector<double>& ratios = specimen.volume_ratios;
@@ -28,7 +53,7 @@ void check_volume(const Specimen& specimen, Warnings& warnings) {
 /// The voxels of the removed parts that reach as far as the specimen towards all faces of some
 /// load.
 double count_spanning(const Specimen& specimen, const std::vector<LoadSpec>& loads) {
-  const auto ends = fem::extent(specimen.mesh.cells);
+  const auto ends = fem::extent(specimen.mesh.cells, specimen.mesh.comm());
   double count = 0;
   for (const RemovedPart& part : specimen.removed) {
     const auto reaches = [&](const BoundarySpec& boundary) {
@@ -65,10 +90,10 @@ void check_removal(const Specimen& specimen, const std::vector<LoadSpec>& loads,
 
 }  // namespace
 
-void check_specimen(const Specimen& specimen, const std::vector<LoadSpec>& loads,
-                    Warnings& warnings) {
+void check_specimen(const Specimen& specimen, const Case& spec, Warnings& warnings) {
+  check_unclaimed(specimen, spec.image, warnings);
   check_volume(specimen, warnings);
-  check_removal(specimen, loads, warnings);
+  check_removal(specimen, spec.loads, warnings);
 }
 
 }  // namespace voxfit

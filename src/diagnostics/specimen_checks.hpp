@@ -6,7 +6,6 @@
 namespace voxfit {
 
 /// Warns where coarsening changed a material's volume, and where removed parts may carry load.
-void check_specimen(const Specimen& specimen, const std::vector<LoadSpec>& loads,
-                    Warnings& warnings);
+void check_specimen(const Specimen& specimen, const Case& spec, Warnings& warnings);
 
 }  // namespace voxfit

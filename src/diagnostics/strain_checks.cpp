@@ -71,9 +71,10 @@ bool stand_for_the_whole(const Cloud& cloud, const Specimen& specimen) {
   const Eigen::Vector3d spanned = box_of(cloud.positions).sizes();
   if ((spanned - least_spanned_share * specimen.box.sizes()).minCoeff() < 0) return false;
   std::vector<bool> seen(specimen.materials.size());
-  const Locator locator(specimen.mesh, cloud.surface);
+  const Locator locator(specimen.mesh, cloud);
   for (const auto& point : cloud.positions.colwise()) {
-    if (const auto location = locator(point)) seen[specimen.material_of(location->element)] = true;
+    if (const auto location = locator(point))
+      seen[specimen.phases[locator.solid().materials[location->element]].material] = true;
     if (std::ranges::count(seen, false) == 0) return true;
   }
   return false;
@@ -143,7 +144,9 @@ void check_mean_strain(const Experiment& experiment, const Cloud& cloud, Warning
   const double length = box_of(cloud.positions).sizes()(axis) / specimen.box.sizes()(axis);
   const double least_travel = (std::abs(own) - margin) * (whole ? 1 : length);
   if (whole && own + margin < most_strain_if_reversed) {
-    warn(warnings, code::reversed_axis, "{}; the axis is likely reversed, or the two scans swapped",
+    warn(warnings, code::reversed_axis,
+         "{}; the axis is likely reversed, or the field leads from the loaded scan to the unloaded "
+         "one and needs inverse = true",
          compared);
   } else if (least_travel > most_strain_ratio ||
              (whole && std::abs(own) + margin < least_strain_ratio)) {

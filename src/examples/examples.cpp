@@ -240,7 +240,8 @@ void write_example(const Example& example, const Path& folder, kernels::Device& 
   require_absent(folder, {spec.file, scan, measured.file, "truth.json"});
   OutputFolder output(folder);
   const VirtualExperiment experiment = run_experiment(example, device, seed, progress);
-  (scan.has_extension() ? write_image : write_slices)(output.stage(scan), experiment.inputs.scan);
+  (scan.has_extension() ? write_image : write_slices)(output.stage(scan),
+                                                      experiment.inputs.scan.whole());
   const Table& table = experiment.inputs.tables[0];
   if (measured.format != nullptr) {
     write_spam(output.stage(measured.file), table);

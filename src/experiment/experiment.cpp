@@ -34,7 +34,8 @@ std::vector<fem::Boundary> boundaries_of(const LoadSpec& spec, const Table& tabl
   std::vector<fem::Boundary> boundaries;
   for (const BoundarySpec& boundary : spec.boundaries) {
     boundaries.push_back({boundary.name,
-                          select_region(boundary, specimen.mesh, specimen.frame, specimen.phases),
+                          select_region(boundary, specimen.mesh, specimen.mesh.comm(),
+                                        specimen.frame, specimen.phases),
                           boundary.displacement, boundary.force});
     follow_measurement(boundary, cloud, boundaries.back());
     if (!boundary.has_moment()) continue;
@@ -77,7 +78,7 @@ Experiment::Experiment(LoadSpec load, const Table& table, SharedSpecimen body)
       platens(spec, boundaries, mesh(), loading) {
   for (BoundarySpec& boundary : spec.boundaries) {
     const Depth depth = boundary.face && !boundary.material
-                            ? depth_of(boundary, mesh(), specimen->frame)
+                            ? depth_of(boundary, mesh(), mesh().comm(), specimen->frame)
                             : Depth{boundary.depth, boundary.depth};
     boundary.depth = depth.layers;
     plays.push_back(depth.play);
@@ -106,23 +107,6 @@ void Experiment::observe(Measurement measurement, Index parameter_count) {
                                                     loading.free_motions(),
                                                     parameter_count + platens.shapes().cols());
   supports = {measured, boundaries, mesh(), *observation, loading};
-}
-
-void Experiment::confine(const fem::Submesh& share, SharedSpecimen body) {
-  specimen = std::move(body);
-  loading.confine(share);
-  const auto confined = std::make_shared<Observation>(*observation);
-  confined->confine(share);
-  observation = confined;
-  for (fem::Boundary& boundary : boundaries) {
-    const fem::Region whole = std::exchange(boundary.region, {});
-    for (Index i = 0; i < whole.nodes.size(); ++i) {
-      const fem::Id node = share.owned_node_of(whole.nodes[i]);
-      if (node == fem::no_id) continue;
-      boundary.region.nodes.push_back(node);
-      boundary.region.areas.push_back(whole.areas[i]);
-    }
-  }
 }
 
 bool Experiment::knows_a_force() const {

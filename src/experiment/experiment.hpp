@@ -20,13 +20,12 @@ struct MeasuredReaction {
 
 /// A copy shares the specimen and the observation, and has a loading of its own.
 struct Experiment {
-  /// Applies the boundaries. Of the `table`, only its components count here. Throws InputError.
+  /// Applies the boundaries. Of the `table`, only its components count here. All ranks of the
+  /// specimen's mesh call it, and `observe`. Throws InputError.
   Experiment(LoadSpec load, const Table& table, SharedSpecimen body);
 
   /// Compares with these points from now on, and moves the measured boundaries as they moved.
   void observe(Measurement measurement, Index parameter_count);
-  /// Keeps only what lies in `share`, of which `body` was made. All ranks call it.
-  void confine(const fem::Submesh& share, SharedSpecimen body);
 
   const std::string& name() const { return spec.name; }
   const fem::Mesh& mesh() const { return specimen->mesh; }

@@ -14,16 +14,10 @@ Table read_field(const MeasuredSpec& spec, const Arrays& arrays) {
   const auto [columns, rows, slices] = field.size;
   for (Index i = 0; i < columns * rows * slices; ++i) {
     const Triple<Index> indices{i % columns, i / columns % rows, i / columns / rows};
+    const Point position = position_of(field, indices);
     for (Index c = 0; c < 3; ++c) {
-      double coordinate = field.origin[c];
-      for (Index axis = 0; axis < 3; ++axis) {
-        coordinate +=
-            static_cast<double>(indices[axis]) * (*field.spacing)[axis] * field.axes[axis][c];
-      }
-      table.columns[c].push_back(coordinate);
-      table.columns[3 + c].push_back(
-          std::visit([&](const auto& voxels) { return static_cast<double>(voxels[3 * i + c]); },
-                     field.voxels));
+      table.columns[c].push_back(position[c]);
+      table.columns[3 + c].push_back(std::get<std::vector<double>>(field.voxels)[3 * i + c]);
     }
     table.lines.push_back(i + 1);
   }
@@ -79,6 +73,7 @@ Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& 
   Table found = file.read(wanted, preset.hint);
 
   Table table{std::vector<std::vector<double>>(column_keys.size()), std::move(found.lines)};
+  table.units.resize(column_keys.size());
   for (Index i = 0; i < keys.size(); ++i) {
     std::vector<double>& column = found.columns[i];
     if (!column.empty() &&
@@ -88,10 +83,21 @@ Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& 
           spec.file.string(), wanted[i].heading);
     }
     table.columns[keys[i]] = std::move(column);
+    table.units[keys[i]] = found.units[i];
   }
   table.marks_failures = preset.is_valid != nullptr && !found.columns.back().empty();
+  auto* is_valid = preset.is_valid;
+  if (preset.is_usable != nullptr && std::ranges::none_of(found.columns.back(), is_valid) &&
+      std::ranges::any_of(found.columns.back(), preset.is_usable)) {
+    is_valid = preset.is_usable;
+    warn(warnings, code::unconverged_points,
+         "no point of {} is marked as converged, so those that were filtered or stopped early are "
+         "used. A filter shares noise between points and smooths strains; fit the unfiltered table "
+         "if there is one",
+         spec.file.string());
+  }
   for (Index row = 0; table.marks_failures && row < table.lines.size(); ++row) {
-    if (preset.is_valid(found.columns.back()[row])) continue;
+    if (is_valid(found.columns.back()[row])) continue;
     for (auto& column : table.columns) {
       if (!column.empty()) column[row] = std::nan("");
     }

@@ -72,7 +72,7 @@ Scatter gather_points(const MeasuredSpec& spec, const Observation& observation,
   return scatter;
 }
 
-Matrix3Xd positions_of(const std::vector<fem::Id>& nodes, const fem::Mesh& mesh) {
+Matrix3Xd positions_of(const std::vector<fem::Cell>& nodes, const fem::Mesh& mesh) {
   Matrix3Xd positions(3, nodes.size());
   for (Index i = 0; i < nodes.size(); ++i) positions.col(i) = to_vector(mesh.position(nodes[i]));
   return positions;
@@ -101,13 +101,15 @@ std::pair<std::shared_ptr<const Spline>, double> smooth_near(const fem::Region& 
 }
 
 /// Three translations and three rotations at each held entry, all of about unit size.
-MatrixXd rigid_at_held(const fem::Entries& held, const fem::Mesh& mesh) {
+MatrixXd rigid_at_held(const fem::Loading& loading, const fem::Mesh& mesh) {
+  const fem::Entries& held = loading.whole_held();
   const Eigen::AlignedBox3d box = box_of(mesh);
   MatrixXd rigid(held.entries.size(), 6);
   for (Index i = 0; i < held.entries.size(); ++i) {
     const Eigen::Vector3d along = Eigen::Vector3d::Unit(fem::entry_component(held.entries[i]));
     const Eigen::Vector3d arm =
-        (to_vector(mesh.position(fem::entry_node(held.entries[i]))) - box.center()) /
+        (to_vector(mesh.position(loading.nodes()[fem::entry_node(held.entries[i])])) -
+         box.center()) /
         box.sizes().maxCoeff();
     rigid.row(i) << along.transpose(), 2 * arm.cross(along).transpose();
   }
@@ -124,19 +126,18 @@ VectorXd as_mask(const std::vector<bool>& flags) {
 struct MeasuredSupports::Patch {
   /// Covers the boundary's entries in the wanted components, but none that is taken already.
   Patch(std::shared_ptr<const Spline> field, const fem::Boundary& boundary, const fem::Mesh& mesh,
-        const fem::Entries& held, const Triple<bool>& wanted, std::vector<bool>& taken)
+        const fem::Loading& loading, const Triple<bool>& wanted, std::vector<bool>& taken)
       : spline(std::move(field)) {
-    const std::vector<fem::Id>& nodes = boundary.region.nodes;
+    const std::vector<fem::Cell>& nodes = boundary.region.nodes;
     const Spline::Sparse basis = spline->basis(positions_of(nodes, mesh));
     for (fem::Id c = 0; c < 3; ++c) {
       std::vector<Eigen::Triplet<double>> entries;
       for (Index i = 0; i < nodes.size() && wanted[c]; ++i) {
-        const auto place = std::ranges::lower_bound(held.entries, fem::entry_of(nodes[i], c)) -
-                           held.entries.begin();
+        const Index place = loading.place_of_held(nodes[i], c);
         if (!taken[place]) entries.emplace_back(place, i, 1);
         taken[place] = true;
       }
-      Spline::Sparse placing(std::ssize(held.entries), std::ssize(nodes));
+      Spline::Sparse placing(std::ssize(taken), std::ssize(nodes));
       placing.setFromTriplets(entries.begin(), entries.end());
       to_held[c] = placing * basis;
     }
@@ -163,7 +164,7 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
   flat_ = scatter.varies.sum() < 3;
   point_spacing_ = scatter.spacing;
   const bool robust = measured.loss != Loss::squared;
-  const fem::Entries& held = loading.held();
+  const fem::Entries& held = loading.whole_held();
   const VectorXd stated = VectorXd::Map(held.values.data(), std::ssize(held.values));
 
   // Stated displacements win where boundaries share nodes, and show where the data's zero lies.
@@ -175,7 +176,7 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
       fixed[c] = boundary.displacement[c] && !boundary.varying[c] && used.covers(c);
     if (fixed == Triple<bool>{}) continue;
     const Patch patch(smooth_near(boundary.region, scatter, mesh, robust).first, boundary, mesh,
-                      held, fixed, taken);
+                      loading, fixed, taken);
     smoothed += patch.at_held(patch.spline->coefficients());
   }
   const VectorXd anchored = as_mask(taken);
@@ -184,14 +185,14 @@ MeasuredSupports::MeasuredSupports(const MeasuredSpec& measured,
     auto [spline, gap] = smooth_near(boundaries[b].region, scatter, mesh, robust);
     gaps_.push_back({b, gap});
     const Patch& patch = *patches_.emplace_back(std::make_shared<const Patch>(
-        std::move(spline), boundaries[b], mesh, held, boundaries[b].varying, taken));
+        std::move(spline), boundaries[b], mesh, loading, boundaries[b].varying, taken));
     smoothed += patch.at_held(patch.spline->coefficients());
   }
   const VectorXd driven = as_mask(taken) - anchored;
 
   misalignments_.resize(stated.size(), 0);
   if (measured.rigid_motion && anchored.sum() > 0) {
-    const MatrixXd rigid = rigid_at_held(held, mesh);
+    const MatrixXd rigid = rigid_at_held(loading, mesh);
     MatrixXd normal = dense::transposed_times(anchored.asDiagonal() * rigid, rigid);
     normal.diagonal().array() += 1e-12 * normal.trace();
     const VectorXd apart = anchored.cwiseProduct(stated - smoothed);

@@ -11,15 +11,15 @@ namespace {
 
 /// Whether the supports hold a point still in every measured direction.
 bool is_held_still(const fem::Location& location, const Cloud& cloud,
-                   const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh) {
+                   const std::vector<fem::Boundary>& boundaries, const fem::Solid& solid) {
   for (Index i = 0; i < Index{8} * 3; ++i) {
     const Index corner = i / 3;
     const Index axis = i % 3;
     if (location.weight(corner) < 1e-9 || cloud.directions.row(axis).norm() < 1e-9) continue;
     const auto holds = [&](const fem::Boundary& boundary) {
       return boundary.displacement[axis] == 0.0 && !boundary.varying[axis] &&
-             std::ranges::binary_search(boundary.region.nodes,
-                                        mesh.corner(location.element, corner));
+             fem::place_of(boundary.region.nodes,
+                           fem::corner_of(solid.cells[location.element], corner));
     };
     if (std::ranges::none_of(boundaries, holds)) return false;
   }
@@ -31,12 +31,12 @@ Cloud without_zeros(const Cloud& cloud, const std::vector<fem::Boundary>& bounda
                     const fem::Mesh& mesh) {
   const Eigen::Array<bool, 1, Eigen::Dynamic> zero = (cloud.values.array() == 0).colwise().all();
   if (!zero.any()) return cloud;
-  const Locator locator(mesh, cloud.surface);
+  const Locator locator(mesh, cloud);
   std::vector<bool> held(cloud.size());
   bool noise_free = true;
   for (Index p = 0; p < cloud.size(); ++p) {
     const auto location = locator(cloud.positions.col(p));
-    held[p] = location && is_held_still(*location, cloud, boundaries, mesh);
+    held[p] = location && is_held_still(*location, cloud, boundaries, locator.solid());
     noise_free &= !held[p] || zero(p);
   }
   std::vector<Index> kept;
@@ -56,9 +56,9 @@ bool may_extrapolate(Eigen::Vector3d point, const Cloud& cloud, const Frame& fra
 
 /// Makes the sampler for the points that lie in the solid or just outside it, and returns their
 /// numbers. Points of a surface get their depth from it.
-std::vector<Index> sample_points(Cloud& cloud, const fem::Solid& solid, const Frame& frame,
-                                 Measurement& measurement) {
-  const Locator locator(solid, cloud.surface);
+std::vector<Index> sample_points(Cloud& cloud, const Locator& locator, const fem::Mesh& mesh,
+                                 const Frame& frame, Measurement& measurement) {
+  const fem::Solid& solid = locator.solid();
   std::vector<Index> inside;
   std::vector<fem::Location> locations;
   measurement.extrapolated = 0;
@@ -74,19 +74,8 @@ std::vector<Index> sample_points(Cloud& cloud, const fem::Solid& solid, const Fr
     locations.push_back(*location);
   }
   measurement.sampler = {solid, std::move(locations)};
+  if (&solid != &mesh) measurement.sampler.transfer(solid, mesh);
   return inside;
-}
-
-fem::Solid skin_of(const fem::Solid& solid, fem::Side side) {
-  std::vector<fem::Id> seen = visible_elements(solid, side);
-  std::erase(seen, fem::no_id);
-  std::ranges::sort(seen);
-  fem::Solid skin{solid.size, solid.spacing, solid.material_count, {}, {}};
-  for (const fem::Id element : seen) {
-    skin.cells.push_back(solid.cells[element]);
-    skin.materials.push_back(solid.materials[element]);
-  }
-  return skin;
 }
 
 std::vector<Index> others(const std::vector<Index>& sorted, Index count) {
@@ -136,10 +125,11 @@ Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
 
   const bool windowed = spec.window > to_vector(mesh.spacing).minCoeff();
   if (cloud.surface && !windowed && spec.fit_offset)
-    measurement.view =
-        std::make_shared<const CameraView>(CameraView{cloud, skin_of(mesh, *cloud.surface)});
+    measurement.view = std::make_shared<const CameraView>(
+        CameraView{cloud, skin_of(mesh, *cloud.surface, mesh.comm())});
   std::vector<Index> inside;
-  if (!windowed || cloud.surface) inside = sample_points(cloud, mesh, frame, measurement);
+  if (!windowed || cloud.surface)
+    inside = sample_points(cloud, Locator(mesh, cloud), mesh, frame, measurement);
   Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;
   if (windowed) {
     inside = sample_windows(spec, candidates, mesh, frame, measurement.sampler);
@@ -161,8 +151,8 @@ Measurement with_offset(Measurement measurement, const Eigen::Isometry3d& offset
   Cloud cloud = view.points.moved(offset);
   measurement.offset = offset;
   measurement.extent = describe_extent(cloud, frame);
-  const std::vector<Index> inside = sample_points(cloud, view.skin, frame, measurement);
-  measurement.sampler.transfer(view.skin, mesh);
+  const std::vector<Index> inside =
+      sample_points(cloud, Locator(view.skin, cloud.surface), mesh, frame, measurement);
   measurement.used = cloud.subset(inside);
   measurement.beyond_crop = beyond_crop(cloud, inside, frame);
   measurement.dropped.outside = cloud.size() - inside.size();

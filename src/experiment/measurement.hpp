@@ -45,7 +45,8 @@ struct Measurement {
   Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const;
 };
 
-/// Throws InputError where every row has failed. It may be that no point lies in the specimen.
+/// All ranks of the mesh call it. Throws InputError where every row has failed. It may be that no
+/// point lies in the specimen.
 Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
                               const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh,
                               const Frame& frame);

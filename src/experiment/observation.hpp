@@ -32,9 +32,6 @@ class Observation {
   Observation(const MeasuredSpec& spec, Measurement measurement, const fem::Mesh& mesh,
               const fem::FreeMotions& free_motions, Index parameter_count);
 
-  /// From now on the mesh is this rank's share.
-  void confine(const fem::Submesh& share) { measurement_.sampler.confine(share); }
-
   /// The number of measured values.
   Index size() const { return measurement_.used.values.size(); }
   /// What a field would give for them.

@@ -6,10 +6,36 @@
 namespace voxfit {
 namespace {
 
+/// From the voxels that a table counts to physical space. A field has a header, and so was made by
+/// a program that stacks slices by their positions.
+Eigen::Affine3d indices_to_space(const MeasuredSpec& spec, const Frame& frame) {
+  Eigen::Affine3d map =
+      Eigen::Translation3d(frame.first_voxel) * Eigen::Affine3d(frame.voxel_steps);
+  if (frame.counts_down && !spec.is_field()) {
+    map.translate(Eigen::Vector3d(0, 0, static_cast<double>(frame.file_size[2] - 1)));
+    map.scale(Eigen::Vector3d(1, 1, -1));
+  }
+  return map;
+}
+
+/// The scan's indices at a table's (0, 0, 0).
+Eigen::Vector3d first_indices(const MeasuredSpec& spec, const Frame& frame) {
+  // A binned voxel is centred among those that it merges.
+  Eigen::Vector3d indices = Eigen::Vector3d::Constant((spec.binning - 1) / 2 -
+                                                      spec.binning * spec.first_index.value_or(0));
+  if (spec.format == nullptr || spec.transform) return indices;
+  for (Index axis = 0; axis < 3 && spec.format->centres_bins && spec.binning > 1; ++axis)
+    indices(axis) +=
+        std::floor(std::fmod(static_cast<double>(frame.file_size[axis]), spec.binning) / 2);
+  if (spec.format->numbers_slices && !spec.first_index && spec.binning == 1)
+    indices.z() -= frame.first_number;
+  return indices;
+}
+
 /// From a unit's numbers to a displacement in physical space.
 Eigen::Matrix3d steps_of(const Unit& unit, const MeasuredSpec& spec, const Frame& frame) {
   const Eigen::Matrix3d steps =
-      unit.voxels ? Eigen::Matrix3d(spec.binning * frame.voxel_steps)
+      unit.voxels ? Eigen::Matrix3d(spec.binning * indices_to_space(spec, frame).linear())
                   : Eigen::Matrix3d(unit.millimetres * Eigen::Matrix3d::Identity());
   return spec.transform ? spec.transform->linear() * steps : steps;
 }
@@ -17,11 +43,7 @@ Eigen::Matrix3d steps_of(const Unit& unit, const MeasuredSpec& spec, const Frame
 /// Where the file's (0, 0, 0) lies in physical space.
 Eigen::Vector3d zero_of(const MeasuredSpec& spec, const Frame& frame) {
   Eigen::Vector3d zero = Eigen::Vector3d::Zero();
-  if (spec.unit.voxels) {
-    // A binned voxel is centred among those that it merges.
-    const double index = (spec.binning - 1) / 2 - spec.binning * spec.first_index;
-    zero = frame.first_voxel + frame.voxel_steps * Eigen::Vector3d::Constant(index);
-  }
+  if (spec.unit.voxels) zero = indices_to_space(spec, frame) * first_indices(spec, frame);
   return spec.transform ? *spec.transform * zero : zero;
 }
 
@@ -108,13 +130,23 @@ Cloud place_points(const MeasuredSpec& spec, const Table& table, const Frame& fr
     for (Index key = 0; key < 6; ++key)
       numbers(key) = table.columns[key].empty() ? 0 : table.columns[key][row];
     if (!numbers.allFinite()) continue;
-    moved.col(count) = moves * numbers.tail<3>();
+    moved.col(count) = (spec.inverse ? -1 : 1) * (moves * numbers.tail<3>());
     cloud.positions.col(count++) = zero + steps * numbers.head<3>();
   }
   cloud.positions.conservativeResize(3, count);
   if (spec.deformed) cloud.positions -= moved.leftCols(count);
   cloud.values = dense::transposed_times(cloud.directions, moved.leftCols(count));
   return cloud;
+}
+
+Locator::Locator(const fem::Mesh& mesh, const Cloud& cloud) : solid_(&mesh) {
+  if (!mesh.comm().alone()) {
+    gathered_ = std::make_shared<const fem::Solid>(cloud.surface
+                                                       ? skin_of(mesh, *cloud.surface, mesh.comm())
+                                                       : solid_around(mesh, cloud.positions));
+    solid_ = gathered_.get();
+  }
+  if (cloud.surface) surface_.emplace(*solid_, *cloud.surface);
 }
 
 std::string describe_extent(const Cloud& cloud, const Frame& frame) {

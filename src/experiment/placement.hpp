@@ -1,6 +1,8 @@
 // From the numbers in a measurement's file to points and displacements on the mesh.
 #pragma once
 
+#include <memory>
+
 #include "fem/mesh/location.hpp"
 #include "src/specimen/regions.hpp"
 
@@ -32,9 +34,15 @@ Cloud place_points(const MeasuredSpec& spec, const Table& table, const Frame& fr
 /// Finds a cloud's points in the solid, or on its surface.
 class Locator {
  public:
+  /// Keeps a reference to the solid, which is whole.
   Locator(const fem::Solid& solid, std::optional<fem::Side> surface) : solid_(&solid) {
     if (surface) surface_.emplace(solid, *surface);
   }
+  /// All ranks of the mesh call it, and each can then find all of these points.
+  Locator(const fem::Mesh& mesh, const Cloud& cloud);
+
+  /// Whose elements the locations name.
+  const fem::Solid& solid() const { return *solid_; }
 
   std::optional<fem::Location> operator()(const Eigen::Vector3d& point) const {
     return surface_ ? surface_->locate(to_point(point)) : locate(*solid_, to_point(point));
@@ -46,6 +54,7 @@ class Locator {
   }
 
  private:
+  std::shared_ptr<const fem::Solid> gathered_;
   const fem::Solid* solid_;
   std::optional<fem::Surface> surface_;
 };

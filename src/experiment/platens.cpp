@@ -37,21 +37,19 @@ bool is_told(const LoadSpec& spec, const BoundarySpec& platen, Index freedom) {
 /// Three shifts of 1 mm and three rotations of 1 mm at the distance `size`, at the held entries.
 /// Where another boundary holds an entry too, that one has its way.
 Eigen::MatrixXd rigid_shapes(const LoadSpec& spec, const std::vector<fem::Boundary>& boundaries,
-                             Index platen, const fem::Mesh& mesh, const fem::Entries& held,
+                             Index platen, const fem::Mesh& mesh, const fem::Loading& loading,
                              double size) {
   const fem::Boundary& own = boundaries[platen];
   const Eigen::Vector3d centre = own.pivot ? to_vector(*own.pivot) : centre_of(own.region, mesh);
-  Eigen::MatrixXd shapes = Eigen::MatrixXd::Zero(std::ssize(held.entries), 6);
-  for (const fem::Id node : own.region.nodes) {
+  Eigen::MatrixXd shapes = Eigen::MatrixXd::Zero(std::ssize(loading.whole_held().entries), 6);
+  for (const fem::Cell& node : own.region.nodes) {
     const Eigen::Vector3d arm = (to_vector(mesh.position(node)) - centre) / size;
     for (Index c = 0; c < 3; ++c) {
       const auto holds = [&](const fem::Boundary& other) {
-        return &other != &own && other.displacement[c] &&
-               std::ranges::binary_search(other.region.nodes, node);
+        return &other != &own && other.displacement[c] && fem::place_of(other.region.nodes, node);
       };
       if (!spec.boundaries[platen].platen[c] || std::ranges::any_of(boundaries, holds)) continue;
-      const auto place =
-          std::ranges::lower_bound(held.entries, fem::entry_of(node, c)) - held.entries.begin();
+      const Index place = loading.place_of_held(node, c);
       shapes(place, c) = 1;
       shapes(place, 3 + (c + 1) % 3) = arm((c + 2) % 3);
       shapes(place, 3 + (c + 2) % 3) = -arm((c + 1) % 3);
@@ -86,8 +84,7 @@ Platens::Platens(const LoadSpec& spec, const std::vector<fem::Boundary>& boundar
     at_rest_.push_back({b});
     if (b == still) continue;
 
-    const Eigen::MatrixXd rigid =
-        rigid_shapes(spec, boundaries, b, mesh, loading.whole_held(), size);
+    const Eigen::MatrixXd rigid = rigid_shapes(spec, boundaries, b, mesh, loading, size);
     for (Index freedom = 0; freedom < 6; ++freedom) {
       if (!is_told(spec, own, freedom)) continue;
       Eigen::VectorXd novel = rigid.col(freedom);

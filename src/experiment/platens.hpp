@@ -14,7 +14,7 @@ Eigen::Vector3d centre_of(const fem::Region& region, const fem::Mesh& mesh);
 class Platens {
  public:
   Platens() = default;
-  /// On the whole mesh. Throws InputError where nothing could tell how the platens moved.
+  /// Throws InputError where nothing could tell how the platens moved.
   Platens(const LoadSpec& spec, const std::vector<fem::Boundary>& boundaries, const fem::Mesh& mesh,
           const fem::Loading& loading);
 

@@ -18,7 +18,7 @@ Probes read_probes(const Path& file, const Arrays& arrays) {
 
 Probes grid_probes(const Specimen& specimen, double spacing) {
   constexpr double most_points = 1e8;
-  const auto [low, high] = fem::extent(specimen.mesh.nodes);
+  const auto [low, high] = specimen.mesh.ends;
   Eigen::Array3d counts;
   Eigen::Array3d first;
   for (Index axis = 0; axis < 3; ++axis) {
@@ -31,12 +31,19 @@ Probes grid_probes(const Specimen& specimen, double spacing) {
                      counts.prod(), most_points);
   }
   const Eigen::Array3i size = counts.cast<int>();
-  Probes probes;
-  for (int i = 0; i < size.prod(); ++i) {
+  const auto point_at = [&](int i) {
     const Eigen::Array3i steps(i % size.x(), i / size.x() % size.y(), i / size.x() / size.y());
-    const Point point = to_point(first + spacing * steps.cast<double>());
-    if (locate(specimen.mesh, point)) probes.push_back(specimen.frame.to_physical(point));
+    return to_point(first + spacing * steps.cast<double>());
+  };
+  std::vector<int> inside;
+  for (int i = 0; i < size.prod(); ++i) {
+    if (locate(specimen.mesh, point_at(i))) inside.push_back(i);
   }
+  inside = specimen.mesh.comm().gather(std::move(inside));
+  std::ranges::sort(inside);
+  inside.erase(std::unique(inside.begin(), inside.end()), inside.end());
+  Probes probes;
+  for (const int i : inside) probes.push_back(specimen.frame.to_physical(point_at(i)));
   if (probes.empty()) {
     throw InputError("--probe-grid {}: no point lies in the specimen, which spans {}", spacing,
                      describe_extent(specimen.mesh, specimen.frame));

@@ -31,13 +31,12 @@ struct End {
   Index boundary = 0;
 };
 
-End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
+End describe_end(const fem::Mesh& mesh, const fem::OwnedRegion& region, bool measured,
                  const fem::Field& u) {
-  const auto& [nodes, areas] = boundary.region;
+  const auto& [nodes, areas] = region;
   const fem::Communicator& comm = mesh.comm();
   const double area = comm.sum(std::accumulate(areas.begin(), areas.end(), 0.0));
   End end;
-  end.force = to_vector(reaction) + to_vector(boundary.force);
   for (Index i = 0; i < nodes.size(); ++i) {
     const fem::Cell& node = mesh.nodes[nodes[i]];
     end.position += areas[i] / area * to_vector(mesh.position(nodes[i]));
@@ -48,7 +47,7 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
   end.displacement = summed(comm, end.displacement);
   for (const Eigen::AlignedBox3i& theirs : comm.gather(std::vector{end.nodes}))
     end.nodes.extend(theirs);
-  end.measured = boundary.varies();
+  end.measured = measured;
   if (!end.measured) return end;
   for (Index i = 0; i < nodes.size(); ++i) {
     const Eigen::Vector3d arm = to_vector(mesh.position(nodes[i])) - end.position;
@@ -58,6 +57,13 @@ End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Poi
   }
   end.inertia = summed(comm, end.inertia);
   end.spin = summed(comm, end.spin);
+  return end;
+}
+
+End describe_end(const fem::Mesh& mesh, const fem::Boundary& boundary, const Point& reaction,
+                 const fem::Field& u) {
+  End end = describe_end(mesh, owned_part(boundary.region, mesh), boundary.varies(), u);
+  end.force = to_vector(reaction) + to_vector(boundary.force);
   return end;
 }
 
@@ -173,17 +179,16 @@ Layers bare_layers(const Specimen& specimen, Index axis, Layers all) {
 /// The tissue's faces on one side of a layer, as an end that may have turned.
 End tissue_section(const Specimen& specimen, const fem::Field& u, fem::Side side, int layer) {
   const fem::Mesh& mesh = specimen.mesh;
-  fem::Boundary faces;
-  faces.varying = {true, true, true};
+  fem::OwnedRegion faces;
   for (Index e = 0; e < mesh.element_count(); ++e) {
     if (mesh.cells[e][side.axis] != layer || !specimen.is_tissue(e)) continue;
     for (Index k = 0; k < 8; ++k) {
       if (((k & kernels::bit(side.axis)) != 0) == side.upper)
-        faces.region.nodes.push_back(mesh.corner(e, k));
+        faces.nodes.push_back(mesh.corner(e, k));
     }
   }
-  faces.region.areas.assign(faces.region.nodes.size(), 1);
-  return describe_end(mesh, faces, {}, u);
+  faces.areas.assign(faces.nodes.size(), 1);
+  return describe_end(mesh, faces, true, u);
 }
 
 /// Force over strain of the tissue alone, among the layers between the ends: caps and embedding add

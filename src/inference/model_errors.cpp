@@ -131,13 +131,11 @@ class Geometry {
     if (!spec.face || load_->boundaries[b].varies() || !spec.displacement[spec.face->axis])
       return 0;
 
-    const std::vector<fem::Id>& nodes = load_->boundaries[b].region.nodes;
-    std::vector<std::uint8_t> held(mesh.node_count());
-    for (const fem::Id node : nodes) held[node] = 1;
+    const std::vector<bool> held = mark_nodes(load_->boundaries[b].region, mesh);
     double sum = 0;
     for (Index e = 0; e < energies.size(); ++e) {
       int corners = 0;
-      for (Index k = 0; k < 8; ++k) corners += held[mesh.corner(e, k)];
+      for (Index k = 0; k < 8; ++k) corners += held[mesh.corner(e, k)] ? 1 : 0;
       const Index material = specimen.material_of(e);
       const bool exact =
           specimen.materials[material].fixture || specimen.surface_errors[material] == 0;
@@ -151,7 +149,7 @@ class Geometry {
     const double sigma = load_->spec.boundaries[b].force_sigma;
     if (sigma == 0) return 0;
     const Eigen::Vector3d change = sigma * to_vector(boundary.force).normalized();
-    const auto& [nodes, areas] = boundary.region;
+    const auto [nodes, areas] = owned_part(boundary.region, load_->mesh());
     Eigen::Vector2d sums = Eigen::Vector2d::Zero();
     for (Index i = 0; i < nodes.size(); ++i)
       sums +=

@@ -2,13 +2,6 @@
 
 namespace voxfit {
 
-void Problem::confine(std::span<const fem::Id> own, const fem::Communicator& comm) {
-  const fem::Submesh share(mesh(), own, comm);
-  specimen =
-      std::make_shared<const Specimen>(static_cast<const WholeSpecimen&>(*specimen), share.mesh);
-  for (Experiment& experiment : experiments) experiment.confine(share, specimen);
-}
-
 std::vector<Index> Problem::measured() const {
   std::vector<Index> numbers;
   for (Index e = 0; e < experiments.size(); ++e) {

@@ -14,9 +14,6 @@ struct Problem {
   SolverSpec solver;
   std::string where;  ///< the case file, which starts a message about the whole problem
 
-  /// Keeps only these elements, this rank's share. All ranks of `comm` call it.
-  void confine(std::span<const fem::Id> own, const fem::Communicator& comm);
-
   const fem::Mesh& mesh() const { return specimen->mesh; }
   fem::Elasticity elasticity(const Genes& genes) const {
     return specimen->elasticity(parameters.materials(genes));

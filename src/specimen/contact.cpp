@@ -37,7 +37,7 @@ constexpr Index look_ahead_ratio = 20;
 
 /// An element that is seen from the side, in voxels.
 struct Column {
-  fem::Id element;
+  fem::Cell voxel;
   Eigen::Vector2d place;  ///< from the middle of the end
   int layer;              ///< from the outermost
 
@@ -130,20 +130,22 @@ std::vector<Column> touching(std::vector<Column> columns, const Plane& plane) {
 
 }  // namespace
 
-Contact find_contact(const fem::Solid& solid, fem::Side side) {
-  const auto ends = fem::extent(solid.cells);
+Contact find_contact(const fem::Solid& solid, const fem::Communicator& comm, fem::Side side) {
+  const auto ends = fem::extent(solid.cells, comm);
   const auto layer_of = [&](const fem::Cell& cell) {
     return std::abs(cell[side.axis] - ends[side.upper ? 1 : 0][side.axis]);
   };
   Eigen::VectorXd sections = Eigen::VectorXd::Zero(ends[1][side.axis] - ends[0][side.axis] + 1);
   for (const fem::Cell& cell : solid.cells) ++sections(layer_of(cell));
+  sections = summed(comm, std::move(sections));
   const auto [u, v] = side.other_axes();
   const Eigen::Vector2d middle((ends[0][u] + ends[1][u]) / 2.0, (ends[0][v] + ends[1][v]) / 2.0);
   std::vector<Column> columns;
-  for (const fem::Id element : visible_elements(solid, side)) {
+  const fem::Solid skin = skin_of(solid, side, comm);
+  for (const fem::Id element : visible_elements(skin, side)) {
     if (element == fem::no_id) continue;
-    const fem::Cell& cell = solid.cells[element];
-    columns.push_back({element, Eigen::Vector2d(cell[u], cell[v]) - middle, layer_of(cell)});
+    const fem::Cell& cell = skin.cells[element];
+    columns.push_back({cell, Eigen::Vector2d(cell[u], cell[v]) - middle, layer_of(cell)});
   }
 
   Plane plane = find_plane(columns, median(sections) / static_cast<double>(columns.size()));
@@ -154,7 +156,7 @@ Contact find_contact(const fem::Solid& solid, fem::Side side) {
     std::erase_if(columns, [](const Column& column) { return column.layer > 0; });
   Contact contact;
   for (const Column& column : touching(std::move(columns), plane)) {
-    contact.elements.push_back(column.element);
+    contact.voxels.push_back(column.voxel);
     contact.depth = std::max<Index>(contact.depth, column.layer);
   }
   contact.play = plane.area > 0 ? std::min<Index>(contact.depth, 1) : contact.depth;

@@ -11,11 +11,12 @@
 namespace voxfit {
 
 struct Contact {
-  std::vector<fem::Id> elements;  ///< whose faces on that side are held
+  std::vector<fem::Cell> voxels;  ///< whose faces on that side are held
   Index depth = 0;                ///< of the deepest, in layers from the outermost
   Index play = 0;  ///< the layers, counted across its own plane, by which the contact is uneven
 };
 
-Contact find_contact(const fem::Solid& solid, fem::Side side);
+/// All ranks call it with their shares.
+Contact find_contact(const fem::Solid& solid, const fem::Communicator& comm, fem::Side side);
 
 }  // namespace voxfit

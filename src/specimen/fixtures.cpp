@@ -1,7 +1,10 @@
 #include "src/specimen/fixtures.hpp"
 
+#include <climits>
+
 #include "src/base/errors.hpp"
 #include "src/specimen/loose_parts.hpp"
+#include "src/specimen/segmentation.hpp"
 
 namespace voxfit {
 namespace {
@@ -25,23 +28,24 @@ Eigen::Array3d indices_of(const fem::Cell& cell) {
 }
 
 /// The half widths in mm of the least outline about `centre` that holds every element's centre.
-Eigen::Array3d covering_half_widths(const fem::Solid& solid, const Eigen::Array3d& centre,
-                                    Index axis, bool round) {
+Eigen::Array3d covering_half_widths(const fem::Solid& solid, const fem::Communicator& comm,
+                                    const Eigen::Array3d& centre, Index axis, bool round) {
   Eigen::Array3d half = Eigen::Array3d::Zero();
   for (const fem::Cell& cell : solid.cells) {
     Eigen::Array3d arm = (indices_of(cell) - centre).abs() * to_vector(solid.spacing).array();
     arm(axis) = 0;
     half = round ? half.max(arm.matrix().norm()).eval() : half.max(arm).eval();
   }
+  for (const Eigen::Array3d& theirs : comm.gather(std::vector{half})) half = half.max(theirs);
   // So that no centre lies on the edge.
   return half + fem::inside_tolerance * to_vector(solid.spacing).minCoeff();
 }
 
 Block place_block(const MaterialSpec& material, fem::Side face, fem::MaterialId phase,
-                  const Frame& frame, const fem::Solid& solid) {
+                  const Frame& frame, const fem::Solid& solid, const fem::Communicator& comm) {
   const FixtureShape& shape = material.shape;
   const auto [axis, upper] = face;
-  const auto ends = fem::extent(solid.cells);
+  const auto ends = fem::extent(solid.cells, comm);
   const Eigen::Array3d spacing = to_vector(solid.spacing);
   Block block{phase};
   block.centre = (indices_of(ends[0]) + indices_of(ends[1])) / 2;
@@ -49,7 +53,7 @@ Block place_block(const MaterialSpec& material, fem::Side face, fem::MaterialId 
     block.centre = to_vector(frame.to_mesh(to_vector(*shape.centre))).array() / spacing - 0.5;
   const Eigen::Array3d half =
       (shape.width ? Eigen::Array3d::Constant(*shape.width / 2).eval()
-                   : covering_half_widths(solid, block.centre, axis, shape.round)) /
+                   : covering_half_widths(solid, comm, block.centre, axis, shape.round)) /
       spacing;
   if (shape.round) block.scale = half.inverse();
   block.scale(axis) = 0;
@@ -86,16 +90,16 @@ void shift_cells(std::vector<fem::Cell>& cells, const Eigen::Vector3i& shift) {
 
 /// Makes room for the blocks, and returns how far the cells were moved.
 Eigen::Vector3i grow_grid(const std::vector<Block>& blocks, const std::string& where,
-                          WholeSpecimen& whole, fem::Solid& solid) {
+                          WholeSpecimen& whole, fem::Solid& solid, const fem::Communicator& comm) {
   const fem::Cell last = fem::cell_at(solid.size[0] - 1, solid.size[1] - 1, solid.size[2] - 1);
   Eigen::AlignedBox3i grid(Eigen::Vector3i::Zero(), Eigen::Vector3i(last[0], last[1], last[2]));
-  auto elements = static_cast<double>(solid.element_count());
+  auto elements = static_cast<double>(comm.count(solid.element_count()));
   for (const Block& block : blocks) {
     grid.extend(block.cells);
     elements += block.volume();
   }
   if (std::cmp_greater_equal(grid.sizes().maxCoeff(), fem::most_voxels_a_side) ||
-      elements >= fem::most_nodes)
+      elements >= static_cast<double>(fem::most_nodes * comm.size()))
     throw InputError("{}: its fixtures make {:.2g} voxels, which is too many; lengths are mm",
                      where, elements);
 
@@ -111,8 +115,13 @@ Eigen::Vector3i grow_grid(const std::vector<Block>& blocks, const std::string& w
   return shift;
 }
 
-/// Fills the block's cells that are still void.
-void fill_block(const Block& block, const Eigen::Vector3i& shift, fem::Solid& solid) {
+/// Fills the block's cells that are still void. Those beyond the scan go to the first and the last
+/// slab.
+void fill_block(const Block& block, const Eigen::Vector3i& shift, const Slab& slab,
+                fem::Solid& solid) {
+  const bool is_last = slab.comm.rank() + 1 == slab.comm.size();
+  const int first = slab.comm.leads() ? INT_MIN : static_cast<int>(slab.first);
+  const int last = is_last ? INT_MAX : static_cast<int>(slab.end) - 1;
   const std::vector<fem::Cell> cells = std::exchange(solid.cells, {});
   const std::vector<fem::MaterialId> phases = std::exchange(solid.materials, {});
   Index next = 0;
@@ -122,7 +131,8 @@ void fill_block(const Block& block, const Eigen::Vector3i& shift, fem::Solid& so
       solid.materials.push_back(phases[next]);
     }
   };
-  for (int z = block.cells.min().z(); z <= block.cells.max().z(); ++z) {
+  for (int z = std::max(block.cells.min().z(), first); z <= std::min(block.cells.max().z(), last);
+       ++z) {
     for (int y = block.cells.min().y(); y <= block.cells.max().y(); ++y) {
       for (int x = block.cells.min().x(); x <= block.cells.max().x(); ++x) {
         const fem::Cell cell = fem::cell_at(x + shift.x(), y + shift.y(), z + shift.z());
@@ -142,24 +152,26 @@ bool has_fixtures(const std::vector<MaterialSpec>& materials) {
   return std::ranges::any_of(materials, &MaterialSpec::fixture);
 }
 
-Eigen::Vector3i add_fixtures(const Case& spec, WholeSpecimen& whole, fem::Solid& solid) {
+Eigen::Vector3i add_fixtures(const Case& spec, WholeSpecimen& whole, fem::Solid& solid,
+                             const Slab& slab) {
   std::vector<Block> blocks;
   for (Index p = 0; p < whole.phases.size(); ++p) {
     const MaterialSpec& material = spec.materials[whole.phases[p].material];
     for (const fem::Side face : material.shape.faces)
-      blocks.push_back(place_block(material, face, p, whole.frame, solid));
+      blocks.push_back(place_block(material, face, p, whole.frame, solid, slab.comm));
   }
   if (blocks.empty()) return Eigen::Vector3i::Zero();
   // The smaller of two that overlap lies inside the other, as cement does in its cup.
   std::ranges::stable_sort(blocks, {}, &Block::volume);
-  Eigen::Vector3i shift = grow_grid(blocks, spec.file.string(), whole, solid);
-  for (const Block& block : blocks) fill_block(block, shift, solid);
+  Eigen::Vector3i shift = grow_grid(blocks, spec.file.string(), whole, solid, slab.comm);
+  for (const Block& block : blocks) fill_block(block, shift, slab, solid);
 
-  const std::vector<RemovedPart> loose = remove_loose_parts(spec, whole.frame, solid);
+  const std::vector<RemovedPart> loose = remove_loose_parts(spec, whole.frame, solid, slab.comm);
   whole.removed.insert(whole.removed.end(), loose.begin(), loose.end());
   whole.element_counts.assign(spec.materials.size(), 0);
-  for (const fem::MaterialId phase : solid.materials)
-    ++whole.element_counts[whole.phases[phase].material];
+  const std::vector<Index> counts = count_by_material(solid, slab.comm);
+  for (Index p = 0; p < counts.size(); ++p)
+    whole.element_counts[whole.phases[p].material] += counts[p];
   for (Index m = 0; m < spec.materials.size(); ++m) {
     if (spec.materials[m].fixture && whole.element_counts[m] == 0) {
       throw InputError("{}: its fixture does not touch the specimen, or finds no void to fill",

@@ -16,6 +16,9 @@ struct Frame {
   /// From the indices of the image file to physical space.
   Eigen::Matrix3d voxel_steps;
   Eigen::Vector3d first_voxel;
+  Triple<Index> file_size{};
+  bool counts_down = false;  ///< whether a table's indices count the slices from the last
+  double first_number = 0;   ///< in the name of a folder's first slice
   /// The whole image and the part that the crop leaves, in the mesh's frame.
   Eigen::AlignedBox3d image_box;
   Eigen::AlignedBox3d crop_box;

@@ -1,5 +1,6 @@
 #include "src/specimen/interest.hpp"
 
+#include "fem/mesh/shares.hpp"
 #include "src/base/errors.hpp"
 
 namespace voxfit {
@@ -37,53 +38,55 @@ std::vector<bool> RegionOfInterest::read_row(Index y, Index z, Index count) cons
   return inside;
 }
 
-Index RegionOfInterest::count_in(const Eigen::AlignedBox3i& cells) const {
+std::vector<bool> RegionOfInterest::holds(const std::vector<fem::Cell>& cells, Index count) const {
+  std::vector<bool> inside(cells.size(), true);
+  std::vector<bool> row;
+  for (Index e = 0; e < cells.size() && !is_whole(); ++e) {
+    if (e == 0 || cells[e][1] != cells[e - 1][1] || cells[e][2] != cells[e - 1][2])
+      row = read_row(cells[e][1], cells[e][2], count);
+    inside[e] = row[cells[e][0]];
+  }
+  return inside;
+}
+
+Index RegionOfInterest::count_in(const Eigen::AlignedBox3i& cells, const Slab& slab) const {
   Index count = 0;
-  for (int z = cells.min().z(); z <= cells.max().z(); ++z) {
+  for (Index z = std::max<long>(cells.min().z(), static_cast<long>(slab.first));
+       z < slab.end && std::cmp_less_equal(z, cells.max().z()); ++z) {
     for (int y = cells.min().y(); y <= cells.max().y(); ++y) {
       const std::vector<bool> inside = read_row(y, z, cells.max().x() + 1);
       count += std::count(inside.begin() + cells.min().x(), inside.end(), true);
     }
   }
-  return count;
+  return slab.comm.count(count);
 }
 
-std::vector<fem::Cell> RegionOfInterest::trim(fem::Solid& solid) const {
+std::vector<fem::Cell> RegionOfInterest::trim(fem::Solid& solid, const Slab& slab) const {
   if (is_whole()) return {};
-  std::vector<fem::Cell> outside;
-  std::vector<bool> inside;
-  Index count = 0;
-  fem::Cell last{};
-  for (Index e = 0; e < solid.element_count(); ++e) {
-    const fem::Cell cell = solid.cells[e];
-    if (e == 0 || cell[1] != last[1] || cell[2] != last[2])
-      inside = read_row(cell[1], cell[2], solid.size[0]);
-    last = cell;
-    if (inside[cell[0]]) {
-      solid.cells[count] = cell;
-      solid.materials[count++] = solid.materials[e];
-    } else {
-      outside.push_back(cell);
-    }
+  const std::vector<bool> inside = holds(solid.cells, solid.size[0]);
+  std::vector<bool> beside(inside.size());
+  for (const fem::Join& join :
+       find_joins(solid, slab.comm, [&](fem::Id e) { return inside[e] ? 1 : 0; })) {
+    if (join.beyond == 0) beside[join.element] = true;
   }
-  if (count == 0) {
-    throw InputError("{}: no solid voxel lies in its {}", where_,
-                     mask_ ? (cylinder_ ? "'region' and 'mask'" : "'mask'") : "'region'");
-  }
-  solid.cells.resize(count);
-  solid.materials.resize(count);
-
-  std::vector<bool> beside(count);
-  for (Index i = 0; i < 6 * outside.size(); ++i) {
-    Triple<long> next{outside[i / 6][0], outside[i / 6][1], outside[i / 6][2]};
+  for (Index i = 0; i < 6 * inside.size(); ++i) {
+    if (inside[i / 6]) continue;
+    Triple<long> next{solid.cells[i / 6][0], solid.cells[i / 6][1], solid.cells[i / 6][2]};
     next[i % 3] += i % 2 == 0 ? 1 : -1;
     if (const auto element = solid.find(next)) beside[*element] = true;
   }
+  std::vector<fem::Id> kept;
   std::vector<fem::Cell> cut;
-  for (Index e = 0; e < count; ++e) {
-    if (beside[e]) cut.push_back(solid.cells[e]);
+  for (fem::Id e = 0; e < inside.size(); ++e) {
+    if (inside[e]) kept.push_back(e);
+    if (inside[e] && beside[e]) cut.push_back(solid.cells[e]);
   }
-  return cut;
+  if (slab.comm.count(kept.size()) == 0) {
+    throw InputError("{}: no solid voxel lies in its {}", where_,
+                     mask_ ? (cylinder_ ? "'region' and 'mask'" : "'mask'") : "'region'");
+  }
+  solid = select(solid, kept);
+  return slab.comm.gather(std::move(cut));
 }
 
 }  // namespace voxfit

@@ -13,6 +13,8 @@ namespace {
 constexpr Index bins_to_fit = 256;
 constexpr Index bins_to_solve = 16384;
 constexpr Index most_bins = 60000;
+/// Of a rank's distinct densities, the others get no more than this many.
+constexpr Index most_shared_densities = Index{1} << 20;
 
 /// Over each element's voxels. Where labels tell them apart, those of a material without a law are
 /// left out: an implant's grey is no density of bone.
@@ -22,7 +24,7 @@ std::vector<double> mean_greys(const Case& spec, const Scan& scan, const fem::So
   const auto children = [&](Index cell, Index axis) {
     return std::pair(cell * factor, std::min((cell + 1) * factor, size[axis]));
   };
-  Claims claims(spec.materials, scan);
+  Claims claims(spec, scan);
   std::vector<double> row(size[0]);
   Eigen::Matrix2Xd sums(2, solid.size[0]);  // of greys, and their number
   const auto add_row = [&](Index y, Index z) {
@@ -48,11 +50,25 @@ std::vector<double> mean_greys(const Case& spec, const Scan& scan, const fem::So
   return greys;
 }
 
+/// The values of all ranks in rising order, each once.
+std::vector<double> distinct(std::vector<double> values, const fem::Communicator& comm) {
+  const auto make_set = [&] {
+    std::sort(values.begin(), values.end());
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+  };
+  make_set();
+  if (comm.alone()) return values;
+  std::vector<double> own(std::min(values.size(), most_shared_densities));
+  for (Index i = 0; i < own.size(); ++i)
+    own[i] = values[i * (values.size() - 1) / std::max<Index>(own.size() - 1, 1)];
+  values = comm.gather(std::move(own));
+  make_set();
+  return values;
+}
+
 /// The least density in each bin. Bins are even in the square root of the density, and as narrow as
 /// their number allows, so a few very bright voxels do not widen them.
 std::vector<double> bin_starts(std::vector<double> densities, Index most) {
-  std::sort(densities.begin(), densities.end());
-  densities.erase(std::unique(densities.begin(), densities.end()), densities.end());
   if (densities.size() <= most) return densities;
   const auto starts_for = [&](double width) {
     std::vector<double> starts;
@@ -107,7 +123,8 @@ void require_positive(const MaterialSpec& material, double density) {
 
 }  // namespace
 
-std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid) {
+std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid,
+                                     const fem::Communicator& comm) {
   std::vector<Phase> phases;
   const Index laws = std::ranges::count_if(
       spec.materials, [](const auto& material) { return material.law.has_value(); });
@@ -133,7 +150,7 @@ std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::So
         throw InputError("{}: the scan has NaN or infinity in it", material.where);
       densities.push_back(material.law ? std::max(slope * greys[e] + intercept, 0.0) : 1);
     }
-    const std::vector<double> starts = bin_starts(densities, bins);
+    const std::vector<double> starts = bin_starts(distinct(densities, comm), bins);
     std::vector<double> excess(starts.size());
     std::vector<double> counts(starts.size());
     for (Index i = 0; i < densities.size(); ++i) {
@@ -142,6 +159,8 @@ std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::So
       excess[bin] += densities[i] - starts[bin];
       ++counts[bin];
     }
+    comm.sum(excess);
+    comm.sum(counts);
     for (Index bin = 0; bin < starts.size(); ++bin) {
       phases.push_back({m, starts[bin] + excess[bin] / counts[bin]});
       require_positive(material, phases.back().density);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/elasticity/materials.hpp"
-#include "src/specimen/upright_image.hpp"
+#include "src/specimen/scan.hpp"
 
 namespace voxfit {
 
@@ -11,6 +11,7 @@ using kernels::Phase;
 
 /// Renumbers the solid's materials to be indices of the phases, which are sorted by material.
 /// Throws InputError where a law may give a modulus that is not positive.
-std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid);
+std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid,
+                                     const fem::Communicator& comm);
 
 }  // namespace voxfit

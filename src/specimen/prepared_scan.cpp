@@ -7,6 +7,7 @@
 #include "src/base/errors.hpp"
 #include "src/specimen/claims.hpp"
 #include "src/specimen/interest.hpp"
+#include "src/specimen/segmentation.hpp"
 
 namespace voxfit {
 namespace {
@@ -17,11 +18,10 @@ constexpr Index most_drawn_values = 8;
 /// distance from the true surface, which two blocks tell well enough.
 constexpr Index blocks_to_recover = 6;
 constexpr Index blocks_to_judge = 2;
-constexpr Index most_refined_voxels = Index{1} << 30;
 
 template <class Value>
 surface::Volume read_box(const UprightImage& image, const surface::Box& box, const Value& value) {
-  const UprightImage part = image.part(box.first, box.size);
+  const UprightImage part = image.part(box);
   surface::Volume volume{box.size, Eigen::ArrayXf(surface::count_of(box.size))};
   std::vector<double> row(box.size[0]);
   for (Index r = 0; r < box.size[1] * box.size[2]; ++r) {
@@ -34,14 +34,14 @@ surface::Volume read_box(const UprightImage& image, const surface::Box& box, con
 /// The finite values in rising order, or none where there are too many for a drawing.
 std::vector<double> drawn_values(const UprightImage& image) {
   std::vector<double> values;
-  std::vector<double> row(image.size()[0]);
-  for (Index r = 0; r < image.size()[1] * image.size()[2]; ++r) {
-    image.read_row(r % image.size()[1], r / image.size()[1], row);
-    for (Index x = 0; x < row.size(); ++x) {
-      if ((x > 0 && row[x] == row[x - 1]) || !std::isfinite(row[x])) continue;
-      if (std::ranges::find(values, row[x]) == values.end()) values.push_back(row[x]);
-      if (values.size() > most_drawn_values) return {};
-    }
+  for (const VoxelBox& portion : image.sampled_portions()) {
+    image.for_rows(portion, [&](const std::vector<double>& row) {
+      for (Index x = 0; x < row.size() && values.size() <= most_drawn_values; ++x) {
+        if ((x > 0 && row[x] == row[x - 1]) || !std::isfinite(row[x])) continue;
+        if (std::ranges::find(values, row[x]) == values.end()) values.push_back(row[x]);
+      }
+    });
+    if (values.size() > most_drawn_values) return {};
   }
   std::ranges::sort(values);
   return values;
@@ -128,7 +128,8 @@ FoundPhases calibrate_scan(const Case& spec, const MaterialSpec& material,
 }
 
 /// For the materials that are the brighter of two phases.
-void recover_phases(const Case& spec, const std::vector<Index>& materials, PreparedScan& prepared) {
+void recover_phases(const Case& spec, const std::vector<Index>& materials, const Slab& slab,
+                    PreparedScan& prepared) {
   const ImageSpec& image = spec.image;
   const MaterialSpec& material = spec.materials[materials[0]];
   const surface::GreySource source = source_for(spec, prepared.plain, materials);
@@ -145,9 +146,11 @@ void recover_phases(const Case& spec, const std::vector<Index>& materials, Prepa
   phases.threshold = model.void_grey + model.contrast() / 2;
   prepared.scan.recovered = prepared.plain.recovered =
       std::make_shared<const RecoveredSolid>(phases.threshold);
+  require_few_elements(spec, prepared.scan, slab);
   if (binary && image.smooth == 0 && image.coarsen == 1) return;
 
-  phases.recovery = recover_solid(source, model, {image.smooth, image.refine, image.coarsen});
+  phases.recovery = recover_solid(source, model, {image.smooth, image.refine, image.coarsen},
+                                  {slab.first, slab.end, slab.comm, slab.progress});
   surface::LevelImage& levels = phases.recovery->image;
   phases.threshold = model.void_grey + model.contrast() * surface::share_at(levels.threshold);
   prepared.scan.recovered = std::make_shared<const RecoveredSolid>(
@@ -179,72 +182,49 @@ std::optional<FoundPhases> judge_threshold(const Case& spec, const Scan& scan) {
   return phases.threshold < model.solid_grey ? std::optional(std::move(phases)) : std::nullopt;
 }
 
-Range finite_range(const UprightImage& image, const ImageSpec& spec) {
-  Range range{HUGE_VAL, -HUGE_VAL};
-  std::vector<double> row(image.size()[0]);
-  for (Index r = 0; r < image.size()[1] * image.size()[2]; ++r) {
-    image.read_row(r % image.size()[1], r / image.size()[1], row);
-    for (const double value : row) {
-      if (!(std::abs(value) < 1e18)) {
-        throw InputError("{}: the scan has {} in it, so its greys cannot be smoothed or refined",
-                         spec.where, value);
-      }
-      range = {std::min(range.low, value), std::max(range.high, value)};
-    }
-  }
-  return range;
-}
-
 /// They keep the scan's type and range, so that ranges of greys which adjoin still leave no gap.
-UprightImage regridded_greys(const UprightImage& greys, const ImageSpec& spec) {
-  const Range range = finite_range(greys, spec);
-  const UprightImage finer = greys.split(spec.refine);
-  const surface::Volume whole{finer.size()};
-  Image::Voxels voxels = finer.blank_voxels();
-  const auto store = [&](const surface::Box& box, const surface::Volume& values) {
-    std::visit(
-        [&]<class Pixel>(std::vector<Pixel>& pixels) {
-          const float* next = values.values.data();
-          whole.for_voxels(box, [&](Index i, const surface::Size&) {
-            // Cubic interpolation overshoots. NaN can come from beyond the crop.
-            const double grey = std::fmin(std::fmax(*next++, range.low), range.high);
-            pixels[i] = static_cast<Pixel>(std::is_integral_v<Pixel> ? std::round(grey) : grey);
-          });
-        },
-        voxels);
-  };
-  regrid_greys(source_of(greys), {spec.smooth, spec.refine}, store);
-  return finer.with_voxels(std::move(voxels));
+UprightImage regridded_greys(const UprightImage& greys, const ImageSpec& spec, const Slab& slab) {
+  const ValueRange range = value_range(greys, slab);
+  if (range.has_nan || std::max(-range.low, range.high) >= 1e18) {
+    throw InputError("{}: the scan has {} in it, so its greys cannot be smoothed or refined",
+                     spec.where, range.has_nan ? "NaN" : "infinity");
+  }
+  const surface::Regridding grid{spec.smooth, spec.refine};
+  return greys.split(spec.refine).with_voxels([=](const VoxelBox& wanted, Image::Voxels& voxels) {
+    const auto store = [&]<class Pixel>(const VoxelBox& box, const surface::Volume& values,
+                                        std::vector<Pixel>& pixels) {
+      const VoxelBox both = box.clipped(wanted);
+      const Index start = wanted.place_of(both.first[0], both.first[1], both.first[2]);
+      values.for_voxels(both.within(box), [&](Index i, const surface::Size& at) {
+        // Cubic interpolation overshoots. NaN can come from beyond the crop.
+        const double grey = std::fmin(std::fmax(values.values(i), range.low), range.high);
+        pixels[start + (at[2] * wanted.size[1] + at[1]) * wanted.size[0] + at[0]] =
+            static_cast<Pixel>(greys.has_integers() ? std::round(grey) : grey);
+      });
+    };
+    regrid_greys(source_of(greys), grid, wanted,
+                 [&](const VoxelBox& box, const surface::Volume& values) {
+                   std::visit([&](auto& pixels) { store(box, values, pixels); }, voxels);
+                 });
+  });
 }
 
 void require_room_to_refine(const UprightImage& finer, const ImageSpec& spec) {
-  if (spec.refine == 1) return;
-  if (std::ranges::max(finer.size()) <= fem::most_voxels_a_side &&
-      surface::count_of(finer.size()) <= most_refined_voxels)
-    return;
+  if (std::ranges::max(finer.size()) <= fem::most_voxels_a_side) return;
   throw InputError(
-      "{}: refining makes [{}] voxels, and the limits are {} a side and 2^30 in all; refine less, "
-      "or "
-      "crop",
+      "{}: refining makes [{}] voxels, and the limit is {} a side; refine less, or crop",
       spec.where, fmt::join(finer.size(), ", "), fem::most_voxels_a_side);
 }
 
 }  // namespace
 
 surface::GreySource source_of(const UprightImage& image) {
-  surface::GreySource source{
-      image.size(), {}, image.spacing(), [&image](const surface::Box& box) {
-        return read_box(image, box, [](double grey) { return static_cast<float>(grey); });
-      }};
-  const Eigen::AlignedBox3d& whole = image.frame().image_box;
-  for (Index axis = 0; axis < 3; ++axis) {
-    source.image.first[axis] = std::lround(whole.min()(axis) / image.spacing()[axis]);
-    source.image.size[axis] = std::lround(whole.sizes()(axis) / image.spacing()[axis]);
-  }
-  return source;
+  return {image.size(), image.image_box(), image.spacing(), [&image](const surface::Box& box) {
+            return read_box(image, box, [](double grey) { return static_cast<float>(grey); });
+          }};
 }
 
-PreparedScan prepare_scan(const Case& spec, const Scan& scan) {
+PreparedScan prepare_scan(const Case& spec, const Scan& scan, const Slab& slab) {
   const ImageSpec& image = spec.image;
   PreparedScan prepared{scan, scan};
   prepared.scan.greys = scan.greys.split(image.refine);
@@ -254,17 +234,19 @@ PreparedScan prepare_scan(const Case& spec, const Scan& scan) {
   const auto any = [&](const auto& test) { return std::ranges::any_of(spec.materials, test); };
   if (any([](const MaterialSpec& own) { return own.grey || own.law; }) &&
       (image.smooth > 0 || (image.refine > 1 && drawn_values(scan.greys).empty())))
-    prepared.scan.greys = regridded_greys(scan.greys, image);
+    prepared.scan.greys = regridded_greys(scan.greys, image, slab);
 
   const std::vector<Index> recovered =
       materials_with(spec, [](const MaterialSpec& own) { return own.two_phases.has_value(); });
   const bool fitted = any(
       [](const MaterialSpec& own) { return std::ranges::any_of(own.constants, &Range::fitted); });
   if (!recovered.empty()) {
-    recover_phases(spec, recovered, prepared);
-  } else if (fitted && spec.search.budget && !image.surface_error) {
-    prepared.phases = judge_threshold(spec, scan);
+    recover_phases(spec, recovered, slab, prepared);
+    return prepared;
   }
+  require_few_elements(spec, prepared.scan, slab);
+  if (fitted && spec.search.budget && !image.surface_error)
+    prepared.phases = judge_threshold(spec, scan);
   return prepared;
 }
 

@@ -1,7 +1,7 @@
 // A scan made ready for segmenting: smoothed, refined, and with its solid recovered.
 #pragma once
 
-#include "src/specimen/upright_image.hpp"
+#include "src/specimen/scan.hpp"
 #include "src/surface/calibration.hpp"
 #include "src/surface/recovery.hpp"
 
@@ -25,7 +25,7 @@ struct PreparedScan {
 };
 
 /// Throws InputError where a material asks for two phases that the scan does not have.
-PreparedScan prepare_scan(const Case& spec, const Scan& scan);
+PreparedScan prepare_scan(const Case& spec, const Scan& scan, const Slab& slab);
 
 /// Keeps a reference to the image.
 surface::GreySource source_of(const UprightImage& image);

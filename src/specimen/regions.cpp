@@ -1,7 +1,6 @@
 #include "src/specimen/regions.hpp"
 
-#include <numeric>
-
+#include "fem/mesh/shares.hpp"
 #include "src/base/errors.hpp"
 #include "src/specimen/contact.hpp"
 
@@ -9,37 +8,37 @@ namespace voxfit {
 
 namespace {
 
-fem::Region end_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame) {
-  const fem::Side side = spec.face.value();
-  if (spec.finds_depth) return face_region(mesh, side, find_contact(mesh, side).elements);
-  return face_region(mesh, side, depth_of(spec, mesh, frame).layers);
+fem::Solid material_of(const fem::Solid& solid, Index material,
+                       std::span<const kernels::Phase> phases) {
+  std::vector<fem::Id> elements;
+  for (fem::Id e = 0; e < solid.element_count(); ++e) {
+    const Index phase = solid.materials[e];
+    if ((phases.empty() ? phase : phases[phase].material) == material) elements.push_back(e);
+  }
+  return select(solid, elements);
 }
 
-/// The face of one material, or all of its nodes.
-fem::Region material_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame,
-                            std::span<const kernels::Phase> phases) {
-  fem::Solid solid{mesh.size, mesh.spacing, 1, {}, {}};
-  for (Index e = 0; e < mesh.element_count(); ++e) {
-    const Index phase = mesh.materials[e];
-    if ((phases.empty() ? phase : phases[phase].material) == spec.material)
-      solid.cells.push_back(mesh.cells[e]);
+/// The corners of the elements that touch a box in the mesh's frame.
+std::vector<fem::Cell> nodes_near(const Eigen::AlignedBox3d& box, const fem::Solid& solid) {
+  const Eigen::Array3d low = box.min().array() / to_vector(solid.spacing).array() - 1.5;
+  const Eigen::Array3d high = box.max().array() / to_vector(solid.spacing).array() + 0.5;
+  std::vector<fem::Cell> nodes;
+  for (const fem::Cell& cell : solid.cells) {
+    bool near = true;
+    for (Index axis = 0; axis < 3; ++axis)
+      near &= low(axis) <= cell[axis] && cell[axis] <= high(axis);
+    for (Index k = 0; k < 8 && near; ++k) nodes.push_back(fem::corner_of(cell, k));
   }
-  solid.materials.resize(solid.cells.size());
-  const fem::Mesh own(std::move(solid));
+  fem::make_set(nodes);
+  return nodes;
+}
 
-  fem::Region region;
-  if (spec.face) {
-    region = end_region(spec, own, frame);
-  } else {
-    region.nodes.resize(own.node_count());
-    std::iota(region.nodes.begin(), region.nodes.end(), 0);
-  }
-  for (fem::Id& node : region.nodes) {
-    node = static_cast<fem::Id>(
-        std::ranges::lower_bound(mesh.nodes, fem::sort_key(own.nodes[node]), {}, fem::sort_key) -
-        mesh.nodes.begin());
-  }
-  return spec.face ? region : node_region(mesh, std::move(region.nodes));
+Eigen::AlignedBox3d box_between(const std::array<fem::Cell, 2>& nodes, const fem::Solid& solid) {
+  return {to_vector(solid.position(nodes[0])), to_vector(solid.position(nodes[1]))};
+}
+
+Eigen::Affine3d to_physical(const Frame& frame) {
+  return Eigen::Translation3d(frame.corner) * frame.axes;
 }
 
 }  // namespace
@@ -62,22 +61,17 @@ Eigen::AlignedBox3d box_of(const Eigen::Matrix3Xd& points) {
   return box;
 }
 
-Eigen::AlignedBox3d box_of(const fem::Mesh& mesh) {
-  Eigen::AlignedBox3d box;
-  for (const fem::Cell& end : fem::extent(mesh.nodes)) {
-    box.extend(Eigen::Vector3d(end[0], end[1], end[2]).cwiseProduct(to_vector(mesh.spacing)));
-  }
-  return box;
-}
+Eigen::AlignedBox3d box_of(const fem::Mesh& mesh) { return box_between(mesh.ends, mesh); }
 
 std::string describe_extent(const fem::Mesh& mesh, const Frame& frame) {
-  return describe_box(box_of(mesh).transformed(Eigen::Translation3d(frame.corner) * frame.axes));
+  return describe_box(box_of(mesh).transformed(to_physical(frame)));
 }
 
-Depth depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& frame) {
+Depth depth_of(const BoundarySpec& spec, const fem::Solid& solid, const fem::Communicator& comm,
+               const Frame& frame) {
   const fem::Side face = spec.face.value();
   if (spec.finds_depth) {
-    const Contact contact = find_contact(solid, face);
+    const Contact contact = find_contact(solid, comm, face);
     return {contact.depth, contact.play};
   }
   const bool is_cut = std::ranges::any_of(frame.cuts, [&](const fem::Side& cut) {
@@ -89,32 +83,42 @@ Depth depth_of(const BoundarySpec& spec, const fem::Solid& solid, const Frame& f
   return {depth, depth};
 }
 
-fem::Region select_region(const BoundarySpec& spec, const fem::Mesh& mesh, const Frame& frame,
+fem::Region select_region(const BoundarySpec& spec, const fem::Solid& solid,
+                          const fem::Communicator& comm, const Frame& frame,
                           std::span<const kernels::Phase> phases) {
-  const double margin = fem::inside_tolerance * to_vector(mesh.spacing).minCoeff();
-  const auto in_box = [&](Index node) {
-    if (!spec.box) return true;
-    const Eigen::Array3d position = frame.to_physical(mesh.position(node));
-    return (position >= to_vector((*spec.box)[0]).array() - margin).all() &&
-           (position <= to_vector((*spec.box)[1]).array() + margin).all();
-  };
+  const fem::Solid one_material =
+      spec.material ? material_of(solid, *spec.material, phases) : fem::Solid{};
+  const fem::Solid& own = spec.material ? one_material : solid;
   fem::Region region;
-  if (spec.material) {
-    region = material_region(spec, mesh, frame, phases);
-  } else if (spec.face) {
-    region = end_region(spec, mesh, frame);
+  if (spec.face) {
+    region = spec.finds_depth
+                 ? face_region(find_contact(own, comm, *spec.face).voxels, *spec.face)
+                 : face_region(own, *spec.face, depth_of(spec, own, comm, frame).layers, comm);
+    if (!spec.box) return region;
   }
-  if (!spec.box) return region;
 
-  for (fem::Id node = 0; node < mesh.node_count() && !spec.face && !spec.material; ++node) {
-    if (in_box(node)) region.nodes.push_back(node);
+  auto ends = fem::extent(solid.cells, comm);
+  ends[1] = fem::corner_of(ends[1], 7);
+  const Eigen::AlignedBox3d whole = box_between(ends, solid).transformed(to_physical(frame));
+  const Eigen::Vector3d margin =
+      Eigen::Vector3d::Constant(fem::inside_tolerance * std::ranges::min(solid.spacing));
+  Eigen::AlignedBox3d box = whole;
+  if (spec.box) box = {to_vector((*spec.box)[0]), to_vector((*spec.box)[1])};
+  box = {box.min().cwiseMax(whole.min()) - margin, box.max().cwiseMin(whole.max()) + margin};
+
+  std::vector<fem::Cell> nodes = std::move(region.nodes);
+  if (!spec.face) nodes = nodes_near(box.transformed(to_physical(frame).inverse()), own);
+  std::erase_if(nodes, [&](const fem::Cell& node) {
+    return !box.contains(frame.to_physical(solid.position(node)));
+  });
+  if (!spec.face && !comm.alone()) {
+    nodes = comm.gather(std::move(nodes));
+    fem::make_set(nodes);
   }
-  std::erase_if(region.nodes, [&](fem::Id node) { return !in_box(node); });
-  if (region.nodes.empty()) {
+  if (nodes.empty())
     throw InputError("{}: no node lies in its box; the specimen spans {}", spec.where,
-                     describe_extent(mesh, frame));
-  }
-  return node_region(mesh, std::move(region.nodes));
+                     describe_box(whole));
+  return node_region(solid, std::move(nodes), comm);
 }
 
 }  // namespace voxfit

@@ -26,8 +26,12 @@ GreyHistogram histogram_of(const UprightImage& greys, const surface::ScanModel& 
   histogram.counts.resize(std::lround(span / histogram.width) + 1);
   const auto [nx, ny, nz] = greys.size();
   std::vector<double> row(nx);
-  for (Index r = 0; r < ny * nz; r += 1 + nx * ny * nz / most_histogram_voxels) {
-    greys.read_row(r % ny, r / ny, row);
+  const std::vector<VoxelBox> sample = greys.sampled_portions();
+  const Index depth = sample[0].size[2];
+  const Index slices = (sample.size() - 1) * depth + sample.back().size[2];
+  for (Index r = 0; r < ny * slices; r += 1 + nx * ny * slices / most_histogram_voxels) {
+    const VoxelBox& portion = sample[r / ny / depth];
+    greys.read_row(r % ny, portion.first[2] + r / ny % depth, row);
     for (const double grey : row) {
       const double bin = (grey - histogram.start) / histogram.width;
       if (bin >= 0 && bin < static_cast<double>(histogram.counts.size()))
@@ -39,7 +43,8 @@ GreyHistogram histogram_of(const UprightImage& greys, const surface::ScanModel& 
 
 /// Around the element `middle`.
 GreySlice slice_of(const UprightImage& greys, const ImageSpec& spec, const fem::Solid& solid,
-                   const GreyHistogram& histogram, const Triple<Index>& middle, Index across) {
+                   const fem::Communicator& comm, const GreyHistogram& histogram,
+                   const Triple<Index>& middle, Index across) {
   const Index most = std::min(most_slice_voxels, most_slice_cells * spec.coarsen / spec.refine);
   surface::Box voxels;
   surface::Box cells;
@@ -71,18 +76,21 @@ GreySlice slice_of(const UprightImage& greys, const ImageSpec& spec, const fem::
     slice.greys.push_back(static_cast<std::uint8_t>(
         std::fmin(std::fmax(256 * (grey - histogram.start) / span, 0), 255)));
   }
+  std::vector<double> found;
   for (const surface::Box& cell : surface::tiles_of(cells.size, 1)) {
     const Triple<long> at{cells.first[0] + cell.first[0], cells.first[1] + cell.first[1],
                           cells.first[2] + cell.first[2]};
-    slice.solid.push_back(solid.find(at) ? 1 : 0);
+    found.push_back(solid.find(at) ? 1 : 0);
   }
+  comm.sum(found);
+  slice.solid.assign(found.begin(), found.end());
   return slice;
 }
 
 }  // namespace
 
 void picture_surface(const UprightImage& greys, const ImageSpec& spec, const fem::Solid& solid,
-                     ScanSurface& found) {
+                     const fem::Communicator& comm, ScanSurface& found) {
   found.histogram = histogram_of(greys, found.calibration.model);
   // The element nearest to the centroid, which in a hollow bone lies in the wall.
   const auto place = [](const fem::Cell& cell) {
@@ -90,13 +98,16 @@ void picture_surface(const UprightImage& greys, const ImageSpec& spec, const fem
   };
   Eigen::Vector3d centroid = Eigen::Vector3d::Zero();
   for (const fem::Cell& cell : solid.cells) centroid += place(cell);
-  centroid /= static_cast<double>(solid.element_count());
-  const fem::Cell middle = std::ranges::min(solid.cells, {}, [&](const fem::Cell& cell) {
+  centroid = summed(comm, centroid) / static_cast<double>(comm.count(solid.element_count()));
+  const auto distance = [&](const fem::Cell& cell) {
     return (place(cell) - centroid).squaredNorm();
-  });
+  };
+  std::vector<fem::Cell> nearest;
+  if (!solid.cells.empty()) nearest.push_back(std::ranges::min(solid.cells, {}, distance));
+  const fem::Cell middle = std::ranges::min(comm.gather(nearest), {}, distance);
   for (Index axis = 0; axis < 3; ++axis) {
-    found.slices[axis] =
-        slice_of(greys, spec, solid, found.histogram, {middle[0], middle[1], middle[2]}, axis);
+    found.slices[axis] = slice_of(greys, spec, solid, comm, found.histogram,
+                                  {middle[0], middle[1], middle[2]}, axis);
   }
 }
 

@@ -41,6 +41,6 @@ struct ScanSurface {
 
 /// Adds the histogram and the slices. `greys` are the scan's as they were read.
 void picture_surface(const UprightImage& greys, const ImageSpec& spec, const fem::Solid& solid,
-                     ScanSurface& found);
+                     const fem::Communicator& comm, ScanSurface& found);
 
 }  // namespace voxfit

@@ -43,33 +43,45 @@ fem::Elasticity WholeSpecimen::elasticity(const std::vector<Material>& values) c
   return constants;
 }
 
-SharedSpecimen build_specimen(const Case& spec, const Scan& as_read) {
-  const PreparedScan prepared = prepare_scan(spec, as_read);
+SegmentedSpecimen segment_specimen(const Case& spec, const Scan& as_read, const Slab& slab) {
+  const fem::Communicator& comm = slab.comm;
+  const PreparedScan prepared = prepare_scan(spec, as_read, slab);
   const Scan& scan = prepared.scan;
-  auto [solid, volume_ratios] = segment(spec, scan);
+  auto [solid, volume_ratios, unclaimed] = segment(spec, scan, slab);
   WholeSpecimen whole{scan.greys.frame(), spec.materials, {}, {}};
   whole.volume_ratios = std::move(volume_ratios);
+  whole.unclaimed = unclaimed;
+  slab.progress("finding connected parts");
   const RegionOfInterest region(spec.image, scan, solid.spacing);
-  whole.region_cut = region.trim(solid);
-  assess_surface(spec, prepared, solid, whole);
+  whole.region_cut = region.trim(solid, slab);
+  assess_surface(spec, prepared, solid, comm, whole);
   // A fixture may join parts that are loose without it.
-  whole.removed = has_fixtures(spec.materials) ? remove_specks(solid)
-                                               : remove_loose_parts(spec, whole.frame, solid);
-  whole.frame.cuts = find_cuts(spec, prepared.plain, solid);
-  whole.element_counts = count_by_material(solid);
-  whole.phases = split_into_phases(spec, scan, solid);
-  const Eigen::Vector3i shift = add_fixtures(spec, whole, solid);
+  whole.removed = has_fixtures(spec.materials) ? remove_specks(solid, comm)
+                                               : remove_loose_parts(spec, whole.frame, solid, comm);
+  whole.frame.cuts = find_cuts(spec, prepared.plain, solid, slab);
+  whole.element_counts = count_by_material(solid, comm);
+  whole.phases = split_into_phases(spec, scan, solid, comm);
+  const Eigen::Vector3i shift = add_fixtures(spec, whole, solid, slab);
   for (Index m = 0; m < spec.materials.size(); ++m) {
     if (whole.element_counts[m] > 0) continue;
     throw InputError(
         "{}: claims no voxel of the specimen: all of its voxels lie in removed parts{}",
         spec.materials[m].where, region.is_whole() ? "" : ", or outside the region of interest");
   }
-  whole.tissue = find_tissue(spec, whole.phases, solid, region, shift);
-  fem::Mesh mesh(std::move(solid));
+  whole.tissue = find_tissue(spec, whole.phases, solid, region, shift, slab);
+  whole.elements = comm.count(solid.element_count());
+  const auto of_all = [&](const auto& own) {
+    return joined(comm.gather(std::vector{digest_of(bytes_of(own))}));
+  };
+  whole.digest = joined(std::array{of_all(solid.cells), of_all(solid.materials)});
+  return {std::move(whole), std::move(solid)};
+}
+
+SharedSpecimen mesh_specimen(SegmentedSpecimen segmented, const fem::Communicator& comm) {
+  WholeSpecimen& whole = segmented.whole;
+  fem::Mesh mesh(std::move(segmented.solid), comm);
   whole.box = box_of(mesh);
-  whole.elements = mesh.element_count();
-  whole.nodes = mesh.node_count();
+  whole.nodes = comm.count(std::ranges::count(mesh.halo.owned(mesh.node_count()), true));
   return std::make_shared<const Specimen>(std::move(whole), std::move(mesh));
 }
 

@@ -6,6 +6,7 @@
 #include "fem/mechanics/elasticity.hpp"
 #include "src/specimen/phases.hpp"
 #include "src/specimen/tissue.hpp"
+#include "src/specimen/unclaimed.hpp"
 
 namespace voxfit {
 
@@ -31,6 +32,8 @@ struct WholeSpecimen {
   /// For each material, its volume after coarsening over that before. Empty without coarsening.
   std::vector<double> volume_ratios = {};
   std::vector<RemovedPart> removed = {};
+  Unclaimed unclaimed = {};  ///< in voxels of the scan, after `refine`
+  Digest digest = {};        ///< of the elements' cells, and then of their phases
   /// For each material, the standard error of its free surface's position, in mm.
   std::vector<double> surface_errors = {};
   /// Where two phases were looked for in the scan's greys, and found.
@@ -60,7 +63,16 @@ struct Specimen : WholeSpecimen {
 
 using SharedSpecimen = std::shared_ptr<const Specimen>;
 
-/// Segments the scan, removes loose parts, adds fixtures, and meshes it all. Throws InputError.
-SharedSpecimen build_specimen(const Case& spec, const Scan& as_read);
+/// A specimen before it is meshed, at a fortieth of the memory that a solve needs.
+struct SegmentedSpecimen {
+  WholeSpecimen whole;  ///< without its `nodes`
+  fem::Solid solid;     ///< of the slab
+};
+
+/// Segments the scan, removes loose parts, and adds fixtures. Throws InputError.
+SegmentedSpecimen segment_specimen(const Case& spec, const Scan& as_read, const Slab& slab);
+
+/// The solid is this rank's share of what `comm` splits.
+SharedSpecimen mesh_specimen(SegmentedSpecimen segmented, const fem::Communicator& comm = {});
 
 }  // namespace voxfit

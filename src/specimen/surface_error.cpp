@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/mesh/shares.hpp"
 #include "src/specimen/scan_surface.hpp"
 #include "src/surface/filter.hpp"
 
@@ -36,11 +37,12 @@ struct Exposure {
   double inside_box = 0;   ///< those that are not on the sides of the solid's bounding box
 };
 
-std::vector<Exposure> exposures_of(const fem::Solid& solid) {
+std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communicator& comm) {
   std::vector<Exposure> exposures(solid.material_count);
   const double volume = to_vector(solid.spacing).prod();
   for (const fem::MaterialId material : solid.materials) exposures[material].volume += volume;
-  const auto ends = fem::extent(solid.cells);
+  const auto ends = fem::extent(solid.cells, comm);
+  const std::vector<fem::Join> joins = find_joins(solid, comm, [](fem::Id) { return 0; });
   const Index count = solid.element_count();
   for (Index axis = 0; axis < 3; ++axis) {
     const double area = volume / solid.spacing[axis];
@@ -53,16 +55,24 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid) {
     };
     // The cells are sorted, so their neighbours along an axis are too.
     std::vector<bool> has_lower(count);
+    std::vector<bool> has_upper(count);
+    for (const fem::Join& join : joins) {
+      if (join.side.axis == axis) (join.side.upper ? has_upper : has_lower)[join.element] = true;
+    }
     for (Index e = 0, next = 0; e < count; ++e) {
       const std::uint64_t key = fem::sort_key(solid.cells[e]) + (std::uint64_t{1} << 16 * axis);
       while (next + 1 < count && fem::sort_key(solid.cells[next]) < key) ++next;
       if (fem::sort_key(solid.cells[next]) == key) {
         has_lower[next] = true;
-      } else {
+      } else if (!has_upper[e]) {
         expose(e, 1);
       }
       if (!has_lower[e]) expose(e, 0);
     }
+  }
+  for (Exposure& own : exposures) {
+    for (double* sum : {&own.volume, &own.all, &own.inside_crop, &own.inside_box})
+      *sum = comm.sum(*sum);
   }
   return exposures;
 }
@@ -160,9 +170,9 @@ ScanSurface measure_surface(const Case& spec, const FoundPhases& phases, const P
 }  // namespace
 
 void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::Solid& solid,
-                    WholeSpecimen& specimen) {
+                    const fem::Communicator& comm, WholeSpecimen& specimen) {
   const Point& spacing = prepared.plain.greys.spacing();
-  const std::vector<Exposure> exposures = exposures_of(solid);
+  const std::vector<Exposure> exposures = exposures_of(solid, comm);
   std::vector<double> gained(exposures.size());
   std::vector<double>& errors = specimen.surface_errors;
   errors.assign(spec.materials.size(), 0);
@@ -188,7 +198,7 @@ void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::S
       found.volume_error = found.error * found.area;
     for (const Index m : found.materials)
       errors[m] = spec.materials[m].law ? std::hypot(errors[m], found.error) : found.error;
-    picture_surface(prepared.plain.greys, spec.image, solid, found);
+    picture_surface(prepared.plain.greys, spec.image, solid, comm, found);
     specimen.surface = std::make_shared<const ScanSurface>(std::move(found));
   }
   for (Index m = 0; m < errors.size(); ++m)

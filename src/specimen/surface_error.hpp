@@ -9,6 +9,6 @@ namespace voxfit {
 /// Sets the specimen's `surface_errors` and its `surface`, from the solid as it was segmented and
 /// the specimen's `volume_ratios`.
 void assess_surface(const Case& spec, const PreparedScan& prepared, const fem::Solid& solid,
-                    WholeSpecimen& specimen);
+                    const fem::Communicator& comm, WholeSpecimen& specimen);
 
 }  // namespace voxfit

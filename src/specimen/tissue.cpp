@@ -7,7 +7,7 @@
 namespace voxfit {
 
 Tissue find_tissue(const Case& spec, const std::vector<Phase>& phases, const fem::Solid& solid,
-                   const RegionOfInterest& region, const Eigen::Vector3i& shift) {
+                   const RegionOfInterest& region, const Eigen::Vector3i& shift, const Slab& slab) {
   std::set<Index> named;
   for (const LoadSpec& load : spec.loads) {
     for (const Index m : load.failure.materials) {
@@ -25,12 +25,15 @@ Tissue find_tissue(const Case& spec, const std::vector<Phase>& phases, const fem
     ++tissue.elements;
     tissue.cells.extend(Eigen::Vector3i(solid.cells[e][0], solid.cells[e][1], solid.cells[e][2]));
   }
+  tissue.elements = slab.comm.count(tissue.elements);
+  for (const Eigen::AlignedBox3i& theirs : slab.comm.gather(std::vector{tissue.cells}))
+    tissue.cells.extend(theirs);
   if (tissue.elements == 0) {
     throw InputError("{}: no material is tissue; `tissue = false` is for what is not the specimen",
                      spec.file.string());
   }
   tissue.total_cells = region.is_whole() ? (tissue.cells.sizes().array() + 1).cast<Index>().prod()
-                                         : region.count_in(tissue.cells.translated(-shift));
+                                         : region.count_in(tissue.cells.translated(-shift), slab);
   return tissue;
 }
 

@@ -23,6 +23,6 @@ struct Tissue {
 /// fixture, or loads name their `failure.materials` and none names it. The solid is one of phases,
 /// and its cells were moved by `shift` since it was scanned. Throws InputError where none is.
 Tissue find_tissue(const Case& spec, const std::vector<Phase>& phases, const fem::Solid& solid,
-                   const RegionOfInterest& region, const Eigen::Vector3i& shift);
+                   const RegionOfInterest& region, const Eigen::Vector3i& shift, const Slab& slab);
 
 }  // namespace voxfit

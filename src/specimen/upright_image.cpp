@@ -2,146 +2,124 @@
 
 #include <algorithm>
 
-#include "src/base/errors.hpp"
+#include "src/read/images/pixels.hpp"
 
 namespace voxfit {
 namespace {
 
-Eigen::Matrix3d directions_of(const Image& image, const Path& file) {
-  Eigen::Matrix3d directions;
-  for (Index axis = 0; axis < 3; ++axis)
-    directions.col(axis) = to_vector(image.axes[axis]).normalized();
-  if (!((directions.transpose() * directions - Eigen::Matrix3d::Identity()).norm() < 1e-3)) {
-    throw InputError("{}: its axes are not at right angles, so its voxels are not boxes",
-                     file.string());
-  }
-  // Headers round their directions. Newton's iteration leads to the nearest rotation.
-  for (int step = 0; step < 3; ++step) {
-    directions = (1.5 * directions - 0.5 * directions * directions.transpose() * directions).eval();
-  }
-  return directions;
-}
+constexpr Index portion_voxels = Index{1} << 23;
 
-/// For each of x, y and z, the index of the file that runs most nearly along it.
-Triple<Index> nearest_indices(const Eigen::Matrix3d& directions) {
-  Triple<Index> order{0, 1, 2};
-  Triple<Index> best = order;
-  const auto alignment = [&](const Triple<Index>& o) {
-    return std::abs(directions(0, o[0])) + std::abs(directions(1, o[1])) +
-           std::abs(directions(2, o[2]));
+Image::Voxels read_upright(const ImageSource& source, const Eigen::Affine3d& to_file,
+                           const VoxelBox& box) {
+  const auto in_file = [&](const Triple<long>& voxel) -> Eigen::Array<long, 3, 1> {
+    return (to_file * Eigen::Vector<long, 3>(voxel.data()).cast<double>().eval()).cast<long>();
   };
-  while (std::next_permutation(order.begin(), order.end())) {
-    if (alignment(order) > alignment(best)) best = order;
-  }
-  return best;
-}
-
-/// `what` names the labels or the mask in a message.
-void require_same_grid(const Image& labels, const std::string& file, const char* what,
-                       const Image& scan, const ImageSpec& spec) {
-  if (labels.size != scan.size) {
-    throw InputError("{}: has [{}] voxels and the scan [{}]; {} must be on the scan's grid", file,
-                     fmt::join(labels.size, ", "), fmt::join(scan.size, ", "), what);
-  }
-  const auto differ = [](const Point& a, const Point& b, double tolerance) {
-    return (to_vector(a) - to_vector(b)).norm() > tolerance;
-  };
-  const char* difference = nullptr;
-  if (scan.spacing && labels.spacing) {
-    const double voxel = to_vector(*scan.spacing).minCoeff();
-    if (!spec.spacing && differ(*scan.spacing, *labels.spacing, 1e-3 * voxel))
-      difference = "spacing";
-    // The case's origin makes up for one that a program has lost, and not for another one.
-    const bool lost = spec.origin && (scan.origin == Point{} || labels.origin == Point{});
-    if (!lost && differ(scan.origin, labels.origin, 0.1 * voxel)) difference = "origin";
-  }
+  const auto first = in_file(box.first);
+  const auto last = in_file({box.end(0) - 1, box.end(1) - 1, box.end(2) - 1});
+  VoxelBox stored;
   for (Index axis = 0; axis < 3; ++axis) {
-    if (differ(scan.axes[axis], labels.axes[axis], 1e-3)) difference = "orientation";
+    stored.first[axis] = std::min(first(axis), last(axis));
+    stored.size[axis] = std::abs(last(axis) - first(axis)) + 1;
   }
-  if (difference != nullptr) {
-    throw InputError("{}: its {} is not the scan's; {} must be on the scan's grid", file,
-                     difference, what);
-  }
+  Image::Voxels voxels = source.read(stored);
+  if (to_file.linear().isIdentity()) return voxels;
+
+  const Eigen::RowVector<Index, 3> lengths(1, stored.size[0], stored.size[0] * stored.size[1]);
+  const Eigen::RowVector<long, 3> strides = lengths.cast<long>() * to_file.linear().cast<long>();
+  const auto start = static_cast<long>(stored.place_of(first(0), first(1), first(2)));
+  return std::visit(
+      [&]<class Pixel>(const std::vector<Pixel>& from) -> Image::Voxels {
+        std::vector<Pixel> upright(from.size());
+        for (Index r = 0; r < box.size[1] * box.size[2]; ++r) {
+          long next = start + strides(1) * static_cast<long>(r % box.size[1]) +
+                      strides(2) * static_cast<long>(r / box.size[1]);
+          for (Index x = 0; x < box.size[0]; ++x, next += strides(0))
+            upright[r * box.size[0] + x] = from[next];
+        }
+        return upright;
+      },
+      voxels);
 }
 
 }  // namespace
 
-UprightImage::UprightImage(const Image& image, const ImageSpec& spec) : image_(&image) {
-  if (!spec.spacing && !image.spacing) {
-    throw InputError("{}: {} gives no voxel size: add spacing = [x, y, z] in mm", spec.where,
-                     spec.file.string());
+UprightImage::UprightImage(const UprightGrid& grid, const ImageSource& source,
+                           const Eigen::Affine3d& to_file)
+    : portions_(std::make_shared<Portions>(
+          [source, to_file](const VoxelBox& box) { return read_upright(source, to_file, box); },
+          source.header().type, VoxelBox{{}, grid.size}, grid.image)),
+      size_(grid.size),
+      image_(grid.image),
+      spacing_(grid.spacing),
+      frame_(grid.frame) {}
+
+void UprightImage::look_for_integers() {
+  integers_ = true;
+  if (portions_->type() < PixelType::float32) return;
+  const auto has_fraction = [](double value) { return value - std::floor(value) > 0; };
+  for (const VoxelBox& portion : sampled_portions(1, 2)) {
+    for_rows(portion, [&](const std::vector<double>& row) {
+      integers_ = integers_ && std::ranges::none_of(row, has_fraction);
+    });
   }
-  const Point spacing = spec.spacing ? *spec.spacing : *image.spacing;
-  const Crop crop = spec.crop.value_or(Crop{{}, image.size});
-  const Eigen::Matrix3d directions = directions_of(image, spec.file);
-  frame_.voxel_steps = directions * to_vector(spacing).asDiagonal();
-  frame_.corner = frame_.first_voxel = to_vector(spec.origin.value_or(image.origin));
-  if (!(frame_.corner.array().abs() < std::max(1e6, 1e9 * to_vector(spacing).minCoeff())).all())
-    throw InputError("{}: its origin is not a number, or too far away to tell voxels apart",
-                     spec.file.string());
-
-  const Eigen::Matrix3d stated =
-      directions * to_vector(image.spacing.value_or(Point{1, 1, 1})).asDiagonal();
-  frame_.coarsening = static_cast<double>(spec.coarsen) / static_cast<double>(spec.refine);
-  frame_.correction = Eigen::Translation3d(frame_.first_voxel) *
-                      Eigen::Affine3d(frame_.voxel_steps * stated.inverse()) *
-                      Eigen::Translation3d(-to_vector(image.origin));
-
-  const Triple<Index> file_strides{1, image.size[0], image.size[0] * image.size[1]};
-  const Triple<Index> indices = nearest_indices(directions);
-  for (Index axis = 0; axis < 3; ++axis) {
-    const Index index = indices[axis];
-    if (crop.start[index] + crop.size[index] > image.size[index]) {
-      throw InputError("{}: the crop ends at [{}, {}, {}], outside the image's [{}] voxels",
-                       spec.where, crop.start[0] + crop.size[0], crop.start[1] + crop.size[1],
-                       crop.start[2] + crop.size[2], fmt::join(image.size, ", "));
-    }
-    if (spacing[index] < 1e-9 || spacing[index] > 1e6) {
-      throw InputError("{}: a spacing of {} mm is outside 1e-9 to 1e6", spec.where, spacing[index]);
-    }
-    const bool flipped = directions(axis, index) < 0;
-    const int sign = flipped ? -1 : 1;
-    const Index start = crop.start[index] + (flipped ? crop.size[index] - 1 : 0);
-    size_[axis] = crop.size[index];
-    spacing_[axis] = spacing[index];
-    strides_[axis] = sign * static_cast<std::ptrdiff_t>(file_strides[index]);
-    first_ += static_cast<std::ptrdiff_t>(start * file_strides[index]);
-    const auto before = static_cast<double>(flipped ? image.size[index] - 1 - start : start);
-    frame_.image_box.min()(axis) = -before * spacing[index];
-    frame_.image_box.max()(axis) =
-        (static_cast<double>(image.size[index]) - before) * spacing[index];
-    frame_.crop_box.min()(axis) = 0;
-    frame_.crop_box.max()(axis) = static_cast<double>(crop.size[index]) * spacing[index];
-    frame_.axes.col(axis) = sign * directions.col(index);
-    frame_.corner += (static_cast<double>(start) - 0.5 * sign) * frame_.voxel_steps.col(index);
-  }
-}
-
-bool UprightImage::has_integers() const {
-  return std::visit(
-      []<class Pixel>(const std::vector<Pixel>&) { return std::is_integral_v<Pixel>; },
-      image_->voxels);
 }
 
 void UprightImage::read_row(Index y, Index z, std::span<double> row) const {
-  const std::ptrdiff_t start = first_ + static_cast<std::ptrdiff_t>(y / split_) * strides_[1] +
-                               static_cast<std::ptrdiff_t>(z / split_) * strides_[2];
-  const auto count = static_cast<std::ptrdiff_t>(row.size() / split_);
+  const VoxelBox needed{{first_[0], first_[1] + static_cast<long>(y / split_),
+                         first_[2] + static_cast<long>(z / split_)},
+                        {row.size() / split_, 1, 1}};
+  std::shared_ptr<const Portion> fetched;
+  if (!at_hand_ || !at_hand_->box.contains(needed)) {
+    const VoxelBox crop{{}, {size_[0] / split_, size_[1] / split_, size_[2] / split_}};
+    fetched =
+        portions_->holding(needed, crop.at_slice(needed.first[2], portion_depth(1)).clipped(crop));
+  }
+  const Portion& portion = fetched ? *fetched : *at_hand_;
+  const Index start = portion.box.place_of(needed.first[0], needed.first[1], needed.first[2]);
   std::visit(
       [&](const auto& voxels) {
-        for (std::ptrdiff_t x = 0; x < count; ++x) {
-          row[x] = static_cast<double>(voxels[start + x * strides_[0]]);
-        }
+        for (Index x = 0; x < needed.size[0]; ++x) row[x] = static_cast<double>(voxels[start + x]);
       },
-      image_->voxels);
+      portion.voxels);
   for (Index x = row.size(); split_ > 1 && x-- > 0;) row[x] = row[x / split_];
 }
 
-UprightImage UprightImage::part(const Triple<long>& first, const Triple<Index>& size) const {
-  UprightImage box = *this;
-  for (Index axis = 0; axis < 3; ++axis) box.first_ += first[axis] * strides_[axis];
-  box.size_ = size;
-  return box;
+Index UprightImage::portion_depth(Index step) const {
+  return std::max<Index>(portion_voxels / (size_[0] * size_[1] * step), 1) * step;
+}
+
+std::vector<VoxelBox> UprightImage::portions(const VoxelBox& slices, Index step) const {
+  std::vector<VoxelBox> boxes;
+  const Index depth = portion_depth(step);
+  for (long z = slices.first[2]; z < slices.end(2); z += static_cast<long>(depth))
+    boxes.push_back(slices.at_slice(z, depth).clipped(slices));
+  return boxes;
+}
+
+std::vector<VoxelBox> UprightImage::sampled_portions(Index step, Index most) const {
+  const std::vector<VoxelBox> all = portions(box(), step);
+  std::vector<VoxelBox> sample(std::min(most, all.size()));
+  for (Index k = 0; k < sample.size(); ++k)
+    sample[k] = all[(2 * k + 1) * all.size() / (2 * sample.size())];
+  return sample;
+}
+
+UprightImage UprightImage::at_hand(const VoxelBox& slices) const {
+  const Index first = slices.first[2] / split_;
+  const VoxelBox stored{
+      {0, 0, static_cast<long>(first)},
+      {size_[0] / split_, size_[1] / split_, (slices.end(2) - 1) / split_ + 1 - first}};
+  UprightImage same = *this;
+  same.at_hand_ = portions_->holding(stored, stored);
+  return same;
+}
+
+UprightImage UprightImage::part(const VoxelBox& box) const {
+  UprightImage other = *this;
+  other.at_hand_ = portions_->holding(box, box);
+  other.first_ = box.first;
+  other.size_ = box.size;
+  return other;
 }
 
 UprightImage UprightImage::split(Index n) const {
@@ -152,51 +130,30 @@ UprightImage UprightImage::split(Index n) const {
   return finer;
 }
 
-Image::Voxels UprightImage::blank_voxels() const {
-  return std::visit(
-      [&]<class Pixel>(const std::vector<Pixel>&) -> Image::Voxels {
-        return std::vector<Pixel>(size_[0] * size_[1] * size_[2]);
-      },
-      image_->voxels);
-}
-
-UprightImage UprightImage::with_voxels(Image::Voxels voxels) const {
+UprightImage UprightImage::with_voxels(
+    const std::function<void(const VoxelBox&, Image::Voxels&)>& fill) const {
   UprightImage other = *this;
-  other.own_image_ =
-      std::make_shared<const Image>(Image{.size = size_, .voxels = std::move(voxels)});
-  other.image_ = other.own_image_.get();
+  const auto read = [fill, type = portions_->type()](const VoxelBox& wanted) {
+    Image::Voxels voxels = images::zeros(type, wanted.count());
+    fill(wanted, voxels);
+    return voxels;
+  };
+  other.portions_ = std::make_shared<Portions>(read, portions_->type(), box(), box());
+  other.at_hand_.reset();
   other.split_ = 1;
-  other.first_ = 0;
-  other.strides_ = {1, static_cast<std::ptrdiff_t>(size_[0]),
-                    static_cast<std::ptrdiff_t>(size_[0] * size_[1])};
+  other.image_ = box();
   return other;
 }
 
-std::optional<UprightImage> UprightImage::beyond(fem::Side side) const {
-  const auto [axis, upper] = side;
-  const auto end_of = [&](const Eigen::AlignedBox3d& box) {
-    return (upper ? box.max() : box.min())(side.axis);
-  };
-  if (std::abs(end_of(frame_.image_box) - end_of(frame_.crop_box)) < spacing_[axis] / 2)
-    return std::nullopt;
-  UprightImage layer = *this;
-  layer.first_ += (upper ? static_cast<std::ptrdiff_t>(size_[axis]) : -1) * strides_[axis];
-  layer.size_[axis] = 1;
-  return layer;
-}
-
-Scan upright_scan(const Image& scan, const std::optional<Image>& labels, const ImageSpec& spec,
-                  const std::optional<Image>& mask) {
-  const UprightImage greys(scan, spec);
-  ImageSpec like_scan = spec;
-  like_scan.spacing = spec.spacing ? spec.spacing : scan.spacing;
-  const auto alike = [&](const Image& image, const Path& file, const char* what) {
-    require_same_grid(image, file.string(), what, scan, spec);
-    return UprightImage(image, like_scan);
-  };
-  Scan upright{greys, labels ? alike(*labels, spec.labels.value(), "labels") : greys};
-  if (mask) upright.mask = alike(*mask, spec.mask.value(), "a mask");
-  return upright;
+Digest UprightImage::digest(const VoxelBox& slices) const {
+  std::vector<Digest> pieces;
+  for (const VoxelBox& portion : portions(slices)) {
+    for (long z = portion.first[2]; z < portion.end(2); ++z) {
+      if (!portions_->digest(z)) portions_->holding(portion, portion);
+      pieces.push_back(portions_->digest(z).value());
+    }
+  }
+  return joined(pieces);
 }
 
 }  // namespace voxfit

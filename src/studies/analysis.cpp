@@ -7,6 +7,7 @@
 #include "src/diagnostics/specimen_checks.hpp"
 #include "src/diagnostics/surface_checks.hpp"
 #include "src/experiment/repeat_noise.hpp"
+#include "src/experiment/table_units.hpp"
 
 namespace voxfit {
 namespace {
@@ -26,21 +27,30 @@ void add_points(Experiment& experiment, const Inputs& inputs, Index load, Index 
 
 }  // namespace
 
-Analysis set_up(const Case& spec, const Inputs& inputs) {
+Segmented segment_inputs(const Case& spec, const Inputs& inputs, const Reading& reading) {
+  const Scan scan = upright_scan(inputs.scan, inputs.labels, spec.image, inputs.mask);
+  const Slab slab(reading, scan.greys, spec.image);
+  return {segment_specimen(spec, scan, slab), provenance_of(spec, inputs, scan, slab)};
+}
+
+Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
+                const fem::Communicator& comm) {
   Warnings warnings = spec.warnings;
   check_mass_densities(spec, warnings);
   append(warnings, inputs.warnings);
 
-  const SharedSpecimen specimen =
-      build_specimen(spec, upright_scan(inputs.scan, inputs.labels, spec.image, inputs.mask));
-  check_specimen(*specimen, spec.loads, warnings);
+  Provenance provenance = std::move(segmented.provenance);
+  const SharedSpecimen specimen = mesh_specimen(std::move(segmented), comm);
+  check_specimen(*specimen, spec, warnings);
   check_surface(*specimen, warnings);
   check_fixtures(*specimen, warnings);
 
   Problem problem{Parameters(spec.materials), specimen, {}, spec.solver, spec.file.string()};
   for (Index l = 0; l < spec.loads.size(); ++l) {
     const Table& table = inputs.tables.at(l);
-    Experiment& experiment = problem.experiments.emplace_back(spec.loads[l], table, specimen);
+    LoadSpec load = spec.loads[l];
+    if (load.measured) settle_units(*load.measured, table, specimen->frame, warnings);
+    Experiment& experiment = problem.experiments.emplace_back(std::move(load), table, specimen);
     if (experiment.spec.measured)
       add_points(experiment, inputs, l, problem.parameters.size(), warnings);
   }
@@ -49,7 +59,7 @@ Analysis set_up(const Case& spec, const Inputs& inputs) {
     check_region_cut(experiment, warnings);
     check_points(experiment, warnings);
   }
-  return {spec, std::move(problem), std::move(warnings), provenance_of(spec, inputs)};
+  return {spec, std::move(problem), std::move(warnings), std::move(provenance)};
 }
 
 }  // namespace voxfit

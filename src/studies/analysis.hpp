@@ -14,8 +14,21 @@ struct Analysis {
   Provenance provenance;
 };
 
-/// Throws InputError.
-Analysis set_up(const Case& spec, const Inputs& inputs);
+/// What is kept of the images.
+struct Segmented : SegmentedSpecimen {
+  Provenance provenance;
+};
+
+/// Each rank of the reading gets its slab. Throws InputError.
+Segmented segment_inputs(const Case& spec, const Inputs& inputs, const Reading& reading = {});
+
+/// The solid is this rank's share of what `comm` splits. Throws InputError.
+Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
+                const fem::Communicator& comm = {});
+
+inline Analysis set_up(const Case& spec, const Inputs& inputs) {
+  return set_up(spec, inputs, segment_inputs(spec, inputs));
+}
 
 inline Analysis read_analysis(const Case& spec, const Arrays& arrays = {}) {
   return set_up(spec, read_inputs(spec, arrays));

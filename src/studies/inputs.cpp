@@ -2,29 +2,32 @@
 
 #include "src/base/errors.hpp"
 #include "src/experiment/measured_file.hpp"
+#include "src/studies/scan_file.hpp"
 
 namespace voxfit {
 namespace {
 
-// Each input is taken apart by a structured binding. A new member then stops the build here, and
-// cannot be forgotten in the checksum that tells whether a checkpoint still fits.
-
-void add_source(const Path& file, const Image& image, Provenance& provenance) {
-  const auto& [size, spacing, origin, axes, channels, voxels] = image;
-  const Checksum values = std::visit([](const auto& own) { return checksum(own); }, voxels);
+void add_source(const Path& file, const UprightImage& image, const Slab& slab,
+                Provenance& provenance) {
+  const auto values = static_cast<Checksum>(
+      joined(slab.comm.gather(std::vector{image.digest(slab.slices_of(image))})).sum);
   provenance.sources.push_back({file, values});
-  provenance.checksum = checksum(provenance.checksum, size, spacing.value_or(Point{}), origin, axes,
-                                 channels, voxels.index(), values);
+  provenance.checksum = checksum(provenance.checksum, image.size(), values);
 }
+
+// These inputs are taken apart by a structured binding. A new member then stops the build here, and
+// cannot be forgotten in the checksum that tells whether a checkpoint still fits.
 
 void add_source(const Path& file, const Table& table, Provenance& provenance) {
   // Blank lines in a file change `lines`, and no answer.
-  const auto& [columns, lines, marks_failures] = table;
+  const auto& [columns, lines, marks_failures, stated_units] = table;
   Checksum values = 0;
   for (const auto& column : columns) {
     values = extend_checksum(values, bytes_of(column));
     provenance.checksum = checksum(provenance.checksum, column.size());
   }
+  for (const std::string& unit : stated_units)
+    provenance.checksum = checksum(provenance.checksum, unit);
   provenance.sources.push_back({file, values});
   provenance.checksum = checksum(provenance.checksum, values, marks_failures);
 }
@@ -33,13 +36,10 @@ void add_source(const Path& file, const Table& table, Provenance& provenance) {
 
 Inputs read_inputs(const Case& spec, const Arrays& arrays) {
   const ImageSpec& image = spec.image;
-  Inputs inputs{read_image(image.file, image.raw, arrays, {.spacing = !image.spacing}), {}, {}};
-  if (image.raw && image.raw->shape != inputs.scan.size) {
-    throw InputError("{}: its 'shape' is for a raw volume, and {} has [{}] voxels", image.where,
-                     image.file.string(), fmt::join(inputs.scan.size, ", "));
-  }
-  if (image.labels) inputs.labels = read_image(*image.labels, image.raw, arrays);
-  if (image.mask) inputs.mask = read_image(*image.mask, image.raw, arrays);
+  Inputs inputs;
+  inputs.scan = open_scan(spec, arrays, inputs.warnings);
+  if (image.labels) inputs.labels = open_image(*image.labels, image.raw, arrays);
+  if (image.mask) inputs.mask = open_image(*image.mask, image.raw, arrays);
   for (const LoadSpec& load : spec.loads) {
     inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
                                           : Table{});
@@ -49,12 +49,16 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
   return inputs;
 }
 
-Provenance provenance_of(const Case& spec, const Inputs& inputs) {
-  const auto& [scan, labels, tables, mask, warnings, noise_tables] = inputs;
-  Provenance provenance{{}, checksum(spec.text)};
-  add_source(spec.image.file, scan, provenance);
-  if (spec.image.labels) add_source(*spec.image.labels, labels.value(), provenance);
-  if (spec.image.mask) add_source(*spec.image.mask, mask.value(), provenance);
+Provenance provenance_of(const Case& spec, const Inputs& inputs, const Scan& scan,
+                         const Slab& slab) {
+  const auto& [source, labels, tables, mask, warnings, noise_tables] = inputs;
+  const Frame& frame = scan.greys.frame();
+  Provenance provenance{{},
+                        checksum(spec.text, frame.voxel_steps, frame.first_voxel, frame.file_size,
+                                 frame.counts_down, frame.first_number, source.header().type)};
+  add_source(spec.image.file, scan.greys, slab, provenance);
+  if (spec.image.labels) add_source(*spec.image.labels, scan.labels, slab, provenance);
+  if (spec.image.mask) add_source(*spec.image.mask, scan.mask.value(), slab, provenance);
   for (Index l = 0; l < spec.loads.size(); ++l) {
     const auto& measured = spec.loads[l].measured;
     if (measured) add_source(measured->file, tables.at(l), provenance);

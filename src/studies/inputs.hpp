@@ -1,23 +1,25 @@
-// The data that a case names, as they were read.
+// The data that a case names: its tables as they were read, and its images opened.
 #pragma once
 
 #include "src/base/checksum.hpp"
 #include "src/case/case.hpp"
+#include "src/specimen/scan.hpp"
 
 namespace voxfit {
 
 struct Inputs {
-  Image scan;
-  std::optional<Image> labels;
+  ImageSource scan;
+  std::optional<ImageSource> labels;
   std::vector<Table> tables;  ///< for each load; empty without measurements
-  std::optional<Image> mask = {};
+  std::optional<ImageSource> mask = {};
   Warnings warnings = {};
   std::vector<Table> noise_tables = {};  ///< for each load; empty without `noise`
 };
 
+/// Keeps references to the arrays.
 Inputs read_inputs(const Case& spec, const Arrays& arrays = {});
 
-/// An input file, by the values that were read from it.
+/// An input file, by the values that were read from it: an image's are those of its crop, upright.
 struct Source {
   Path file;
   Checksum checksum;
@@ -30,6 +32,7 @@ struct Provenance {
   Checksum checksum = 0;
 };
 
-Provenance provenance_of(const Case& spec, const Inputs& inputs);
+Provenance provenance_of(const Case& spec, const Inputs& inputs, const Scan& scan,
+                         const Slab& slab);
 
 }  // namespace voxfit

@@ -5,7 +5,9 @@
 #include <array>
 #include <cstdint>
 
+#include "fem/ranks/communicator.hpp"
 #include "src/surface/scan_model.hpp"
+#include "voxfit/options.hpp"
 
 namespace voxfit::surface {
 
@@ -20,12 +22,12 @@ struct Regridding {
 struct LevelImage {
   static constexpr int full = 255;
 
-  Size size{};
+  Box box{};                              ///< of the elements that it has
   std::vector<std::uint8_t> levels = {};  ///< from 0 to `full`; x runs fastest
   int threshold = (full + 1) / 2;         ///< the least level of the solid
 
   bool is_solid(Index x, Index y, Index z) const {
-    return levels[(z * size[1] + y) * size[0] + x] >= threshold;
+    return levels[((z - box.first[2]) * box.size[1] + y) * box.size[0] + x] >= threshold;
   }
 };
 
@@ -49,11 +51,21 @@ struct Recovery {
   double volume_from(int level) const;
 };
 
-Recovery recover_solid(const GreySource& source, const ScanModel& model, const Regridding& grid);
+/// The layers of elements that one rank needs. Those of all ranks follow each other.
+struct Layers {
+  Index first = 0;
+  Index end = SIZE_MAX;
+  fem::Communicator comm = {};
+  Progress progress = [](const std::string&) {};
+};
 
-/// Calls take(box, greys) for boxes that cover the crop after `smooth` and `refine`, on all
-/// threads.
-void regrid_greys(const GreySource& source, const Regridding& grid,
+/// The image has at least those layers, and the volumes are the whole scan's.
+Recovery recover_solid(const GreySource& source, const ScanModel& model, const Regridding& grid,
+                       const Layers& layers = {});
+
+/// Calls take(box, greys) on all threads, for boxes that cover `slices` of the crop after `smooth`
+/// and `refine`. They may reach beyond those.
+void regrid_greys(const GreySource& source, const Regridding& grid, const Box& slices,
                   const std::function<void(const Box&, const Volume&)>& take);
 
 }  // namespace voxfit::surface

@@ -1,22 +1,6 @@
 #include "src/surface/volume.hpp"
 
-#include <exception>
-
 namespace voxfit::surface {
-
-Box Box::grown(const Size& margin, const Box& limit) const {
-  Box box;
-  for (Index axis = 0; axis < 3; ++axis) {
-    const auto more = static_cast<long>(margin[axis]);
-    box.first[axis] = std::max(first[axis] - more, limit.first[axis]);
-    box.size[axis] = std::min(end(axis) + more, limit.end(axis)) - box.first[axis];
-  }
-  return box;
-}
-
-Box Box::within(const Box& outer) const {
-  return {{first[0] - outer.first[0], first[1] - outer.first[1], first[2] - outer.first[2]}, size};
-}
 
 std::vector<Box> tiles_of(const Size& size, Index edge) {
   std::vector<Box> tiles;
@@ -30,21 +14,6 @@ std::vector<Box> tiles_of(const Size& size, Index edge) {
     }
   }
   return tiles;
-}
-
-void in_parallel(Index count, const std::function<void(Index)>& work) {
-  std::vector<std::exception_ptr> failures(count);
-#pragma omp parallel for schedule(dynamic)
-  for (Index i = 0; i < count; ++i) {
-    try {
-      work(i);
-    } catch (...) {
-      failures[i] = std::current_exception();
-    }
-  }
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
 }
 
 }  // namespace voxfit::surface

@@ -3,7 +3,9 @@
 
 #include <functional>
 
+#include "src/base/parallel.hpp"
 #include "src/base/types.hpp"
+#include "src/base/voxel_box.hpp"
 
 namespace voxfit::surface {
 
@@ -11,17 +13,8 @@ using Size = Triple<Index>;
 
 inline Index count_of(const Size& size) { return size[0] * size[1] * size[2]; }
 
-/// Voxels by their indices in the crop, which are negative before it.
-struct Box {
-  Triple<long> first{};
-  Size size{};
-
-  long end(Index axis) const { return first[axis] + static_cast<long>(size[axis]); }
-  /// With a margin on each side, as far as `limit` allows.
-  Box grown(const Size& margin, const Box& limit) const;
-  /// The same voxels, counted from the first of `outer`.
-  Box within(const Box& outer) const;
-};
+/// By their indices in the crop.
+using Box = VoxelBox;
 
 struct Volume {
   Size size{};
@@ -51,8 +44,5 @@ struct GreySource {
 
 /// Covers a crop with boxes of this edge.
 std::vector<Box> tiles_of(const Size& size, Index edge);
-
-/// Calls work(0) to work(count - 1) on all threads, and throws the first exception afterwards.
-void in_parallel(Index count, const std::function<void(Index)>& work);
 
 }  // namespace voxfit::surface

@@ -124,8 +124,14 @@ void write_run(const Path& file, const Analysis& analysis, const SearchLog& log,
 
 Checksum read_run_inputs(const Path& file) {
   const QuietHdf5 quiet;
+  // From memory: HDF5 locks a file that it opens, and gives no cause where that or a read fails.
+  std::string bytes = read_file(file, SIZE_MAX);
   try {
-    const H5::H5File run(file.string(), H5F_ACC_RDONLY);
+    H5::FileAccPropList in_memory;
+    in_memory.setCore(std::size_t{1} << 20, false);
+    H5Pset_file_image(in_memory.getId(), bytes.data(), bytes.size());
+    const H5::H5File run((file / "image").string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT,
+                         in_memory);
     if (read_number(run, "format") > run_format)
       throw InputError("{}: was written by a newer voxfit", file.string());
     return static_cast<Checksum>(read_number(run, "inputs"));

@@ -14,6 +14,7 @@ namespace {
 
 /// Points or cells for each compressed block: enough for zlib's window, and within the cache.
 constexpr Index block_items = 16384;
+constexpr std::array tensor_components{"xx", "yy", "zz", "xy", "yz", "xz"};
 
 /// The sorted cells of a box, as they lie in a dense array over it.
 struct Sparse : DenseBox {
@@ -131,10 +132,14 @@ std::vector<std::uint64_t> block_table(const Array& array, Index items) {
 std::string declare(const std::vector<Array>& arrays, std::uint64_t& offset) {
   std::string xml;
   for (const Array& array : arrays) {
+    // Without names, ParaView labels them by an order of its own.
+    std::string names;
+    for (Index c = 0; c < array.components && array.components == tensor_components.size(); ++c)
+      names += fmt::format(" ComponentName{}=\"{}\"", c, tensor_components[c]);
     xml += fmt::format(
-        "<DataArray type=\"Float32\" Name=\"{}\" NumberOfComponents=\"{}\" format=\"appended\" "
+        "<DataArray type=\"Float32\" Name=\"{}\" NumberOfComponents=\"{}\"{} format=\"appended\" "
         "offset=\"{}\"/>\n",
-        array.name, array.components, offset);
+        array.name, array.components, names, offset);
     offset += sizeof(std::uint64_t) * (3 + array.sizes.size());
     for (const std::uint64_t size : array.sizes) offset += size;
   }

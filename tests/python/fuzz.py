@@ -15,8 +15,9 @@ import time
 import zlib
 from pathlib import Path
 
-from scans import VOXELS, dicom, mha, mrc, nifti, nrrd, picture
-from support import PROGRAM, write_block
+from scans import SCANCO_LOG, VOXELS, aim, bit_cubes, dicom, mha, mrc, nifti, nrrd, picture, run_bitmap, runs
+from support import PROGRAM, block, write_block
+from writers import WRITERS
 
 TOKENS = [
     b"0",
@@ -53,6 +54,7 @@ WORDS = [
     b"\xff\x7f",
     b"\x10",
 ]
+WRITTEN = ["one.nii.gz", "two.nii", "WIDE.AIM;1", "runs.aim", "scan.isq", "half.mrc", "tiles.tif", "imagej.tif", "truncated.tif", "tiled-volume.tif", "stack.ome.tif", "big.btf"]
 SLICE = "image={file='%s', spacing=1}"
 
 
@@ -70,7 +72,14 @@ def originals(folder):
         "a.png": picture("png"),
         "a.bmp": picture("bmp"),
         "a.dcm": dicom(frames=b"1 ", data=VOXELS[:80]),
+        "a.aim": aim(block().astype("<i2").tobytes(), 0x20002, log=SCANCO_LOG),
+        "b.aim": aim(*runs(block() > 0, binary=True)),
+        "c.aim": aim(*bit_cubes(block())),
+        "b.bmp": run_bitmap(),
     }
+    for name in WRITTEN:
+        WRITERS[name](folder / name, block())
+        scans[name] = (folder / name).read_bytes()
     rows = b"".join((folder / "dvc.csv").read_bytes().splitlines(True)[::40])
     spam = b"Zpos\tYpos\tXpos\tZdisp\tYdisp\tXdisp\treturnStatus\n" + b"".join(
         b"%d\t1\t%d\t-0.01\t0\t0.1\t2\n" % (i, i % 9) for i in range(12)
@@ -78,6 +87,7 @@ def originals(folder):
     tables = {
         "a.csv": (rows, "table"),
         "b.csv": (rows.replace(b",", b";").replace(b".", b","), "table"),
+        "c.csv": (rows.replace(b"\n", b"\nmm,mm,mm,[um],[um],[um]\n", 1), "table"),
         "a.tsv": (spam, "spam"),
     }
     rich = (

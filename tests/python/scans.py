@@ -1,9 +1,11 @@
 """The block as the bytes of each format, written by hand so that any field can lie."""
 
 import io
+import itertools
 import struct
 import zlib
 
+import numpy as np
 from PIL import Image
 from support import block
 
@@ -70,6 +72,12 @@ def patched(data, at, layout, *values):
     return data[:at] + struct.pack(layout, *values) + data[at + struct.calcsize(layout) :]
 
 
+def run_bitmap():
+    """The block's first slice, with a run for each pixel."""
+    rows = [b"".join(bytes([1, value]) for value in row) + bytes(2) for row in block()[0][::-1]]
+    return patched(picture("bmp")[: 54 + 1024], 30, "<I", 1) + b"".join(rows) + b"\0\1"
+
+
 def png_of(width, height):
     data = patched(picture("png"), 16, ">2I", width, height)
     return patched(data, 29, ">I", zlib.crc32(data[12:29]))
@@ -95,3 +103,70 @@ def dicom(rows=8, columns=10, frames=b"12", data=VOXELS):
     head = bytes(128) + b"DICM" + element(2, 0, "UL", struct.pack("<I", len(meta))) + meta
     head += element(0x20, 0x32, "DS", b"0\\0\\0 ") + element(0x20, 0x37, "DS", b"1\\0\\0\\0\\1\\0 ")
     return head + b"".join(parts[key] for key in sorted(parts)) + element(0x7FE0, 0x10, "OB", data)
+
+
+def vax(value, layout="f"):
+    """IEEE's number that is four times as large, with its 16-bit words in reverse order."""
+    return np.frombuffer(struct.pack(f"<{layout}", 4 * value), "<u2")[::-1].tobytes()
+
+
+SCANCO_LOG = """!
+Mu_Scaling                                       8192
+Calib. default unit type      2 (Density)
+Density: unit                 mg HA/ccm
+Density: slope                         1.60000000e+03
+Density: intercept                    -4.00000000e+02
+HU: mu water                                  0.25000
+Parameter units               [1/cm]
+"""
+
+
+def aim(data=VOXELS, kind=0x10001, size=(10, 8, 12), position=(0, 0, 0), log="", wide=False):
+    """With voxels of 0.05 mm. A wide one is of version 030."""
+    if wide:
+        fields = struct.pack("<12xI6q120x3q16x", kind, *position, *size, *[50000] * 3)
+        head = b"AIMDATA_V030   \0" + struct.pack("<5q", 40, len(fields), len(log), len(data), 0)
+    else:
+        fields = struct.pack("<20xI6i60x", kind, *position, *size) + 3 * vax(0.05) + bytes(20)
+        head = struct.pack("<5i", 20, len(fields), len(log), len(data), 0)
+    return head + fields + log.encode() + data
+
+
+def runs(voxels, binary=False):
+    """An AIM file's section for these values, and its pixel type."""
+    values = voxels.ravel().tolist()
+    found = [(value, len(list(own))) for value, own in itertools.groupby(values)]
+    if binary:
+        packed = [found[0][0], found[1][0]]
+        for _, count in found:
+            packed += [255] * ((count - 1) // 254) + [(count - 1) % 254 + 1]
+    else:
+        packed = [
+            byte
+            for value, count in found
+            for first in range(0, count, 255)
+            for byte in (value, min(count - first, 255))
+        ]
+    return struct.pack("<i", len(packed) + 4) + bytes(packed), 0x150001 if binary else 0x80002
+
+
+def bit_cubes(voxels):
+    """Likewise, for 0 and one other value, and an even size."""
+    cubes = sum(
+        (voxels[k // 4 :: 2, k // 2 % 2 :: 2, k % 2 :: 2] > 0).astype("u1") << k for k in range(8)
+    )
+    return cubes.tobytes() + bytes([voxels.max()]), 0x60001
+
+
+def isq(voxels=None, size=None):
+    """With voxels of 0.05 mm, and the calibration of SCANCO_LOG."""
+    voxels = block() if voxels is None else voxels
+    size = size or voxels.shape[::-1]
+    head = bytearray(5 * 512)
+    struct.pack_into("<16si", head, 0, b"CTDATA-HEADER_V1", 3)
+    struct.pack_into("<6i", head, 44, *size, *np.multiply(size, 50))
+    struct.pack_into("<i", head, 88, 8192)
+    struct.pack_into("<i8x16s", head, 508, 4, b"MultiHeader     ")
+    struct.pack_into("<8x16si", head, 1024, b"Calibration     ", 2)
+    struct.pack_into("8s8s8x8s", head, 1536 + 664, vax(1600, "d"), vax(-400, "d"), vax(0.25, "d"))
+    return bytes(head) + voxels.astype("<i2").tobytes() + bytes(-2 * voxels.size % 512)

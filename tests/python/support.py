@@ -60,6 +60,10 @@ def block():
     return labels
 
 
+def is_the_block(volume):
+    return np.array_equal(np.nan_to_num(volume.array), block())
+
+
 def block_case(reaction=None):
     push = {
         "boundary": {

@@ -11,7 +11,7 @@ import zlib
 import numpy as np
 import pytest
 import voxfit
-from scans import VOXELS, dicom, mha, mrc, nifti, nrrd, patched, picture, png_of, tiff_of
+from scans import VOXELS, aim, bit_cubes, isq, run_bitmap, runs, dicom, mha, mrc, nifti, nrrd, patched, picture, png_of, tiff_of
 from support import PROGRAM, block, write_mha
 
 HEAD = "x,y,z,ux,uy,uz\n"
@@ -43,8 +43,8 @@ SCANS = {
     "minus.mha": (mha(NDims=-1), "-1 dimensions"),
     "type.mha": (mha(ElementType="MET_WOOD"), f"{DAMAGE}|pixel type"),
     "spacing.mha": (mha(ElementSpacing="1 0 1"), f"{DAMAGE}|voxel size"),
-    "microns.mha": (mha(DistanceUnits="um"), "voxel size in um"),
-    "microns.nrrd": (nrrd(units='"microns" "microns" "microns"'), 'voxel size in "microns"'),
+    "unit.mha": (mha(DistanceUnits="ell"), "voxel size in ell"),
+    "unit.nrrd": (nrrd(units='"ell" "ell" "ell"'), 'voxel size in "ell"'),
     "sheared.mha": (mha(TransformMatrix="1 0 0 1 1 0 0 0 1"), "right angles"),
     "lost.mhd": (mha(b"", ElementDataFile="lost.raw"), f"{DAMAGE}|lost.raw"),
     "cut.nrrd": (nrrd()[:-9], DAMAGE),
@@ -85,6 +85,19 @@ SCANS = {
     "untyped.dcm": (dicom().replace(b"DS\6\0", bytes(4)), DAMAGE),
     "stacked.dcm": (dicom(), "a slice is repeated"),
     "large.dcm": (dicom(60000, 60000), HUGE),
+    "cut.aim": (aim()[:-9], DAMAGE),
+    "head.aim": (aim(wide=True)[:100], DAMAGE),
+    "large.aim": (aim(size=(2000, 2000, 2000)), HUGE),
+    "smaller.aim": (aim(size=(10, 8, 6)), DAMAGE),
+    "kind.aim": (aim(kind=0x70003), "pixel type"),
+    "runs.aim": (aim(*runs(block()), size=(60000, 60000, 60000)), HUGE),
+    "cut-runs.aim": (aim(*runs(block()))[:-9], DAMAGE),
+    "cubes.aim": (aim(*bit_cubes(block()), size=(2000, 2000, 2000)), HUGE),
+    "cut.isq": (isq()[:-600], DAMAGE),
+    "large.isq": (isq(size=(2000, 2000, 2000)), HUGE),
+    "smaller.isq": (isq(size=(10, 8, 6)), "more data than"),
+    "projections.isq": (patched(isq(), 16, "<i", 9), "a reconstructed scan"),
+    "cut-runs.bmp": (run_bitmap()[:-30], DAMAGE),
     "cut.h5": (b"\x89HDF\r\n\x1a\n" + bytes(40), "not a whole ParOSol"),
     "scan.xyz": (VOXELS, "must end in"),
 }

@@ -14,8 +14,8 @@ FOLDERS = """
     fem/solvers/iteration fem/solvers/direct fem/solvers/substructure fem/solvers/multigrid
     fem/solvers/relaxation fem/solvers/batch fem/solvers
     fem/stepping fem/reduced
-    src/base src/read/tables src/read/images src/read/images/codecs src/case src/job src/optimise
-    src/surface
+    src/base src/read/tables src/read/images src/read/images/parsers src/read/images/codecs
+    src/case src/job src/optimise src/surface
     src/specimen src/parameters src/experiment src/problem src/inference src/diagnostics
     src/studies src/write src/write/report src/simulation src/examples src/app
     apps apps/python

@@ -82,7 +82,7 @@ AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& 
   for (const auto& [name, region, displacement, force, varying, pivot] : boundaries) {
     const double area = std::accumulate(region.areas.begin(), region.areas.end(), 0.0);
     for (Index i = 0; i < 3 * region.nodes.size(); ++i) {
-      const Index row = 3 * Index{region.nodes[i / 3]} + i % 3;
+      const Index row = 3 * Index{fem::place_of(mesh.nodes, region.nodes[i / 3]).value()} + i % 3;
       forces(row) += force[i % 3] * region.areas[i / 3] / area;
       if (displacement[i % 3])
         std::tie(u(row), is_free(row)) = std::pair(*displacement[i % 3], 0.0);
@@ -99,7 +99,8 @@ AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& 
   AssembledSolution solution{as_field(u), std::vector<fem::Point>(boundaries.size())};
   for (Index i = 0; i < 3 * boundaries.size(); ++i) {
     if (!boundaries[i / 3].displacement[i % 3]) continue;
-    for (const Index node : boundaries[i / 3].region.nodes) {
+    for (const fem::Cell& cell : boundaries[i / 3].region.nodes) {
+      const Index node = fem::place_of(mesh.nodes, cell).value();
       solution.reactions[i / 3][i % 3] += support(3 * node + i % 3);
     }
   }

@@ -6,7 +6,7 @@
 namespace voxfit::images {
 
 /// The programs in codecs/, each of which wraps one library.
-enum class Codec { itk, tiff, parosol, dicom };
+enum class Codec { itk, tiff, png, parosol, dicom };
 
 struct BuiltInCodec {
   const char* name;       ///< of the program's file

@@ -1,8 +1,7 @@
 // The socket between the library and a codec's process, and what is said on it.
 //
 //   codec:    a zero byte, once it has started. Any text before that is the dynamic loader's.
-//   library:  a request: the number of files, their names, a HeaderUse, whether an image to write
-//             follows, and that image.
+//   library:  a Request, and what goes with it.
 //   codec:    any number of Reply::if_it_crashes, and then one other Reply.
 //
 // Requests and replies alternate until the library closes the socket.
@@ -15,7 +14,14 @@
 
 namespace voxfit::images {
 
-/// An image follows `done`, and a message follows each of the others.
+enum class Request : char {
+  open,        ///< the number of files and their names follow; the reply has a header
+  open_slice,  ///< likewise, for one picture of a folder
+  read,        ///< a VoxelBox of the image that was opened last; the reply has its voxels
+  write        ///< a file's name, a header and the voxels
+};
+
+/// What was asked for follows `done`, and a message follows each of the others.
 enum class Reply : char {
   done,
   if_it_crashes,  ///< the InputError to throw, should the codec end before its next reply
@@ -50,11 +56,11 @@ class Channel {
   void send_text(const std::string& text) const;
   std::string receive_text() const;
 
-  void send_image(const Image& image) const;
-  /// Sends an image, and gives its memory back to the system piece by piece. The receiver takes
-  /// memory at the same pace, so the two processes together hold a scan only once.
-  void hand_over(Image image) const;
-  Image receive_image() const;
+  void send_header(const ImageHeader& header) const;
+  ImageHeader receive_header() const;
+
+  void send_voxels(const Image::Voxels& voxels) const;
+  Image::Voxels receive_voxels(const ImageFacts& header, const VoxelBox& box) const;
 
  private:
   void send_bytes(const void* bytes, std::size_t count) const;

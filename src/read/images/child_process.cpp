@@ -12,7 +12,6 @@
 #include <cerrno>
 #include <csignal>
 #include <system_error>
-#include <utility>
 
 namespace voxfit::images {
 namespace {
@@ -39,23 +38,6 @@ sigset_t signals_for_the_parent() {
 }
 
 }  // namespace
-
-Descriptor::Descriptor(int opened) : number_(opened) {
-  if (opened < 0) throw std::system_error(errno, std::generic_category());
-  if (opened > STDERR_FILENO) return;
-  number_ = fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(opened);
-  if (number_ < 0) throw std::system_error(EMFILE, std::generic_category());
-}
-
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
-  std::swap(number_, other.number_);
-  return *this;
-}
-
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
 
 ChildProcess::ChildProcess(const std::filesystem::path& program) {
   start(program.c_str(), program.filename(), nullptr);

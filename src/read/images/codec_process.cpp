@@ -64,49 +64,65 @@ CodecProcess::CodecProcess(Codec codec)
   }
 }
 
-Image CodecProcess::read(const std::vector<Path>& files, HeaderUse use) {
-  std::string if_it_crashes =
-      files.at(0).string() + ": the image is cut off or damaged (its reader crashed)";
+const ImageHeader& CodecProcess::open(const std::vector<Path>& files, Request how) {
+  file_ = files.at(0);
+  if_it_crashes_ = file_.string() + ": the image is cut off or damaged (its reader crashed)";
   try {
-    send_request(files, use, nullptr);
-    return receive_reply(if_it_crashes);
+    channel_.send(how);
+    channel_.send(files.size());
+    for (const Path& file : files) channel_.send_text(file);
+    await_done();
+    return header_ = channel_.receive_header();
   } catch (const ChannelClosed&) {
-    if (process_.finish() != SIGKILL) throw InputError("{}", if_it_crashes);
-    throw InputError("{}: its reader was killed, as happens when memory runs out",
-                     files[0].string());
+    report_end();
+  }
+}
+
+Image::Voxels CodecProcess::read(const VoxelBox& box) {
+  try {
+    channel_.send(Request::read);
+    channel_.send(box);
+    await_done();
+    return channel_.receive_voxels(header_, box);
+  } catch (const ChannelClosed&) {
+    report_end();
   }
 }
 
 void CodecProcess::write(const Path& file, const Image& image) {
-  std::string if_it_crashes = "cannot write " + file.string() + ": its writer crashed";
   try {
-    send_request({file}, {}, &image);
-    receive_reply(if_it_crashes);
+    channel_.send(Request::write);
+    channel_.send_text(file);
+    channel_.send_header(ImageSource::viewing(image).header());
+    channel_.send_voxels(image.voxels);
+    await_done();
   } catch (const ChannelClosed&) {
-    throw std::runtime_error(if_it_crashes);
+    throw std::runtime_error("cannot write " + file.string() + ": its writer crashed");
   }
 }
 
-void CodecProcess::send_request(const std::vector<Path>& files, HeaderUse use,
-                                const Image* to_write) const {
-  channel_.send(files.size());
-  for (const Path& file : files) channel_.send_text(file);
-  channel_.send(use);
-  channel_.send(to_write != nullptr);
-  if (to_write != nullptr) channel_.send_image(*to_write);
-}
-
-Image CodecProcess::receive_reply(std::string& if_it_crashes) const {
-  while (true) {
-    const auto reply = channel_.receive<Reply>();
-    if (reply == Reply::done) return channel_.receive_image();
+void CodecProcess::await_done() {
+  for (Reply reply{}; (reply = channel_.receive<Reply>()) != Reply::done;) {
     const std::string message = channel_.receive_text();
     if (reply == Reply::bad_input) throw InputError("{}", message);
     if (reply == Reply::out_of_memory) throw std::bad_alloc();
     if (reply == Reply::failed) throw std::runtime_error(message);
     if (reply != Reply::if_it_crashes) throw ChannelClosed();
-    if_it_crashes = message;
+    if_it_crashes_ = message;
   }
+}
+
+void CodecProcess::report_end() {
+  const int signal = process_.finish();
+  if (signal != SIGKILL && signal != SIGXCPU) throw InputError("{}", if_it_crashes_);
+  throw std::runtime_error(fmt::format(
+      "cannot read {}: its reader was killed, as happens when memory or CPU time runs out",
+      file_.string()));
+}
+
+ImageSource open_with(Codec codec, const std::vector<Path>& files) {
+  const auto process = std::make_shared<CodecProcess>(codec);
+  return {process->open(files), [process](const VoxelBox& box) { return process->read(box); }};
 }
 
 }  // namespace voxfit::images

@@ -1,12 +1,17 @@
-// Folders of slices: which files belong to the scan, and in which order.
+#include "src/read/images/folder.hpp"
+
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "src/base/errors.hpp"
 #include "src/base/files.hpp"
-#include "src/read/images/readers.hpp"
+#include "src/read/images/codec_process.hpp"
+#include "src/read/images/formats.hpp"
+#include "src/read/images/nrecon_log.hpp"
+#include "src/read/images/picture_stack.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -17,14 +22,11 @@ struct SliceName {
   std::string pattern;  ///< in lower case, with * for each number
   Path file;
 
-  explicit SliceName(Path path) : file(std::move(path)) {
+  explicit SliceName(Path path) : numbers(numbers_in(path)), file(std::move(path)) {
     constexpr const char* digits = "0123456789";
     pattern = lower_case(name());
-    for (std::size_t at = 0; (at = pattern.find_first_of(digits, at)) != std::string::npos;) {
-      const std::size_t length = pattern.find_first_not_of(digits, at) - at;
-      numbers.push_back(std::stod(pattern.substr(at, length)));
-      pattern.replace(at, length, "*");
-    }
+    for (std::size_t at = 0; (at = pattern.find_first_of(digits, at)) != std::string::npos;)
+      pattern.replace(at, pattern.find_first_not_of(digits, at) - at, "*");
   }
 
   std::string name() const { return file.filename().string(); }
@@ -43,7 +45,7 @@ std::vector<Path> list_files(const Path& folder_or_pattern) {
     if (fnmatch(pattern.c_str(), entry.path().filename().c_str(), FNM_PERIOD) == 0)
       files.push_back(entry.path());
   }
-  if (error) throw InputError("{}: cannot be read: {}", folder.string(), error.message());
+  if (error) refuse_unreadable(folder, error.value());
   std::sort(files.begin(), files.end());
   return files;
 }
@@ -57,9 +59,11 @@ void require_one_series(const std::vector<SliceName>& slices, const std::string&
   }
 }
 
-/// The first number that varies among the slices' names must rise in equal steps.
-void require_no_gap(const std::vector<SliceName>& slices, const std::string& folder) {
-  if (slices.size() < 2) return;
+/// The first number that varies among the slices' names must rise in equal steps. Returns its start
+/// and its step.
+std::pair<double, double> find_numbering(const std::vector<SliceName>& slices,
+                                         const std::string& folder) {
+  if (slices.size() < 2) return {0, 1};
   const auto& first = slices.front().numbers;
   const auto varying =
       std::min(std::ranges::mismatch(first, slices.back().numbers).in1 - first.begin(),
@@ -77,37 +81,56 @@ void require_no_gap(const std::vector<SliceName>& slices, const std::string& fol
     throw InputError("{}: slice {} is missing: there is a gap between {} and {}", folder,
                      number(z - 1) + step, slices[z - 1].name(), slices[z].name());
   }
+  return {number(0), step};
 }
 
-Image stack_pictures(std::vector<SliceName> slices, const Path& folder) {
-  std::stable_sort(slices.begin(), slices.end(),
-                   [](const auto& a, const auto& b) { return a.numbers < b.numbers; });
-  // An unnumbered picture in another format than the slices' is a scanner's preview.
-  const SliceName last = slices.back();
-  std::erase_if(slices, [&](const SliceName& slice) {
-    return slice.numbers.empty() && !last.numbers.empty() &&
-           !ends_in(slice.file, {last.file.extension().c_str()});
-  });
-  require_one_series(slices, folder.string());
-  require_no_gap(slices, folder.string());
+/// Whether a picture is one that a scanner leaves beside its slices, of which `slice` is one.
+bool is_preview(const SliceName& picture, const SliceName& slice) {
+  // NRecon's: a shadow projection, a trial slice, and the mean of the projections.
+  for (const char* mark : {"_spr.", "_pp*.", "_arc."}) {
+    if (picture.pattern.find(mark) != std::string::npos && picture.pattern != slice.pattern)
+      return true;
+  }
+  return picture.numbers.empty() && !slice.numbers.empty() &&
+         !ends_in(picture.file, {slice.file.extension().c_str()});
+}
 
-  // The slices of a series have one extension, so one process reads them all.
-  CodecProcess codec(codec_for(slices[0].file).value());
-  const auto read_picture = [&](const Path& file) {
-    require_file(file);
-    return codec.read({file});
+/// One of the pictures whose pattern is the commonest.
+SliceName typical_of(const std::vector<SliceName>& pictures) {
+  std::map<std::string, std::size_t> counts;
+  for (const SliceName& picture : pictures) ++counts[picture.pattern];
+  return std::ranges::max(pictures, {}, [&](const SliceName& picture) {
+    return std::pair(counts[picture.pattern], picture.numbers.size());
+  });
+}
+
+ImageSource open_slices(std::vector<SliceName> slices, const Path& folder) {
+  const SliceName typical = typical_of(slices);
+  std::erase_if(slices, [&](const SliceName& picture) { return is_preview(picture, typical); });
+  // NRecon may write into the folder of the projections, which are numbered too.
+  const auto is_reconstructed = [](const SliceName& picture) {
+    return picture.pattern.find("_rec*.") != std::string::npos;
   };
-  Image first = read_picture(slices[0].file);
-  if (slices.size() == 1) return first;
-  Image volume = blank_image(folder, {first.size[0], first.size[1], slices.size()}, type_of(first));
-  for (std::size_t z = 0; z < slices.size(); ++z)
-    put_slice(volume, z, read_picture(slices[z].file), slices[z].file);
-  return volume;
+  if (const auto found = std::ranges::find_if(slices, is_reconstructed);
+      found != slices.end() && find_nrecon_log(found->file))
+    std::erase_if(slices, std::not_fn(is_reconstructed));
+  std::ranges::stable_sort(slices, {}, &SliceName::numbers);
+  require_one_series(slices, folder.string());
+  const auto [first, step] = find_numbering(slices, folder.string());
+  if (slices.size() == 1) return open_picture(slices[0].file);
+
+  std::vector<Path> files(slices.size());
+  std::ranges::transform(slices, files.begin(), &SliceName::file);
+  ImageSource stack = open_pictures(files);
+  stack.header().first_number = first;
+  stack.header().number_step = step;
+  read_nrecon_log(files[0], stack.header());
+  return stack;
 }
 
 }  // namespace
 
-Image read_folder(const Path& folder_or_pattern) {
+ImageSource open_folder(const Path& folder_or_pattern) {
   std::vector<SliceName> pictures;
   std::vector<Path> series;
   for (const Path& file : list_files(folder_or_pattern)) {
@@ -125,9 +148,8 @@ Image read_folder(const Path& folder_or_pattern) {
         "{}: holds both pictures and DICOM files; choose with a *, as in \"scan/*.dcm\"",
         folder_or_pattern.string());
   }
-  if (pictures.size() > series.size())
-    return stack_pictures(std::move(pictures), folder_or_pattern);
-  return CodecProcess(Codec::dicom).read(series);
+  if (pictures.size() > series.size()) return open_slices(std::move(pictures), folder_or_pattern);
+  return open_with(Codec::dicom, series);
 }
 
 }  // namespace voxfit::images

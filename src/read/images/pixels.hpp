@@ -1,40 +1,37 @@
-// Plain arrays of pixels: raw files, and what the readers of all formats share. A function that
-// refuses something throws an InputError that names `file`.
+// Plain arrays of pixels, which the readers of all formats share.
 #pragma once
 
+#include <filesystem>
 #include <span>
 
-#include "src/read/images/image.hpp"
+#include "src/read/images/source.hpp"
 
 namespace voxfit::images {
 
 using Path = std::filesystem::path;
 
-/// Refuses more voxels along an axis, or more channels, than voxfit can use.
-void require_size(const Path& file, const Image::Size& size, std::size_t channels);
+Image::Voxels zeros(PixelType type, std::size_t count);
 
-/// An image of zeros, without geometry. Refuses one that is too large before it allocates.
-Image blank_image(const Path& file, const Image::Size& size, PixelType type,
-                  std::size_t channels = 1);
-
-/// An empty vector of the given type.
-Image::Voxels no_voxels(PixelType type);
-
-PixelType type_of(const Image& image);
+PixelType type_of(const Image::Voxels& voxels);
 std::size_t bytes_of(PixelType type);
-std::span<char> bytes_of(Image& image);
+std::span<char> bytes_of(Image::Voxels& voxels);
+std::span<const char> bytes_of(const Image::Voxels& voxels);
 
-/// Fills the image from the file's bytes after `offset`.
-void read_pixels(const Path& file, std::size_t offset, bool big_endian, Image& image);
+/// The voxels of `wanted`, from those of `held`, which has some. Those that it lacks are 0.
+Image::Voxels reframed(const Image::Voxels& voxels, const VoxelBox& held, const VoxelBox& wanted);
 
-/// A file without a header, whose length must match the layout.
-Image read_raw(const Path& file, const RawLayout& layout);
+/// The voxels of a box, from read(z) for each of its slices.
+Image::Voxels stack_slices(const VoxelBox& box, PixelType type,
+                           const std::function<Image::Voxels(long)>& read);
 
-/// Makes one channel of a grey picture that was saved in colour, and drops its opacity. Returns
-/// false, and does nothing, where it has real colours.
-bool merge_grey_channels(Image& image);
+/// Makes one channel of a grey picture that was saved in colour, and drops its opacity. Throws an
+/// InputError that names the file where it has real colours.
+void merge_grey_channels(Image::Voxels& voxels, std::size_t channels, const Path& file);
 
-/// Copies a picture from `file` to the volume's slice z.
-void put_slice(Image& volume, std::size_t z, Image slice, const Path& file);
+/// Value `index` of a row that packs values of fewer than 16 bits, with the highest bit first.
+unsigned packed_value(std::span<const char> row, std::size_t index, std::size_t bits);
+
+/// The number whose bits in IEEE's half precision are `stored`.
+double from_half(double stored);
 
 }  // namespace voxfit::images

@@ -4,26 +4,9 @@
 #include <array>
 
 #include "src/read/tables/table.hpp"
+#include "src/read/tables/units.hpp"
 
 namespace voxfit {
-
-struct Unit {
-  double millimetres = 1;
-  bool voxels = false;  ///< indices of the image file instead
-
-  bool operator==(const Unit&) const = default;
-};
-
-struct NamedUnit {
-  const char* name;
-  const char* words;
-  Unit unit;
-};
-
-inline constexpr std::array<NamedUnit, 4> units{{{"mm", "millimetres", {}},
-                                                 {"um", "micrometres", {1e-3}},
-                                                 {"m", "metres", {1e3}},
-                                                 {"voxel", "voxels", {1, true}}}};
 
 struct Preset {
   std::string name;
@@ -35,7 +18,15 @@ struct Preset {
   /// The column that tells a good point from a failed one.
   WantedColumn status = {};
   bool (*is_valid)(double status) = nullptr;
+  /// Where no point is valid, those that are used all the same.
+  bool (*is_usable)(double status) = nullptr;
   bool states_unit = true;
+  /// Whether the user may have had the displacements scaled, which the file does not tell.
+  bool may_scale = false;
+  /// Whether the program crops both ends of an axis so that its bins fit.
+  bool centres_bins = false;
+  /// Whether z is the number in a slice's name.
+  bool numbers_slices = false;
   /// Whether cameras saw the points, so that `surface` overrules their depth.
   bool on_surface = false;
   /// Whether the program strains its windows as it matches them, and so reports affine fits.

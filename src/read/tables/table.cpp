@@ -8,6 +8,7 @@
 
 #include "src/base/errors.hpp"
 #include "src/read/tables/number_reader.hpp"
+#include "src/read/tables/units.hpp"
 
 namespace voxfit {
 namespace {
@@ -57,6 +58,7 @@ Cells split(std::string_view line, char separator) {
 std::vector<std::size_t> matches(const Cells& headings, const WantedColumn& column) {
   std::vector<std::size_t> exact;
   std::vector<std::size_t> loose;
+  std::vector<std::size_t> with_unit;
   const std::string heading = boost::trim_copy(column.heading);
   for (std::size_t i = 0; i < headings.size(); ++i) {
     if (headings[i] == column.heading) exact.push_back(i);
@@ -64,6 +66,12 @@ std::vector<std::size_t> matches(const Cells& headings, const WantedColumn& colu
         (!column.alias.empty() && boost::iequals(headings[i], column.alias))) {
       loose.push_back(i);
     }
+    if (boost::iequals(split_heading(headings[i]).name, heading)) with_unit.push_back(i);
+  }
+  if (loose.empty()) loose = with_unit;
+  if (exact.empty() && loose.size() > 1) {
+    std::ranges::copy_if(loose, std::back_inserter(exact),
+                         [&](std::size_t i) { return split_heading(headings[i]).name == heading; });
   }
   return column.spelled && !exact.empty() ? exact : loose;
 }
@@ -122,6 +130,17 @@ std::size_t filled_count(const Cells& fields) {
   return count;
 }
 
+/// Whether the wanted columns have units in this row, and no numbers.
+bool is_row_of_units(const Cells& fields, const std::vector<std::size_t>& places) {
+  bool any = false;
+  for (const std::size_t place : places) {
+    if (place >= fields.size() || fields[place].empty()) continue;
+    if (NumberReader().read(fields[place])) return false;
+    any |= unit_named(fields[place]).has_value();
+  }
+  return any;
+}
+
 [[noreturn]] void refuse_width(const std::string& where, std::size_t fields, std::size_t width) {
   throw InputError(
       "{}: the row has {} fields and the header {}; {}", where, fields, width,
@@ -137,6 +156,13 @@ TableFile::TableFile(const std::filesystem::path& file, const Arrays& arrays)
     return;
   }
   text_ = read_file(file, most_table_bytes);
+  // Excel's and LibreOffice's own files are ZIP archives, and Excel's older ones OLE files.
+  if (text_.starts_with("PK\x03\x04") || text_.starts_with("\xD0\xCF\x11\xE0")) {
+    throw InputError(
+        "{}: is a spreadsheet or an archive. Open it, and choose File, Save As, \"CSV UTF-8\" for "
+        "the sheet with the points",
+        file_);
+  }
   if (text_.find('\0') != std::string::npos) {
     throw InputError("{}: is not plain text; save it as CSV in UTF-8", file_);
   }
@@ -212,15 +238,25 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
   while (lines.number() < header.line) lines.next();
   const auto where = [&] { return fmt::format("{}:{}", file_, lines.number()); };
   const std::vector<std::size_t> places = place_columns(header.headings, wanted, where());
-  if (array_ != nullptr) return pick(places);
+  Table table =
+      array_ != nullptr ? pick(places) : Table{std::vector<std::vector<double>>(wanted.size()), {}};
+  for (const std::size_t place : places)
+    table.units.push_back(place == absent ? "" : split_heading(header.headings[place]).unit);
+  if (array_ != nullptr) return table;
   const std::size_t width = filled_count(header.headings);
 
-  Table table{std::vector<std::vector<double>>(wanted.size()), {}};
   const bool tecplot = tecplot_headings(header.text).has_value();
   NumberReader numbers;
   while (const auto line = lines.next()) {
     const Cells fields = split(*line, header.separator);
     if (filled_count(fields) == 0 || is_remark(*line, tecplot)) continue;
+    if (table.lines.empty() && is_row_of_units(fields, places)) {
+      for (std::size_t c = 0; c < places.size(); ++c) {
+        if (places[c] < fields.size() && !fields[places[c]].empty())
+          table.units[c] = fields[places[c]];
+      }
+      continue;
+    }
     if (fields.size() < width || filled_count(fields) > width)
       refuse_width(where(), fields.size(), width);
     for (std::size_t c = 0; c < places.size(); ++c) {

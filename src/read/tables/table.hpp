@@ -24,10 +24,14 @@ struct Table {
   std::vector<std::size_t> lines;
   /// Whether the file said which of its rows are valid.
   bool marks_failures = false;
+  /// For each column, what its heading has in brackets, or else a row of units below that. The
+  /// whole list may be empty.
+  std::vector<std::string> units = {};
 };
 
 /// The header is the line with most of the wanted headings, in any order and letter case. It
 /// fixes the separator: commas, semicolons, tabs or spaces. Empty rows and # comments are skipped.
+/// A heading may end in a unit, as "ux [mm]" does.
 class TableFile {
  public:
   /// Keeps a reference to the array that stands in for the file, if any does.

@@ -39,6 +39,7 @@ class Blocks {
       colours_[places[0][cell[0]] + places[1][cell[1]] + places[2][cell[2]]] =
           8 + specimen.material_of(e) % 8;
     }
+    if (!specimen.mesh.comm().alone()) collect(specimen.mesh.comm());
   }
 
   double diagonal() const { return edge_.matrix().norm(); }
@@ -82,6 +83,17 @@ class Blocks {
   }
 
  private:
+  /// Gives the first rank the blocks of all.
+  void collect(const fem::Communicator& comm) {
+    std::vector<std::vector<std::uint32_t>> out(comm.size());
+    for (std::uint32_t i = 0; i < colours_.size(); ++i) {
+      if (colours_[i] != 0) out[0].push_back(16 * i + colours_[i]);
+    }
+    for (const auto& theirs : comm.exchange(std::move(out))) {
+      for (const std::uint32_t block : theirs) colours_[block / 16] = block % 16;
+    }
+  }
+
   bool inside(const Array3i& block) const { return (block >= 0).all() && (block < size_).all(); }
 
   Vector3d low_;
@@ -156,6 +168,7 @@ Marks marks_of(const fem::Mesh& mesh, const fem::Region& region, const Blocks& b
 SpecimenViews draw_views(const Problem& problem, const std::vector<Cloud>& refused) {
   const Specimen& specimen = *problem.specimen;
   const Blocks blocks(specimen);
+  if (!specimen.mesh.comm().leads()) return {};
   const Vector3d right = Vector3d(5, 3, 0).normalized();
   const Vector3d up = Vector3d(3, -5, 3).cross(right).normalized();
   SpecimenViews pictures{{render(blocks, specimen.box, right, up, 440),

@@ -37,7 +37,8 @@ struct SpecimenViews {
   std::vector<LoadMarks> loads;
 };
 
-/// Needs the whole mesh. `refused` has, for each load, points that the problem could not take.
+/// All ranks of the mesh call it, and the first gets the views. `refused` has, for each load,
+/// points that the problem could not take.
 SpecimenViews draw_views(const Problem& problem, const std::vector<Cloud>& refused = {});
 
 }  // namespace voxfit

@@ -53,7 +53,8 @@ TEST(Boundary, DepthAddsTheSurfaceSeenFromThatSide) {
 }
 
 TEST(Boundary, NodesWithoutAFaceShareEqually) {
-  EXPECT_THAT(node_region(staircase(), {0, 1, 2}).areas, ElementsAre(1, 1, 1));
+  EXPECT_THAT(node_region(staircase(), {{0, 0, 0}, {1, 0, 0}, {2, 0, 0}}).areas,
+              ElementsAre(1, 1, 1));
 }
 
 TEST(Sampling, SurfacePointsAreInsideAndFartherOnesAreNot) {

@@ -1,6 +1,8 @@
 // CTest runs these under mpirun on 1 to 4 ranks. Each rank checks its own share.
 #include <gtest/gtest.h>
 
+#include "fem/mesh/components.hpp"
+#include "fem/mesh/shares.hpp"
 #include "fem/ranks/launch.hpp"
 #include "fem/stepping/newmark.hpp"
 #include "tests/support/assembled.hpp"
@@ -17,21 +19,21 @@ class OnRanks : public testing::Test {
   static void TearDownTestSuite() { leave_launch(launch); }
 
   /// Nothing on a rank without solid.
-  static std::optional<fem::Submesh> share_of(const fem::Mesh& mesh) {
+  static std::optional<fem::Mesh> share_of(const fem::Mesh& mesh) {
     const fem::Groups groups = fem::bisect(mesh, launch.comm.size());
     const Index rank = launch.comm.rank();
     if (rank >= groups.size()) return std::nullopt;
-    return fem::Submesh(mesh, groups[rank], {rank, groups.size()});
+    return fem::Mesh(select(mesh, groups[rank]), {rank, groups.size()});
   }
 
-  static double difference(const fem::Submesh& share, const fem::Field& own,
+  static double difference(const fem::Mesh& share, const fem::Field& own, const fem::Mesh& mesh,
                            const fem::Field& whole) {
     Eigen::Vector2d squares = Eigen::Vector2d::Zero();
     for (Index i = 0; i < 3 * share.nodes.size(); ++i) {
-      const double expected = whole[share.nodes[i / 3]][i % 3];
+      const double expected = whole[fem::place_of(mesh.nodes, share.nodes[i / 3]).value()][i % 3];
       squares += Eigen::Vector2d(own[i / 3][i % 3] - expected, expected).cwiseAbs2();
     }
-    squares = summed(share.mesh.comm(), squares);
+    squares = summed(share.comm(), squares);
     return std::sqrt(squares(0) / squares(1));
   }
 
@@ -40,14 +42,13 @@ class OnRanks : public testing::Test {
                                const Point& reaction) {
     const auto share = share_of(problem.mesh);
     if (!share) return 0;
-    fem::Loading loading(problem.mesh, problem.boundaries);
-    loading.confine(*share);
+    const fem::Loading loading(*share, problem.boundaries);
     Solved solved;
     for (const fem::Method method : {fem::Method::substructure, fem::Method::multigrid}) {
-      solved = solve(device, share->mesh, loading, problem.materials, tight,
+      solved = solve(device, *share, loading, problem.materials, tight,
                      {.method = method, .subdomains = 8});
       EXPECT_TRUE(solved.convergence.converged) << static_cast<int>(method);
-      EXPECT_LT(difference(*share, solved.u, u), 1e-6) << static_cast<int>(method);
+      EXPECT_LT(difference(*share, solved.u, problem.mesh, u), 1e-6) << static_cast<int>(method);
       EXPECT_LT(relative_difference(solved.reactions[0], reaction), 1e-5)
           << static_cast<int>(method);
     }
@@ -120,15 +121,14 @@ TEST_F(OnRanks, MultigridTakesAsManyIterationsAsAlone) {
 
 TEST_F(OnRanks, ADeadlineThatPassesOnOneRankStopsAllAtTheSameIteration) {
   const Problem problem = hard_problem(1);
-  const fem::Submesh share = share_of(problem.mesh).value();
-  fem::Loading loading(problem.mesh, problem.boundaries);
-  loading.confine(share);
-  fem::Solver solver(cpu(), share.mesh);
+  const fem::Mesh share = share_of(problem.mesh).value();
+  const fem::Loading loading(share, problem.boundaries);
+  fem::Solver solver(cpu(), share);
   solver.prepare(loading, problem.materials);
   solver.on_iteration = [](const fem::Convergence&) {
     if (launch.comm.leads()) FakeClock::advance(std::chrono::seconds(2));
   };
-  const fem::Deadline deadline{FakeClock::now() + std::chrono::seconds(5), share.mesh.comm(),
+  const fem::Deadline deadline{FakeClock::now() + std::chrono::seconds(5), share.comm(),
                                FakeClock::now};
   fem::DoubleVector u = solver.zero_vector();
   const fem::Convergence stopped = solver.solve(u, {.deadline = deadline});
@@ -138,20 +138,19 @@ TEST_F(OnRanks, ADeadlineThatPassesOnOneRankStopsAllAtTheSameIteration) {
 
 TEST_F(OnRanks, TimeStepsAgreeWithThoseOfOneRank) {
   const Problem problem = hard_problem(2);
-  const auto follow = [&](const fem::Mesh& mesh, const fem::Loading& loading, fem::Method method) {
+  const auto follow = [&](const fem::Mesh& mesh, fem::Method method) {
+    const fem::Loading loading(mesh, problem.boundaries, fem::Regime::dynamics);
     fem::Solver solver(cpu(), mesh, {.method = method});
     fem::Newmark block(cpu(), solver, mesh, loading, problem.materials,
                        {{1, 2, 3}, 5 * mesh.spacing[0], 0.01, 0.01}, 0);
     for (int step = 1; step <= 5; ++step) block.advance(0.2 * step, {.tolerance = 1e-9});
     return std::pair(block.displacements(), block.energies());
   };
-  fem::Loading loading(problem.mesh, problem.boundaries, fem::Regime::dynamics);
-  const auto [u, energies] = follow(problem.mesh, loading, fem::Method::direct);
-  const fem::Submesh share = share_of(problem.mesh).value();
-  loading.confine(share);
+  const auto [u, energies] = follow(problem.mesh, fem::Method::direct);
+  const fem::Mesh share = share_of(problem.mesh).value();
   for (const fem::Method method : {fem::Method::multigrid, fem::Method::substructure}) {
-    const auto [own, own_energies] = follow(share.mesh, loading, method);
-    EXPECT_LT(difference(share, own, u), 1e-7);
+    const auto [own, own_energies] = follow(share, method);
+    EXPECT_LT(difference(share, own, problem.mesh, u), 1e-7);
     EXPECT_NEAR(own_energies.kinetic / energies.kinetic, 1, 1e-6);
     EXPECT_NEAR(own_energies.strain / energies.strain, 1, 1e-6);
   }

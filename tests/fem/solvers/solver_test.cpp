@@ -32,7 +32,7 @@ TEST_P(OnDevice, PassesThePatchTest) {
   for (fem::Id n = 0; n < mesh.node_count(); ++n) {
     if (mesh.nodes[n][0] % 6 != 0 && mesh.nodes[n][1] % 5 != 0 && mesh.nodes[n][2] % 7 != 0)
       continue;
-    skin.push_back({"", {{n}, {1}}, {exact[n][0], exact[n][1], exact[n][2]}, {}});
+    skin.push_back({"", {{mesh.nodes[n]}, {1}}, {exact[n][0], exact[n][1], exact[n][2]}, {}});
   }
   const fem::Lame material = lame(2600, 0.3);  // lambda = 1500, mu = 1000
   const Solved solved = solve(device(), mesh, {material}, skin, {.tolerance = 1e-10});
@@ -175,7 +175,7 @@ TEST_P(OnDevice, AHingedPartSwingsFreelyAndTheRestIsSolved) {
   // Holding one far corner in x stops the swing, and takes no force.
   std::vector pinned = boundaries;
   const auto corner = static_cast<fem::Id>(mesh.node_count() - 1);
-  pinned.push_back({"pin", {{corner}, {1}}, {solved.u[corner][0], free, free}, {}});
+  pinned.push_back({"pin", {{mesh.nodes[corner]}, {1}}, {solved.u[corner][0], free, free}, {}});
   EXPECT_LT(
       relative_difference(solved.u, solve_assembled(mesh, {lame(100, 0.3)}, pinned).displacements),
       1e-4);

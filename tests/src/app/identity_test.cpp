@@ -16,10 +16,14 @@ TEST(Identity, ChangesWithAnyKeyAndAnythingThatWasRead) {
   const Checksum same = identity_with(inputs);
   EXPECT_NE(identity_with(inputs, {"load.push.failure.strain=0.01"}), same);
   const std::vector<std::function<void(Inputs&)>> changes{
-      [](Inputs& own) { std::get<std::vector<std::uint8_t>>(own.scan.voxels)[0] = 2; },
-      [](Inputs& own) { own.scan.spacing.value()[1] *= 1.001; },
-      [](Inputs& own) { own.scan.origin[2] += 1e-3; },
-      [](Inputs& own) { own.scan.axes[0][1] = 1e-5; },
+      [](Inputs& own) {
+        Image image = own.scan.whole();
+        std::get<std::vector<std::uint8_t>>(image.voxels)[0] = 2;
+        own.scan = image;
+      },
+      [](Inputs& own) { own.scan.header().spacing.value()[1] *= 1.001; },
+      [](Inputs& own) { own.scan.header().origin[2] += 1e-3; },
+      [](Inputs& own) { own.scan.header().axes[0][1] = 1e-5; },
       [](Inputs& own) { own.tables[0].columns[4][7] += 1e-9; },
       [](Inputs& own) { own.tables[0].marks_failures = true; }};
   for (Index c = 0; c < changes.size(); ++c) {

@@ -1,22 +1,26 @@
 # The codecs: a small program for each library that decodes images (see ../codec_process.hpp).
-set(codecs itk tiff parosol dicom)
-set(itk_sources itk.cpp itk_read.cpp itk_write.cpp headers.cpp nifti_header.cpp)
-set(itk_libraries ${ITK_LIBRARIES} PNG::PNG ZLIB::ZLIB)
-set(tiff_sources tiff.cpp)
+set(codecs itk tiff png parosol dicom)
+set(itk_sources itk.cpp itk_read.cpp itk_write.cpp text_header.cpp)
+set(itk_libraries ${ITK_LIBRARIES})
+set(tiff_sources tiff.cpp tiff_description.cpp tiff_page.cpp)
 set(tiff_libraries TIFF::TIFF)
+set(png_sources png.cpp)
+set(png_libraries PNG::PNG)
 set(parosol_sources parosol.cpp)
 set(parosol_libraries hdf5_serial)
 set(dicom_sources dicom_file.cpp dicom_series.cpp)
 set(dicom_libraries dicom Eigen3::Eigen)
+set(shared_sources bytes channel descriptor flat_array formats palette pixels promise source)
+list(TRANSFORM shared_sources REPLACE "(.+)" "../\\1.cpp")
 set(includes ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 # Links the programs in `folder`, and makes the static `library` that holds a copy of each.
 # Further arguments are options for the compiler and the linker.
 function(add_codecs library folder)
   set(main ${library}_main)
-  add_library(${main} STATIC serve.cpp promise.cpp ../channel.cpp ../formats.cpp ../pixels.cpp)
+  add_library(${main} STATIC serve.cpp ${shared_sources})
   target_include_directories(${main} PUBLIC ${includes})
-  target_link_libraries(${main} PUBLIC fmt::fmt Boost::headers)
+  target_link_libraries(${main} PUBLIC fmt::fmt Boost::headers ZLIB::ZLIB)
   # The hot loops are here or in other libraries, so -O1 is enough for the rest.
   target_compile_options(${main} PRIVATE -O2 INTERFACE -O1 PUBLIC ${ARGN})
   target_link_options(${main} INTERFACE ${ARGN})

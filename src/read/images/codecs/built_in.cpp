@@ -21,6 +21,7 @@ namespace voxfit::images {
 
 VOXFIT_BUILD_IN(itk)
 VOXFIT_BUILD_IN(tiff)
+VOXFIT_BUILD_IN(png)
 VOXFIT_BUILD_IN(parosol)
 VOXFIT_BUILD_IN(dicom)
 
@@ -30,6 +31,8 @@ BuiltInCodec built_in_codec(Codec codec) {
       return itk_codec();
     case Codec::tiff:
       return tiff_codec();
+    case Codec::png:
+      return png_codec();
     case Codec::parosol:
       return parosol_codec();
     case Codec::dicom:

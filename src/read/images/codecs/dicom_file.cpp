@@ -1,5 +1,6 @@
 #include "src/read/images/codecs/dicom_file.hpp"
 
+#include <gdcmImageHelper.h>
 #include <gdcmImageReader.h>
 #include <gdcmSequenceOfItems.h>
 #include <sys/resource.h>
@@ -9,15 +10,22 @@
 #include <fstream>
 #include <sstream>
 
-#include "src/read/images/codecs/promise.hpp"
+#include "src/read/images/codecs/serve.hpp"
+#include "src/read/images/flat_array.hpp"
+#include "src/read/images/promise.hpp"
 
 namespace voxfit::images {
 namespace {
 
 const gdcm::Tag series_uid(0x0020, 0x000e);
+const gdcm::Tag instance_number(0x0020, 0x0013);
 const gdcm::Tag patient_position(0x0020, 0x0032);
 const gdcm::Tag patient_orientation(0x0020, 0x0037);
 const gdcm::Tag pixel_spacing(0x0028, 0x0030);
+const gdcm::Tag bits_allocated(0x0028, 0x0100);
+const gdcm::Tag bits_stored(0x0028, 0x0101);
+const gdcm::Tag high_bit(0x0028, 0x0102);
+const gdcm::Tag pixel_representation(0x0028, 0x0103);
 const gdcm::Tag rescale_intercept(0x0028, 0x1052);
 const gdcm::Tag rescale_slope(0x0028, 0x1053);
 const gdcm::Tag shared_groups(0x5200, 0x9229);
@@ -67,40 +75,24 @@ Eigen::VectorXd numbers_of(const gdcm::DataSet& tags, const gdcm::Tag& tag, Eige
   return numbers;
 }
 
-/// Whether the file is long enough for its pixels. GDCM fills those that are cut off with zeros.
-bool has_all_pixels(const Path& file, const gdcm::ImageReader& whole) {
-  const gdcm::TransferSyntax& syntax = whole.GetFile().GetHeader().GetDataSetTransferSyntax();
-  if (syntax.IsEncapsulated() || syntax.IsEncoded()) return true;
-  gdcm::Reader header;
-  header.SetFileName(file.c_str());
-  return header.ReadUpToTag(pixel_data, {pixel_data}) &&
-         header.GetStreamCurrentPosition() + whole.GetImage().GetBufferLength() <= file_size(file);
+/// 0 where the tag is absent.
+int short_of(const gdcm::DataSet& tags, const gdcm::Tag& tag) {
+  std::uint16_t value = 0;
+  text_of(tags, tag).copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
 }
 
-Image decode_frames(const Path& file, const gdcm::ImageReader& reader) {
-  using Format = gdcm::PixelFormat;
-  constexpr std::array types{Format::UINT8,   Format::INT8,   Format::UINT16, Format::INT16,
-                             Format::UINT32,  Format::INT32,  Format::UINT64, Format::INT64,
-                             Format::FLOAT32, Format::FLOAT64};
-  const gdcm::Image& stored = reader.GetImage();
-  const auto* type = std::ranges::find(types, stored.GetPixelFormat().GetScalarType());
-  if (type == types.end() || stored.GetPixelFormat().GetSamplesPerPixel() != 1) {
-    throw InputError("{}: its pixels are not plain grey values", file.string());
-  }
-  const std::size_t frames = stored.GetNumberOfDimensions() > 2 ? stored.GetDimension(2) : 1;
-  require_plausible(file, {{stored.GetColumns(), stored.GetRows(), frames}, 1});
-  Image image = blank_image(file, {stored.GetColumns(), stored.GetRows(), frames},
-                            static_cast<PixelType>(type - types.begin()));
-  if (stored.GetBufferLength() != bytes_of(image).size() || !has_all_pixels(file, reader) ||
-      !stored.GetBuffer(bytes_of(image).data())) {
-    throw InputError("{}: the image is cut off or damaged", file.string());
-  }
-  return image;
+InputError damaged_dicom(const Path& file) {
+  return InputError("{}: is cut off or damaged, or is no DICOM image", file.string());
 }
 
 /// GDCM allocates whatever length a damaged element claims, so the process is limited meanwhile to
 /// what it holds, plus 512 MiB, plus 100 times the file's length.
-bool parse_within_memory(const Path& file, gdcm::ImageReader& reader) {
+void parse(const Path& file, gdcm::Reader& reader, bool with_pixels) {
+  // Debian's GDCM keeps its assertions, and aborts on some damaged files.
+  report_a_crash_as(damaged_dicom(file));
+  gdcm::Trace::WarningOff();
+  gdcm::Trace::ErrorOff();
   rlim_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
   rlimit usual{};
@@ -109,38 +101,110 @@ bool parse_within_memory(const Path& file, gdcm::ImageReader& reader) {
   const rlimit tight{std::min(enough, usual.rlim_cur), usual.rlim_max};
   setrlimit(RLIMIT_AS, &tight);
   reader.SetFileName(file.c_str());
-  const bool parsed = reader.Read();
+  const bool parsed = with_pixels ? reader.Read() : reader.ReadUpToTag(pixel_data, {pixel_data});
   setrlimit(RLIMIT_AS, &usual);
-  return parsed;
+  if (!parsed) throw damaged_dicom(file);
+}
+
+Image::Size size_of(const Path& file, const gdcm::Reader& reader) {
+  const std::vector<unsigned> counts = gdcm::ImageHelper::GetDimensionsValue(reader.GetFile());
+  const ImageFacts frames{{counts.at(0), counts.at(1), std::max(counts.at(2), 1U)}};
+  if (counts[0] == 0 && counts[1] == 0) throw damaged_dicom(file);
+  require_size(file, frames);
+  require_plausible(file, static_cast<double>(promised_bytes(frames)));
+  return frames.size;
+}
+
+PixelType type_of(const Path& file, const gdcm::PixelFormat& format) {
+  using Format = gdcm::PixelFormat;
+  constexpr std::array types{Format::UINT8,   Format::INT8,   Format::UINT16, Format::INT16,
+                             Format::UINT32,  Format::INT32,  Format::UINT64, Format::INT64,
+                             Format::FLOAT32, Format::FLOAT64};
+  const auto* type = std::ranges::find(types, format.GetScalarType());
+  if (type == types.end() || format.GetSamplesPerPixel() != 1)
+    throw InputError("{}: its pixels are not plain grey values", file.string());
+  return static_cast<PixelType>(type - types.begin());
+}
+
+/// Pixels that are stored as they are, of which a part can be read alone.
+ImageSource open_plain(const Path& file, const gdcm::Reader& reader) {
+  ImageHeader header;
+  header.size = size_of(file, reader);
+  header.type = type_of(file, gdcm::ImageHelper::GetPixelFormatValue(reader.GetFile()));
+  const SharedBytes data = stored_bytes(file);
+  const std::size_t offset = reader.GetStreamCurrentPosition();
+  if (BinaryHeader(*data, offset - 4, 4).at<std::uint32_t>(0) < promised_bytes(header))
+    throw damaged_dicom(file);
+  return open_flat(header, data, {.offset = offset, .ends_file = false});
+}
+
+/// `start` is where the pixels lie in the file.
+ImageSource decode_frames(const Path& file, std::size_t start) {
+  gdcm::ImageReader reader;
+  parse(file, reader, true);
+  const gdcm::Image& stored = reader.GetImage();
+  const ImageFacts facts{.size = size_of(file, reader),
+                         .type = type_of(file, stored.GetPixelFormat())};
+  const gdcm::TransferSyntax& syntax = reader.GetFile().GetHeader().GetDataSetTransferSyntax();
+  // GDCM fills the pixels that are cut off with zeros.
+  const bool is_whole = syntax.IsEncapsulated() || syntax.IsEncoded() ||
+                        start + promised_bytes(facts) <= file_size(file);
+  if (stored.GetBufferLength() != promised_bytes(facts) || !is_whole) throw damaged_dicom(file);
+  Image image{.size = facts.size, .voxels = zeros(facts.type, VoxelBox{{}, facts.size}.count())};
+  if (stored.GetBuffer(bytes_of(image.voxels).data())) return image;
+  throw InputError("{}: is damaged, or GDCM cannot decode its compression ({})", file.string(),
+                   syntax.GetString() != nullptr ? syntax.GetString() : "unknown");
 }
 
 }  // namespace
 
-InputError damaged_dicom(const Path& file) {
-  return InputError("{}: is cut off or damaged, or is no DICOM image", file.string());
-}
-
-void read_dicom_file(const Path& file, std::vector<DicomSlice>& slices) {
-  gdcm::Trace::WarningOff();
-  gdcm::Trace::ErrorOff();
-  gdcm::ImageReader reader;
-  if (!parse_within_memory(file, reader)) throw damaged_dicom(file);
-  Image frames = decode_frames(file, reader);
+void read_dicom_header(const Path& file, std::vector<DicomSlice>& slices) {
+  gdcm::Reader reader;
+  parse(file, reader, false);
+  const Image::Size size = size_of(file, reader);
   const gdcm::DataSet& common = reader.GetFile().GetDataSet();
   const gdcm::DataSet shared =
       tags_of_frame(common, items_of(common.GetDataElement(shared_groups)));
   const std::vector<gdcm::DataSet> own = items_of(common.GetDataElement(frame_groups));
-  for (std::size_t z = 0; z < frames.size[2]; ++z) {
-    const gdcm::DataSet tags = z < own.size() ? tags_of_frame(shared, {own[z]}) : shared;
-    Image pixels = blank_image(file, {frames.size[0], frames.size[1], 1}, type_of(frames));
-    const std::span<char> bytes = bytes_of(pixels);
-    std::ranges::copy(bytes_of(frames).subspan(z * bytes.size(), bytes.size()), bytes.begin());
-    slices.push_back(
-        {file, std::move(pixels), text_of(tags, series_uid),
-         numbers_of(tags, patient_position, 3, file),
-         numbers_of(tags, patient_orientation, 6, file), numbers_of(tags, pixel_spacing, 2, file),
-         numbers_of(tags, rescale_slope, 1, file), numbers_of(tags, rescale_intercept, 1, file)});
+  for (long z = 0; z < static_cast<long>(size[2]); ++z) {
+    const gdcm::DataSet tags = z < std::ssize(own) ? tags_of_frame(shared, {own[z]}) : shared;
+    const auto numbers = [&](const gdcm::Tag& tag, Eigen::Index count) {
+      return numbers_of(tags, tag, count, file);
+    };
+    slices.push_back({file, z, size, text_of(tags, series_uid), numbers(instance_number, 1),
+                      numbers(patient_position, 3), numbers(patient_orientation, 6),
+                      numbers(pixel_spacing, 2), numbers(rescale_slope, 1),
+                      numbers(rescale_intercept, 1)});
+    // One position for all frames is that of the first.
+    if (z > 0 && own.empty()) slices.back().position = {};
   }
+}
+
+ImageSource open_dicom_frames(const Path& file) {
+  gdcm::Reader reader;
+  parse(file, reader, false);
+  const gdcm::TransferSyntax syntax = reader.GetFile().GetHeader().GetDataSetTransferSyntax();
+  const std::size_t start = reader.GetStreamCurrentPosition();
+  const bool is_plain = (syntax == gdcm::TransferSyntax::ImplicitVRLittleEndian ||
+                         syntax == gdcm::TransferSyntax::ExplicitVRLittleEndian) &&
+                        start < file_size(file);
+  const ImageSource words = is_plain ? open_plain(file, reader) : decode_frames(file, start);
+
+  // The tags say which bits count, and whether they have a sign. A compressed stream may disagree.
+  const gdcm::DataSet& tags = reader.GetFile().GetDataSet();
+  const int bits = short_of(tags, bits_stored);
+  const int top = short_of(tags, high_bit);
+  if (bits < 1 || bits > 32 || words.header().type >= PixelType::float32)
+    return words.converted([](double value) { return value; });
+  const int shift = is_plain && top >= bits && top < std::min(short_of(tags, bits_allocated), 32)
+                        ? top + 1 - bits
+                        : 0;
+  const long range = 1L << bits;
+  const long least = short_of(tags, pixel_representation) == 1 ? -range / 2 : 0;
+  return words.converted([=](double word) {
+    return static_cast<double>((((static_cast<long>(word) >> shift) - least) & (range - 1)) +
+                               least);
+  });
 }
 
 }  // namespace voxfit::images

@@ -4,22 +4,22 @@
 
 #include <Eigen/Core>
 
-#include "src/base/errors.hpp"
 #include "src/read/images/pixels.hpp"
 
 namespace voxfit::images {
 
 struct DicomSlice {
   Path file;
-  Image pixels;
+  long frame;
+  Image::Size size;  ///< of all frames of the file
   std::string series;
-  Eigen::VectorXd position, orientation, spacing, slope, intercept;  ///< empty where absent
+  Eigen::VectorXd number, position, orientation, spacing, slope, intercept;  ///< empty where absent
 };
 
-/// Appends a slice for each of the file's frames.
-void read_dicom_file(const Path& file, std::vector<DicomSlice>& slices);
+/// Appends a slice for each of the file's frames, and reads no pixel.
+void read_dicom_header(const Path& file, std::vector<DicomSlice>& slices);
 
-/// The error for a file that GDCM cannot parse.
-InputError damaged_dicom(const Path& file);
+/// The file's frames in single precision, before their slope and intercept.
+ImageSource open_dicom_frames(const Path& file);
 
 }  // namespace voxfit::images

@@ -6,6 +6,8 @@
 #include "src/base/errors.hpp"
 #include "src/read/images/codecs/dicom_file.hpp"
 #include "src/read/images/codecs/serve.hpp"
+#include "src/read/images/formats.hpp"
+#include "src/read/images/promise.hpp"
 
 namespace voxfit::images {
 namespace {
@@ -15,14 +17,15 @@ void require_one_stack(const std::vector<DicomSlice>& slices) {
     return a.size() == b.size() && (a - b).norm() <= 1e-3 * a.norm();
   };
   for (const DicomSlice& slice : slices) {
-    if (slice.position.size() == 0 || slice.orientation.size() == 0) {
-      throw InputError("{}: has no ImagePositionPatient or ImageOrientationPatient to place it by",
-                       slice.file.string());
-    }
     if (slice.series != slices[0].series || !same(slice.orientation, slices[0].orientation) ||
         !same(slice.spacing, slices[0].spacing)) {
       throw InputError("{} and {} are not of one series; give each series a folder",
                        slices[0].file.string(), slice.file.string());
+    }
+    if (slice.size[0] != slices[0].size[0] || slice.size[1] != slices[0].size[1]) {
+      throw InputError("{}: has {} x {} pixels where the first slice has {} x {}",
+                       slice.file.string(), slice.size[0], slice.size[1], slices[0].size[0],
+                       slices[0].size[1]);
     }
   }
 }
@@ -61,66 +64,101 @@ double even_step(const std::vector<DicomSlice>& slices, const Eigen::Vector3d& n
   return step;
 }
 
-Image rescaled(const DicomSlice& slice) {
-  const double slope = slice.slope.size() > 0 ? slice.slope(0) : 1;
-  const double intercept = slice.intercept.size() > 0 ? slice.intercept(0) : 0;
-  Image image = blank_image(slice.file, slice.pixels.size, PixelType::float32);
-  std::visit(
-      [&](const auto& stored) {
-        std::ranges::transform(
-            stored, std::get<std::vector<float>>(image.voxels).begin(), [&](auto value) {
-              return static_cast<float>(slope * static_cast<double>(value) + intercept);
-            });
-      },
-      slice.pixels.voxels);
-  return image;
-}
-
-/// Stores the values as integers where all are whole, as Hounsfield units and labels are.
-/// Coarsening treats integers differently from other values.
-void keep_integers(Image& image) {
-  const auto& values = std::get<std::vector<float>>(image.voxels);
-  const auto fits = [](float value) {
-    return value == std::floor(value) && std::abs(value) < 1e9F;
-  };
-  if (std::ranges::all_of(values, fits))
-    image.voxels = std::vector<std::int32_t>(values.begin(), values.end());
-}
-
-}  // namespace
-
-/// The request's files are those of one series, in any order.
-Image answer(const Request& request) {
-  std::vector<DicomSlice> slices;
-  for (const Path& file : request.files) {
-    // Debian's GDCM keeps its assertions, and aborts on some damaged files.
-    request.report_a_crash_as(damaged_dicom(file));
-    read_dicom_file(file, slices);
+/// 1 where the keys rise from each slice to the next, -1 where they fall, and otherwise 0.
+template <class KeyOf>
+int trend(const std::vector<DicomSlice>& slices, const KeyOf& key_of) {
+  bool rises = true;
+  bool falls = true;
+  for (std::size_t z = 1; z < slices.size(); ++z) {
+    rises &= key_of(slices[z - 1]) < key_of(slices[z]);
+    falls &= key_of(slices[z]) < key_of(slices[z - 1]);
   }
-  require_one_stack(slices);
-  Eigen::Matrix3d axes;
-  axes.leftCols<2>() = slices[0].orientation.reshaped(3, 2);
-  const Eigen::Vector3d normal = axes.col(2) = axes.col(0).cross(axes.col(1)).normalized();
-  std::stable_sort(slices.begin(), slices.end(), [&](const DicomSlice& a, const DicomSlice& b) {
-    return normal.dot(a.position) < normal.dot(b.position);
-  });
+  return static_cast<int>(rises) - static_cast<int>(falls);
+}
 
+auto name_of(const DicomSlice& slice) { return std::pair(numbers_in(slice.file), slice.frame); }
+auto number_of(const DicomSlice& slice) { return std::pair(slice.number.sum(), slice.frame); }
+
+void stack_by_position(std::vector<DicomSlice>& slices, ImageHeader& header) {
+  const Eigen::Vector3d normal(header.axes[2].data());
+  std::ranges::stable_sort(slices, {},
+                           [&](const DicomSlice& slice) { return normal.dot(slice.position); });
   const DicomSlice& first = slices[0];
-  Image volume = blank_image(
-      first.file, {first.pixels.size[0], first.pixels.size[1], slices.size()}, PixelType::float32);
-  Eigen::Vector3d::Map(volume.origin.data()) = first.position;
-  for (Eigen::Index axis = 0; axis < 3; ++axis)
-    Eigen::Vector3d::Map(volume.axes[axis].data()) = axes.col(axis);
   const double step = slices.size() > 1 ? even_step(slices, normal) : 0;
   // PixelSpacing starts with the distance between rows.
   if (step > 0 && first.spacing.size() > 0)
-    volume.spacing = {first.spacing(1), first.spacing(0), step};
-  for (std::size_t z = 0; z < slices.size(); ++z) {
-    put_slice(volume, z, rescaled(slices[z]), slices[z].file);
-    slices[z].pixels = {};
+    header.spacing = {first.spacing(1), first.spacing(0), step};
+  const int by_name = trend(slices, name_of);
+  const int by_number = trend(slices, number_of);
+  if (by_name < 0 || by_number < 0) header.files_reversed = by_name <= 0;
+}
+
+void stack_by_number(std::vector<DicomSlice>& slices, ImageHeader& header) {
+  std::ranges::stable_sort(slices, {}, [](const DicomSlice& slice) {
+    return std::pair(slice.number.sum(), name_of(slice));
+  });
+  for (std::size_t z = 2; z < slices.size(); ++z) {
+    const auto step = [&](std::size_t i) {
+      return slices[i].number.sum() - slices[i - 1].number.sum();
+    };
+    if (slices[z].size[2] > 1 || step(z) == step(z - 1)) continue;
+    throw InputError("{}: the slices' numbers rise unevenly there, so one is missing or repeated",
+                     slices[z - 1].file.string());
   }
-  keep_integers(volume);
-  return volume;
+  header.spacing_doubt = "does not give each slice a position and an orientation";
+  if (trend(slices, name_of) < 0) header.files_reversed = true;
+}
+
+/// Keeps the last file open, since it may hold the next frame too.
+class SeriesReader {
+ public:
+  explicit SeriesReader(std::vector<DicomSlice> slices) : slices_(std::move(slices)) {}
+
+  Image::Voxels operator()(const VoxelBox& box) {
+    return stack_slices(box, PixelType::float32, [&](long z) {
+      const DicomSlice& slice = slices_[z];
+      if (slice.file != file_) frames_ = open_dicom_frames(slice.file);
+      file_ = slice.file;
+      const double slope = slice.slope.size() > 0 ? slice.slope(0) : 1;
+      const double intercept = slice.intercept.sum();
+      Image::Voxels voxels = frames_.read(box.at_slice(slice.frame));
+      for (float& value : std::get<std::vector<float>>(voxels))
+        value = static_cast<float>(slope * value + intercept);
+      return voxels;
+    });
+  }
+
+ private:
+  std::vector<DicomSlice> slices_;
+  Path file_;
+  ImageSource frames_;
+};
+
+}  // namespace
+
+/// The files are those of one series, in any order.
+ImageSource open_files(const std::vector<Path>& files, bool /*as_slice*/) {
+  std::vector<DicomSlice> slices;
+  for (const Path& file : files) read_dicom_header(file, slices);
+  require_one_stack(slices);
+  ImageHeader header;
+  header.size = {slices[0].size[0], slices[0].size[1], slices.size()};
+  header.type = PixelType::float32;
+  header.to_hounsfield = Rescaling{};
+  require_size(files[0], header);
+  header.placed = slices[0].orientation.size() > 0;
+  if (header.placed) {
+    Eigen::Matrix3d axes;
+    axes.leftCols<2>() = slices[0].orientation.reshaped(3, 2);
+    axes.col(2) = axes.col(0).cross(axes.col(1)).normalized();
+    for (Eigen::Index axis = 0; axis < 3; ++axis)
+      Eigen::Vector3d::Map(header.axes[axis].data()) = axes.col(axis);
+  }
+  const auto has_position = [](const DicomSlice& slice) { return slice.position.size() > 0; };
+  (header.placed && std::ranges::all_of(slices, has_position) ? stack_by_position
+                                                              : stack_by_number)(slices, header);
+  if (has_position(slices[0])) Eigen::Vector3d::Map(header.origin.data()) = slices[0].position;
+  return {header, SeriesReader(std::move(slices))};
 }
 
 }  // namespace voxfit::images

@@ -1,13 +1,11 @@
 #include "src/read/images/codecs/itk.hpp"
 
-#include <itkBMPImageIO.h>
 #include <itkMRCImageIO.h>
 #include <itkMetaImageIO.h>
 #include <itkNiftiImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
 
-#include "src/read/images/codecs/serve.hpp"
 #include "src/read/images/formats.hpp"
 
 namespace voxfit::images {
@@ -20,7 +18,6 @@ itk::ImageIOBase::Pointer io_for(const Path& file) {
   if (format == Format::nrrd) io = itk::NrrdImageIO::New();
   if (format == Format::mrc) io = itk::MRCImageIO::New();
   if (format == Format::png) io = itk::PNGImageIO::New();
-  if (format == Format::bmp) io = itk::BMPImageIO::New();
   if (!io) throw std::logic_error(file.string() + " is in none of ITK's formats");
   io->SetFileName(file.string());
   return io;
@@ -32,12 +29,6 @@ void select_everything(itk::ImageIOBase& io) {
     region.SetSize(axis, io.GetDimensions(axis));
   }
   io.SetIORegion(region);
-}
-
-Image answer(const Request& request) {
-  if (!request.to_write) return read_with_itk(request.files.at(0), request.use);
-  write_with_itk(request.files.at(0), *request.to_write);
-  return {};
 }
 
 }  // namespace voxfit::images

@@ -1,4 +1,4 @@
-// MetaImage, NIfTI, NRRD, MRC, PNG and BMP, through ITK.
+// Reads MetaImage and NRRD through ITK, and writes those and NIfTI, MRC and PNG.
 #pragma once
 
 #include <itkImageIOBase.h>
@@ -12,8 +12,5 @@ itk::ImageIOBase::Pointer io_for(const Path& file);
 
 /// Makes the whole image the region that is read or written.
 void select_everything(itk::ImageIOBase& io);
-
-Image read_with_itk(const Path& file, HeaderUse use);
-void write_with_itk(const Path& file, const Image& image);
 
 }  // namespace voxfit::images

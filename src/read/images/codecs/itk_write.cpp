@@ -1,8 +1,9 @@
 #include "src/read/images/codecs/itk.hpp"
+#include "src/read/images/codecs/serve.hpp"
 
 namespace voxfit::images {
 
-void write_with_itk(const Path& file, const Image& image) {
+void write_file(const Path& file, const Image& image) {
   const auto io = io_for(file);
   io->SetNumberOfDimensions(3);
   for (unsigned axis = 0; axis < 3; ++axis) {

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "src/read/images/channel.hpp"
@@ -21,39 +22,77 @@ int take_socket() {
   return socket;
 }
 
-void send_message(const Channel& channel, Reply kind, const std::exception& error) {
-  channel.send(kind);
-  channel.send_text(error.what());
+const Channel& library() {
+  static const Channel channel(take_socket());
+  return channel;
 }
 
-Request receive_request(const Channel& channel) {
-  Request request;
-  request.files.resize(channel.receive<std::size_t>());
-  for (Path& file : request.files) file = channel.receive_text();
-  request.use = channel.receive<HeaderUse>();
-  if (channel.receive<bool>()) request.to_write = channel.receive_image();
-  request.report_a_crash_as = [&channel](const InputError& error) {
-    send_message(channel, Reply::if_it_crashes, error);
-  };
-  return request;
+void send_message(Reply kind, const std::string& message) {
+  library().send(kind);
+  library().send_text(message);
 }
 
-void reply_to(const Request& request, const Channel& channel) {
-  Image image;
-  try {
-    image = answer(request);
-  } catch (const InputError& error) {
-    return send_message(channel, Reply::bad_input, error);
-  } catch (const std::bad_alloc& error) {
-    return send_message(channel, Reply::out_of_memory, error);
-  } catch (const std::exception& error) {
-    return send_message(channel, Reply::failed, error);
+/// The libraries report a file that the machine fails to deliver just as they do a damaged one.
+bool is_fault_of_machine(int error) {
+  constexpr std::array faults{EIO, ESTALE, EMFILE, ENFILE, ENOLCK, ETIMEDOUT, ENOTCONN};
+  return std::ranges::count(faults, error) > 0;
+}
+
+class Server {
+ public:
+  void serve() {
+    const auto request = library().receive<Request>();
+    errno = 0;
+    try {
+      if (request == Request::read) return read();
+      if (request == Request::write) return write();
+      open(request == Request::open_slice);
+    } catch (const ChannelClosed&) {
+      throw;
+    } catch (const InputError& error) {
+      if (!is_fault_of_machine(errno)) return send_message(Reply::bad_input, error.what());
+      send_message(Reply::failed, fmt::format("cannot read {}: {}", files_.at(0).string(),
+                                              std::generic_category().message(errno)));
+    } catch (const std::bad_alloc& error) {
+      send_message(Reply::out_of_memory, error.what());
+    } catch (const std::exception& error) {
+      send_message(Reply::failed, error.what());
+    }
   }
-  channel.send(Reply::done);
-  channel.hand_over(std::move(image));
-}
+
+ private:
+  void open(bool as_slice) {
+    files_.resize(library().receive<std::size_t>());
+    for (Path& file : files_) file = library().receive_text();
+    image_ = open_files(files_, as_slice);
+    library().send(Reply::done);
+    library().send_header(image_.header());
+  }
+
+  void read() const {
+    const Image::Voxels voxels = image_.read(library().receive<VoxelBox>());
+    library().send(Reply::done);
+    library().send_voxels(voxels);
+  }
+
+  static void write() {
+    const Path file = library().receive_text();
+    const ImageHeader header = library().receive_header();
+    write_file(file, {header.size, header.spacing, header.origin, header.axes, header.channels,
+                      library().receive_voxels(header, {{}, header.size})});
+    library().send(Reply::done);
+  }
+
+  std::vector<Path> files_;
+  ImageSource image_;
+};
 
 }  // namespace
+
+void report_a_crash_as(const InputError& error) {
+  send_message(Reply::if_it_crashes, error.what());
+}
+
 }  // namespace voxfit::images
 
 int main() {
@@ -63,9 +102,8 @@ int main() {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   try {
-    const Channel channel(take_socket());
-    channel.send('\0');
-    while (true) reply_to(receive_request(channel), channel);
+    library().send('\0');
+    for (Server server;;) server.serve();
   } catch (const ChannelClosed&) {
     return 0;
   } catch (const std::exception&) {

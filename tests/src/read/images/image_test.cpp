@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "src/read/images/readers.hpp"
+#include "src/read/images/promise.hpp"
 #include "tests/support/cases.hpp"
 
 namespace voxfit::test {
@@ -62,11 +62,7 @@ TEST(Image, HandWrittenHeadersAreReadOrRefused) {
   EXPECT_THAT(
       [&] { read(meta_image("DimSize = 60000 60000 60000\nElementType = MET_UCHAR", "1")); },
       refused("promises 216000000000000 bytes"));
-  EXPECT_THAT(
-      [] {
-        images::blank_image("B", {60000, 60000, 60000}, PixelType::uint8);
-      },
-      refused("GiB"));
+  EXPECT_THAT([] { images::require_room("B", {.size = {60000, 60000, 60000}}); }, refused("GiB"));
   EXPECT_THAT(
       [&] {
         read(meta_image("DimSize = 1 1 1\nElementNumberOfChannels = 3\nElementType = MET_UCHAR",

@@ -1,0 +1,42 @@
+// Refuses a model that cannot fit as early as that is certain, and says what would.
+#pragma once
+
+#include "src/app/memory.hpp"
+
+namespace voxfit {
+
+struct MemoryLimit {
+  std::size_t bytes;  ///< for one rank
+  std::string name;   ///< as in "this machine has"
+};
+
+inline MemoryLimit allowed_by(const Options& options) {
+  return {options.memory.value(), "--memory allows"};
+}
+
+/// Each refusal is an InputError.
+class Admission {
+ public:
+  /// Keeps references to the case and the arrays. `ranks` may split the model.
+  Admission(const Case& spec, Command command, const Arrays& arrays, Index ranks = 1)
+      : spec_(&spec), command_(command), arrays_(&arrays), ranks_(ranks) {}
+
+  /// Refuses by a sample of the scan, and then by the count of its elements.
+  Segmented segment(const Inputs& inputs, Reading reading, const MemoryLimit& limit) const;
+
+  /// Refuses by all that the command will need.
+  void require(const Analysis& analysis, const MemoryLimit& limit) const;
+
+ private:
+  /// `needed` is for one rank, and `porous` what a like model might need with thinner struts.
+  [[noreturn]] void refuse(const char* about, double needed, double porous,
+                           const MemoryLimit& limit) const;
+  std::optional<Index> coarsen_that_fits(const Inputs& inputs, const MemoryLimit& limit) const;
+
+  const Case* spec_;
+  Command command_;
+  const Arrays* arrays_;
+  Index ranks_;
+};
+
+}  // namespace voxfit

@@ -1,0 +1,161 @@
+#include "src/read/images/bytes.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <boost/algorithm/string/trim.hpp>
+
+#include "src/base/errors.hpp"
+#include "src/read/images/descriptor.hpp"
+
+namespace voxfit::images {
+namespace {
+
+class StoredBytes : public Bytes {
+ public:
+  explicit StoredBytes(const Path& path)
+      : Bytes(path),
+        descriptor_(static_cast<int>(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC)))),
+        length_(file_size(path)) {}
+
+  std::size_t read(std::size_t offset, std::span<char> into) override {
+    std::size_t done = 0;
+    for (long count = 1; count > 0 && done < into.size() && offset < length_; done += count) {
+      count = checked(TEMP_FAILURE_RETRY(pread(descriptor_.get(), &into[done], into.size() - done,
+                                               static_cast<off_t>(offset + done))));
+    }
+    return done;
+  }
+
+  std::optional<std::size_t> known_length() const override { return length_; }
+
+ private:
+  long checked(long result) const {
+    if (result >= 0) return result;
+    throw std::system_error(errno, std::generic_category(), "cannot read " + file().string());
+  }
+
+  Descriptor descriptor_;
+  std::size_t length_;
+};
+
+/// zlib's state at some place in the data. It points into itself, and so cannot be moved.
+struct Inflation {
+  z_stream stream{};
+  std::size_t packed = 0;  ///< the place of the next byte to unpack
+  std::size_t unpacked = 0;
+  bool has_whole_stream = false;
+
+  explicit Inflation(std::size_t offset) : packed(offset) {
+    constexpr int zlib_or_gzip = MAX_WBITS + 32;
+    if (inflateInit2(&stream, zlib_or_gzip) != Z_OK) throw std::bad_alloc();
+  }
+  Inflation(const Inflation& other)
+      : packed(other.packed), unpacked(other.unpacked), has_whole_stream(other.has_whole_stream) {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): zlib only reads it.
+    if (inflateCopy(&stream, const_cast<z_stream*>(&other.stream)) != Z_OK) throw std::bad_alloc();
+    stream.avail_in = 0;
+  }
+  Inflation& operator=(const Inflation&) = delete;
+  ~Inflation() { inflateEnd(&stream); }
+};
+
+class InflatedBytes : public Bytes {
+ public:
+  InflatedBytes(SharedBytes packed, std::size_t offset)
+      : Bytes(packed->file()), packed_(std::move(packed)), now_(offset) {
+    marks_.push_back(std::make_unique<Inflation>(offset));
+  }
+
+  std::size_t read(std::size_t offset, std::span<char> into) override {
+    seek(offset);
+    std::size_t done = 0;
+    while (done < into.size() && !at_end()) done += unpack(into.subspan(done));
+    return done;
+  }
+
+  std::optional<std::size_t> known_length() const override { return length_; }
+
+  std::size_t length(std::size_t enough) override {
+    if (!length_) seek(enough);
+    return length_.value_or(enough);
+  }
+
+ private:
+  /// Going back costs at most this many bytes of unpacking, and each mark 40 KiB.
+  static constexpr std::size_t mark_step = std::size_t{1} << 24;
+
+  bool at_end() const { return length_ == now_->unpacked; }
+
+  void seek(std::size_t offset) {
+    const Inflation& mark = *marks_[std::min(offset / mark_step, marks_.size() - 1)];
+    if (offset < now_->unpacked || mark.unpacked > now_->unpacked) now_.emplace(mark);
+    while (now_->unpacked < offset && !at_end())
+      unpack(std::span(skipped_).first(std::min(skipped_.size(), offset - now_->unpacked)));
+  }
+
+  /// Takes one step, which may give nothing.
+  std::size_t unpack(std::span<char> into) {
+    z_stream& stream = now_->stream;
+    if (stream.avail_in == 0) {
+      stream.next_in = reinterpret_cast<Bytef*>(input_.data());
+      stream.avail_in = packed_->read(now_->packed, input_);
+    }
+    const std::size_t offered = stream.avail_in;
+    const std::size_t room = std::min(into.size(), mark_step - now_->unpacked % mark_step);
+    stream.next_out = reinterpret_cast<Bytef*>(into.data());
+    stream.avail_out = room;
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    now_->packed += offered - stream.avail_in;
+    now_->unpacked += room - stream.avail_out;
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
+    if (status == Z_STREAM_END) {
+      now_->has_whole_stream = true;
+      inflateReset(&stream);
+    } else if (status != Z_OK && now_->has_whole_stream && stream.total_out == 0) {
+      // What follows the last stream may be padding.
+      length_ = now_->unpacked;
+    } else if (status != Z_OK) {
+      throw InputError("{}: the image is cut off or damaged in its compressed data",
+                       file().string());
+    }
+    if (now_->unpacked == marks_.size() * mark_step)
+      marks_.push_back(std::make_unique<Inflation>(*now_));
+    return room - stream.avail_out;
+  }
+
+  SharedBytes packed_;
+  std::optional<Inflation> now_;
+  std::vector<std::unique_ptr<Inflation>> marks_;  ///< one for each mark_step that was reached
+  std::optional<std::size_t> length_;
+  std::vector<char> input_ = std::vector<char>(1 << 16);
+  std::vector<char> skipped_ = std::vector<char>(1 << 18);
+};
+
+}  // namespace
+
+std::string Bytes::text(std::size_t offset, std::size_t most) {
+  std::string bytes(most, '\0');
+  bytes.resize(read(offset, bytes));
+  return bytes;
+}
+
+SharedBytes stored_bytes(const Path& file) { return std::make_shared<StoredBytes>(file); }
+
+SharedBytes inflated_bytes(SharedBytes packed, std::size_t offset) {
+  return std::make_shared<InflatedBytes>(std::move(packed), offset);
+}
+
+BinaryHeader::BinaryHeader(Bytes& data, std::size_t offset, std::size_t length)
+    : bytes_(data.text(offset, length)) {
+  if (bytes_.size() < length)
+    throw InputError("{}: the file is cut off in its header", data.file().string());
+}
+
+std::string BinaryHeader::text_at(std::size_t offset, std::size_t most) const {
+  const std::string field = bytes_.substr(offset, most);
+  return boost::trim_copy(field.substr(0, field.find('\0')), std::locale::classic());
+}
+
+}  // namespace voxfit::images
