@@ -67,7 +67,7 @@ ImageSpec read_image_spec(const Entry& entry, Case& spec) {
     image.parts = static_cast<KeptParts>(parts->choice({"largest", "spanning"}));
   }
   if (const auto values = entry.find("values"))
-    image.values = static_cast<ImageValues>(values->choice({"stored", "HU", "density"}));
+    image.values = static_cast<ImageValues>(values->choice({"stored", "hu", "density"}));
   if (const auto background = entry.find("background"))
     image.background = read_background(*background);
   if (const auto order = entry.find("slice_order"))

@@ -145,8 +145,7 @@ void check_mean_strain(const Experiment& experiment, const Cloud& cloud, Warning
   const double least_travel = (std::abs(own) - margin) * (whole ? 1 : length);
   if (whole && own + margin < most_strain_if_reversed) {
     warn(warnings, code::reversed_axis,
-         "{}; the axis is likely reversed, or the field leads from the loaded scan to the unloaded "
-         "one and needs inverse = true",
+         "{}; the axis is likely reversed, or the two scans swapped, which inverse = true undoes",
          compared);
   } else if (least_travel > most_strain_ratio ||
              (whole && std::abs(own) + margin < least_strain_ratio)) {

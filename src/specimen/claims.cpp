@@ -97,7 +97,7 @@ void Claims::count_unclaimed(const RegionOfInterest& region, Index y, Index z,
         continue;
     }
     for (Index i = x; i < end; ++i) {
-      if (inside[i]) unclaimed.add(kind, greys_[i], labels_[i]);
+      if (inside[i]) unclaimed.add(kind, greys_[i], labels_[i], {i, y, z});
     }
   }
 }

@@ -208,6 +208,7 @@ Segmentation segment(const Case& spec, const Scan& scan, const Slab& slab) {
   slab.comm.sum(children);
   Unclaimed unclaimed;
   for (const Unclaimed& theirs : slab.comm.gather(std::vector{own})) unclaimed.add(theirs);
+  if (spec.image.labels) unclaimed.forget_neighbours(fem::extent(solid.cells, slab.comm), factor);
   unclaimed.find_background(spec.materials);
 
   const std::vector<Index> claimed = count_by_material(solid, slab.comm);

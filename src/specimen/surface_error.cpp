@@ -5,6 +5,7 @@
 
 #include "fem/mesh/shares.hpp"
 #include "src/specimen/scan_surface.hpp"
+#include "src/specimen/segmentation.hpp"
 #include "src/surface/filter.hpp"
 
 namespace voxfit {
@@ -40,18 +41,19 @@ struct Exposure {
 std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communicator& comm) {
   std::vector<Exposure> exposures(solid.material_count);
   const double volume = to_vector(solid.spacing).prod();
-  for (const fem::MaterialId material : solid.materials) exposures[material].volume += volume;
+  const std::vector<Index> elements = count_by_material(solid, comm);
   const auto ends = fem::extent(solid.cells, comm);
   const std::vector<fem::Join> joins = find_joins(solid, comm, [](fem::Id) { return 0; });
   const Index count = solid.element_count();
   for (Index axis = 0; axis < 3; ++axis) {
-    const double area = volume / solid.spacing[axis];
+    // Faces are counted, since their sum then does not depend on how the ranks split them.
+    std::vector<double> faces(3 * exposures.size());
     const auto expose = [&](Index element, Index side) {
       const Index place = solid.cells[element][axis];
-      Exposure& own = exposures[solid.materials[element]];
-      own.all += area;
-      if (place != side * (solid.size[axis] - 1)) own.inside_crop += area;
-      if (place != ends[side][axis]) own.inside_box += area;
+      const Index first = 3 * Index{solid.materials[element]};
+      ++faces[first];
+      if (place != side * (solid.size[axis] - 1)) ++faces[first + 1];
+      if (place != ends[side][axis]) ++faces[first + 2];
     };
     // The cells are sorted, so their neighbours along an axis are too.
     std::vector<bool> has_lower(count);
@@ -69,10 +71,14 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communica
       }
       if (!has_lower[e]) expose(e, 0);
     }
-  }
-  for (Exposure& own : exposures) {
-    for (double* sum : {&own.volume, &own.all, &own.inside_crop, &own.inside_box})
-      *sum = comm.sum(*sum);
+    comm.sum(faces);
+    const double area = volume / solid.spacing[axis];
+    for (Index m = 0; m < exposures.size(); ++m) {
+      exposures[m].volume = volume * static_cast<double>(elements[m]);
+      exposures[m].all += area * faces[3 * m];
+      exposures[m].inside_crop += area * faces[3 * m + 1];
+      exposures[m].inside_box += area * faces[3 * m + 2];
+    }
   }
   return exposures;
 }

@@ -20,11 +20,11 @@ Leftover leftover_of(const Case& spec, double grey, double label) {
   return least_grey ? Leftover::odd_grey : Leftover::odd_label;
 }
 
-void Unclaimed::add(Leftover kind, double grey, double label) {
+void Unclaimed::add(Leftover kind, double grey, double label, const Triple<Index>& voxel) {
   if (kind == Leftover::not_a_number) ++holes;
   if (kind == Leftover::odd_grey) add({.greys = 1, .grey_range = {grey, grey}});
   if (kind == Leftover::odd_label)
-    add({.labels = 1, .label_range = {label, label}, .at_lowest_label = 1});
+    add({.labels = 1, .label_range = {label, label}, .at_lowest_label = 1, .label_indices = voxel});
 }
 
 void Unclaimed::add(const Unclaimed& more) {
@@ -36,9 +36,17 @@ void Unclaimed::add(const Unclaimed& more) {
   greys += more.greys;
   labels += more.labels;
   holes += more.holes;
+  for (Index axis = 0; axis < 3; ++axis) label_indices[axis] += more.label_indices[axis];
   grey_range = merged(grey_range, more.grey_range);
   label_range = merged(label_range, more.label_range);
   has_background |= more.has_background;
+}
+
+void Unclaimed::forget_neighbours(const std::array<fem::Cell, 2>& box, Index coarsen) {
+  for (Index axis = 0; axis < 3 && labels > 0; ++axis) {
+    const Index centre = label_indices[axis] / labels / coarsen;
+    if (centre < box[0][axis] || centre > box[1][axis]) labels = at_lowest_label = 0;
+  }
 }
 
 void Unclaimed::find_background(const std::vector<MaterialSpec>& materials) {

@@ -19,11 +19,15 @@ struct Unclaimed {
   Range grey_range{HUGE_VAL, -HUGE_VAL};
   Range label_range{HUGE_VAL, -HUGE_VAL};
   Index at_lowest_label = 0;
+  Triple<Index> label_indices{};  ///< summed
   bool has_background = false;
 
   Index voxels() const { return greys + labels + holes; }
-  void add(Leftover kind, double grey, double label);
+  void add(Leftover kind, double grey, double label, const Triple<Index>& voxel);
   void add(const Unclaimed& more);
+  /// A file of labels often marks neighbouring bones too. Forgets the labels if their centre lies
+  /// outside the solid's box, whose cells are `coarsen` voxels long.
+  void forget_neighbours(const std::array<fem::Cell, 2>& box, Index coarsen);
   /// In an image without any other, the lowest label is the background, unless it lies among the
   /// materials' own. Call it when all voxels have been added.
   void find_background(const std::vector<MaterialSpec>& materials);

@@ -193,7 +193,10 @@ UprightGrid upright_grid(const ImageHeader& image, const ImageSpec& spec) {
 
 Eigen::Affine3d indices_in(const ImageHeader& other, const Path& file, const ImageHeader& scan,
                            const ImageSpec& spec) {
-  if (!scan.placed || !other.placed) return by_index(other, file, scan, spec);
+  // A program that knows no origin puts a cropped image at zero too.
+  const bool unplaced = scan.origin == Point{} && other.origin == Point{} &&
+                        scan.axes == other.axes && scan.size != other.size;
+  if (!scan.placed || !other.placed || unplaced) return by_index(other, file, scan, spec);
   return are_twins(other, scan, spec) ? Eigen::Affine3d::Identity()
                                       : by_position(other, file, scan, spec);
 }

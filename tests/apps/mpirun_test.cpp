@@ -93,6 +93,38 @@ TEST_F(Mpirun, ASplitSolveWritesWhatOneProcessDoes) {
   }
 }
 
+TEST_F(Mpirun, RanksThatEachReadASlabBuildTheModelOfOneProcess) {
+  ASSERT_EQ(run(0, "example blurred-scan scan").status, 0);
+  folder.write("scan/own.toml", R"(
+material.bone = { grey = [20000, 65535], E = 10000, nu = 0.3 }
+load.push.boundary.bottom = { face = "z-", depth = "auto", displacement = { x = 0, y = 0, z = 0 } }
+load.push.boundary.top = { face = "z+", depth = 2, force = [0, 0.1, -1] }
+solver.tolerance = 1e-8
+image.file = "unloaded.mha")");
+  for (const char* keys :
+       {"--set material.bone.grey=auto --set image.coarsen=2",
+        "--set 'image.crop={start=[9,10,11],size=[17,18,19]}' --set image.refine=2",
+        "--set 'image.region={axis=\"z\",diameter=1.5}' --set image.smooth=1",
+        "--set 'material.bone.E={a=0.5}' --set image.coarsen=3 --set image.parts=spanning",
+        "--set "
+        "'material.cap={fixture={face=[\"z-\",\"z+\"],thickness=0.1,embedding=0.1},E=3000,nu=0.3}"
+        "'"}) {
+    SCOPED_TRACE(keys);
+    const std::string own = std::string("solve scan/own.toml ") + keys;
+    const auto alone = result_of(0, own);
+    const auto split = result_of(3, own);
+    for (const char* key : {"elements", "nodes", "removed_voxels", "bone_volume_fraction"})
+      EXPECT_EQ(split["model"][key], alone["model"][key]) << key;
+    EXPECT_EQ(split["warnings"], alone["warnings"]);
+    for (const char* key : {"stiffness", "failure_load"}) {
+      EXPECT_NEAR(
+          split["loads"]["push"][key].get<double>() / alone["loads"]["push"][key].get<double>(), 1,
+          1e-5)
+          << key;
+    }
+  }
+}
+
 TEST_F(Mpirun, RanksWithoutSolidWaitForTheOthers) {
   write_image(folder / "two.mha",
               make_image({1, 1, 2}, {1, 1, 1}, [](Index, Index, Index z) { return 1 + z; }));

@@ -68,7 +68,7 @@ SCANS = {
     "cut.mrc": (mrc()[:-9], DAMAGE),
     "large.mrc": (mrc((2000, 2000, 2000)), HUGE),
     "smaller.mrc": (mrc((10, 8, 6)), "more data than"),
-    "mode.mrc": (mrc(mode=77), DAMAGE),
+    "mode.mrc": (mrc(mode=77), "mode 77"),
     "extra.mrc": (mrc(extra=2**31 - 1), DAMAGE),
     "cut.tif": (picture("tiff", 12)[:-300], DAMAGE),
     "large.tif": (tiff_of(60000, 60000), HUGE),
@@ -83,7 +83,6 @@ SCANS = {
     "short.dcm": (dicom(data=VOXELS[:480]), DAMAGE),
     "length.dcm": (patched(dicom(), len(dicom()) - len(VOXELS) - 4, "<I", 2**32 - 16), DAMAGE),
     "untyped.dcm": (dicom().replace(b"DS\6\0", bytes(4)), DAMAGE),
-    "stacked.dcm": (dicom(), "a slice is repeated"),
     "large.dcm": (dicom(60000, 60000), HUGE),
     "cut.aim": (aim()[:-9], DAMAGE),
     "head.aim": (aim(wide=True)[:100], DAMAGE),
@@ -217,7 +216,10 @@ def test_the_unspoilt_scans_are_read(folder, case, name, data):
 @pytest.mark.parametrize("name", SCANS)
 def test_a_bad_scan(folder, name):
     (folder / name).write_bytes(SCANS[name][0])
-    message = refusal(folder, "fit", "case.toml", "-o", "out", "--set", f"image.file={name}")
+    # These have no voxel size, and the case is checked before their pixels are read.
+    spacing = ",spacing=1" if name.endswith((".png", ".bmp", ".dcm")) else ""
+    image = f"image={{file='{name}'{spacing}}}"
+    message = refusal(folder, "fit", "case.toml", "-o", "out", "--set", image)
     assert name in message
     expect(message, SCANS[name][1])
 

@@ -65,6 +65,7 @@ def test_an_inverse_field_gives_the_same_fit(case):
 @pytest.mark.parametrize("voxel_size", [1, 0.01])
 def test_pyaldvc_may_have_scaled_its_displacements(case, voxel_size):
     case["image"] |= {"spacing": 0.01, "origin": [0, 0, 0]}
+    measured = case["load"]["push"].pop("measured")
     ends = case["load"]["push"]["boundary"]
     ends["top"]["displacement"]["z"] = -0.002
     del ends["top"]["reaction"]
@@ -73,7 +74,8 @@ def test_pyaldvc_may_have_scaled_its_displacements(case, voxel_size):
     table = solved.tables["push.probe"]
     columns = [100 * table[key] for key in "xyz"]
     columns += [100 * voxel_size * table[f"u{key}"] for key in "xyz"]
-    np.savetxt("own.txt", np.c_[*columns], header="x y z disp_u disp_v disp_w", comments="")
+    np.savetxt("own.txt", np.c_[*columns, np.ones(768)], header="x y z disp_u disp_v disp_w valid", comments="")
+    case["load"]["push"]["measured"] = measured
     found = modulus(case, file="own.txt", format="aldvc", sigma=1e-6)
     assert found == pytest.approx(TRUTH["hard.E"], rel=1e-3)
 

@@ -230,7 +230,7 @@ CAP = {"face": "z+", "thickness": 1}
         ("material.cap.fixture.embedding", 9, "longer than the specimen's 8"),
         ("material.cap.fixture", {**CAP, "width": 2, "centre": [40, 0, 0]}, "does not touch"),
         ("image.region", {"diameter": 2, "centre": [99, 0, 0]}, "no solid voxel lies in"),
-        ("image.mask", np.ones((3, 3, 3)), "a mask must be on the scan's grid"),
+        ("image.mask", np.ones((3, 3, 3)), "it must be on the scan's grid"),
     ],
 )
 def test_bad_shapes_get_a_message(key, value, message):

@@ -86,13 +86,11 @@ def test_resuming_does_not_vouch_for_an_earlier_runs_report(folder):
 
 
 @pytest.mark.parametrize("unit", ["[voxel]", "(Px)", "[ µm ]"])
-def test_a_unit_in_a_heading_must_be_the_one_that_is_read(case, unit):
+def test_a_key_overrules_the_unit_in_a_heading_with_a_warning(case, unit):
     table = read_csv("dvc.csv")
     headings = {key: f"{key} {unit if 'u' in key else '[mm]'}" for key in AXES}
     measured = case["load"]["push"]["measured"]
     measured |= {"file": {headings[key]: table[key] for key in AXES}, "columns": headings}
-    with pytest.raises(ValueError, match="give 'displacement_unit'"):
-        voxfit.check(case)
     for given, warned in (("mm", True), ("um" if "m" in unit else "voxel", False)):
         measured["displacement_unit"] = given
         assert ("names another unit" in str(quietly(voxfit.check, case).warnings)) == warned

@@ -50,6 +50,7 @@ def test_a_law_that_repeats_the_calibration_is_warned_of(folder, plain_case):
         assert result.has("rescaled-twice") == warned
 
 
+@pytest.mark.filterwarnings("ignore:.*the crop cuts")
 @pytest.mark.parametrize("pack", [runs, lambda own: runs(own, binary=True), bit_cubes])
 def test_a_packed_segmentation_in_its_place(read, plain_case, pack):
     plain_case["material"] = {"bone": {"label": 127, "E": 1000, "nu": 0.3}}

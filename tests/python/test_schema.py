@@ -29,7 +29,7 @@ WHOLE = {
         "surface_error": 0,
         "spacing_error": 0.01,
         "parts": "largest",
-        "values": "HU",
+        "values": "hu",
         "background": [3, [4, 5]],
         "slice_order": "files",
         "shape": [1, 1, 1],

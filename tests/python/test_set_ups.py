@@ -231,7 +231,7 @@ def test_labels_elsewhere_are_refused_whatever_the_cases_origin(field):
     case = case_of({"file": rows(field, centres(BAR)[::5])}, labels=scan, origin=[0, 0, 0])
     case["image"]["labels"] = voxfit.Volume(BAR, (1, 1, 1), (0, 0, 0))
     assert doubts(case) == ""
-    case["image"]["labels"] = voxfit.Volume(BAR, (1, 1, 1), (2, 7, 7))
+    case["image"]["labels"] = voxfit.Volume(BAR, (1, 1, 1), (2.5, 7, 7))
     with pytest.raises(ValueError, match="its origin is not the scan's"):
         voxfit.check(case)
 

@@ -106,6 +106,12 @@ def test_voxels_that_nothing_claims_are_counted(plain_case, claims, value, kind)
         assert not unclaimed(plain_case, voxels, claims, background=[value])
 
 
+def test_another_label_beside_the_specimen_is_a_neighbour_and_one_around_it_is_not(plain_case):
+    for sides, warned in ((0, 4), False), ((2, 2), True):
+        labels = np.pad(block(), [(0, 0), (0, 0), sides], constant_values=9)
+        assert bool(unclaimed(plain_case, labels, LABELS, labels=labels)) == warned
+
+
 @pytest.mark.parametrize("outside", [-1000, 0.3, np.nan])
 def test_what_surrounds_a_specimen_is_background(plain_case, outside):
     voxels = np.pad(block().astype("f4"), 2, constant_values=outside)

@@ -178,7 +178,7 @@ std::vector<Layout> layouts() {
        "{0},{1},{2},{3},{4},{5},{6},9,9,9,\n",
        {"0.97", "-3"},
        in_voxels()},
-      {",format='aldvc',first_index=1",
+      {",format='aldvc',first_index=1,displacement_unit='voxel'",
        "x,y,z,disp_u,disp_v,disp_w,e,valid\n",
        "{0},{1},{2},{3},{4},{5},,{6}\n",
        {"1", "0"},

@@ -133,7 +133,8 @@ ImageSource open_plain(const Path& file, const gdcm::Reader& reader) {
   header.type = type_of(file, gdcm::ImageHelper::GetPixelFormatValue(reader.GetFile()));
   const SharedBytes data = stored_bytes(file);
   const std::size_t offset = reader.GetStreamCurrentPosition();
-  if (BinaryHeader(*data, offset - 4, 4).at<std::uint32_t>(0) < promised_bytes(header))
+  const std::size_t length = BinaryHeader(*data, offset - 4, 4).at<std::uint32_t>(0);
+  if (length < promised_bytes(header) || offset + length > data->length(0))
     throw damaged_dicom(file);
   return open_flat(header, data, {.offset = offset, .ends_file = false});
 }

@@ -18,7 +18,7 @@ std::vector<std::size_t> Description::dimensions(const Page& page) const {
     if (length >= 2) lengths.push_back(static_cast<std::size_t>(std::min(length, 1e9)));
   };
   if (has_shape()) {
-    std::istringstream shape(text_.substr(text_.find_first_of("[(") + 1));
+    std::istringstream shape(text_.substr(text_.find_first_of("[(", text_.find("shape")) + 1));
     char comma = ',';
     for (double length = 0; comma == ',' && shape >> length >> comma;) add(length);
     for (const std::size_t own : {page.in_planes ? 1 : page.samples, page.size[0], page.size[1]}) {

@@ -14,7 +14,8 @@ class Description {
   std::vector<std::size_t> dimensions(const Page& page) const;
   /// Whether it starts one of tifffile's arrays.
   bool has_shape() const {
-    return text_.starts_with("{\"shape\": [") || text_.starts_with("shape=(");
+    return text_.starts_with("shape=(") ||
+           (text_.starts_with('{') && !after("\"shape\": [").empty());
   }
   bool has_several_images() const { return text_.find("<Pixels ") != text_.rfind("<Pixels "); }
 

@@ -50,6 +50,7 @@ class Tiles {
 
   /// Decodes a tile as far as the last row of a part of it.
   void decode(const VoxelBox& tile, const VoxelBox& part, std::uint16_t plane) {
+    if (size_[2] > 1) return decode_deep(tile);
     bytes_.resize(start_of(tile, part.end(1), part.first[2]));
     const auto [x, y, z] = tile.first;
     TIFF* const tiff = tiff_->get();
@@ -65,6 +66,19 @@ class Tiles {
   }
 
  private:
+  /// TIFFReadEncodedTile would stop after a tile's first slice.
+  void decode_deep(const VoxelBox& tile) {
+    TIFF* const tiff = tiff_->get();
+    const auto [x, y, z] = tile.first;
+    const std::uint32_t number = TIFFComputeTile(tiff, x, y, z, 0);
+    std::vector<char> packed(
+        std::min(TIFFGetStrileByteCount(tiff, number), file_size(tiff_->file())));
+    bytes_.resize(pitch_ * size_[1] * size_[2]);
+    tiff_->require(TIFFReadRawTile(tiff, number, packed.data(), std::ssize(packed)) > 0 &&
+                   TIFFReadFromUserBuffer(tiff, number, packed.data(), std::ssize(packed),
+                                          bytes_.data(), std::ssize(bytes_)) != 0);
+  }
+
   std::size_t start_of(const VoxelBox& tile, long y, long z) const {
     return ((z - tile.first[2]) * size_[1] + y - tile.first[1]) * pitch_;
   }

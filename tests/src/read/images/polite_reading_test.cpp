@@ -179,7 +179,7 @@ TEST_F(PoliteReading, TheFileIsNotBlamedForACodecThatIsKilledOrCannotStart) {
     return testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(part));
   };
   replace_codec("printf '\\0'; kill -KILL $$");
-  EXPECT_THAT([&] { read_sound_file(); }, refused("sound.mha: its reader was killed"));
+  EXPECT_THAT([&] { read_sound_file(); }, fails("sound.mha: its reader was killed"));
   replace_codec("echo libITK is missing >&2");
   EXPECT_THAT([&] { read_sound_file(); }, fails("ended as it started: libITK is missing"));
   remove(folder / "voxfit-itk");
