@@ -30,9 +30,11 @@ endif()
 find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)
 find_library(CHOLMOD_LIBRARY cholmod)
 if(CHOLMOD_LIBRARY)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
   add_executable(voxfit-cholmod cholmod_peer.cpp models.cpp)
   target_include_directories(voxfit-cholmod SYSTEM PRIVATE ${CHOLMOD_INCLUDE_DIR})
-  target_link_libraries(voxfit-cholmod PRIVATE voxfit_library CLI11::CLI11 ${CHOLMOD_LIBRARY})
+  target_link_libraries(voxfit-cholmod PRIVATE voxfit_library CLI11::CLI11 ${CHOLMOD_LIBRARY}
+    OpenMP::OpenMP_CXX)
   add_test(NAME Experiments.FactorsSolveAsTheirPeers COMMAND voxfit-cholmod cube:8 bone:20)
 endif()
 

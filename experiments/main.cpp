@@ -52,7 +52,7 @@ bool run(int argc, char** argv) {
   timed.device = choice;
   if (*bench) return benchmark(timed);
 
-  const HostThreads limit(threads);
+  const kernels::HostThreads limit(threads);
   Warnings warnings;
   const auto device = open_device(choice, threads, 0, warnings);
   for (const Diagnostic& warning : warnings) std::cerr << "warning: " << warning.text << '\n';

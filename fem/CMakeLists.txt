@@ -6,7 +6,7 @@ add_library(voxfit_fem STATIC ${sources})
 set_source_files_properties(dense/algebra.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(voxfit_fem PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(voxfit_fem PRIVATE $<$<CONFIG:Release>:-O2>)
-target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen OpenMP::OpenMP_CXX)
+target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen)
 target_link_libraries(voxfit_fem PRIVATE ${METIS_LIBRARY})
 
 if(VOXFIT_MPI)

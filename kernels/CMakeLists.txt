@@ -1,9 +1,9 @@
-add_library(voxfit_kernels STATIC launch/cpu_device.cpp)
+add_library(voxfit_kernels STATIC launch/cpu_device.cpp runtime/threads.cpp)
 target_include_directories(voxfit_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(voxfit_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 # Only the portable Philox is used, and the SSE types of Random123 are slow to parse.
 target_compile_definitions(voxfit_kernels PUBLIC R123_USE_SSE=0 R123_USE_AES_NI=0)
-target_link_libraries(voxfit_kernels PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(voxfit_kernels PRIVATE Threads::Threads)
 # Packs never cross a real call, so their calling convention does not matter.
 target_compile_options(voxfit_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
 set_source_files_properties(launch/cpu_device.cpp PROPERTIES COMPILE_OPTIONS

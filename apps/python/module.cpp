@@ -1,7 +1,6 @@
 // voxfit._core: the library as it is. The package beside this makes it Python.
 //
 // Arrays cross as buffers, so that the module suits any version of NumPy.
-#include <omp.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
@@ -11,6 +10,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "kernels/runtime/threads.hpp"
 #include "voxfit/voxfit.hpp"
 
 namespace {
@@ -221,5 +221,5 @@ PYBIND11_MODULE(_core, core) {
   bind_commands(core);
   bind_simulation(core);
   bind_reduced_model(core);
-  core.def("release_threads", [] { omp_pause_resource_all(omp_pause_soft); });
+  core.def("release_threads", &voxfit::kernels::release_threads);
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "fem/mesh/grouping.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -72,8 +73,7 @@ MutualEnergies mutual_energies(const Mesh& mesh, const Elasticity& materials, co
   const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
   MutualEnergies energies{std::vector<double>(mesh.element_count())};
   std::vector<double> locked(mesh.element_count());
-#pragma omp parallel for
-  for (Index e = 0; e < mesh.element_count(); ++e) {
+  kernels::in_parallel(mesh.element_count(), [&](Index e) {
     const Lame& material = materials[mesh.materials[e]];
     auto first = corner_values(mesh, u, e);
     auto second = corner_values(mesh, v, e);
@@ -87,7 +87,7 @@ MutualEnergies mutual_energies(const Mesh& mesh, const Elasticity& materials, co
       energies.of_elements[e] += shape.weight_of(monomial) * whole;
       locked[e] += shape.weight_of(monomial) * (whole - released_density(material, a, b, monomial));
     }
-  }
+  });
   energies.locked = mesh.comm().sum(std::accumulate(locked.begin(), locked.end(), 0.0));
   return energies;
 }

@@ -1,6 +1,7 @@
 #include "fem/mechanics/stiffness.hpp"
 
 #include "kernels/launch/launch.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -38,11 +39,10 @@ Stiffness::Stiffness(Device& device, const Mesh& mesh)
   schedule_ = std::move(order.schedule);
   edges_ = {device, order.edges};
   std::vector<MaterialId> materials(order.elements.size());
-#pragma omp parallel for
-  for (Index slot = 0; slot < materials.size(); ++slot) {
+  kernels::in_parallel(materials.size(), [&](Index slot) {
     const Id element = order.elements[slot];
     materials[slot] = element == no_id ? mesh.material_count : mesh.materials[element];
-  }
+  });
   materials_ = {device, materials};
   slot_constants_ = {device, terms_per_material * materials.size()};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fem/mesh/grouping.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -103,8 +104,7 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
   // the run goes to a last round of one task.
   const Index last_key = parity_colours * patches.count();
   std::vector<Id> keys(first.size() - 1);
-#pragma omp parallel for
-  for (Index run = 0; run < keys.size(); ++run) {
+  kernels::in_parallel(keys.size(), [&](Index run) {
     const Cell& cell = mesh.cells[first[run]];
     bool safe = true;
     for (Index j = first[run + 1] - first[run] + 1; j <= run_length; ++j) {
@@ -113,7 +113,7 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
       }
     }
     keys[run] = static_cast<Id>(safe ? patches.key(cell) : last_key);
-  }
+  });
   ElementOrder runs =
       order_tasks(device, group_by(keys.size(), last_key + 1, [&](Index run) { return keys[run]; }),
                   patches.count(), run_length);
@@ -121,8 +121,7 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
   const Index slots = runs.elements.size() * run_length;
   VoxelOrder order{{std::move(runs.schedule), std::vector<Id>(slots, no_id)},
                    std::vector<NodeRef>(slots + kernels::lookahead * block_size)};
-#pragma omp parallel for
-  for (Index place = 0; place < runs.elements.size(); ++place) {
+  kernels::in_parallel(runs.elements.size(), [&](Index place) {
     const Index slot = place / 4 * block_size + place % 4;
     const bool padding = runs.elements[place] == no_id;
     const Id run = runs.elements[padding ? place / 4 * 4 : place];
@@ -131,7 +130,7 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
       if (!padding && first[run] + j < first[run + 1])
         order.elements[slot + 4 * j] = first[run] + j;
     }
-  }
+  });
   return order;
 }
 

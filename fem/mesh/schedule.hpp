@@ -3,6 +3,7 @@
 
 #include "fem/mesh/mesh.hpp"
 #include "kernels/runtime/device.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 
@@ -32,13 +33,12 @@ std::vector<NodeRef> blocked_ids(const std::vector<Id>& elements, Index fields,
                                  const ValueOf& value_of) {
   using kernels::block_size;
   std::vector<NodeRef> values((elements.size() + kernels::lookahead * block_size) * fields);
-#pragma omp parallel for
-  for (Index slot = 0; slot < elements.size(); ++slot) {
+  kernels::in_parallel(elements.size(), [&](Index slot) {
     const Id element = elements[elements[slot] == no_id ? slot / block_size * block_size : slot];
     for (Index field = 0; field < fields; ++field) {
       values[kernels::blocked(slot, field, fields)] = NodeRef(value_of(element, field));
     }
-  }
+  });
   return values;
 }
 

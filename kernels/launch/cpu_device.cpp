@@ -1,5 +1,4 @@
-// The launchers for OpenMP threads and vector units.
-#include <omp.h>
+// The launchers for the host's threads and vector units.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "kernels/launch/tuned_panels.hpp"
 #include "kernels/runtime/machine.hpp"
 #include "kernels/runtime/simd.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::kernels {
 namespace {
@@ -140,7 +140,7 @@ constexpr Index grain<BatchCurvature> = 64;
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, InstructionSet set)
-      : threads_(threads > 0 ? threads : usable_threads(omp_get_max_threads())), set_(set) {}
+      : threads_(threads > 0 ? threads : usable_threads()), set_(set) {}
 
   std::string name() const override { return "cpu"; }
 
@@ -231,10 +231,10 @@ class CpuDevice final : public Device {
     const Index steps = (count + step - 1) / step;
     const Index shares = std::min(steps, static_cast<Index>(threads_));
     if (shares <= 1) return body(0, count);
-#pragma omp parallel for schedule(static) num_threads(threads_)
-    for (Index share = 0; share < shares; ++share) {
+    const auto own = [&](Index share) {
       body(steps * share / shares * step, std::min(count, steps * (share + 1) / shares * step));
-    }
+    };
+    on_threads(shares, std::cref(own));
   }
 
   template <class Kernel>
@@ -252,8 +252,8 @@ class CpuDevice final : public Device {
         run_panel_task < has_avx512 ? InstructionSet::avx512 : InstructionSet::sse2 > };
     const auto run_task = tuned.at(static_cast<Index>(set_));
     // The tasks of a round differ in size by orders of magnitude.
-#pragma omp parallel for schedule(dynamic, 1 + tiles / 512) num_threads(threads_) if (tiles > 1)
-    for (Index task = 0; task < tiles; ++task) run_task(Step, kernel, task);
+    in_parallel(
+        tiles, [&](Index task) { run_task(Step, kernel, task); }, threads_);
   }
 
   template <class Kernel>
@@ -267,20 +267,19 @@ class CpuDevice final : public Device {
     // Each thread starts on the share that it has in its cache, and then helps the others.
     const auto shares = static_cast<Index>(threads_);
     std::vector<Cursor> taken((rounds.size() - 1) * shares);
-#pragma omp parallel num_threads(threads_)
     for (Index round = 0; round + 1 < rounds.size(); ++round) {
       const Index tasks = rounds[round + 1] - rounds[round];
-      for (Index helped = 0; helped < shares; ++helped) {
-        const Index share = (omp_get_thread_num() + helped) % shares;
-        const Index first = rounds[round] + tasks * share / shares;
-        const Index end = rounds[round] + tasks * (share + 1) / shares;
-        for (Index task = 0; (task = first + taken[round * shares + share].tasks++) < end;) {
-          dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
+      const auto work = [&](Index own) {
+        for (Index helped = 0; helped < shares; ++helped) {
+          const Index share = (own + helped) % shares;
+          const Index first = rounds[round] + tasks * share / shares;
+          const Index end = rounds[round] + tasks * (share + 1) / shares;
+          for (Index task = 0; (task = first + taken[round * shares + share].tasks++) < end;) {
+            dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
+          }
         }
-      }
-      if (round + 2 < rounds.size()) {
-#pragma omp barrier
-      }
+      };
+      on_threads(std::min(shares, tasks), std::cref(work));
     }
   }
 

@@ -144,7 +144,7 @@ enum class InstructionSet { sse2, avx2, avx512 };
 /// Those that both this CPU and this build have, the best last.
 std::vector<InstructionSet> instruction_sets();
 
-/// `threads` = 0 takes OpenMP's default.
+/// `threads` = 0 takes as many as the process has cores for.
 std::unique_ptr<Device> open_cpu(int threads = 0, InstructionSet set = instruction_sets().back());
 
 /// Zero without a GPU, a driver or CUDA in the build; `why_none` then says which.

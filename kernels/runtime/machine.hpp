@@ -1,6 +1,7 @@
 // What this process may use of its machine, under a container's or a scheduler's limits.
 #pragma once
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 namespace voxfit::kernels {
 
@@ -69,13 +71,21 @@ inline std::size_t usable_memory(std::size_t places = 1) {
   return bytes;
 }
 
-/// Of the threads that OpenMP would start, which knows the process's affinity and no quota, those
-/// that each of so many ranks has cores for. OMP_NUM_THREADS has the last word.
-inline int usable_threads(int offered, std::size_t places = 1) {
-  if (limit_in("OMP_NUM_THREADS") < HUGE_VAL) return offered;
-  const double cores =
-      std::min(group_limits().cores / static_cast<double>(places), limit_in("SLURM_CPUS_PER_TASK"));
-  return static_cast<int>(std::clamp<double>(std::round(cores), 1, offered));
+/// For each of so many ranks on this machine. OMP_NUM_THREADS, which job scripts set for any
+/// program, has the last word.
+inline int usable_threads(std::size_t places = 1) {
+  constexpr double most = 1024;
+  double cores = limit_in("OMP_NUM_THREADS");
+  if (cores == HUGE_VAL) {
+    // Ranks may all be bound to the same cores.
+    const double shared =
+        std::min<double>(std::thread::hardware_concurrency(), std::round(group_limits().cores));
+    cpu_set_t own{};
+    const double bound = sched_getaffinity(0, sizeof own, &own) == 0 ? CPU_COUNT(&own) : most;
+    cores =
+        std::min({shared / static_cast<double>(places), bound, limit_in("SLURM_CPUS_PER_TASK")});
+  }
+  return static_cast<int>(std::clamp(cores, 1.0, most));
 }
 
 }  // namespace voxfit::kernels

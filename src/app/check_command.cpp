@@ -70,7 +70,7 @@ Analysis set_up_or_show(const Options& options) {
 
 Outcome check(const Options& options) {
   require_valid(options);
-  const HostThreads limit(options.threads);
+  const kernels::HostThreads limit(options.threads);
   const auto findings = std::make_shared<Findings>(set_up_or_show(options));
   findings->arguments = arguments_of("check", options);
   const Analysis& analysis = findings->analysis;

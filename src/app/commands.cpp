@@ -212,7 +212,7 @@ Outcome sweep(const Options& options, const fem::Launch& launch) {
 
 Outcome make_example(const std::string& name, const Options& options) {
   require_valid(options);
-  const HostThreads limit(options.threads);
+  const kernels::HostThreads limit(options.threads);
   const Example& example = find_example(name);
   const Path& folder = options.output.value();
   Warnings warnings;

@@ -1,11 +1,7 @@
 #include "src/app/devices.hpp"
 
-#include <omp.h>
-
 #include <charconv>
-#include <thread>
 
-#include "kernels/runtime/machine.hpp"
 #include "src/app/self_check.hpp"
 
 namespace voxfit {
@@ -34,12 +30,6 @@ std::optional<int> named_gpu(const std::string& choice) {
   return index;
 }
 
-HostThreads::HostThreads(int threads) : before_(omp_get_max_threads()) {
-  omp_set_num_threads(threads > 0 ? threads : kernels::usable_threads(before_));
-}
-
-HostThreads::~HostThreads() { omp_set_num_threads(before_); }
-
 Gpus cuda_gpus() {
   Gpus gpus{0, {}, kernels::open_cuda};
   gpus.count = kernels::cuda_device_count(gpus.why_none);
@@ -49,12 +39,6 @@ Gpus cuda_gpus() {
 Gpus one_of(const Gpus& gpus, std::size_t place) {
   if (gpus.count == 0) return gpus;
   return {1, {}, [=](int) { return gpus.open(static_cast<int>(place) % gpus.count); }};
-}
-
-int threads_of_rank(std::size_t places) {
-  // OpenMP knows the cores that a rank is bound to, and not that others are bound to them too.
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / places), 1,
-                    kernels::usable_threads(omp_get_max_threads(), places));
 }
 
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/runtime/device.hpp"
+#include "kernels/runtime/threads.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/warnings.hpp"
 
@@ -15,19 +16,6 @@ namespace voxfit {
 
 /// The first GPU that a value of --device insists on. Throws InputError for an unknown value.
 std::optional<int> named_gpu(const std::string& choice);
-
-/// Limits the threads of the work that the host does whatever the device, for as long as it lives.
-/// 0 takes as many as the process has cores for.
-class HostThreads {
- public:
-  explicit HostThreads(int threads);
-  HostThreads(const HostThreads&) = delete;
-  HostThreads& operator=(const HostThreads&) = delete;
-  ~HostThreads();
-
- private:
-  int before_;
-};
 
 struct Gpus {
   int count = 0;
@@ -39,9 +27,6 @@ Gpus cuda_gpus();
 
 /// The one that falls to a rank at this place on its machine.
 Gpus one_of(const Gpus& gpus, std::size_t place);
-
-/// The threads that fall to each of so many ranks on this machine.
-int threads_of_rank(std::size_t places);
 
 struct GpuTooSmall : InputError {
   GpuTooSmall(const kernels::Device& gpu, std::size_t needed_bytes)

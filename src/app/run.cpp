@@ -20,7 +20,7 @@ namespace voxfit {
 Run::Run(const Options& options, const fem::Launch& launch, Command command)
     : options_(&options), launch_(launch), command_(command), threads_(options.threads) {
   require_valid(options);
-  if (threads_ == 0 && launch.places > 1) threads_ = threads_of_rank(launch.places);
+  if (threads_ == 0 && launch.places > 1) threads_ = kernels::usable_threads(launch.places);
   host_threads_.emplace(threads_);
   job_.progress = options.progress;
   if (!options.time_limit) return;

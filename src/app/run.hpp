@@ -48,7 +48,7 @@ class Run {
   fem::Launch launch_;
   Command command_;
   int threads_;
-  std::optional<HostThreads> host_threads_;
+  std::optional<kernels::HostThreads> host_threads_;
   std::shared_ptr<Findings> findings_;
   std::map<std::string, Columns> tables_;
   Job job_;

@@ -7,6 +7,7 @@
 #include "fem/dense/algebra.hpp"
 #include "fem/mechanics/stress.hpp"
 #include "fem/mesh/location.hpp"
+#include "kernels/runtime/threads.hpp"
 #include "src/specimen/outline.hpp"
 
 namespace voxfit {
@@ -121,17 +122,17 @@ ElementLoads element_loads(const Specimen& specimen, const std::vector<Material>
       along == across ? along : 3 + ((along + 1) % 3 == across ? along : across);
   ElementLoads loads{std::vector<float>(mesh.element_count()),
                      std::vector<float>(mesh.element_count())};
-  double densities = 0;
-#pragma omp parallel for reduction(+ : densities)
-  for (Index e = 0; e < mesh.element_count(); ++e) {
+  std::vector<double> densities(mesh.element_count());
+  kernels::in_parallel(mesh.element_count(), [&](Index e) {
     const auto& own = elasticity[mesh.materials[e]];
     const fem::ElementState state = element_state(mesh, u, own, e);
-    densities += state.energy_density;
+    densities[e] = state.energy_density;
     loads.strains[e] =
         static_cast<float>(std::sqrt(std::max(2 * state.energy_density / own.modulus(), 0.0)));
     loads.stresses[e] = static_cast<float>(state.stress[component]);
-  }
-  loads.energy = mesh.comm().sum(densities) * to_vector(mesh.spacing).prod();
+  });
+  loads.energy = mesh.comm().sum(std::reduce(densities.begin(), densities.end())) *
+                 to_vector(mesh.spacing).prod();
   return loads;
 }
 

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "fem/mesh/location.hpp"
+#include "kernels/runtime/threads.hpp"
 #include "src/base/errors.hpp"
 #include "src/simulation/contrast.hpp"
 #include "src/simulation/smooth_noise.hpp"
@@ -114,13 +115,12 @@ Scanner::Centres Scanner::centres(const fem::Field& displacements,
   const Eigen::Matrix3d turn = frame.axes.transpose() * motion.linear() * frame.axes / voxel_;
   const Eigen::Vector3d shift = (to_vector(frame.to_mesh(motion * frame.corner)) - first_) / voxel_;
   Centres all(mesh.element_count());
-#pragma omp parallel for
-  for (Index e = 0; e < all.size(); ++e) {
+  kernels::in_parallel(all.size(), [&](Index e) {
     const fem::Location middle{static_cast<fem::Id>(e), {0.5, 0.5, 0.5}};
     const Eigen::Vector3d moved =
         to_vector(position(mesh, middle)) + to_vector(interpolate(mesh, displacements, middle));
     Eigen::Vector3f::Map(all[e].data()) = (turn * moved + shift).cast<float>();
-  }
+  });
   return all;
 }
 
@@ -135,8 +135,8 @@ std::vector<float> Scanner::project(const Centres& centres, const std::vector<fl
   std::vector<float> sums(size[0] * size[1] * size[2]);
   // Each thread fills slabs of its own, so every voxel adds its elements up in their order.
   const long slab = std::max(slices / 64, 16L);
-#pragma omp parallel for schedule(dynamic)
-  for (long first = 0; first < slices; first += slab) {
+  kernels::in_parallel((slices + slab - 1) / slab, [&](Index own) {
+    const long first = static_cast<long>(own) * slab;
     Triple<Footprint::Span> spans;
     for (Index e = 0; e < centres.size(); ++e) {
       if (contrasts[e] != 0 &&
@@ -145,7 +145,7 @@ std::vector<float> Scanner::project(const Centres& centres, const std::vector<fl
           x.place(centres[e][0], 0, static_cast<long>(size[0]), spans[0]))
         add_element(spans, contrasts[e], size, sums);
     }
-  }
+  });
   return sums;
 }
 

@@ -1,5 +1,6 @@
 #include "src/simulation/smooth_noise.hpp"
 
+#include "kernels/runtime/threads.hpp"
 #include "src/base/checksum.hpp"
 #include "src/experiment/probes.hpp"
 
@@ -25,14 +26,13 @@ std::vector<float> filter_inside(const std::vector<float>& values, Image::Size& 
   const Index stride = Triple<Index>{1, size[0], size[0] * size[1]}[axis];
   size[axis] -= filter.size() - 1;
   std::vector<float> filtered(size[0] * size[1] * size[2]);
-#pragma omp parallel for
-  for (Index row = 0; row < size[1] * size[2]; ++row) {
+  kernels::in_parallel(size[1] * size[2], [&](Index row) {
     const float* from = &values[(row / size[1] * before[1] + row % size[1]) * before[0]];
     float* to = &filtered[row * size[0]];
     for (Index k = 0; k < filter.size(); ++k) {
       for (Index x = 0; x < size[0]; ++x) to[x] += filter[k] * from[x + k * stride];
     }
-  }
+  });
   return filtered;
 }
 

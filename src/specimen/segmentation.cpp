@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/runtime/threads.hpp"
 #include "src/base/errors.hpp"
-#include "src/base/parallel.hpp"
 #include "src/specimen/claims.hpp"
 
 namespace voxfit {
@@ -148,7 +148,7 @@ std::vector<Rows> segment_portion(const Case& spec, const Scan& scan, const Trip
   const Index end = (portion.end(2) + factor - 1) / factor * size[1];
   const Index step = 1 + voxels_a_task / (portion.size[0] * factor * factor);
   std::vector<Rows> tasks((end - first + step - 1) / step);
-  in_parallel(tasks.size(), [&](Index t) {
+  kernels::in_parallel(tasks.size(), [&](Index t) {
     tasks[t] = RowSegmenter(spec, at_hand)
                    .segment(size, first + t * step, std::min(first + (t + 1) * step, end));
   });

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/runtime/threads.hpp"
 #include "src/surface/filter.hpp"
 #include "src/surface/noise.hpp"
 
@@ -147,7 +148,7 @@ class MomentEquations {
   std::pair<Moments, Matrix3d> linearise(const Vector3d& x) const {
     const Vector3d steps(0.01, -0.04, 0.08);
     std::array<Moments, 4> near;
-    in_parallel(4, [&](Index k) {
+    kernels::in_parallel(4, [&](Index k) {
       if (k == 3) near[k] = mismatch(0, x);
       if (k < 3 && free_(k) > 0) near[k] = mismatch(0, x + steps(k) * Vector3d::Unit(k));
     });
@@ -319,8 +320,8 @@ Calibration calibrate(const Sample& sample, const Point& spacing, const Known& k
   const Vector3d& free = equations.free();
   Root root = solve_first_block(equations);
   std::vector<Moments> blocks(sample.blocks.size(), root.moments);
-  in_parallel(blocks.size() - 1,
-              [&](Index b) { blocks[b + 1] = equations.mismatch(b + 1, root.x); });
+  kernels::in_parallel(blocks.size() - 1,
+                       [&](Index b) { blocks[b + 1] = equations.mismatch(b + 1, root.x); });
   const auto [step, scatter, mean] = pool(blocks, root, free);
   const Vector3d taken = step / std::max(stride_of(step), 1.0);
   root.x += taken;

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/runtime/threads.hpp"
 #include "src/surface/filter.hpp"
 #include "src/surface/necks.hpp"
 
@@ -118,7 +119,7 @@ Recovery recover_layers(const GreySource& source, const ScanModel& model, const 
   for (Index done = 0; done < tiles.size(); done += tiles_at_once) {
     layers.progress(fmt::format("recovering the surface: {}%", 100 * done / tiles.size()));
     std::vector<Recovery> parts(std::min(tiles_at_once, tiles.size() - done));
-    in_parallel(parts.size(), [&](Index t) {
+    kernels::in_parallel(parts.size(), [&](Index t) {
       parts[t] = recover_tile(source, model, grid, tiles[done + t], sums.image);
     });
     for (Index t = 0; t < parts.size(); ++t) {
@@ -170,7 +171,7 @@ void regrid_greys(const GreySource& source, const Regridding& grid, const Box& s
   const Index depth = (slices.end(2) - 1) / fine.refine + 1 - first;
   std::vector<Box> tiles = tiles_of({source.size[0], source.size[1], depth}, edge_of_tiles(fine));
   for (Box& tile : tiles) tile.first[2] += static_cast<long>(first);
-  in_parallel(tiles.size(), [&](Index t) {
+  kernels::in_parallel(tiles.size(), [&](Index t) {
     const Box box = tiles[t].grown({reach, reach, reach}, source.image);
     take(elements_of(tiles[t], fine), regridded(source.greys(box), tiles[t].within(box), fine));
   });

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/runtime/threads.hpp"
 #include "src/surface/filter.hpp"
 
 namespace voxfit::surface {
@@ -181,7 +182,7 @@ std::vector<Index> rich_candidates(const std::vector<Index>& edges, Index most) 
 Sample draw_sample(const GreySource& source, const Known& known, Index most_blocks) {
   const std::vector<Box> cores = candidate_cores(source);
   std::vector<std::vector<Patch>> patches(cores.size());
-  in_parallel(cores.size(), [&](Index c) { patches[c] = patches_of(source, cores[c]); });
+  kernels::in_parallel(cores.size(), [&](Index c) { patches[c] = patches_of(source, cores[c]); });
   std::vector<Patch> all;
   for (const auto& own : patches) all.insert(all.end(), own.begin(), own.end());
   if (all.empty()) return {};
@@ -200,7 +201,7 @@ Sample draw_sample(const GreySource& source, const Known& known, Index most_bloc
   sample.guess.blur = known.blur.value_or(usual_blur * std::ranges::min(source.spacing));
   if (!(sample.guess.contrast() > 0)) return sample;
   sample.blocks.resize(chosen.size());
-  in_parallel(chosen.size(), [&](Index b) {
+  kernels::in_parallel(chosen.size(), [&](Index b) {
     const Size margin{block_margin, block_margin, block_margin};
     const Box box = cores[chosen[b]].grown(margin, source.image);
     const Box core = cores[chosen[b]].within(box);

@@ -3,7 +3,6 @@
 
 #include <functional>
 
-#include "src/base/parallel.hpp"
 #include "src/base/types.hpp"
 #include "src/base/voxel_box.hpp"
 

@@ -4,6 +4,7 @@
 #include <nanoflann.hpp>
 
 #include "fem/dense/algebra.hpp"
+#include "kernels/runtime/threads.hpp"
 #include "src/base/statistics.hpp"
 
 namespace voxfit {
@@ -53,13 +54,12 @@ std::vector<std::vector<Index>> nearest_neighbours(const Matrix3Xd& positions, I
   const nanoflann::KDTreeEigenMatrixAdaptor<Matrix3Xd, 3, nanoflann::metric_L2_Simple, false> tree(
       3, positions);
   std::vector<std::vector<Index>> all(positions.cols());
-#pragma omp parallel for
-  for (Index p = 0; p < all.size(); ++p) {
+  kernels::in_parallel(all.size(), [&](Index p) {
     std::vector<Eigen::Index> found(count);
     std::vector<double> squares(count);
     tree.query(positions.col(p).data(), count, found.data(), squares.data());
     all[p].assign(found.begin(), found.end());
-  }
+  });
   return all;
 }
 
@@ -137,12 +137,11 @@ PointStrains strains_at_points(const Experiment& load, const Misfit& misfit) {
 
   Eigen::MatrixXd both = Eigen::MatrixXd::Constant(2 * PointStrains::rows, count, std::nan(""));
   const Matrix3d& axes = load.specimen->frame.axes;
-#pragma omp parallel for
-  for (Index p = 0; p < count; ++p) {
+  kernels::in_parallel(count, [&](Index p) {
     const Gauge gauge(points, neighbours[p], used);
     if (gauge.tells_strain())
       both.col(p) << gauge.strain(points.measured, axes), gauge.strain(points.modelled, axes);
-  }
+  });
   std::vector<Index> told;
   for (Index p = 0; p < count; ++p) {
     if (both.col(p).allFinite()) told.push_back(p);

@@ -4,9 +4,11 @@
 #include <libdeflate.h>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <span>
 
+#include "kernels/runtime/threads.hpp"
 #include "src/base/files.hpp"
 
 namespace voxfit {
@@ -69,13 +71,12 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
                    std::vector<Array>& arrays) {
   const Index done = arrays[0].blocks.size();
   for (Array& array : arrays) array.blocks.resize(done + end_block - first_block);
-#pragma omp parallel
-  {
+  std::atomic<Index> next_block = first_block;
+  kernels::on_threads(kernels::host_threads(), [&](Index) {
     const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
         libdeflate_alloc_compressor(1), libdeflate_free_compressor);
     std::vector<std::vector<float>> dense(arrays.size());
-#pragma omp for schedule(dynamic)
-    for (Index block = first_block; block < end_block; ++block) {
+    for (Index block = 0; (block = next_block++) < end_block;) {
       const Index first = block * block_items;
       const Index count = std::min(block_items, sparse.count() - first);
       for (Index a = 0; a < arrays.size(); ++a) dense[a].assign(count * arrays[a].components, 0);
@@ -93,7 +94,7 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
       for (Index a = 0; a < arrays.size(); ++a)
         arrays[a].blocks[done + block - first_block] = compress(compressor.get(), dense[a]);
     }
-  }
+  });
 }
 
 /// Each rank compresses a range of blocks, and gets the others' items for a few of them at a time.

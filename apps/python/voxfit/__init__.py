@@ -29,5 +29,5 @@ __all__ = [
 ]
 __version__: str = _core.version
 
-# A child of multiprocessing would wait for ever for OpenMP's threads, which a fork leaves behind.
+# A fork leaves the threads behind, so a child of multiprocessing must start its own.
 os.register_at_fork(before=_core.release_threads)

@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "kernels/runtime/threads.hpp"
+
 namespace voxfit::fem {
 namespace {
 
@@ -122,11 +124,10 @@ void number_nodes(const Finer& finer, const std::vector<Index>& plane_start, Coa
   coarse.points.resize(finer.node_count());
   DisjointSets sets(8 * coarse.element_count());
   for (const auto& points : {std::array<Index, 2>{9, 27}, std::array<Index, 2>{0, 9}}) {
-#pragma omp parallel for schedule(dynamic)
-    for (Index z = 1; z < plane_start.size(); ++z) {
-      for (Index e = plane_start[z - 1]; e < plane_start[z]; ++e)
+    kernels::in_parallel(plane_start.size() - 1, [&](Index z) {
+      for (Index e = plane_start[z]; e < plane_start[z + 1]; ++e)
         join_corners(finer, e, points[0], points[1], coarse, sets);
-    }
+    });
   }
   std::tie(coarse.corners, coarse.nodes) = std::move(sets).number();
 }
@@ -179,8 +180,7 @@ CoarseMesh coarsen_level(const Finer& finer) {
   coarse.octants.resize(finer.element_count());
   coarse.children.items.resize(finer.element_count());
   std::vector<std::vector<Id>> sizes(finer.cells.back()[2] / 2 + 1);
-#pragma omp parallel for schedule(dynamic)
-  for (Index z = 0; z < sizes.size(); ++z) sizes[z] = gather_plane(finer, z, coarse);
+  kernels::in_parallel(sizes.size(), [&](Index z) { sizes[z] = gather_plane(finer, z, coarse); });
 
   std::vector<Index> plane_start{0};
   auto& [start, items] = coarse.children;

@@ -5,6 +5,7 @@
 
 #include "fem/solvers/multigrid/tuning.hpp"
 #include "kernels/launch/launch.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -59,11 +60,10 @@ std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
   const auto upload_members = [&](const Groups& groups, const auto& id_of, const auto& places) {
     std::vector<Id> ids(groups.items.size() + kernels::Members::lookahead);
     std::vector<std::uint8_t> place(groups.items.size());
-#pragma omp parallel for
-    for (Index i = 0; i < place.size(); ++i) {
+    kernels::in_parallel(place.size(), [&](Index i) {
       ids[i] = id_of(groups.items[i]);
       place[i] = places[groups.items[i]];
-    }
+    });
     return MemberLists{{device, groups.start}, {device, ids}, {device, place}};
   };
 
@@ -94,12 +94,11 @@ std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
 
   if (finer_slots.empty()) {
     std::vector<MaterialId> materials(8 * slot_count, static_cast<MaterialId>(mesh.material_count));
-#pragma omp parallel for
-    for (Index e = 0; e < coarse.element_count(); ++e) {
+    kernels::in_parallel(coarse.element_count(), [&](Index e) {
       for (const Id child : coarse.children[e]) {
         materials[kernels::blocked(slots[e], coarse.octants[child], 8)] = mesh.materials[child];
       }
-    }
+    });
     child_materials_ = {device, materials};
     level.slot_of.reserve(coarse.owners.size());
     for (const Id owner : coarse.owners) level.slot_of.push_back(slots[owner]);

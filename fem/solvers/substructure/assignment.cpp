@@ -4,6 +4,7 @@
 #include <future>
 
 #include "fem/solvers/substructure/subdomain.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -18,18 +19,8 @@ void work_off(const kernels::Device& device, std::span<const Id> items,
     for (const Id item : items) work(item);
     return;
   }
-  std::vector<std::exception_ptr> failures(items.size());
-#pragma omp parallel for schedule(dynamic) num_threads(device.threads())
-  for (Index i = 0; i < items.size(); ++i) {
-    try {
-      work(items[i]);
-    } catch (...) {
-      failures[i] = std::current_exception();
-    }
-  }
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
+  kernels::in_parallel(
+      items.size(), [&](Index i) { work(items[i]); }, device.threads());
 }
 
 /// The first device gets the calling thread, and each other one a thread of its own.

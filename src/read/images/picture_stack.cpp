@@ -1,11 +1,9 @@
 #include "src/read/images/picture_stack.hpp"
 
-#include <omp.h>
-
 #include <deque>
 
+#include "kernels/runtime/threads.hpp"
 #include "src/base/files.hpp"
-#include "src/base/parallel.hpp"
 #include "src/read/images/codec_process.hpp"
 #include "src/read/images/formats.hpp"
 #include "src/read/images/parsers.hpp"
@@ -68,14 +66,14 @@ ImageSource open_pictures(const std::vector<Path>& files) {
   require_like(header, header, files[0]);
   header.size[2] = files.size();
   require_size(files[0].parent_path(), header);
-  while (std::ssize(*openers) < std::min(omp_get_max_threads(), most_codecs) &&
+  while (std::ssize(*openers) < std::min(kernels::host_threads(), most_codecs) &&
          openers->size() < promised_bytes(header) / bytes_a_codec)
     openers->emplace_back(files[0]);
 
   return {header, [=](const VoxelBox& box) {
             Image::Voxels voxels = zeros(header.type, box.count());
             const std::span<char> bytes = bytes_of(voxels);
-            in_parallel(openers->size(), [&](std::size_t own) {
+            kernels::in_parallel(openers->size(), [&](std::size_t own) {
               for (std::size_t z = own; z < box.size[2]; z += openers->size()) {
                 const Path& file = files[box.first[2] + z];
                 const ImageSource slice = (*openers)[own].open(file);

@@ -1,3 +1,4 @@
+#include "kernels/runtime/threads.hpp"
 #include "src/write/fields.hpp"
 #include "src/write/report/parts.hpp"
 
@@ -105,13 +106,12 @@ Json quantise(std::vector<float> values, double clipped) {
 Json describe_fields(const Specimen& specimen, const Fields& fields,
                      const std::vector<Pixel>& picked, Index count) {
   std::vector<std::vector<float>> components(slice_components, std::vector<float>(picked.size()));
-#pragma omp parallel for
-  for (Index i = 0; i < picked.size(); ++i) {
+  kernels::in_parallel(picked.size(), [&](Index i) {
     const Eigen::Vector3f moved = fields.displacement_in(picked[i].element).cast<float>();
     const Fields::Values values = fields.in_element(picked[i].element);
     for (Index c = 0; c < slice_components; ++c)
       components[c][i] = c < 3 ? moved(c) : values[c - 2];
-  }
+  });
   Json json = Json::array();
   for (Index c = 0; c < count; ++c) {
     json.push_back(

@@ -1,5 +1,6 @@
 #include "src/write/report/views.hpp"
 
+#include "kernels/runtime/threads.hpp"
 #include "src/base/statistics.hpp"
 #include "src/write/fields.hpp"
 
@@ -123,19 +124,18 @@ View render(const Blocks& blocks, const Eigen::AlignedBox3d& box, const Vector3d
   const Vector3d sight = sight_of(view);
   const Vector3d light = (0.55 * up - 0.35 * right - sight).normalized();
   const double fading = 0.3 * box.sizes().maxCoeff();
-#pragma omp parallel for schedule(dynamic, 256)
-  for (Index i = 0; i < view.pixels.size(); ++i) {
+  kernels::in_parallel(view.pixels.size(), [&](Index i) {
     const Eigen::Vector2d place =
         view.low +
         pixel * (Eigen::Array<Index, 2, 1>(i % view.width, i / view.width).cast<double>() + 0.5)
                     .matrix();
     const auto hit =
         blocks.cast(place.x() * right + place.y() * up + sight.dot(box.center()) * sight, sight);
-    if (!hit) continue;
+    if (!hit) return;
     const double lit = 0.4 + 0.6 * std::max(0.0, blocks.normal(*hit, sight).dot(light));
     const double brightness = lit * (0.5 + 0.5 * std::exp(-hit->depth / fading));
     view.pixels[i] = 8 * std::lround(31 * brightness) + blocks.at(hit->block) % 8;
-  }
+  });
   return view;
 }
 
