@@ -92,8 +92,8 @@ Table read_measured(const MeasuredSpec& spec, Warnings& warnings, const Arrays& 
     is_valid = preset.is_usable;
     warn(warnings, code::unconverged_points,
          "no point of {} is marked as converged, so those that were filtered or stopped early are "
-         "used. A filter shares noise between points and smooths strains; fit the unfiltered table "
-         "if there is one",
+         "used. A filter flattens strains, which can double a modulus and is in no error bar; fit "
+         "the unfiltered table if there is one",
          spec.file.string());
   }
   for (Index row = 0; table.marks_failures && row < table.lines.size(); ++row) {

@@ -66,7 +66,7 @@ def test_a_small_crop_of_a_vast_scan_takes_little_memory(folder, plain_case, nam
     run(folder, "solve", "vast.toml", "-o", "out", "--device", "cpu")
     result = read_result(folder / "out")
     assert result["loads"]["push"]["stiffness"] == pytest.approx(expected["stiffness"], rel=1e-4)
-    assert result["work"]["peak_memory"] < 100 * 2**20
+    assert result["work"]["peak_memory"] < 100
 
 
 def test_a_model_that_cannot_fit_is_refused_by_a_sample_with_what_would(folder, plain_case):
