@@ -82,9 +82,11 @@ class CommandLine {
         "The options above go with any command that they concern. Lengths are mm, forces N, moduli "
         "MPa.");
     add_common_options();
-    for (CLI::App* command : {fit_, solve_, simulate_, sweep_, check_, example_, devices_})
+    for (CLI::App* command :
+         {fit_, correlate_, solve_, simulate_, sweep_, check_, example_, devices_})
       command->fallthrough();
 
+    add_case_and_output(*correlate_);
     add_case_and_output(*fit_);
     fit_->add_option("--truth", options_.truth_file,
                      "A result.json whose values are printed beside the fit")
@@ -130,7 +132,8 @@ class CommandLine {
     check_->add_option("-o,--output", options_.output, "A folder for a report.html that shows it")
         ->type_name("DIR");
     example_
-        ->add_option("NAME", example_name_, "nailed-fracture, trabecular, slices or blurred-scan")
+        ->add_option("NAME", example_name_,
+                     "two-scans, nailed-fracture, trabecular, slices or blurred-scan")
         ->required();
     example_->add_option("DIR", options_.output, "Where to write it")->required();
   }
@@ -148,17 +151,18 @@ class CommandLine {
       stop_if_signalled();
       lines_(line, quiet_ || !leads());
     };
-    if (*fit_ || *solve_ || *simulate_ || *sweep_) catch_stop_signals();
+    if (*fit_ || *correlate_ || *solve_ || *simulate_ || *sweep_) catch_stop_signals();
     if (*fit_) return print(fit(options_, launch_));
     if (*solve_) return print(solve(options_, launch_));
     if (*sweep_) return print(sweep(options_, launch_));
     if (!leads()) return done;
     if (*simulate_) return print(simulate(options_, laboratory_));
+    if (*correlate_) return print(correlate(options_));
     if (*check_) return print(check(options_));
     if (*example_) return print(make_example(example_name_, options_));
     if (!*devices_)
       throw voxfit::InputError(
-          "name a command: fit, solve, simulate, sweep, check, example or devices");
+          "name a command: fit, correlate, solve, simulate, sweep, check, example or devices");
     std::string listing;
     const bool all_passed = list_devices(options_, listing);
     std::cout << listing;
@@ -172,7 +176,7 @@ class CommandLine {
     if (stop_signal == 0) return;
     throw std::runtime_error(fmt::format(
         "stopped by SIG{}{}", sigabbrev_np(stop_signal),
-        *solve_ || *simulate_ ? "" : "; the checkpoint is written, and --resume goes on from it"));
+        !*fit_ && !*sweep_ ? "" : "; the checkpoint is written, and --resume goes on from it"));
   }
 
   void add_common_options() {
@@ -258,6 +262,8 @@ class CommandLine {
   ProgressLines lines_;
   CLI::App app_{"Finds elastic constants from a scan and measured displacements.", "voxfit"};
   CLI::App* fit_ = app_.add_subcommand("fit", "Find the parameters that are given as ranges");
+  CLI::App* correlate_ =
+      app_.add_subcommand("correlate", "Measure the displacements between two scans");
   CLI::App* solve_ = app_.add_subcommand("solve", "Solve each load once");
   CLI::App* simulate_ =
       app_.add_subcommand("simulate", "Solve, and write the scans that a laboratory would make");

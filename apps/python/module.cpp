@@ -141,8 +141,12 @@ void bind_commands(py::module_& core) {
            })
       .def("field", &Outcome::field, Released())
       .def("report", &Outcome::report, Released());
-  for (const auto& [name, command] : std::map<const char*, Outcome (*)(const Options&)>{
-           {"fit", fit}, {"solve", solve}, {"sweep", sweep}, {"check", check}}) {
+  for (const auto& [name, command] :
+       std::map<const char*, Outcome (*)(const Options&)>{{"fit", fit},
+                                                          {"solve", solve},
+                                                          {"sweep", sweep},
+                                                          {"check", check},
+                                                          {"correlate", correlate}}) {
     core.def(name, [run = command](Options& options, const py::object& progress) {
       return released(options, progress, run);
     });

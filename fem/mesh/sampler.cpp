@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "fem/mesh/grouping.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -242,7 +243,11 @@ Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {
     return summed(mesh.comm(), sums).topRows<3>().array().rowwise() / (8 * voxel_counts_.array());
   }
   Matrix3Xd values = Matrix3Xd::Zero(3, size());
-  for (Index p = 0; p < size(); ++p) {
+  kernels::in_parallel(weights_.size(), [&](Index p) {
+    for (const auto& [node, matrix] : weights_[p])
+      values.col(p) += matrix.cast<double>() * Eigen::Vector3d::Map(&field[node][0]);
+  });
+  for (Index p = 0; p < locations_.size(); ++p) {
     if (locations_[p].element == no_id) continue;
     values.col(p) = Eigen::Vector3d(interpolate(mesh, field, locations_[p]).data());
   }
@@ -258,6 +263,10 @@ Field Sampler::spread(const Mesh& mesh, const Matrix3Xd& forces) const {
     for (Index k = 0; k < 8 && locations_[p].element != no_id; ++k) {
       at_corner(locations_[p].element, k) += locations_[p].weight(k) * forces.col(p);
     }
+  }
+  for (Index p = 0; p < weights_.size(); ++p) {
+    for (const auto& [node, matrix] : weights_[p])
+      Eigen::Vector3d::Map(&field[node][0]) += matrix.cast<double>().transpose() * forces.col(p);
   }
   for (Eigen::Index moment = 0; moment < factors_.rows(); ++moment) {
     spread_moment(mesh, windows_, moment, forces * factors_.row(moment).asDiagonal(), voxel_counts_,

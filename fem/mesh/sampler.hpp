@@ -1,4 +1,5 @@
-// What an instrument reads of a field: values at points, or means or affine fits over windows.
+// What an instrument reads of a field: values at points, means or affine fits over windows, or
+// any weighted sums.
 #pragma once
 
 #include <Eigen/Core>
@@ -24,6 +25,12 @@ Window window_centred(const Solid& solid, const Point& centre, double edge);
 /// For each window: the sum of its solid voxels' centres, and in row 3 their number.
 Eigen::Matrix4Xd window_moments(const Mesh& mesh, const std::vector<Window>& windows);
 
+/// What a node's displacement adds to a sample.
+struct NodalWeight {
+  Id node;
+  Eigen::Matrix3f matrix;
+};
+
 class Sampler {
  public:
   Sampler() = default;
@@ -37,6 +44,10 @@ class Sampler {
   /// m and C are the mean and the covariance of the solid's positions x. Voxels count as boxes and
   /// not as points, so C is regular even for a single one, and every linear field is read exactly.
   Sampler(const Mesh& mesh, std::vector<Window> windows, const Eigen::Matrix3Xd& centres);
+
+  /// Each sample is the sum of its weights over all ranks.
+  Sampler(std::vector<std::vector<NodalWeight>> weights, Eigen::Matrix3Xd centroids)
+      : weights_(std::move(weights)), centroids_(std::move(centroids)) {}
 
   /// For points that were located in another part of the whole solid: from now on the mesh is this
   /// rank's share. Samples are still those of the whole.
@@ -62,6 +73,7 @@ class Sampler {
  private:
   std::vector<Location> locations_;
   std::vector<Window> windows_;
+  std::vector<std::vector<NodalWeight>> weights_;
   Eigen::RowVectorXd voxel_counts_;
   Eigen::RowVectorXd leverages_;
   /// For each window, what its means of u, and for an affine fit of u x, u y and u z, count with.

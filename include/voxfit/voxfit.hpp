@@ -21,6 +21,9 @@ namespace voxfit {
 /// that this laboratory would make, with a case that fits them.
 [[gnu::visibility("default")]] Outcome simulate(const Options& options,
                                                 const Laboratory& laboratory = {});
+/// Measures the displacements between the scan and that of each load, with no model.
+[[gnu::visibility("default")]] Outcome correlate(const Options& options);
+
 /// Reads and describes everything, and solves nothing.
 [[gnu::visibility("default")]] Outcome check(const Options& options);
 

@@ -137,6 +137,11 @@ constexpr Index grain<BatchMeasure> = 64;
 template <>
 constexpr Index grain<BatchCurvature> = 64;
 
+template <>
+constexpr Index grain<Differentiate> = 32;
+template <>
+constexpr Index grain<TryShifts> = 32;
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, InstructionSet set)
@@ -187,9 +192,12 @@ class CpuDevice final : public Device {
 
   void run(Index count, const EachKernel& any) override {
     any.kernel.visit([&]<class Kernel>(const Kernel& kernel) {
-      split(count, grain<Kernel>, [&](Index begin, Index end) {
+      const auto range = [&](Index begin, Index end) {
         dispatch(EachLoop<Kernel>{kernel, begin, end});
-      });
+      };
+      // Windows differ in their solid and in their steps.
+      if constexpr (std::is_same_v<Kernel, MatchWindows>) return in_ranges(count, range, threads_);
+      split(count, grain<Kernel>, range);
     });
   }
 

@@ -11,6 +11,7 @@
 #include "kernels/elasticity/relaxation.hpp"
 #include "kernels/elasticity/stiffness.hpp"
 #include "kernels/elasticity/transfer.hpp"
+#include "kernels/images/matching.hpp"
 #include "kernels/launch/one_of.hpp"
 #include "kernels/runtime/device.hpp"
 #include "kernels/runtime/peak.hpp"
@@ -34,7 +35,7 @@ struct EachKernel {
         BatchColour<BatchVoxelBound>, BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>,
         BatchCoarsen<BatchCells>, BatchTransfer, BatchSprings, BatchSetEntries<float>,
         BatchSetEntries<double>, BatchSpread, BatchExtract, BatchMeasure, BatchCurvature,
-        BatchTotal, BatchDirection, BatchAdvance>
+        BatchTotal, BatchDirection, BatchAdvance, Differentiate, WarpCubes, TryShifts, MatchWindows>
       kernel;
 };
 

@@ -1,6 +1,7 @@
 // Refuses a model that cannot fit as early as that is certain, and says what would.
 #pragma once
 
+#include "kernels/runtime/machine.hpp"
 #include "src/app/memory.hpp"
 
 namespace voxfit {
@@ -12,6 +13,12 @@ struct MemoryLimit {
 
 inline MemoryLimit allowed_by(const Options& options) {
   return {options.memory.value(), "--memory allows"};
+}
+
+/// For a command that solves nothing. A mesh alone needs a sixth of what a solve does.
+inline MemoryLimit limit_of_mesh(const Options& options) {
+  return options.memory ? allowed_by(options)
+                        : MemoryLimit{6 * kernels::usable_memory(), "this machine can mesh one of"};
 }
 
 /// Each refusal is an InputError.

@@ -1,5 +1,4 @@
 // The command that reads a case and solves nothing.
-#include "kernels/runtime/machine.hpp"
 #include "src/app/admission.hpp"
 #include "src/app/devices.hpp"
 #include "src/app/request.hpp"
@@ -50,16 +49,12 @@ void show_refused(const Options& options, const Case& spec, const Inputs& inputs
 Analysis set_up_or_show(const Options& options) {
   const Case spec = case_of(options);
   const Inputs inputs = read_inputs(spec, options.arrays);
-  // A mesh alone needs a sixth of what a solve does.
-  const MemoryLimit limit =
-      options.memory ? allowed_by(options)
-                     : MemoryLimit{6 * kernels::usable_memory(), "this machine can mesh one of"};
   const Segmented segmented = Admission(spec, Command::solve, options.arrays)
-                                  .segment(inputs, {{}, options.progress}, limit);
+                                  .segment(inputs, {{}, options.progress}, limit_of_mesh(options));
   try {
     return set_up(spec, inputs, segmented);
   } catch (const InputError& error) {
-    if (!options.output || !options.report) throw;
+    if (!options.output || !options.report || spec.has_scans()) throw;
     show_refused(options, spec, inputs, segmented, error);
     throw InputError("{}. {} shows the points", error.what(),
                      (*options.output / report_file).string());

@@ -38,7 +38,7 @@ Image Outcome::field(const std::string& load, const std::string& name) const {
   if (found == experiments.end()) throw InputError("there is no load '{}'", load);
   const LoadSolution& own = solution.loads[found - experiments.begin()];
   Fields fields(*found->specimen, solution.materials, own.displacements);
-  fields.add(strains_at_points(*found, own.misfit));
+  fields.add(strains_at_points(found->as_shown(), own.shown_misfit()));
   return fields.image(name);
 }
 

@@ -7,6 +7,17 @@
 
 namespace voxfit {
 
+namespace {
+
+Case any_case_of(const Options& options, const std::vector<std::string>& further) {
+  std::vector<std::string> overrides = options.overrides;
+  overrides.insert(overrides.end(), further.begin(), further.end());
+  return options.case_text ? parse_case(*options.case_text, options.case_file, overrides)
+                           : read_case(options.case_file, overrides);
+}
+
+}  // namespace
+
 void require_valid(const Options& options) {
   const auto require = [](const char* flag, double value, double least, double most,
                           const std::string& wanted) {
@@ -27,10 +38,22 @@ void require_valid(const Options& options) {
 }
 
 Case case_of(const Options& options, const std::vector<std::string>& further) {
-  std::vector<std::string> overrides = options.overrides;
-  overrides.insert(overrides.end(), further.begin(), further.end());
-  return options.case_text ? parse_case(*options.case_text, options.case_file, overrides)
-                           : read_case(options.case_file, overrides);
+  Case spec = any_case_of(options, further);
+  for (const LoadSpec& load : spec.loads) {
+    if (load.boundaries.empty())
+      throw InputError("{}: has no boundary, so only `voxfit correlate` takes it", load.where);
+  }
+  return spec;
+}
+
+Case correlated_case_of(const Options& options) {
+  Case spec = any_case_of(options, {});
+  std::erase_if(spec.loads, std::not_fn(&LoadSpec::has_scan));
+  if (spec.loads.empty())
+    throw InputError("{}: nothing to correlate: give a load measured = {{ scan = ... }}",
+                     spec.file.string());
+  for (LoadSpec& load : spec.loads) load.boundaries.clear();
+  return spec;
 }
 
 Case static_case_of(const Options& options, const std::vector<std::string>& further) {

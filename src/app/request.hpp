@@ -12,6 +12,9 @@ void require_valid(const Options& options);
 /// With the overrides, and then these.
 Case case_of(const Options& options, const std::vector<std::string>& further = {});
 
+/// With the loads that have a scan, and without their boundaries.
+Case correlated_case_of(const Options& options);
+
 /// Without its time histories, which only a solve follows.
 Case static_case_of(const Options& options, const std::vector<std::string>& further = {});
 

@@ -7,6 +7,7 @@
 #include "src/app/sharing.hpp"
 #include "src/base/memory_use.hpp"
 #include "src/job/ranks.hpp"
+#include "src/write/dvc_results.hpp"
 #include "src/write/names.hpp"
 #include "src/write/report/report.hpp"
 #include "src/write/result_json.hpp"
@@ -56,7 +57,12 @@ bool Run::read(const Case& spec) {
   const auto splitters = share_out(readers, command_, spec, segmented, job_);
   if (!splitters) return false;
   job_.progress("meshing");
-  findings_ = std::make_shared<Findings>(set_up(spec, inputs, std::move(segmented), *splitters));
+  // Ranks must get the same numbers, and their devices are compared only later.
+  Warnings told_later;
+  const auto device = open_device(spec.has_scans() && readers.alone() ? options_->device : "cpu",
+                                  threads_, 0, told_later);
+  findings_ = std::make_shared<Findings>(
+      set_up(spec, inputs, std::move(segmented), *splitters, {device.get(), job_.progress}));
   findings_->arguments = arguments_of(name_of(command_), *options_);
   findings_->seed = command_ == Command::fit ? spec.search.seed : options_->seed.value_or(0);
   if (idle) {
@@ -168,14 +174,20 @@ OpenTable Run::tables() {
 }
 
 void Run::write_loads() {
+  for (const Experiment& load : analysis().problem.experiments) {
+    if (!load.dvc) continue;
+    write_dvc_table(tables(), load);
+    if (options_->output && options_->fields) write_dvc_fields(output(), load);
+  }
   const Solution& result = findings_->solution();
   for (Index l = 0; l < result.loads.size(); ++l) {
-    const Experiment& load = analysis().problem.experiments[l];
-    if (load.observation->size() > 0) write_residuals(tables(), load, result.loads[l].misfit);
+    const Experiment load = analysis().problem.experiments[l].as_shown();
+    if (load.observation->size() > 0)
+      write_residuals(tables(), load, result.loads[l].shown_misfit());
     if (!options_->output || !options_->fields || !job_.spread.leads()) continue;
     job_.progress(fmt::format("writing {}", fields_file(load.name())));
     Fields fields(*load.specimen, result.materials, result.loads[l].displacements);
-    fields.add(strains_at_points(load, result.loads[l].misfit));
+    fields.add(strains_at_points(load, result.loads[l].shown_misfit()));
     write_vti(output().stage(fields_file(load.name())), fields);
   }
 }

@@ -35,6 +35,10 @@ inline constexpr Code not_two_phases{"not-two-phases"};
 inline constexpr Code removed_parts{"removed-parts"};
 inline constexpr Code removed_spanning_part{"removed-spanning-part"};
 inline constexpr Code third_phase{"third-phase"};
+inline constexpr Code no_deformation{"no-deformation"};
+inline constexpr Code failed_windows{"failed-windows"};
+inline constexpr Code grey_residual{"grey-residual"};
+inline constexpr Code fields_differ{"fields-differ"};
 inline constexpr Code unclaimed_voxels{"unclaimed-voxels"};
 
 // The boundaries.

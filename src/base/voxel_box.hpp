@@ -40,6 +40,13 @@ struct VoxelBox {
     return box.clipped(limit);
   }
 
+  /// With the same margin on every side, and no limit.
+  VoxelBox padded(long margin) const {
+    const auto both = static_cast<std::size_t>(2 * margin);
+    return {{first[0] - margin, first[1] - margin, first[2] - margin},
+            {size[0] + both, size[1] + both, size[2] + both}};
+  }
+
   /// The same voxels, counted from the first of `outer`.
   VoxelBox within(const VoxelBox& outer) const {
     return {{first[0] - outer.first[0], first[1] - outer.first[1], first[2] - outer.first[2]},

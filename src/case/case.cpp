@@ -69,6 +69,7 @@ void warn_of_idle_keys(const Entry& root, Case& spec) {
   };
   if (std::ranges::none_of(spec.materials, [](const auto& own) { return own.label.has_value(); }))
     ignore(root["image"].find("labels"), "no material has a 'label'");
+  if (!spec.has_scans()) ignore(root["image"].find("repeat"), "no load has a 'scan'");
   const auto has_greys = [](const MaterialSpec& own) { return own.grey || own.two_phases; };
   if (std::ranges::none_of(spec.materials, has_greys)) {
     ignore(root["image"].find("blur"), "no material has a 'grey'");
@@ -81,6 +82,14 @@ void warn_of_idle_keys(const Entry& root, Case& spec) {
   for (const LoadSpec& load : spec.loads) {
     if (load.time) ignore(root["load"][load.name].find("failure"), "the load is a time history");
   }
+}
+
+/// Such a case can only be correlated, and needs no material for that.
+bool has_only_scans(const toml::table& document) {
+  const toml::table* loads = document["load"].as_table();
+  return loads != nullptr && std::all_of(loads->begin(), loads->end(), [](const auto& load) {
+           return load.second.at_path("measured.scan") && !load.second.at_path("boundary");
+         });
 }
 
 void check_across_sections(const Entry& root, const Case& spec) {
@@ -104,6 +113,8 @@ Case parse_case(const std::string& text, const Path& file,
   const Path name = file.empty() ? "case" : file;
   toml::table document = parse_toml(text, name.string());
   for (const std::string& assignment : overrides) apply_override(document, assignment);
+  if (!document.contains("material") && has_only_scans(document))
+    apply_override(document, "material.all={grey=[-1e15,1e15],E=1,nu=0}");
   const Entry root(document, file.string());
   root.allow({"image", "material", "load", "search", "solver"});
 

@@ -61,6 +61,7 @@ struct ImageSpec {
   ImageValues values = ImageValues::stored;
   std::vector<Range> background = {};  ///< greys or labels that are meant to be void
   std::optional<SliceOrder> slice_order = {};
+  std::optional<Path> repeat = {};  ///< a second scan without load
 };
 
 /// The greys of two phases, between which a surface is to be found. Those left out are estimated.
@@ -163,6 +164,9 @@ struct MeasuredSpec {
   bool fit_offset = true;               ///< of the cameras' frame, for points on a surface
   std::optional<Path> noise;            ///< a table like `file`, measured without load
 
+  bool is_scan = false;  ///< whether `file` is the scan under load
+  double step = 0;       ///< between the windows of its correlation
+
   bool is_field() const { return format != nullptr && format->name == "field"; }
   bool names_components() const { return columns[3] || columns[4] || columns[5]; }
 };
@@ -195,6 +199,7 @@ struct LoadSpec {
   FailureSpec failure;
   std::optional<TimeSpec> time = {};
 
+  bool has_scan() const { return measured && measured->is_scan; }
   bool has_platen() const { return std::ranges::any_of(boundaries, &BoundarySpec::is_platen); }
 };
 
@@ -220,6 +225,8 @@ struct Case {
   bool has_history() const {
     return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });
   }
+  bool has_scans() const { return std::ranges::any_of(loads, &LoadSpec::has_scan); }
+
   bool estimates_sigma() const {
     return std::ranges::any_of(loads, [](const LoadSpec& load) {
       return load.measured && !load.measured->sigma && !load.measured->noise;

@@ -40,7 +40,7 @@ ImageSpec read_image_spec(const Entry& entry, Case& spec) {
   entry.allow({"file",   "labels",     "spacing",       "origin",        "crop",         "coarsen",
                "parts",  "shape",      "type",          "byte_order",    "header_bytes", "smooth",
                "refine", "blur",       "surface_error", "spacing_error", "region",       "mask",
-               "values", "background", "slice_order"});
+               "values", "background", "slice_order",   "repeat"});
   ImageSpec image;
   image.where = entry.where();
   image.file = read_path(entry["file"], spec);
@@ -66,6 +66,7 @@ ImageSpec read_image_spec(const Entry& entry, Case& spec) {
   if (const auto parts = entry.find("parts")) {
     image.parts = static_cast<KeptParts>(parts->choice({"largest", "spanning"}));
   }
+  if (const auto repeat = entry.find("repeat")) image.repeat = read_path(*repeat, spec);
   if (const auto values = entry.find("values"))
     image.values = static_cast<ImageValues>(values->choice({"stored", "hu", "density"}));
   if (const auto background = entry.find("background"))

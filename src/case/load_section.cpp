@@ -36,12 +36,14 @@ LoadSpec read_load(const Entry& entry, Case& spec) {
     entry.fail("a load's name becomes a file name: use 1 to 200 bytes, no slash, and no dot first");
   }
   LoadSpec load{entry.where(), name, {}, {}, {}};
-  for (const Entry& boundary : entry["boundary"].members(most_boundaries)) {
-    load.boundaries.push_back(read_boundary(boundary, spec));
-  }
-  if (load.boundaries.empty()) entry.fail("has no boundary");
   if (const auto measured = entry.find("measured"))
     load.measured = read_measured_spec(*measured, spec);
+  // Two scans can be correlated without any.
+  if (entry.find("boundary") || !load.has_scan()) {
+    for (const Entry& boundary : entry["boundary"].members(most_boundaries))
+      load.boundaries.push_back(read_boundary(boundary, spec));
+    if (load.boundaries.empty()) entry.fail("has no boundary");
+  }
   if (const auto failure = entry.find("failure"))
     load.failure = read_failure(*failure, spec.materials);
   if (const auto time = entry.find("time")) {

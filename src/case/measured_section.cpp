@@ -69,12 +69,40 @@ void warn_of_idle_keys(const Entry& entry, const MeasuredSpec& measured, Case& s
   }
 }
 
+Loss read_loss(const Entry& entry) {
+  return static_cast<Loss>(entry.choice({"squared", "huber", "cauchy"}));
+}
+
+MeasuredSpec read_scan(const Entry& entry, const Entry::Names& keys, Case& spec) {
+  const Entry::Names own{"scan", "window", "step", "rigid_motion", "loss"};
+  for (const std::string_view key : keys) {
+    if (entry.find(key) && std::ranges::count(own, key) == 0)
+      entry[key].fail("is for a table, and does not go with 'scan'");
+  }
+  MeasuredSpec measured;
+  measured.where = entry.where();
+  measured.file = read_path(entry["scan"], spec);
+  measured.is_scan = true;
+  measured.window_fit = WindowFit::affine;
+  // A branch that the mesh has wrong, or a crack, must not pull the answer.
+  measured.loss = entry.find("loss") ? read_loss(entry["loss"]) : Loss::cauchy;
+  if (const auto window = entry.find("window")) measured.window = window->positive();
+  if (const auto step = entry.find("step")) measured.step = step->positive();
+  if (const auto rigid = entry.find("rigid_motion")) measured.rigid_motion = rigid->flag();
+  return measured;
+}
+
 }  // namespace
 
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
-  entry.allow({"file", "format", "columns", "unit", "displacement_unit", "first_index", "binning",
-               "deformed", "inverse", "transform", "keep_zeros", "surface", "sigma", "window",
-               "rigid_motion", "loss", "window_fit", "fit_offset", "noise"});
+  const Entry::Names keys{"file",        "format",     "columns",    "unit",    "displacement_unit",
+                          "first_index", "binning",    "deformed",   "inverse", "transform",
+                          "keep_zeros",  "surface",    "sigma",      "window",  "rigid_motion",
+                          "loss",        "window_fit", "fit_offset", "noise",   "scan",
+                          "step"};
+  entry.allow(keys);
+  if (entry.find("scan")) return read_scan(entry, keys, spec);
+  if (const auto step = entry.find("step")) step->fail("is for the correlation of a 'scan'");
   MeasuredSpec measured;
   measured.where = entry.where();
   measured.file = read_path(entry["file"], spec);
@@ -107,8 +135,7 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   measured.fit_offset = measured.rigid_motion;
   if (const auto offset = entry.find("fit_offset")) measured.fit_offset = offset->flag();
   if (const auto noise = entry.find("noise")) measured.noise = read_path(*noise, spec);
-  if (const auto loss = entry.find("loss"))
-    measured.loss = static_cast<Loss>(loss->choice({"squared", "huber", "cauchy"}));
+  if (const auto loss = entry.find("loss")) measured.loss = read_loss(*loss);
   warn_of_idle_keys(entry, measured, spec);
   return measured;
 }

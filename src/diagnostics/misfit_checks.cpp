@@ -4,6 +4,7 @@
 
 #include "src/base/statistics.hpp"
 #include "src/diagnostics/local_strain.hpp"
+#include "src/diagnostics/scan_checks.hpp"
 #include "src/diagnostics/wild_points.hpp"
 
 namespace voxfit {
@@ -229,8 +230,9 @@ bool check_misfit(const std::vector<Experiment>& experiments, const Solution& so
     if (std::ranges::count(blameless, l) > 0) continue;
     check_reactions(load, solution.loads[l], yardstick, warnings);
     if (load.observation->size() == 0) continue;
-    convincing &= check_residuals(load, solution.loads[l].misfit, covariance.residuals[l],
-                                  yardstick, warnings);
+    check_against_field(load, solution.loads[l], warnings);
+    convincing &= check_residuals(load.as_shown(), solution.loads[l].shown_misfit(),
+                                  covariance.residuals[l], yardstick, warnings);
   }
   return convincing && warnings.size() == before;
 }

@@ -154,7 +154,8 @@ void write_simulated(const Example& example, const Path& folder, kernels::Device
                               seed);
   require_absent(folder, simulation.file_names());
   OutputFolder output(folder);
-  simulation.write(solve_at_truth(example, analysis, device, progress), output, progress);
+  simulation.write(solve_at_truth(example, analysis, device, progress), output, progress,
+                   example.from_scans);
   output.publish();
 }
 
@@ -193,7 +194,15 @@ const std::vector<Example>& examples() {
        blurred_case,
        {{"bone.E", 12000}},
        0,
-       Laboratory{.mineralisation = 0.03}}};
+       Laboratory{.mineralisation = 0.03}},
+      {"two-scans",
+       "that bone, with nothing but its scans and a force: one modulus",
+       [] { return trabecular_bone(88); },
+       blurred_case,
+       {{"bone.E", 12000}},
+       0,
+       Laboratory{.mineralisation = 0.03},
+       true}};
   return all;
 }
 

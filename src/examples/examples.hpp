@@ -20,6 +20,7 @@ struct Example {
   double probe_spacing;
   /// With one, the specimen is seen only in its scans, and the case to fit is the simulation's.
   std::optional<Laboratory> laboratory = {};
+  bool from_scans = false;  ///< whether that case fits the loaded scan, and no table
 };
 
 const std::vector<Example>& examples();

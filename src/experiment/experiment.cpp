@@ -109,6 +109,19 @@ void Experiment::observe(Measurement measurement, Index parameter_count) {
   supports = {measured, boundaries, mesh(), *observation, loading};
 }
 
+void Experiment::observe_greys(Measurement measurement, Index parameter_count) {
+  model_free = std::exchange(
+      observation, std::make_shared<const Observation>(
+                       spec.measured.value(), std::move(measurement), mesh(),
+                       loading.free_motions(), parameter_count + platens.shapes().cols()));
+}
+
+Experiment Experiment::as_shown() const {
+  Experiment shown = *this;
+  if (model_free) shown.observation = model_free;
+  return shown;
+}
+
 bool Experiment::knows_a_force() const {
   const auto tells = [&](const MeasuredReaction& own) {
     return !is_moment(own.row) || own.value != 0;

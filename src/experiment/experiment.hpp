@@ -11,6 +11,8 @@
 
 namespace voxfit {
 
+struct Dvc;
+
 /// A component of a boundary's force or moment, as a load cell read it.
 struct MeasuredReaction {
   Index row;  ///< as fem::Loading numbers them
@@ -26,6 +28,11 @@ struct Experiment {
 
   /// Compares with these points from now on, and moves the measured boundaries as they moved.
   void observe(Measurement measurement, Index parameter_count);
+
+  /// Compares with the greys of two scans from now on. What `observe` gave becomes `model_free`.
+  void observe_greys(Measurement measurement, Index parameter_count);
+  /// With the points that people are shown, which for two scans are the model-free ones.
+  Experiment as_shown() const;
 
   const std::string& name() const { return spec.name; }
   const fem::Mesh& mesh() const { return specimen->mesh; }
@@ -52,6 +59,9 @@ struct Experiment {
   MeasuredSupports supports;
   std::shared_ptr<const Observation> observation = std::make_shared<const Observation>();
   std::vector<MeasuredReaction> reactions;
+  // Null unless the load has a second scan.
+  std::shared_ptr<const Dvc> dvc;
+  std::shared_ptr<const Observation> model_free;
 };
 
 }  // namespace voxfit

@@ -5,6 +5,7 @@
 
 #include "fem/mesh/sampler.hpp"
 #include "src/experiment/placement.hpp"
+#include "src/experiment/whitening.hpp"
 
 namespace voxfit {
 
@@ -35,6 +36,8 @@ struct Measurement {
   Index extrapolated = 0;  ///< of the used points, those just outside the voxels
   /// For each used point, its noise over sigma. Empty where all are alike.
   Eigen::VectorXd noise_factors;
+  NoiseShapes shapes;
+  double least_sigma = 0;                    ///< that an estimate of sigma may give
   std::shared_ptr<const RepeatNoise> noise;  ///< null without a table measured without load
   std::shared_ptr<const CameraView> view;    ///< null unless the cameras' offset is to be fitted
   /// From where the case puts the points to where they are, in the mesh's frame.

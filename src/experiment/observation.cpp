@@ -87,7 +87,7 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
   dense::project_out(spanned, signal);
   noise_.floor = std::max(
       std::pow(least_relative_noise * std::max(signal.norm(), 1e-3 * used.values.norm()), 2),
-      1e-100);
+      noise_.freedom * measurement_.least_sigma * measurement_.least_sigma + 1e-100);
 }
 
 fem::Field Observation::adjoint_source(const fem::Mesh& mesh, const VectorXd& weights) const {
@@ -103,24 +103,25 @@ Whitening Observation::first_whitening() const {
           .motions = {},
           .target = {},
           .noise = loss_ == Loss::squared ? noise_ : kernels::NoiseModel{0, 0},
-          .robust_weights = VectorXd::Ones(size())};
+          .robust_weights = VectorXd::Ones(size()),
+          .shapes = measurement_.shapes};
 }
 
 std::pair<VectorXd, MatrixXd> Observation::fit_motion(const VectorXd& samples,
                                                       Whitening& whitening) const {
   const MatrixXd& rotation = whitening.rotation;
-  const MatrixXd motions = whitening.weights.asDiagonal() * turned(rotation, motions_);
+  const MatrixXd motions = whitening.weigh(turned(rotation, motions_));
   whitening.motions = dense::orthonormal_basis(motions, 1e-9 * whitening.weights.norm());
   const VectorXd unturned =
       (measurement_.used.values + points_ - dense::times(rotation, points_)).reshaped();
-  whitening.target = whitening.weights.cwiseProduct(unturned);
+  whitening.target = whitening.weigh(unturned);
   dense::project_out(whitening.motions, whitening.target);
 
   const VectorXd apart = turned(rotation, samples) - unturned;
   // The damping leaves alone a rotation about the line that all points lie on.
   MatrixXd normal = dense::transposed_times(motions, motions);
   normal.diagonal().array() += 1e-14 * normal.trace();
-  const VectorXd weighted = whitening.weights.cwiseProduct(apart);
+  const VectorXd weighted = whitening.weigh(apart);
   const VectorXd amounts = -dense::solve(normal, motions.transpose() * weighted);
   // Cayley's transform makes a rotation of a small one.
   const MatrixXd half = spin(amounts.head(rotations_) / (2 * radius_), rotation.rows());
@@ -130,7 +131,7 @@ std::pair<VectorXd, MatrixXd> Observation::fit_motion(const VectorXd& samples,
 }
 
 void Observation::weigh_down_outliers(const VectorXd& residuals, Whitening& whitening) const {
-  const VectorXd normal = inverse_sigmas_.cwiseProduct(residuals);
+  const VectorXd normal = inverse_sigmas_.cwiseProduct(whitening.shapes.apply(residuals));
   const double spread = robust_sigma(normal);
   if (!sigma_) whitening.scale = std::max(spread, std::sqrt(noise_.floor / noise_.freedom));
   // Far from the answer, a given sigma would make an outlier of every point.
@@ -150,7 +151,7 @@ Whitening Observation::whitening_at(const VectorXd& samples, Whitening start) co
     const double scale = whitening.noise_scale(residuals.squaredNorm());
     const bool linear = rotations_ == 0 && loss_ == Loss::squared;
     if (linear || step == 200 ||
-        (step > 0 && whitening.weights.cwiseProduct(residuals - last).norm() < 1e-3 * scale))
+        (step > 0 && whitening.weigh(residuals - last).norm() < 1e-3 * scale))
       return whitening;
     whitening.rotation = dense::times(whitening.rotation, turn);
     if (loss_ != Loss::squared) weigh_down_outliers(residuals, whitening);
@@ -165,15 +166,17 @@ Misfit Observation::misfit(const fem::Mesh& mesh, const fem::Field& field) const
   const Whitening whitening = whitening_at(misfit.samples);
   const VectorXd whitened = whitening.residuals(misfit.samples);
   const double scale = whitening.scale * whitening.noise_scale(whitened.squaredNorm());
-  misfit.residuals = whitened.cwiseQuotient(whitening.weights);
+  const VectorXd alike = whitened.cwiseQuotient(whitening.weights);
+  misfit.residuals = whitening.shapes.apply(alike, NoiseShapes::inverse);
   misfit.robust_weights = whitening.robust_weights;
   misfit.sigma = to_point(scale * to_vector(sigma_.value_or(Point{1, 1, 1})));
-  const VectorXd normal = inverse_sigmas_.cwiseProduct(misfit.residuals) / scale;
+  const VectorXd normal = inverse_sigmas_.cwiseProduct(alike) / scale;
   misfit.chi2 = normal.squaredNorm();
   misfit.level = loss_ == Loss::squared
                      ? std::sqrt(misfit.chi2 / static_cast<double>(normal.size()))
                      : robust_sigma(normal);
-  misfit.signal = inverse_sigmas_.cwiseProduct(misfit.samples).norm() / scale;
+  misfit.signal =
+      inverse_sigmas_.cwiseProduct(whitening.shapes.apply(misfit.samples)).norm() / scale;
   return misfit;
 }
 

@@ -1,5 +1,7 @@
 #include "src/experiment/whitening.hpp"
 
+#include <Eigen/LU>
+
 #include "fem/dense/algebra.hpp"
 
 namespace voxfit {
@@ -16,15 +18,27 @@ MatrixXd turned(const MatrixXd& rotation, const MatrixXd& values) {
   return result;
 }
 
+MatrixXd NoiseShapes::apply(MatrixXd values, Form form) const {
+  for (std::size_t p = 0; matrices_ && p < matrices_->size(); ++p) {
+    Eigen::Matrix3d matrix = (*matrices_)[p];
+    if (form == transpose) matrix.transposeInPlace();
+    if (form == inverse) matrix = matrix.inverse().eval();
+    for (auto column : values.colwise())
+      column.segment<3>(3 * p) = matrix * column.segment<3>(3 * p);
+  }
+  return values;
+}
+
 MatrixXd Whitening::whiten(const MatrixXd& samples) const {
-  MatrixXd weighted = weights.asDiagonal() * turned(rotation, samples);
+  MatrixXd weighted = weigh(turned(rotation, samples));
   dense::project_out(motions, weighted);
   return weighted;
 }
 
 VectorXd Whitening::transposed(VectorXd values) const {
   dense::project_out(motions, values);
-  return turned(rotation.transpose(), weights.cwiseProduct(values));
+  return turned(rotation.transpose(),
+                shapes.apply(weights.cwiseProduct(values), NoiseShapes::transpose));
 }
 
 double Whitening::noise_scale(double squares) const {

@@ -8,10 +8,28 @@
 // goes.
 #pragma once
 
+#include <memory>
+#include <vector>
+
 #include "kernels/elasticity/reduced.hpp"
 #include "src/base/types.hpp"
 
 namespace voxfit {
+
+/// For points whose noise differs by direction: the matrix of each that makes it alike in all.
+class NoiseShapes {
+ public:
+  NoiseShapes() = default;
+  explicit NoiseShapes(std::vector<Eigen::Matrix3d> matrices)
+      : matrices_(std::make_shared<const std::vector<Eigen::Matrix3d>>(std::move(matrices))) {}
+
+  enum Form { plain, transpose, inverse };
+  /// Of each column. Without any shapes it changes nothing.
+  Eigen::MatrixXd apply(Eigen::MatrixXd values, Form form = plain) const;
+
+ private:
+  std::shared_ptr<const std::vector<Eigen::Matrix3d>> matrices_;
+};
 
 struct Whitening {
   Eigen::MatrixXd rotation;  ///< T for one point, among the measured components
@@ -23,6 +41,12 @@ struct Whitening {
   Eigen::VectorXd robust_weights;
   double scale = 1;  ///< an estimate of an unknown sigma, which `weights` includes
 
+  NoiseShapes shapes = {};  ///< the part of W that comes before `weights`
+
+  /// W times each column.
+  Eigen::MatrixXd weigh(Eigen::MatrixXd values) const {
+    return weights.asDiagonal() * shapes.apply(std::move(values));
+  }
   /// (I - Q Q') W T times each column.
   Eigen::MatrixXd whiten(const Eigen::MatrixXd& samples) const;
   /// The transpose of `whiten`.

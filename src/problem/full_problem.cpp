@@ -207,6 +207,8 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
   }
   const double load_norm = cold ? solution.convergence.first_residual : solver_.load_norm();
   solution.relative_residual = load_norm > 0 ? solution.convergence.residual / load_norm : 0;
+  if (const auto& points = experiment().model_free)
+    solution.model_free = points->misfit(problem_.mesh(), solution.displacements);
   solution.measures = measure_specimen(experiment(), materials, solution.displacements,
                                        solution.reactions, !problem_.scale_is_open());
   return solution;

@@ -13,6 +13,8 @@ struct LoadSolution {
   double relative_residual = 0;
   double force_error = 0;  ///< estimated, of the reactions, relative to the largest force
   Misfit misfit;
+  /// To the model-free field of two scans, once the solution is final.
+  std::optional<Misfit> model_free;
   /// Where boundaries were fitted: the displacement of each held entry, and what the priors of
   /// their modes add to chi2.
   Eigen::VectorXd held;
@@ -20,12 +22,18 @@ struct LoadSolution {
   std::optional<SpecimenMeasures> measures;
   Index steps = 0;  ///< that a time history has taken; the other members are of its last
   Columns history;  ///< some rows of its reactions and energies
+
+  /// That goes with Experiment::as_shown.
+  const Misfit& shown_misfit() const { return model_free ? *model_free : misfit; }
 };
 
 /// Of every load, for one set of materials.
 struct Solution {
   std::vector<Material> materials;
   std::vector<LoadSolution> loads;
+
+  /// Null where nothing was solved.
+  const LoadSolution* of_load(Index load) const { return loads.empty() ? nullptr : &loads[load]; }
 };
 
 /// Over all loads.

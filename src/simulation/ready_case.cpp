@@ -156,7 +156,7 @@ void coarsen_region(const BoundarySpec& boundary, double voxel, Json& table) {
 
 std::string load_sections(const LoadSpec& load, const Json& given,
                           const std::vector<Point>& forces_and_moments,
-                          const Laboratory& laboratory, std::uint64_t seed) {
+                          const Laboratory& laboratory, std::uint64_t seed, bool from_scans) {
   auto next_moment = forces_and_moments.begin() + std::ssize(load.boundaries);
   const std::vector<Point> reactions(forces_and_moments.begin(), next_moment);
   const std::string path = "load." + toml_key(load.name);
@@ -186,6 +186,7 @@ std::string load_sections(const LoadSpec& load, const Json& given,
   }
   Json measured{{"file", simulated::loaded(load.name) + ".csv"}};
   if (laboratory.point_noise > 0) measured["sigma"] = to_digits(*laboratory.point_noise, 6);
+  if (from_scans) measured = {{"scan", simulated::loaded(load.name) + ".mha"}};
   text += toml_section(path + ".measured", measured);
   if (given.contains("failure")) text += toml_section(path + ".failure", given["failure"]);
   return text;
@@ -200,7 +201,7 @@ bool needs_labels(const Specimen& specimen) {
 }
 
 ReadyCase ready_case(const Case& source, const Specimen& specimen, const Solution& solution,
-                     const Laboratory& laboratory, std::uint64_t seed) {
+                     const Laboratory& laboratory, std::uint64_t seed, bool from_scans) {
   const Json given = tables_of(source);
   ReadyCase ready{"# A virtual experiment. The scans and the measurements are synthetic.\n", {}};
   Json image{{"file", simulated::unloaded_scan}};
@@ -211,7 +212,7 @@ ReadyCase ready_case(const Case& source, const Specimen& specimen, const Solutio
   for (Index l = 0; l < source.loads.size(); ++l) {
     const LoadSpec& load = source.loads[l];
     ready.text += load_sections(load, given.at("load").at(load.name), solution.loads[l].reactions,
-                                laboratory, seed);
+                                laboratory, seed, from_scans);
   }
   if (given.contains("search")) ready.text += toml_section("search", given["search"]);
   return ready;

@@ -17,8 +17,9 @@ struct ReadyCase {
 bool needs_labels(const Specimen& specimen);
 
 /// `source` is the case that was solved, with its ranges. They are fitted again, and where it has
-/// none the scanned materials' moduli are. The settings must be complete.
+/// none the scanned materials' moduli are. The settings must be complete. `from_scans` fits the
+/// loaded scans in place of the tables.
 ReadyCase ready_case(const Case& source, const Specimen& specimen, const Solution& solution,
-                     const Laboratory& laboratory, std::uint64_t seed);
+                     const Laboratory& laboratory, std::uint64_t seed, bool from_scans = false);
 
 }  // namespace voxfit

@@ -130,8 +130,8 @@ std::string Simulation::truth_text(const Solution& solution,
   return text_of(json);
 }
 
-void Simulation::write(const Solution& solution, OutputFolder& output,
-                       const Progress& progress) const {
+void Simulation::write(const Solution& solution, OutputFolder& output, const Progress& progress,
+                       bool from_scans) const {
   const fem::Field unloaded(specimen_->mesh.node_count());
   progress("scanning without load");
   write_image(output.stage(simulated::unloaded_scan),
@@ -145,7 +145,7 @@ void Simulation::write(const Solution& solution, OutputFolder& output,
     progress(fmt::format("scanning under the load '{}'", name));
     record(simulated::loaded(name), solution.loads[l].displacements, output);
   }
-  const ReadyCase ready = ready_case(source_, *specimen_, solution, laboratory_, seed_);
+  const ReadyCase ready = ready_case(source_, *specimen_, solution, laboratory_, seed_, from_scans);
   write_file(output.stage(simulated::truth_file), truth_text(solution, ready.truth));
   write_file(output.stage(simulated::case_file), ready.text);
 }

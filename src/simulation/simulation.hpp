@@ -18,8 +18,9 @@ class Simulation {
 
   /// Of all that `write` stages.
   std::vector<std::string> file_names() const;
-  /// The scans, the tables, truth.json and a case that fits them.
-  void write(const Solution& solution, OutputFolder& output, const Progress& progress) const;
+  /// The scans, the tables, truth.json and a case that fits the tables, or else the scans.
+  void write(const Solution& solution, OutputFolder& output, const Progress& progress,
+             bool from_scans = false) const;
   /// A line about the scans.
   std::string summary() const;
 

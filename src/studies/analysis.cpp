@@ -34,7 +34,7 @@ Segmented segment_inputs(const Case& spec, const Inputs& inputs, const Reading& 
 }
 
 Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
-                const fem::Communicator& comm) {
+                const fem::Communicator& comm, const Correlator& correlator) {
   Warnings warnings = spec.warnings;
   check_mass_densities(spec, warnings);
   append(warnings, inputs.warnings);
@@ -47,6 +47,13 @@ Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
 
   Problem problem{Parameters(spec.materials), specimen, {}, spec.solver, spec.file.string()};
   for (Index l = 0; l < spec.loads.size(); ++l) {
+    if (spec.loads[l].has_scan()) {
+      check_measured_boundaries(
+          problem.experiments.emplace_back(scan_experiment(
+              spec, l, inputs, specimen, problem.parameters.size(), correlator, warnings)),
+          warnings);
+      continue;
+    }
     const Table& table = inputs.tables.at(l);
     LoadSpec load = spec.loads[l];
     if (load.measured) settle_units(*load.measured, table, specimen->frame, warnings);
@@ -55,6 +62,7 @@ Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
       add_points(experiment, inputs, l, problem.parameters.size(), warnings);
   }
   for (const Experiment& experiment : problem.experiments) {
+    if (experiment.boundaries.empty()) continue;
     check_boundaries(experiment, warnings);
     check_region_cut(experiment, warnings);
     check_points(experiment, warnings);

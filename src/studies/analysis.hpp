@@ -3,6 +3,7 @@
 
 #include "src/problem/problem.hpp"
 #include "src/studies/inputs.hpp"
+#include "src/studies/scan_loads.hpp"
 
 namespace voxfit {
 
@@ -24,7 +25,7 @@ Segmented segment_inputs(const Case& spec, const Inputs& inputs, const Reading& 
 
 /// The solid is this rank's share of what `comm` splits. Throws InputError.
 Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
-                const fem::Communicator& comm = {});
+                const fem::Communicator& comm = {}, const Correlator& correlator = {});
 
 inline Analysis set_up(const Case& spec, const Inputs& inputs) {
   return set_up(spec, inputs, segment_inputs(spec, inputs));

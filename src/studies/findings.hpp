@@ -11,13 +11,16 @@
 namespace voxfit {
 
 /// In the order of `AnyResult`.
-enum class Command { check, solve, fit, sweep };
+enum class Command { check, solve, fit, sweep, correlate };
 
 inline const char* name_of(Command command) {
-  return std::array{"check", "solve", "fit", "sweep"}[static_cast<Index>(command)];
+  return std::array{"check", "solve", "fit", "sweep", "correlate"}[static_cast<Index>(command)];
 }
 
-using AnyResult = std::variant<CheckResult, SolveResult, FitResult, SweepResult>;
+/// What it found is in the experiments.
+struct CorrelateResult : Record {};
+
+using AnyResult = std::variant<CheckResult, SolveResult, FitResult, SweepResult, CorrelateResult>;
 
 struct Findings {
   Analysis analysis;
@@ -37,7 +40,7 @@ struct Findings {
   /// Null for another command.
   const FitResult* fit() const { return std::get_if<FitResult>(&result); }
   const SweepResult* sweep() const { return std::get_if<SweepResult>(&result); }
-  /// Empty for a check and a sweep.
+  /// Empty unless the command is a solve or a fit.
   const Solution& solution() const {
     static const Solution none;
     if (const auto* solved = std::get_if<SolveResult>(&result)) return *solved;

@@ -15,6 +15,13 @@ void add_source(const Path& file, const UprightImage& image, const Slab& slab,
   provenance.checksum = checksum(provenance.checksum, image.size(), values);
 }
 
+void add_source(const Path& file, const UprightImage& later, Provenance& provenance) {
+  const auto values = static_cast<Checksum>(later.digest(later.box()).sum);
+  provenance.sources.push_back({file, values});
+  provenance.checksum = checksum(provenance.checksum, later.size(), values,
+                                 later.frame().voxel_steps, later.frame().first_voxel);
+}
+
 // These inputs are taken apart by a structured binding. A new member then stops the build here, and
 // cannot be forgotten in the checksum that tells whether a checkpoint still fits.
 
@@ -40,9 +47,15 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
   inputs.scan = open_scan(spec, arrays, inputs.warnings);
   if (image.labels) inputs.labels = open_image(*image.labels, image.raw, arrays);
   if (image.mask) inputs.mask = open_image(*image.mask, image.raw, arrays);
+  if (image.repeat && spec.has_scans())
+    inputs.repeat = open_later_scan(spec, *image.repeat, inputs.scan.header(), arrays);
   for (const LoadSpec& load : spec.loads) {
-    inputs.tables.push_back(load.measured ? read_measured(*load.measured, inputs.warnings, arrays)
-                                          : Table{});
+    if (load.has_scan())
+      inputs.loaded.emplace(inputs.tables.size(), open_later_scan(spec, load.measured->file,
+                                                                  inputs.scan.header(), arrays));
+    inputs.tables.push_back(load.measured && !load.has_scan()
+                                ? read_measured(*load.measured, inputs.warnings, arrays)
+                                : Table{});
     inputs.noise_tables.push_back(
         load.measured ? read_noise(*load.measured, inputs.warnings, arrays) : Table{});
   }
@@ -51,7 +64,7 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
 
 Provenance provenance_of(const Case& spec, const Inputs& inputs, const Scan& scan,
                          const Slab& slab) {
-  const auto& [source, labels, tables, mask, warnings, noise_tables] = inputs;
+  const auto& [source, labels, tables, mask, warnings, noise_tables, loaded, repeat] = inputs;
   const Frame& frame = scan.greys.frame();
   Provenance provenance{{},
                         checksum(spec.text, frame.voxel_steps, frame.first_voxel, frame.file_size,
@@ -61,9 +74,11 @@ Provenance provenance_of(const Case& spec, const Inputs& inputs, const Scan& sca
   if (spec.image.mask) add_source(*spec.image.mask, scan.mask.value(), slab, provenance);
   for (Index l = 0; l < spec.loads.size(); ++l) {
     const auto& measured = spec.loads[l].measured;
-    if (measured) add_source(measured->file, tables.at(l), provenance);
+    if (loaded.contains(l)) add_source(measured.value().file, loaded.at(l), provenance);
+    if (measured && !measured->is_scan) add_source(measured->file, tables.at(l), provenance);
     if (measured && measured->noise) add_source(*measured->noise, noise_tables.at(l), provenance);
   }
+  if (repeat) add_source(spec.image.repeat.value(), *repeat, provenance);
   return provenance;
 }
 

@@ -13,7 +13,9 @@ struct Inputs {
   std::vector<Table> tables;  ///< for each load; empty without measurements
   std::optional<ImageSource> mask = {};
   Warnings warnings = {};
-  std::vector<Table> noise_tables = {};  ///< for each load; empty without `noise`
+  std::vector<Table> noise_tables = {};       ///< for each load; empty without `noise`
+  std::map<Index, UprightImage> loaded = {};  ///< by the number of each load that has a scan
+  std::optional<UprightImage> repeat = {};
 };
 
 /// Keeps references to the arrays.

@@ -73,4 +73,24 @@ ImageSource open_scan(const Case& spec, const Arrays& arrays, Warnings& warnings
   return scan.rescaled(*rescaling);
 }
 
+UprightImage open_later_scan(Case spec, const Path& file, const ImageHeader& first,
+                             const Arrays& arrays) {
+  ImageSpec& image = spec.image;
+  image.file = file;
+  image.crop.reset();
+  Warnings as_for_the_first;
+  ImageSource scan = open_scan(spec, arrays, as_for_the_first);
+  ImageHeader& header = scan.header();
+  if (!header.spacing) header.spacing = first.spacing;
+  if (!header.placed) {
+    header.origin = first.origin;
+    header.axes = first.axes;
+  }
+  // Its origin keeps its place among the first scan's voxels, whatever the case does to those.
+  const Frame frame = upright_grid(first, image).frame;
+  image.origin = to_point(frame.correction * to_vector(header.origin));
+  const UprightGrid grid = upright_grid(header, image);
+  return {grid, scan, grid.to_file};
+}
+
 }  // namespace voxfit

@@ -77,9 +77,9 @@ std::string describe(const Experiment& load) {
   if (const Index count = load.loading.free_motions().count(); count > 0) {
     text += fmt::format("  rigid motions left free: {}\n", count);
   }
-  return spec.measured
-             ? text + describe(*spec.measured, load.observation->measurement(), load.mesh())
-             : text;
+  return spec.measured ? text + describe(*spec.measured, load.as_shown().observation->measurement(),
+                                         load.mesh())
+                       : text;
 }
 
 }  // namespace

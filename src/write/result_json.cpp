@@ -1,6 +1,7 @@
 #include "src/write/result_json.hpp"
 
 #include "src/base/memory_use.hpp"
+#include "src/write/dvc_results.hpp"
 #include "src/write/json.hpp"
 #include "src/write/point_results.hpp"
 #include "src/write/surface.hpp"
@@ -246,6 +247,12 @@ std::string result_json(const Findings& findings, const std::vector<std::string>
     add_sweep(problem, *sweep, json);
   } else {
     add_solution(problem, findings.solution(), json);
+  }
+  for (Index l = 0; l < problem.experiments.size(); ++l) {
+    const Experiment& load = problem.experiments[l];
+    if (load.dvc)
+      json["loads"][load.name()]["correlation"] =
+          describe_dvc(load, findings.solution().of_load(l));
   }
   json["work"] = describe_work(record);
   json["files"] = files;

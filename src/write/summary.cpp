@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "src/write/dvc_results.hpp"
 #include "src/write/point_results.hpp"
 
 namespace voxfit {
@@ -214,6 +215,12 @@ std::string summarise(const Findings& findings, const std::map<std::string, doub
   if (const SweepResult* sweep = findings.sweep()) text += summarise(problem, *sweep);
   for (Index l = 0; l < solution.loads.size(); ++l)
     text += summarise(problem.experiments[l], solution.loads[l]);
+  for (Index l = 0; l < problem.experiments.size(); ++l) {
+    if (problem.experiments[l].dvc)
+      text += summarise_dvc(problem.experiments[l], solution.of_load(l));
+  }
+  if (findings.command() == Command::correlate)
+    return text + fmt::format("{:.2f} s on {}\n", result.seconds.total, result.device);
   if (const MisfitTotals misfit = total_misfit(problem.experiments, solution); misfit.values > 0) {
     text += fmt::format("chi2 {:.1f} for {} values; rms {:.3g} mm; {} points used, {} dropped\n",
                         misfit.chi2, misfit.values, misfit.rms, misfit.points_used,

@@ -16,7 +16,6 @@ namespace {
 
 /// Points or cells for each compressed block: enough for zlib's window, and within the cache.
 constexpr Index block_items = 16384;
-constexpr std::array tensor_components{"xx", "yy", "zz", "xy", "yz", "xz"};
 
 /// The sorted cells of a box, as they lie in a dense array over it.
 struct Sparse : DenseBox {
@@ -47,6 +46,10 @@ struct Item {
 
 using Values = std::function<Fields::Values(Index item)>;
 
+std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> new_compressor() {
+  return {libdeflate_alloc_compressor(1), libdeflate_free_compressor};
+}
+
 std::string compress(libdeflate_compressor* compressor, const std::vector<float>& values) {
   const Index bytes = values.size() * sizeof(float);
   std::string packed(libdeflate_zlib_compress_bound(compressor, bytes), '\0');
@@ -73,8 +76,7 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
   for (Array& array : arrays) array.blocks.resize(done + end_block - first_block);
   std::atomic<Index> next_block = first_block;
   kernels::on_threads(kernels::host_threads(), [&](Index) {
-    const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
-        libdeflate_alloc_compressor(1), libdeflate_free_compressor);
+    const auto compressor = new_compressor();
     std::vector<std::vector<float>> dense(arrays.size());
     for (Index block = 0; (block = next_block++) < end_block;) {
       const Index first = block * block_items;
@@ -165,6 +167,36 @@ void append(const fem::Communicator& comm, std::ostream& stream, const Array& ar
   }
 }
 
+void write_arrays(const Path& file, const fem::Communicator& comm, const Frame& frame,
+                  const PointGrid& grid, const std::vector<Array>& point_arrays,
+                  const std::vector<Array>& cell_arrays) {
+  const auto [x, y, z] = grid.size;
+  const Eigen::Vector3d origin = frame.to_physical(to_point(grid.first));
+  const Eigen::Vector<double, 9> direction = frame.axes.reshaped<Eigen::RowMajor>();
+  const std::string extent = fmt::format("0 {} 0 {} 0 {}", x - 1, y - 1, z - 1);
+  std::uint64_t offset = 0;
+  OutputFile stream(file);
+  stream << "<?xml version=\"1.0\"?>\n<VTKFile type=\"ImageData\" version=\"1.0\" "
+            "byte_order=\"LittleEndian\" header_type=\"UInt64\" "
+            "compressor=\"vtkZLibDataCompressor\">\n"
+         << fmt::format(
+                "<ImageData WholeExtent=\"{}\" Origin=\"{}\" Spacing=\"{}\" Direction=\"{}\">\n",
+                extent, fmt::join(origin, " "), fmt::join(to_point(grid.spacing), " "),
+                fmt::join(direction, " "))
+         << fmt::format("<Piece Extent=\"{}\">\n<PointData {}=\"{}\">\n", extent,
+                        point_arrays[0].components == 3 ? "Vectors" : "Scalars",
+                        point_arrays[0].name)
+         << declare(point_arrays, offset) << "</PointData>\n";
+  if (!cell_arrays.empty())
+    stream << "<CellData Scalars=\"material\">\n"
+           << declare(cell_arrays, offset) << "</CellData>\n";
+  stream << "</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_";
+  for (const Array& array : point_arrays) append(comm, stream, array, x * y * z);
+  for (const Array& array : cell_arrays) append(comm, stream, array, (x - 1) * (y - 1) * (z - 1));
+  stream << "\n</AppendedData>\n</VTKFile>\n";
+  stream.finish();
+}
+
 }  // namespace
 
 void write_vti(const Path& file, const Fields& fields) {
@@ -187,27 +219,27 @@ void write_vti(const Path& file, const Fields& fields) {
     std::ranges::move(arrays, std::back_inserter(cell_arrays));
   }
 
-  const Eigen::Vector3d origin = specimen.frame.to_physical(to_point(specimen.box.min()));
-  const Eigen::Vector<double, 9> direction = specimen.frame.axes.reshaped<Eigen::RowMajor>();
-  const std::string extent =
-      fmt::format("0 {} 0 {} 0 {}", cells.size[0], cells.size[1], cells.size[2]);
-  std::uint64_t offset = 0;
-  OutputFile stream(file);
-  stream << "<?xml version=\"1.0\"?>\n<VTKFile type=\"ImageData\" version=\"1.0\" "
-            "byte_order=\"LittleEndian\" header_type=\"UInt64\" "
-            "compressor=\"vtkZLibDataCompressor\">\n"
-         << fmt::format(
-                "<ImageData WholeExtent=\"{}\" Origin=\"{}\" Spacing=\"{}\" Direction=\"{}\">\n",
-                extent, fmt::join(origin, " "), fmt::join(mesh.spacing, " "),
-                fmt::join(direction, " "))
-         << "<Piece Extent=\"" << extent << "\">\n<PointData Vectors=\"displacement\">\n"
-         << declare(point_arrays, offset) << "</PointData>\n<CellData Scalars=\"material\">\n"
-         << declare(cell_arrays, offset)
-         << "</CellData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_";
-  for (const Array& array : point_arrays) append(mesh.comm(), stream, array, points.count());
-  for (const Array& array : cell_arrays) append(mesh.comm(), stream, array, cells.count());
-  stream << "\n</AppendedData>\n</VTKFile>\n";
-  stream.finish();
+  write_arrays(file, mesh.comm(), specimen.frame,
+               {points.size, specimen.box.min(), to_vector(mesh.spacing)}, point_arrays,
+               cell_arrays);
+}
+
+void write_grid_vti(const Path& file, const Frame& frame, const PointGrid& grid,
+                    const std::vector<GridArray>& values) {
+  std::vector<Array> arrays;
+  for (const GridArray& own : values) {
+    Array& array = arrays.emplace_back(Array{own});
+    const Index count = own.values.cols();
+    array.blocks.resize((count + block_items - 1) / block_items);
+    kernels::in_parallel(array.blocks.size(), [&](Index b) {
+      const float* first = own.values.col(b * block_items).data();
+      array.blocks[b] = compress(
+          new_compressor().get(),
+          {first, first + std::min(block_items, count - b * block_items) * own.components});
+    });
+    for (const std::string& packed : array.blocks) array.sizes.push_back(packed.size());
+  }
+  write_arrays(file, {}, frame, grid, arrays, {});
 }
 
 }  // namespace voxfit

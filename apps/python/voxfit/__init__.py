@@ -7,7 +7,7 @@ import os
 
 from . import _core
 from ._arrays import Volume
-from ._commands import check, fit, simulate, solve, sweep
+from ._commands import check, correlate, fit, simulate, solve, sweep
 from ._diagnostics import Diagnostic, ResultWarning
 from ._laboratory import Laboratory
 from ._reduced import ReducedModel
@@ -22,6 +22,7 @@ __all__ = [
     "ResultWarning",
     "Volume",
     "check",
+    "correlate",
     "fit",
     "simulate",
     "solve",

@@ -1,9 +1,9 @@
 """The commands.
 
 A case is the path of a TOML file, or a dict with the same keys and paths relative to the working
-folder. Any `file`, `labels` or `mask` in it, or in `overrides`, may be an array. Without an
-`output` folder nothing is written. Bad input raises ValueError. A run that does not converge gives
-a result that says so, and a ResultWarning.
+folder. Any scan or table in it, or in `overrides`, may be an array. Without an `output` folder
+nothing is written. Bad input raises ValueError. A run that does not converge gives a result that
+says so, and a ResultWarning.
 """
 
 from collections.abc import Callable, Mapping
@@ -87,6 +87,11 @@ def sweep(
     if table is not None:
         options.table = table_path(options, "table", table)
     return _run(_core.sweep, options, settings)
+
+
+def correlate(case: Case, output: Path | None = None, **settings: Unpack[Settings]) -> Result:
+    """Measures the displacements of each load with a `scan`, into `tables["<load>.dvc"]`."""
+    return _run(_core.correlate, make_options(case, settings, output=output), settings)
 
 
 def check(case: Case, output: Path | None = None, **settings: Unpack[Settings]) -> Result:

@@ -72,7 +72,9 @@ def _plain(value: Any, keys: Keys, options: _core.Options) -> Any:
     name = ".".join(keys).replace("/", "_")
     measured = len(keys) == 4 and keys[::2] == ("load", "measured") and keys[3] in ("file", "noise")
     field = isinstance(value, Volume) or getattr(value, "ndim", 0) > 2
-    if keys in (("image", "file"), ("image", "labels"), ("image", "mask")) or (measured and field):
+    image = keys in [("image", key) for key in ("file", "labels", "mask", "repeat")]
+    scan = keys[:1] + keys[2:] == ("load", "measured", "scan")
+    if image or scan or (measured and field):
         add_image(options, f"<{name}>", value)
         return f"<{name}>"
     if measured:

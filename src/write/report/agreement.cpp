@@ -106,11 +106,11 @@ Json agreement_part(const Problem& problem, const Solution& solution, Index room
   const Index loads = std::min(solution.loads.size(), most_pictured_loads);
   Json json = Json::array();
   for (Index l = 0; l < loads; ++l) {
-    const Experiment& load = problem.experiments[l];
+    const Experiment load = problem.experiments[l].as_shown();
     const Cloud& used = load.observation->points();
     Json& own = json.emplace_back();
     if (used.size() == 0) continue;
-    const Misfit& misfit = solution.loads[l].misfit;
+    const Misfit& misfit = solution.loads[l].shown_misfit();
     const Index half = room / loads / 2;
     own = describe_agreement(used, problem.specimen->frame, misfit,
                              fitting(half, 3 * sizeof(float) * (1 + used.components.size())));

@@ -32,6 +32,9 @@ Json specimen_part(const Problem& problem, const SpecimenViews& views, Index roo
 Json surface_part(const Findings& findings);
 /// Materials and fields on planes across each axis.
 Json slices_part(const Specimen& specimen, const Solution& solution, Index room);
+/// For each load with two scans, planes through its field and its grey residual.
+Json correlation_part(const Problem& problem, const Solution& solution, Index room);
+
 /// Measured and modelled displacements.
 Json agreement_part(const Problem& problem, const Solution& solution, Index room);
 /// The search, the landscape, the posterior, the front, a sweep's rows and time histories.

@@ -112,6 +112,7 @@ std::string report_page(const Findings& findings, const SpecimenViews& views) {
   };
   add("surface", surface_part(findings));
   add("specimen", specimen_part(problem, views, room() / 6));
+  add("correlation", correlation_part(problem, findings.solution(), room() / 5));
   add("curves", curves_part(findings, room() / 6));
   add("agreement", agreement_part(problem, findings.solution(), room() / 3));
   // The ranks must agree on the slices, and the first has the most in its page.

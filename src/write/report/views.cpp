@@ -177,7 +177,8 @@ SpecimenViews draw_views(const Problem& problem, const std::vector<Cloud>& refus
                           render(blocks, specimen.box, Vector3d::UnitX(), Vector3d::UnitY(), 256)},
                          {}};
   for (Index l = 0; l < std::min(problem.experiments.size(), most_pictured_loads); ++l) {
-    const Measurement& measurement = problem.experiments[l].observation->measurement();
+    const Experiment shown = problem.experiments[l].as_shown();
+    const Measurement& measurement = shown.observation->measurement();
     LoadMarks marks{
         {},
         marks_of(measurement.used),

@@ -7,6 +7,7 @@ function verdict() {
   const total = run.counts.warnings;
   const checked = command === 'check';
   let words = checked ? 'The case was read, and nothing was solved.' : `The ${command} converged.`;
+  if (command === 'correlate') words = 'The scans were correlated, with no model.';
   if (!converged)
     words = checked ? 'The case was refused.' :
                       `The ${command} did not converge. Do not use its numbers.`;
@@ -130,7 +131,7 @@ function rows() {
 export function answer() {
   const {command, model, work, device} = result;
   document.title = `voxfit ${command}: ${run.file}`;
-  const cost = command === 'check' ? '' :
+  const cost = ['check', 'correlate'].includes(command) ? '' :
                                      `, ${counted(work.full_solves, 'full solve')}, ${
                                          number(work.seconds.total, 2)} s on ${device}`;
   return [

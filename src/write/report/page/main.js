@@ -3,6 +3,7 @@
 import {agreement} from './agreement.js';
 import {answer} from './answer.js';
 import {budget} from './budget.js';
+import {correlation} from './correlation.js';
 import {element} from './dom.js';
 import {histories} from './histories.js';
 import {drawAll} from './plot.js';
@@ -20,6 +21,7 @@ const parts = [
   ['Sweep', sweep],
   ['Error budget', budget],
   ['Each load alone', steps],
+  ['Two scans', correlation],
   ['Specimen', specimen],
   ['Surface', surface],
   ['Time histories', histories],
