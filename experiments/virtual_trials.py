@@ -1,6 +1,7 @@
 """Fits many seeded virtual experiments, whose truth is known. All measurements are synthetic.
 
 accuracy: trabecular bone in coarse, blurred and noisy scans. Is the true E within the error bar?
+scans: the same from two scans and a force, with correlated noise, drifting greys and artefacts.
 warnings: small, sound fits of many kinds. How many get a warning all the same?
 
 The simulations are kept in the folder, so a second run only fits.
@@ -13,6 +14,7 @@ import json
 import re
 import subprocess
 import tomllib
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -50,6 +52,8 @@ class Design:
     """Whether the fit gets the exact shape and supports, in voxels twice as large, and no scan."""
     changes: list[str] = field(default_factory=list)
     """To the case that is fitted, as for --set."""
+    drifts: bool = False
+    """Whether the scanner spoils its scans."""
 
 
 # Bone.
@@ -180,6 +184,32 @@ def real_trial(random: Generator, image: Path, solid: list[float], strut: float)
     return Design("real", design.case, design.truth, scanner(random, strut), None)
 
 
+def from_scans(random: Generator, design: Design) -> Design:
+    voxel = design.flags["voxel"]
+    design.flags |= {"grey-noise-length": random.uniform(0.4, 1) * voxel, "margin": 10}
+    design.flags["shift"] = (random.uniform(-4, 4, 3) * voxel).tolist()
+    design.flags["turn"] = random.uniform(-3, 3, 3).tolist()
+    design.changes = ["load.push.measured={scan='loaded-push.mha'}"]
+    design.drifts = True
+    return design
+
+
+def spoil_scans(random: Generator, folder: Path, contrast: float) -> None:
+    """Both get the same rings and cupping. The loaded one's gain and offset drift along z."""
+    rings = ndimage.gaussian_filter1d(random.standard_normal(400), 0.7)
+    for name, drift in (("unloaded", 0), ("loaded-push", 1)):
+        header, packed = (folder / f"{name}.mha").read_bytes().split(b"LOCAL\n", 1)
+        size = dict(re.findall(r"(\w+) = (.*)", header.decode()))["DimSize"].split()
+        greys = np.frombuffer(zlib.decompress(packed), "<u2").reshape([*map(int, size[::-1])])
+        z, y, x = np.indices(greys.shape) - np.reshape(greys.shape, (3, 1, 1, 1)) / 2
+        radius = np.hypot(x, y)
+        fixed = 0.03 * np.interp(radius, range(400), rings) + 0.04 * (radius / x.max()) ** 2
+        gain, offset = drift * (random.normal(0, 0.05, 2) + 0.02 * z[..., None] / z.max()).T
+        spoilt = greys * (1 + gain.T) + contrast * (fixed + offset.T)
+        plain = re.sub(rb"Compressed.*\n", b"", header) + b"LOCAL\n"
+        (folder / f"{name}.mha").write_bytes(plain + spoilt.clip(0, 65535).astype("<u2").tobytes())
+
+
 # Small, sound fits.
 
 
@@ -270,8 +300,10 @@ def design_of(seed: int, arguments: argparse.Namespace) -> Design:
         kind = SOUND_KINDS[seed % len(SOUND_KINDS)]
         return small_bone(random, kind) if kind.startswith("bone") else drawn_trial(random, kind)
     if arguments.image and seed % 3 == 2:
-        return real_trial(random, arguments.image, arguments.solid, arguments.strut)
-    return bone_trial(random)
+        design = real_trial(random, arguments.image, arguments.solid, arguments.strut)
+    else:
+        design = bone_trial(random)
+    return from_scans(random, design) if arguments.trials == "scans" else design
 
 
 # Running.
@@ -328,13 +360,16 @@ def simulate(design: Design, seed: int, program: Path, cache: Path) -> Path:
     write_case(folder / "fine.toml", design.case)
     values = {name: {"value": value} for name, value in design.truth.items()}
     (folder / "values.json").write_text(json.dumps({"parameters": values}))
-    flags = [f"--{name}={value}" for name, value in design.flags.items()]
+    flags = [word for name, own in design.flags.items() for word in (f"--{name}", *np.ravel(own))]
     flags += ["--from", str(folder / "values.json"), f"--seed={seed}"]
     done = run(program, "simulate", folder / "fine.toml", "-o", folder, *flags)
     if done.returncode != 0:
         raise RuntimeError(f"{folder}: {done.stderr}")
     if design.drawing and fine is not None:
         write_drawing_case(design, folder, fine)
+    if design.drifts:
+        contrast = design.flags["solid-grey"] - design.flags["void-grey"]
+        spoil_scans(np.random.default_rng(seed), folder, contrast)
     (folder / "done").touch()
     return folder
 
@@ -412,9 +447,9 @@ def main() -> None:
     )
     add = parser.add_argument
     add("program", type=Path, help="voxfit")
-    add("trials", choices=["accuracy", "warnings"])
+    add("trials", choices=["accuracy", "scans", "warnings"])
     add("folder", type=Path, help="for the simulations and their fits")
-    add("--count", type=int, help="40 for accuracy, and 100 for warnings")
+    add("--count", type=int, help="100 for warnings, and otherwise 40")
     add("--first", type=int, default=0, help="the first seed; the others follow it")
     add("--jobs", type=int, default=1, help="trials at once, each on one thread")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for every fit")
@@ -425,7 +460,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.image and not arguments.solid:
         parser.error("--image needs --solid")
-    count = arguments.count or (40 if arguments.trials == "accuracy" else 100)
+    count = arguments.count or (100 if arguments.trials == "warnings" else 40)
     seeds = range(arguments.first, arguments.first + count)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         trials = list(pool.map(lambda seed: run_trial(seed, arguments), seeds))

@@ -53,6 +53,7 @@ Case correlated_case_of(const Options& options) {
     throw InputError("{}: nothing to correlate: give a load measured = {{ scan = ... }}",
                      spec.file.string());
   for (LoadSpec& load : spec.loads) load.boundaries.clear();
+  spec.only_masks = true;
   return spec;
 }
 

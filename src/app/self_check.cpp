@@ -53,6 +53,28 @@ void exercise_searches(Device& device, std::vector<double>& numbers) {
   }));
 }
 
+/// Two scans of waves, a fraction of a voxel apart.
+void exercise_correlation(Device& device, std::vector<double>& numbers) {
+  constexpr const char* text =
+      "image.file = 'a'\nload.a.measured = { scan = 'b', window = 9, step = 5 }";
+  Arrays scans;
+  for (const auto& [name, shift] : {std::pair("a", 0.0), {"b", 0.4}}) {
+    Image scan{.size = {16, 16, 16}, .spacing = Point{1, 1, 1}};
+    auto& greys = scan.voxels.emplace<std::vector<double>>();
+    for (int i = 0; i < 16 * 16 * 16; ++i) {
+      const Eigen::Array3d at = Eigen::Array3i(i % 16, i / 16 % 16, i / 256).cast<double>() - shift;
+      greys.push_back((0.4 * at + 0.02 * at * at).sin().sum());
+    }
+    scans[name] = scan;
+  }
+  const Case spec = parse_case(text, "");
+  const Inputs inputs = read_inputs(spec, scans);
+  const Analysis analysis = set_up(spec, inputs, segment_inputs(spec, inputs), {}, {&device});
+  const Dvc& dvc = *analysis.problem.experiments[0].dvc;
+  numbers.push_back(dvc.tracks().second.sum() - dvc.tracks().first.sum());
+  numbers.push_back(dvc.greys.blocks.at(0).information.trace() + dvc.greys.blocks[0].residual);
+}
+
 /// A time step gets one iteration, since more would hide a faulty kernel.
 void exercise_time_steps(Device& device, std::vector<double>& numbers) {
   constexpr const char* text =
@@ -108,6 +130,7 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
       solve(relaxed, problem.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
   numbers.push_back(result.loads[0].reactions[1][2]);
   exercise_time_steps(device, numbers);
+  exercise_correlation(device, numbers);
   return numbers;
 }
 

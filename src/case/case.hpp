@@ -221,6 +221,8 @@ struct Case {
   SearchSpec search;
   SolverSpec solver;
   Warnings warnings;
+  /// Whether the solid only masks a correlation, so that its surface may be rough.
+  bool only_masks = false;
 
   bool has_history() const {
     return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });

@@ -4,17 +4,18 @@
 #include "kernels/runtime/threads.hpp"
 #include "src/base/statistics.hpp"
 #include "src/correlation/rigid_start.hpp"
+#include "src/correlation/smooth_field.hpp"
 #include "src/correlation/texture.hpp"
 
 namespace voxfit {
 namespace {
 
-/// In voxels. Four lengths of a texture hold a few struts each way.
-constexpr double window_in_textures = 4;
+/// In voxels. Three lengths of a texture hold a few struts each way.
+constexpr double window_in_textures = 3;
 constexpr double least_chosen_window = 13;
 constexpr double least_window = 5;
 /// A noisy scan gets larger windows, until their error is this, or three of them span the solid.
-constexpr double wanted_window_error = 0.02;
+constexpr double wanted_window_error = 0.025;
 constexpr double windows_across = 3;
 constexpr double most_windows = 3e7;
 constexpr int coarse_half = 6;
@@ -23,6 +24,8 @@ constexpr double least_valid_share = 0.3;
 constexpr Index fewest_windows = 4;
 /// The median of chi2 with three degrees of freedom.
 constexpr double median_of_three = 2.366;
+/// Blocks cut the correlation short, and the windows have fitted a part of it. Measured on foams.
+constexpr double hidden_noise = 1.4;
 
 double voxel_of(const ScanPair& pair) {
   return std::cbrt(to_vector(pair.reference->spacing()).prod());
@@ -156,24 +159,9 @@ Dvc points_of(const ScanPair& pair, const WindowField& field) {
   return dvc;
 }
 
-/// A robust affine fit, since a few windows at the rim are far noisier than the rest.
-void fit_mean_motion(Dvc& dvc) {
+void fit_rigid(Dvc& dvc) {
   const auto [from, to] = dvc.tracks();
   dvc.rigid = fit_rigid_motion(from, to);
-  const double usual = dvc.median_of(&DvcPoint::error);
-  Eigen::Matrix4d moments = Eigen::Matrix4d::Zero();
-  Eigen::Matrix<double, 3, 4> products = Eigen::Matrix<double, 3, 4>::Zero();
-  const Eigen::Vector3d centre = from.rowwise().mean();
-  for (const DvcPoint& point : dvc.points) {
-    if (point.failed()) continue;
-    const Eigen::Vector4d arm = (point.position - centre).homogeneous();
-    const double weight = 1 / (1 + std::pow(point.error / (usual + 1e-30), 2));
-    moments += weight * arm * arm.transpose();
-    products += weight * dvc.deformation_at(point) * arm.transpose();
-  }
-  moments.diagonal().array() += 1e-12 * moments.trace();
-  dvc.mean_strain =
-      strain_of(Eigen::Matrix3d::Identity() + (products * moments.inverse()).leftCols<3>());
 }
 
 /// Smoothing and the scanner both correlate the noise of neighbouring voxels. The blocks show by
@@ -185,7 +173,7 @@ void widen_errors(Dvc& dvc) {
     return blocks[b].explained / (blocks[b].residual * blocks[b].residual + 1e-100);
   }));
   for (DvcPoint& point : dvc.points)
-    point.error *= std::sqrt(std::max(ratio / median_of_three, 1.0));
+    point.error *= hidden_noise * std::sqrt(std::max(ratio / median_of_three, 1.0));
 }
 
 Dvc correlate_finely(const ScanPair& pair, const std::shared_ptr<const WindowField>& coarse,
@@ -204,11 +192,13 @@ Dvc correlate_finely(const ScanPair& pair, const std::shared_ptr<const WindowFie
       static_cast<double>(valid) < least_valid_share * static_cast<double>(dvc.points.size()))
     refuse_pair(pair, fmt::format("only {} of {} windows of {:.3g} mm match", valid,
                                   dvc.points.size(), dvc.window));
-  fit_mean_motion(dvc);
+  fit_rigid(dvc);
   const Eigen::Translation3d to_mesh(dvc.first_voxel - dvc.voxel / 2);
   dvc.greys =
       linearise_greys(pair, field, to_mesh.inverse() * dvc.rigid * to_mesh, settings.for_fit);
   widen_errors(dvc);
+  dvc.mean_strain =
+      strain_of(Eigen::Matrix3d::Identity() + fit_smooth_field(dvc.greys.blocks, 1).gradient);
   const double quality = dvc.median_of(&DvcPoint::quality);
   dvc.contrast = dvc.median_of(&DvcPoint::residual) * quality /
                  std::sqrt(std::max(1 - quality * quality, 1e-12));
@@ -266,7 +256,7 @@ std::vector<WindowNoise> survey_noise(const ScanPair& pair, double window) {
     Dvc dvc = points_of(pair, match_windows(pair, layout_for(pair, factor * window, 0), coarse));
     const Index valid = dvc.points.size() - dvc.failures();
     if (valid < 2 * fewest_windows) continue;
-    fit_mean_motion(dvc);
+    fit_rigid(dvc);
     Eigen::Array3d sums = Eigen::Array3d::Zero();
     for (const DvcPoint& point : dvc.points) {
       if (point.failed()) continue;

@@ -33,6 +33,13 @@ struct Dvc {
   /// Over the valid points.
   double median_of(double DvcPoint::*member) const;
   Index failures() const { return std::ranges::count_if(points, &DvcPoint::failed); }
+  /// Of the window that is nearest to a position.
+  Eigen::Array3i indices_at(const Eigen::Vector3d& position) const {
+    return ((position - first_voxel).array() / (step.cast<double>() * voxel.array()))
+               .round()
+               .cast<int>() -
+           1;
+  }
   /// A point's displacement without the rigid motion.
   Eigen::Vector3d deformation_at(const DvcPoint& point) const {
     return rigid.inverse() * (point.position + point.displacement) - point.position;

@@ -25,18 +25,29 @@ struct WarpedBrick {
   std::vector<kernels::Float4> texture;
   std::vector<VoxelBox> cubes;
   std::vector<LocalMap> maps;
+  /// For each cube, how the gain and the offset change along each axis, as cupping makes them.
+  std::vector<Eigen::Matrix<double, 2, 3>> drifts;
   std::vector<float> greys;  ///< of the deformed scan, cube after cube
 };
 
 std::optional<WarpedBrick> warp_brick(const ScanPair& pair, const WindowField& field,
                                       const VoxelBox& box, Index edge) {
   WarpedBrick brick{
-      box, pair.solid->nearest_elements(box, 1), {}, surface::tiles_of(box.size, edge), {}, {}};
+      box, pair.solid->nearest_elements(box, 1), {}, surface::tiles_of(box.size, edge), {}, {}, {}};
   if (std::ranges::min(brick.elements) == fem::no_id) return std::nullopt;
   brick.maps.resize(brick.cubes.size());
+  brick.drifts.resize(brick.cubes.size());
   kernels::in_parallel(brick.cubes.size(), [&](Index c) {
     for (Index axis = 0; axis < 3; ++axis) brick.cubes[c].first[axis] += box.first[axis];
-    brick.maps[c] = field.map_at(indices_of(brick.cubes[c]).center());
+    const Eigen::Vector3d centre = indices_of(brick.cubes[c]).center();
+    brick.maps[c] = field.map_at(centre);
+    for (Index axis = 0; axis < 3; ++axis) {
+      const Eigen::Vector3d arm = field.layout.half(axis) * Eigen::Vector3d::Unit(axis);
+      const LocalMap lower = field.blend(centre - arm).value_or(brick.maps[c]);
+      const LocalMap upper = field.blend(centre + arm).value_or(brick.maps[c]);
+      brick.drifts[c].col(axis) =
+          Eigen::Vector2d(upper.gain - lower.gain, upper.offset - lower.offset) / (2 * arm(axis));
+    }
   });
   Eigen::AlignedBox3d reached;
   for (Index c = 0; c < brick.cubes.size(); ++c)
@@ -158,6 +169,7 @@ GreyResidual linearise_greys(const ScanPair& pair, const WindowField& field,
     kernels::in_parallel(blocks.size(), [&](Index c) {
       const VoxelBox& cube = brick->cubes[c];
       const LocalMap& map = brick->maps[c];
+      const Eigen::Vector3d centre = indices_of(cube).center();
       BlockSums sums(
           *pair.solid,
           Eigen::Affine3d((to_rest * map.warp).matrix() - pair.reference_to_mm().matrix()),
@@ -170,8 +182,10 @@ GreyResidual linearise_greys(const ScanPair& pair, const WindowField& field,
                                  cube.first[2] + static_cast<long>(at[2])};
         const Index place = box.place_of(voxel[0], voxel[1], voxel[2]);
         const kernels::Float4& own = brick->texture[place];
-        const double residual =
-            (brick->greys[c * edge * edge * edge + i] - map.offset) / map.gain - own[3];
+        const Eigen::Vector2d drift = brick->drifts[c] * (first_of({voxel}) - centre);
+        const double residual = (brick->greys[c * edge * edge * edge + i] - map.offset - drift(1)) /
+                                    (map.gain + drift(0)) -
+                                own[3];
         if (std::isnan(residual)) continue;
         sums.add(first_of({voxel}), Eigen::Array3d(own[0], own[1], own[2]) * per_mm, residual,
                  brick->elements[place]);

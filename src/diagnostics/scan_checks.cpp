@@ -1,15 +1,13 @@
 #include "src/diagnostics/scan_checks.hpp"
 
-#include "fem/dense/algebra.hpp"
 #include "src/base/statistics.hpp"
+#include "src/correlation/smooth_field.hpp"
 
 namespace voxfit {
 namespace {
 
-/// In voxels rms. What interpolation and a scanner's drift make up can reach a tenth of this.
+/// In voxels rms. Interpolation alone can make up a fifth of this.
 constexpr double least_deformation = 0.015;
-/// The deformation must be this many times what the windows' errors give a smooth field.
-constexpr double least_deformation_errors = 4;
 /// Windows at the rim fail in any scan.
 constexpr double most_failed_share = 0.25;
 // A block's greys do not match where its residual is this many times the usual one, and this share
@@ -20,36 +18,21 @@ constexpr Index fewest_unmatched_blocks = 3;
 // A sound model of a blurred scan differs from the field by up to half of these.
 constexpr double most_field_difference = 0.3;
 constexpr double most_amplitude_difference = 0.08;
+/// In their errors: windows scatter by up to this, and an amplitude too.
+constexpr double window_allowance = 2;
 
-/// The rms of the quadratic field that is nearest to the deformation, which holds bending too, and
-/// the rms that noise alone would give it.
-std::pair<double, double> smooth_deformation(const Dvc& dvc) {
-  const auto [from, to] = dvc.tracks();
-  const Eigen::AlignedBox3d box = box_of(from);
-  Eigen::MatrixXd linear = Eigen::MatrixXd::Ones(from.cols(), 4);
-  linear.leftCols(3) = (from.colwise() - box.center()).transpose() / box.sizes().maxCoeff();
-  Eigen::MatrixXd terms(from.cols(), 10);
-  for (Index a = 0, next = 0; a < 4; ++a) {
-    for (Index b = a; b < 4; ++b) terms.col(next++) = linear.col(a).cwiseProduct(linear.col(b));
-  }
-  const Eigen::MatrixXd moves = (dvc.rigid.inverse() * to - from).transpose();
-  const auto count = static_cast<double>(from.cols());
-  const double independent =
-      count * (dvc.step.cast<double>() * dvc.voxel.array() / dvc.window).min(1).prod();
-  return {dense::transposed_times(dense::orthonormal_basis(terms, 1e-6), moves).norm() /
-              std::sqrt(count),
-          dvc.median_of(&DvcPoint::error) * std::sqrt(24 / std::max(independent, 24.0))};
-}
-
-/// Returns the doubt, if there is one.
+/// Returns the doubt, if there is one. A quadratic field holds bending too.
 std::string doubt_deformation(const Dvc& dvc) {
-  const auto [size, noise] = smooth_deformation(dvc);
-  const double voxel = dvc.voxel.mean();
-  if (size > least_deformation * voxel && size > least_deformation_errors * noise) return {};
+  const SmoothField field = fit_smooth_field(dvc.greys.blocks, 2);
+  const double size = field.size / dvc.voxel.mean();
+  // A uniform strain has a quarter of the unknowns, so chance makes more of it.
+  const double significance =
+      std::max(field.significance, fit_smooth_field(dvc.greys.blocks, 1).significance / 2);
+  if (size > least_deformation && significance > SmoothField::least_significance) return {};
   return fmt::format(
-      "the specimen deforms by only {:.2g} voxels rms, where noise gives {:.2g}. The load is too "
-      "small to see, or this is a scan without load",
-      size / voxel, noise / voxel);
+      "the specimen deforms by only {:.2g} voxels rms, which noise or drift would give too. The "
+      "load is too small to see, or this is a scan without load",
+      size);
 }
 
 void require_sign_of_force(const LoadSpec& load, const Dvc& dvc) {
@@ -121,18 +104,28 @@ void check_correlation(const LoadSpec& load, const Dvc& dvc, const Frame& frame,
 FieldDifference difference_from_field(const Experiment& load, const Misfit& model_free) {
   const Whitening whitening = load.model_free->whitening_at(model_free.samples);
   const Eigen::VectorXd modelled = whitening.whiten(model_free.samples);
-  const double rms =
-      model_free.residuals.norm() / std::sqrt(static_cast<double>(model_free.residuals.size()));
+  // A window at the rim extrapolates from little solid, and says little.
+  const Eigen::VectorXd weights = load.model_free->measurement()
+                                      .noise_factors.cwiseInverse()
+                                      .transpose()
+                                      .replicate(3, 1)
+                                      .reshaped();
+  const double rms = weights.cwiseProduct(model_free.residuals).norm() / weights.norm();
   const double noise = load.dvc->median_of(&DvcPoint::error);
   const double size = modelled.norm() / whitening.weights.norm();
-  return {rms, std::sqrt(std::max(rms * rms - noise * noise, 0.0)) / size,
-          modelled.dot(whitening.target) / modelled.squaredNorm()};
+  const double overlap =
+      (load.dvc->window / (load.dvc->step.cast<double>() * load.dvc->voxel.array())).max(1).prod();
+  return {rms, std::sqrt(std::max(rms * rms - std::pow(window_allowance * noise, 2), 0.0)) / size,
+          modelled.dot(whitening.target) / modelled.squaredNorm(),
+          rms * std::sqrt(overlap) / (size * weights.norm())};
 }
 
 void check_against_field(const Experiment& load, const LoadSolution& solution, Warnings& warnings) {
   if (!solution.model_free) return;
-  const auto [rms, share, amplitude] = difference_from_field(load, *solution.model_free);
-  if (share < most_field_difference && std::abs(amplitude - 1) < most_amplitude_difference) return;
+  const auto [rms, share, amplitude, error] = difference_from_field(load, *solution.model_free);
+  if (share < most_field_difference &&
+      std::abs(amplitude - 1) < most_amplitude_difference + window_allowance * error)
+    return;
   warn(warnings, code::fields_differ,
        "the model of load '{}' differs from the model-free field by {:.0f}% of its deformation, "
        "and that field moves {:.2f} times as "

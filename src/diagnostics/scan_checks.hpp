@@ -15,6 +15,7 @@ struct FieldDifference {
   double rms;        ///< of a component, in mm
   double share;      ///< of the model's deformation, beyond the windows' own errors
   double amplitude;  ///< the field's over the model's
+  double amplitude_error;
 };
 
 FieldDifference difference_from_field(const Experiment& load, const Misfit& model_free);

@@ -67,6 +67,19 @@ Table table_of(const Dvc& dvc, const Frame& frame) {
   return table;
 }
 
+Eigen::VectorXd noise_factors_of(const Dvc& dvc, const Cloud& points) {
+  const double usual = dvc.median_of(&DvcPoint::error) + 1e-100;
+  auto next = dvc.points.begin();
+  Eigen::VectorXd factors(points.size());
+  // Both are in the order of the grid.
+  for (Index p = 0; p < points.size(); ++p) {
+    const Eigen::Array3i indices = dvc.indices_at(points.positions.col(p));
+    while ((next->indices != indices).any()) ++next;
+    factors(p) = std::max(next->error / usual, 1.0);
+  }
+  return factors;
+}
+
 Measurement grey_measurement(Dvc& dvc, const Dvc* repeat) {
   std::vector<GreyBlock>& blocks = dvc.greys.blocks;
   const BlockWeighing weighing(blocks);

@@ -91,9 +91,9 @@ void Claims::count_unclaimed(const RegionOfInterest& region, Index y, Index z,
     const auto kind =
         static_cast<Leftover>(std::countr_zero(recall(greys_[x], labels_[x]).leftover));
     if (kind == Leftover::not_a_number) {
-      // NaN also pads a reconstruction's circle. A hole has solid on both sides.
+      // NaN also pads a reconstruction's circle. A hole lies within the row, and beside solid.
       while (end < row_.size() && is_nan(end)) ++end;
-      if (x == 0 || end == row_.size() || row_[x - 1] == no_material || row_[end] == no_material)
+      if (x == 0 || end == row_.size() || (row_[x - 1] == no_material && row_[end] == no_material))
         continue;
     }
     for (Index i = x; i < end; ++i) {

@@ -18,6 +18,8 @@ constexpr Index most_drawn_values = 8;
 /// distance from the true surface, which two blocks tell well enough.
 constexpr Index blocks_to_recover = 6;
 constexpr Index blocks_to_judge = 2;
+/// Of the contrast: low enough that thin struts stay joined without deblurring.
+constexpr double mask_level = 0.4;
 
 template <class Value>
 surface::Volume read_box(const UprightImage& image, const surface::Box& box, const Value& value) {
@@ -139,6 +141,13 @@ void recover_phases(const Case& spec, const std::vector<Index>& materials, const
     throw InputError("{}: cannot find two phases in an image of the values [{}]; use 'label'",
                      material.where, fmt::join(values, ", "));
   }
+  if (spec.only_masks && !binary) {
+    const auto [void_grey, solid_grey] = material.two_phases.value();
+    const surface::Sample sample = draw_sample(source, {void_grey, solid_grey}, 1);
+    prepared.scan.recovered = prepared.plain.recovered = std::make_shared<const RecoveredSolid>(
+        sample.guess.void_grey + mask_level * sample.guess.contrast());
+    if (!sample.blocks.empty()) return require_few_elements(spec, prepared.scan, slab);
+  }
   FoundPhases phases =
       binary ? FoundPhases{{{values[0], values[1]}}} : calibrate_scan(spec, material, source);
   const surface::ScanModel& model = phases.calibration.model;
@@ -245,7 +254,7 @@ PreparedScan prepare_scan(const Case& spec, const Scan& scan, const Slab& slab) 
     return prepared;
   }
   require_few_elements(spec, prepared.scan, slab);
-  if (fitted && spec.search.budget && !image.surface_error)
+  if (fitted && !spec.only_masks && spec.search.budget && !image.surface_error)
     prepared.phases = judge_threshold(spec, scan);
   return prepared;
 }

@@ -48,10 +48,8 @@ Analysis set_up(const Case& spec, const Inputs& inputs, Segmented segmented,
   Problem problem{Parameters(spec.materials), specimen, {}, spec.solver, spec.file.string()};
   for (Index l = 0; l < spec.loads.size(); ++l) {
     if (spec.loads[l].has_scan()) {
-      check_measured_boundaries(
-          problem.experiments.emplace_back(scan_experiment(
-              spec, l, inputs, specimen, problem.parameters.size(), correlator, warnings)),
-          warnings);
+      problem.experiments.push_back(scan_experiment(
+          spec, l, inputs, specimen, problem.parameters.size(), correlator, warnings));
       continue;
     }
     const Table& table = inputs.tables.at(l);

@@ -47,6 +47,11 @@ Inputs read_inputs(const Case& spec, const Arrays& arrays) {
   inputs.scan = open_scan(spec, arrays, inputs.warnings);
   if (image.labels) inputs.labels = open_image(*image.labels, image.raw, arrays);
   if (image.mask) inputs.mask = open_image(*image.mask, image.raw, arrays);
+  for (const auto& [file, source] :
+       {std::tie(image.labels, inputs.labels), std::tie(image.mask, inputs.mask)}) {
+    if (file && source && !source->header().remark.empty() && !source->header().remarks_on_spacing)
+      warn(inputs.warnings, code::image_header, "{}: {}", file->string(), source->header().remark);
+  }
   if (image.repeat && spec.has_scans())
     inputs.repeat = open_later_scan(spec, *image.repeat, inputs.scan.header(), arrays);
   for (const LoadSpec& load : spec.loads) {

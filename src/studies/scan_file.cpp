@@ -44,10 +44,11 @@ void check_slice_order(const Case& spec, const ImageHeader& header, Warnings& wa
       !(spec.image.labels || spec.image.mask || std::ranges::any_of(spec.loads, counts_voxels)))
     return;
   warn(warnings, code::slice_order,
-       "{}: its slices' {} run against their positions, and programs differ in which they follow. "
+       "{}: its slices' names or numbers run against their positions, and programs differ in which "
+       "they follow. "
        "Points in voxels, and labels without a position, are counted as the files' names are; "
        "give slice_order = \"files\" or \"positions\" in [image]",
-       spec.image.file.string(), *header.files_reversed ? "names" : "instance numbers");
+       spec.image.file.string());
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ ImageSource open_scan(const Case& spec, const Arrays& arrays, Warnings& warnings
   ImageSource scan = open_image(image.file, image.raw, arrays);
   const ImageHeader& header = scan.header();
   require_settled(image, header);
-  if (!header.remark.empty() && !image.spacing)
+  if (!header.remark.empty() && !(header.remarks_on_spacing && image.spacing))
     warn(warnings, code::image_header, "{}: {}", image.file.string(), header.remark);
   check_slice_order(spec, header, warnings);
   if (image.values == ImageValues::stored) return scan;

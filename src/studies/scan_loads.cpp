@@ -1,6 +1,8 @@
 #include "src/studies/scan_loads.hpp"
 
 #include "kernels/runtime/threads.hpp"
+#include "src/correlation/smooth_field.hpp"
+#include "src/diagnostics/boundary_checks.hpp"
 #include "src/diagnostics/scan_checks.hpp"
 #include "src/experiment/repeat_noise.hpp"
 #include "src/experiment/scan_measurement.hpp"
@@ -16,11 +18,16 @@ void observe_scans(Experiment& experiment, const Table& table, Dvc& dvc, const D
   MeasuredSpec& spec = experiment.spec.measured.value();
   Measurement windows =
       place_measurement(spec, table, experiment.boundaries, specimen.mesh, specimen.frame);
+  windows.noise_factors = noise_factors_of(dvc, windows.used);
   Measurement greys = grey_measurement(dvc, repeat);
   if (repeat != nullptr) {
     MeasuredSpec with_sigma = spec;
     take_noise_from(table_of(*repeat, specimen.frame), specimen, with_sigma, windows);
-    greys.noise = windows.noise;
+    RepeatNoise noise = *windows.noise;
+    // The greys tell a false strain from chance far better than overlapping windows do.
+    if (fit_smooth_field(repeat->greys.blocks, 1).significance > SmoothField::least_significance)
+      noise.gradient = repeat->mean_strain;
+    greys.noise = windows.noise = std::make_shared<const RepeatNoise>(std::move(noise));
   }
   if (windows.size() < 2 * (parameter_count + 6)) {
     throw InputError(
@@ -65,7 +72,10 @@ Experiment scan_experiment(const Case& spec, Index load, const Inputs& inputs,
   const Table table = table_of(dvc, specimen->frame);
   if (!fits) own.measured.reset();
   Experiment experiment(std::move(own), table, specimen);
-  if (fits) observe_scans(experiment, table, dvc, repeat ? &*repeat : nullptr, parameter_count);
+  if (fits) {
+    observe_scans(experiment, table, dvc, repeat ? &*repeat : nullptr, parameter_count);
+    check_measured_boundaries(experiment, warnings);
+  }
   experiment.dvc = std::make_shared<const Dvc>(std::move(dvc));
   return experiment;
 }

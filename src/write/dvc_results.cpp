@@ -105,8 +105,9 @@ Json describe_dvc(const Experiment& load, const LoadSolution* solution) {
     json["repeat"]["windows"].push_back(
         {{"window", window}, {"displacement", displacement}, {"maer", mean}, {"sder", deviation}});
   if (solution == nullptr || !solution->model_free) return json;
-  const auto [rms, share, amplitude] = difference_from_field(load, *solution->model_free);
-  json["model"] = {{"rms", rms}, {"share", share}, {"amplitude", amplitude}};
+  const auto [rms, share, amplitude, error] = difference_from_field(load, *solution->model_free);
+  json["model"] = {
+      {"rms", rms}, {"share", share}, {"amplitude", amplitude}, {"amplitude_std", error}};
   return json;
 }
 

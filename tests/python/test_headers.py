@@ -9,10 +9,11 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+import voxfit
 from PIL import Image
 from scans import VOXELS, dicom, mha, nifti, nrrd, patched
 from support import block, is_the_block
-from writers import write_nifti
+from writers import write_dicom, write_nifti, write_slices
 
 
 @pytest.mark.parametrize("kind", ["png", "bmp", "tif"])
@@ -79,6 +80,20 @@ def test_an_mrc_has_an_order_of_axes_and_a_start(read, order):
     volume = read("a.mrc")
     assert is_the_block(volume)
     assert [*volume.origin, *volume.spacing] == pytest.approx([1, -0.75, 8, 0.5, 0.25, 2])
+
+
+@pytest.mark.parametrize("step", [0.0123, -0.0123, 0])
+def test_the_cases_spacing_settles_rough_dicom_positions(folder, read, step):
+    write_dicom(folder / "series", block()[:: -1 if step < 0 else 1], step=step)
+    with pytest.raises(ValueError, match="too roughly"):
+        read("series")
+    assert is_the_block(read("series", spacing=0.0123))
+
+
+def test_a_doubtful_palette_is_warned_of_whatever_the_spacing(folder, read):
+    write_slices(folder / "slices", block(), palette=[200] * 3 + [0] * 3 + [90] * 3)
+    with pytest.warns(voxfit.ResultWarning, match="the indices are taken"):
+        read("slices", spacing=1)
 
 
 def test_ome_gives_a_voxel_size(read):

@@ -51,6 +51,14 @@ def test_plain_labels_follow_a_falling_dicom_series(folder, read, order):
         read("series", labels="labels")
 
 
+def test_dicom_files_in_no_order_are_warned_of(folder, read):
+    write_dicom(folder / "series", np.ones_like(block()))
+    (folder / "series/0003.dcm").rename(folder / "series/0077.dcm")
+    write_slices(folder / "labels", block())
+    with pytest.warns(voxfit.ResultWarning, match="run against their positions"):
+        assert is_the_block(read("series", labels="labels"))
+
+
 def points_in_voxels():
     table = read_csv("dvc.csv")
     positions = (np.c_[table["x"], table["y"], table["z"]] - ORIGIN) / SPACING

@@ -8,7 +8,8 @@ from support import ROOT
 # A folder includes only itself and those before it. docs/architecture.md says what each holds.
 FOLDERS = """
     include/voxfit
-    kernels/runtime kernels/algebra kernels/elasticity kernels/search kernels/launch
+    kernels/runtime kernels/algebra kernels/elasticity kernels/search kernels/images
+    kernels/launch
     ea
     fem/dense fem/ranks fem/mesh fem/mechanics
     fem/solvers/iteration fem/solvers/direct fem/solvers/substructure fem/solvers/multigrid
@@ -16,7 +17,8 @@ FOLDERS = """
     fem/stepping fem/reduced
     src/base src/read/tables src/read/images src/read/images/parsers src/read/images/codecs
     src/case src/job src/optimise src/surface
-    src/specimen src/parameters src/experiment src/problem src/inference src/diagnostics
+    src/specimen src/correlation src/parameters src/experiment src/problem src/inference
+    src/diagnostics
     src/studies src/write src/write/report src/simulation src/examples src/app
     apps apps/python
 """.split()  # noqa: SIM905

@@ -1,4 +1,4 @@
-"""Runs the manual: each page's blocks in their order, in a folder with the `slices` example."""
+"""Runs the manual: each page's blocks in their order, in a folder with an example."""
 
 import json
 import os
@@ -39,7 +39,7 @@ def run_case(folder, text):
         (folder / "case.toml").write_text(text)
         run(folder, "fit", "case.toml", "-o", "tried", "--no-fields")
         estimate = read_result(folder / "tried")["parameters"]["bone.E"]
-        assert abs(estimate["value"] - 12000) < 3 * estimate["std"]
+        assert abs(estimate["value"] - 12000) < 3 * estimate["total_std" if "scan =" in text else "std"]
         return
     write_case(folder / "part.toml", whole)
     command = "fit" if "min" in text or "material" not in given else "solve"
@@ -56,7 +56,11 @@ def require_in_ci(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_block_runs(page, example, tmp_path):
-    folder = shutil.copytree(example, tmp_path / "page")
+    folder = tmp_path / "page"
+    if "`voxfit example two-scans .`" in page.read_text():
+        run(tmp_path, "example", "two-scans", folder)
+    else:
+        shutil.copytree(example, folder)
     environment = {
         **os.environ,
         "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}",

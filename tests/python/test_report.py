@@ -326,6 +326,20 @@ def test_a_blurred_scan_has_its_histogram_its_outline_and_its_threshold(show, fo
     ) == pytest.approx(result["parameters"]["bone.E"]["value"], rel=0.01)
 
 
+@pytest.mark.parametrize(("command", "maps"), [("fit", 3), ("correlate", 2)])
+def test_two_scans_have_their_fields_their_residual_and_their_noise(show, folder, command, maps):
+    run(folder, "example", "two-scans", "scans")
+    page = show(command, "scans/case.toml", "--set", "image.repeat=repeat.mha")
+    assert {"field-1", "residual-1", "repeat-1"} <= page.drawn_figures()
+    planes = [np.array(own["z"], float) for own in page.traces("field-1")]
+    assert len(planes) == maps
+    # The load shortens the specimen by 0.8%, in micrometres a millimetre.
+    for plane in planes[:-1]:
+        slope = np.nanmedian(np.diff(plane, axis=0)) / page.traces("field-1")[0]["dy"]
+        assert slope == pytest.approx(-8, rel=0.2)
+    page.require_quiet()
+
+
 def test_each_load_has_its_own_column(show, folder, case):
     case["load"]["again"] = case["load"]["push"]
     write_case(folder / "case.toml", case)

@@ -30,6 +30,7 @@ WHOLE = {
         "spacing_error": 0.01,
         "parts": "largest",
         "values": "hu",
+        "repeat": "f",
         "background": [3, [4, 5]],
         "slice_order": "files",
         "shape": [1, 1, 1],
@@ -108,6 +109,10 @@ WHOLE = {
             },
             "failure": {"strain": 0.01, "fraction": 0.02, "materials": ["a"]},
         },
+        "scanned": {
+            "boundary": {"held": {"face": "z-", "displacement": {"z": 0}}},
+            "measured": {"scan": "g", "window": 1, "step": 1},
+        },
         "drop": {
             "boundary": {"hit": {"face": "z+", "force": [0, 0, 1], "force_sigma": 1}},
             "time": {
@@ -145,6 +150,7 @@ ACROSS_KEYS = (
     "|flattens space"
     "|a field has no columns|relaxation solves no|split a model|starts at time 0|makes .* files"
     "|brighter phase|shares its surface|to be subtracted from|to be taken about|across it"
+    "|only `voxfit correlate`"
 )
 
 

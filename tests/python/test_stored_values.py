@@ -62,6 +62,14 @@ def test_dicom_gives_hounsfield_units_once(folder, read, name, syntax):
         assert is_the_block(read("series", claims=(-200, 1800), values=values))
 
 
+def test_a_modality_table_is_refused(folder, read):
+    table = pydicom.Dataset()
+    table.ModalityLUTType = "HU"
+    write_dicom(folder / "series", block(), ModalityLUTSequence=[table])
+    with pytest.raises(ValueError, match="Modality LUT"):
+        read("series")
+
+
 def test_a_nifti_is_rescaled_by_its_slope(read):
     image = nibabel.Nifti1Image((HOUNSFIELD / 100).T, np.diag([-1, -1, 1, 1]))
     image.set_data_dtype("i2")

@@ -38,7 +38,7 @@ def write_dicom(folder, voxels, step=1, syntax=None, **tags):
                 "SOPInstanceUID": f"1.2.3.{z + 1}",
                 "SeriesInstanceUID": "1.2.4",
                 "InstanceNumber": z + 1,
-                "ImagePositionPatient": [0, 0, z * step],
+                "ImagePositionPatient": [0, 0, round(z * step, 2)],
                 "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
                 "PixelSpacing": [1, 1],
                 "Rows": own.shape[0],

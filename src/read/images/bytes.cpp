@@ -33,6 +33,7 @@ class StoredBytes : public Bytes {
  private:
   long checked(long result) const {
     if (result >= 0) return result;
+    if (errno == EACCES) throw InputError("{}: cannot be read: Permission denied", file().string());
     throw std::system_error(errno, std::generic_category(), "cannot read " + file().string());
   }
 

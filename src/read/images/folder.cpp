@@ -137,6 +137,7 @@ ImageSource open_folder(const Path& folder_or_pattern) {
     if (is_picture(file)) {
       pictures.emplace_back(file);
     } else if (file.filename() != "DICOMDIR" && is_dicom(file)) {
+      require_file(file);
       series.push_back(file);
     }
   }

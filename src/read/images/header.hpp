@@ -32,6 +32,7 @@ struct ImageFacts {
   bool placed = false;  ///< whether the format has an origin and axes
   Vectors vectors = Vectors::lps;
   PaletteUse palette = PaletteUse::none;
+  bool remarks_on_spacing = false;  ///< whether the case's own settles the remark
   /// For DICOM slices whose names or numbers disagree with their positions: whether a program that
   /// goes by the files stacks them the other way round.
   std::optional<bool> files_reversed = {};

@@ -76,6 +76,7 @@ void read_nrecon_log(const Path& slice, ImageHeader& header) {
   }
   if (width > 0 && (width != static_cast<double>(header.size[0]) ||
                     height != static_cast<double>(header.size[1]))) {
+    header.remarks_on_spacing = true;
     header.remark = fmt::format(
         "its slices have {} x {} pixels, and {} describes {:g} x {:g}. They are taken as cropped, "
         "with its pixels of {:g} mm; if they were resized, give 'spacing'",

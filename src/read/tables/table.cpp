@@ -50,7 +50,14 @@ Cells split(std::string_view line, char separator) {
   Cells fields;
   for (std::string field : boost::tokenizer<Separator, std::string_view::iterator>(line, rule)) {
     boost::trim_if(field, [](char c) { return c == ' ' || c == '\t'; });
-    if (separator != ' ' || !field.empty()) fields.push_back(std::move(field));
+    const auto is_unit = [](const std::string& own) {
+      return own.starts_with('[') || own.starts_with('(');
+    };
+    if (separator == ' ' && is_unit(field) && !fields.empty() && !is_unit(fields.back())) {
+      fields.back() += " " + field;
+    } else if (separator != ' ' || !field.empty()) {
+      fields.push_back(std::move(field));
+    }
   }
   return fields;
 }

@@ -46,10 +46,7 @@ Json window_plane(const Experiment& load, const LoadSolution* solution, Index ax
                   Index most_points) {
   const Dvc& dvc = *load.dvc;
   const Eigen::Vector3d step = dvc.step.cast<double>() * dvc.voxel.array();
-  const auto indices_at = [&](const Eigen::Vector3d& position) -> Eigen::Array3i {
-    return ((position - dvc.first_voxel).array() / step.array()).round().cast<int>() - 1;
-  };
-  const GridPlane plane(axis, dvc.counts, indices_at(load.specimen->box.center())(axis),
+  const GridPlane plane(axis, dvc.counts, dvc.indices_at(load.specimen->box.center())(axis),
                         most_points);
   Eigen::MatrixXd values = Eigen::MatrixXd::Constant(plane.size.prod(), 7, NAN);
   for (const DvcPoint& point : dvc.points) {
@@ -58,7 +55,7 @@ Json window_plane(const Experiment& load, const LoadSolution* solution, Index ax
   }
   for (Index p = 0;
        solution != nullptr && solution->model_free && p < load.model_free->points().size(); ++p) {
-    const auto place = plane.place_of(indices_at(load.model_free->points().positions.col(p)));
+    const auto place = plane.place_of(dvc.indices_at(load.model_free->points().positions.col(p)));
     if (!place) continue;
     const Eigen::Vector3d apart =
         load.model_free->points().directions * solution->model_free->residuals.segment<3>(3 * p);

@@ -28,6 +28,7 @@ const gdcm::Tag high_bit(0x0028, 0x0102);
 const gdcm::Tag pixel_representation(0x0028, 0x0103);
 const gdcm::Tag rescale_intercept(0x0028, 0x1052);
 const gdcm::Tag rescale_slope(0x0028, 0x1053);
+const gdcm::Tag modality_table(0x0028, 0x3000);
 const gdcm::Tag shared_groups(0x5200, 0x9229);
 const gdcm::Tag frame_groups(0x5200, 0x9230);
 const gdcm::Tag pixel_data(0x7fe0, 0x0010);
@@ -83,7 +84,10 @@ int short_of(const gdcm::DataSet& tags, const gdcm::Tag& tag) {
 }
 
 InputError damaged_dicom(const Path& file) {
-  return InputError("{}: is cut off or damaged, or is no DICOM image", file.string());
+  return InputError(
+      "{}: is cut off or damaged, or is no DICOM image, or has a compression that GDCM lacks, as "
+      "HTJ2K",
+      file.string());
 }
 
 /// GDCM allocates whatever length a damaged element claims, so the process is limited meanwhile to
@@ -164,6 +168,10 @@ void read_dicom_header(const Path& file, std::vector<DicomSlice>& slices) {
   parse(file, reader, false);
   const Image::Size size = size_of(file, reader);
   const gdcm::DataSet& common = reader.GetFile().GetDataSet();
+  if (!common.GetDataElement(modality_table).IsEmpty())
+    throw InputError(
+        "{}: its values go through a Modality LUT, which is not supported; export it rescaled",
+        file.string());
   const gdcm::DataSet shared =
       tags_of_frame(common, items_of(common.GetDataElement(shared_groups)));
   const std::vector<gdcm::DataSet> own = items_of(common.GetDataElement(frame_groups));

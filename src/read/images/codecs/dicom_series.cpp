@@ -90,7 +90,9 @@ void stack_by_position(std::vector<DicomSlice>& slices, ImageHeader& header) {
     header.spacing = {first.spacing(1), first.spacing(0), step};
   const int by_name = trend(slices, name_of);
   const int by_number = trend(slices, number_of);
-  if (by_name < 0 || by_number < 0) header.files_reversed = by_name <= 0;
+  // Programs go by the numbers where the names have no order.
+  if (by_name <= 0 || by_number < 0)
+    header.files_reversed = (by_name != 0 ? by_name : by_number) < 0;
 }
 
 void stack_by_number(std::vector<DicomSlice>& slices, ImageHeader& header) {
@@ -107,6 +109,21 @@ void stack_by_number(std::vector<DicomSlice>& slices, ImageHeader& header) {
   }
   header.spacing_doubt = "does not give each slice a position and an orientation";
   if (trend(slices, name_of) < 0) header.files_reversed = true;
+}
+
+/// Whether the positions are all the same, or so roughly rounded that many steps are uneven.
+bool has_vague_positions(std::vector<DicomSlice> slices, const Eigen::Vector3d& normal) {
+  constexpr double roughest_rounding = 0.0101;
+  std::ranges::sort(slices, {}, number_of);
+  if (slices.size() < 2 || trend(slices, number_of) == 0) return false;
+  const Eigen::ArrayXd steps = Eigen::ArrayXd::NullaryExpr(
+      std::ssize(slices) - 1,
+      [&](Eigen::Index z) { return normal.dot(slices[z + 1].position - slices[z].position); });
+  const double range = steps.maxCoeff() - steps.minCoeff();
+  // A single long step is a gap.
+  const Eigen::ArrayXd sizes = steps.abs();
+  return sizes.maxCoeff() == 0 || (range < roughest_rounding && range > 0.15 * sizes.minCoeff() &&
+                                   (sizes > sizes.maxCoeff() - range / 2).count() > 1);
 }
 
 /// Keeps the last file open, since it may hold the next frame too.
@@ -155,8 +172,19 @@ ImageSource open_files(const std::vector<Path>& files, bool /*as_slice*/) {
       Eigen::Vector3d::Map(header.axes[axis].data()) = axes.col(axis);
   }
   const auto has_position = [](const DicomSlice& slice) { return slice.position.size() > 0; };
-  (header.placed && std::ranges::all_of(slices, has_position) ? stack_by_position
-                                                              : stack_by_number)(slices, header);
+  const Eigen::Vector3d normal(header.axes[2].data());
+  if (!header.placed || !std::ranges::all_of(slices, has_position)) {
+    stack_by_number(slices, header);
+  } else if (has_vague_positions(slices, normal)) {
+    stack_by_number(slices, header);
+    header.spacing_doubt = "gives its slices' positions too roughly to tell their distance";
+    if (normal.dot(slices.back().position - slices[0].position) < 0) {
+      std::ranges::reverse(slices);
+      header.files_reversed = trend(slices, name_of) <= 0;
+    }
+  } else {
+    stack_by_position(slices, header);
+  }
   if (has_position(slices[0])) Eigen::Vector3d::Map(header.origin.data()) = slices[0].position;
   return {header, SeriesReader(std::move(slices))};
 }

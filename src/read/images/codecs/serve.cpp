@@ -50,6 +50,10 @@ class Server {
     } catch (const ChannelClosed&) {
       throw;
     } catch (const InputError& error) {
+      if (errno == EACCES)
+        return send_message(
+            Reply::bad_input,
+            files_.at(0).string() + ": it or its data cannot be read: Permission denied");
       if (!is_fault_of_machine(errno)) return send_message(Reply::bad_input, error.what());
       send_message(Reply::failed, fmt::format("cannot read {}: {}", files_.at(0).string(),
                                               std::generic_category().message(errno)));

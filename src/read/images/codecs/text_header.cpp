@@ -39,6 +39,18 @@ void TextHeader::amend(ImageHeader& header) const {
       boost::iequals(text["space"], "RAS"))
     header.vectors = Vectors::ras;
 
+  std::istringstream frame(boost::replace_all_copy(
+      boost::erase_all_copy(boost::erase_all_copy(text["measurementframe"], "("), ")"), ",", " "));
+  double entry = 0;
+  for (int i = 0; header.channels > 1 && frame >> entry; ++i) {
+    if (std::abs(entry - (i % 4 == 0 ? 1 : 0)) > 1e-6)
+      throw InputError(
+          "{}: its vectors have a measurement frame of their own; save them along its space's axes",
+          file_.string());
+  }
+  if (lower_case(text["encoding"]).starts_with("bz"))
+    throw InputError("{}: is packed by bzip2, which ITK lacks; save it with gzip", file_.string());
+
   const std::string stated = text["distanceunits"] + text["spaceunits"] + text["units"];
   std::istringstream words(boost::replace_all_copy(stated, "\"", " "));
   std::set<std::optional<double>> units;

@@ -42,6 +42,11 @@ void read_mrc_geometry(const BinaryHeader& fields, ImageHeader& header) {
   }
   if (std::ranges::all_of(spacing, [](double edge) { return edge > 0 && std::isfinite(edge); }))
     header.spacing = spacing;
+  // No scanner has voxels of so many mm, and one of a micrometre has ten thousand angstroms.
+  header.remarks_on_spacing = header.spacing && spacing[0] > 100;
+  if (header.remarks_on_spacing)
+    header.remark = fmt::format(
+        "its voxel size of {:g} is taken as mm; if it is in angstroms, give 'spacing'", spacing[0]);
   header.placed = header.spacing || header.axes != Image{}.axes;
 
   header.origin = fields.triple_at<float>(mrc::origin);

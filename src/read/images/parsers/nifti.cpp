@@ -155,7 +155,8 @@ ImageHeader header_of(const NiftiFields& fields, const Path& file) {
     } else if (axis == 4 && count > 1) {
       header.channels = count;
     } else if (count > 1) {
-      throw InputError("{}: has more than three dimensions", file.string());
+      throw InputError("{}: has more than three dimensions; a field has the shape (x, y, z, 1, 3)",
+                       file.string());
     }
   }
   require_size(file, header);
