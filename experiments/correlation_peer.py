@@ -84,7 +84,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> None:
     spam = spam[spam["returnStatus"] == 2]
     theirs = columns(spam, "Xpos", "Ypos", "Zpos"), columns(spam, "Xdisp", "Ydisp", "Zdisp")
     mine = points, columns(own, "ux", "uy", "uz") / voxel
-    errors = np.array([errors_of(*field, truth) for field in (mine, theirs)])
+    errors = np.array([errors_of(at, moves, truth) for at, moves in (mine, theirs)])
     errors = errors[:, np.isfinite(errors).all(0)]
     rms = np.sqrt(np.mean(errors**2, axis=1))
     print(f"at {errors.shape[1]} true points: voxfit {rms[0]:.3f} voxels rms, SPAM {rms[1]:.3f}")

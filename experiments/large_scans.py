@@ -1,5 +1,7 @@
 """Measures what a crop of a 2000^3 scan costs in each format, and coarsening a 1000^3 scan by 4.
 
+With --pairs it measures how a correlation and a fit of two scans grow with their voxels instead.
+
 The scans have 16 bits. Away from the crop they are holes in a file, or links to one slice.
 """
 
@@ -25,23 +27,31 @@ file = "{file}"
 spacing = 0.01
 {keys}
 """
+PAIR = """
+image = { file = "first.tif", spacing = 0.04 }
+material.bone = { grey = "auto", E = { min = 100, max = 100000 }, nu = 0.3 }
+[load.push]
+boundary.bottom = { face = "z-", displacement = "platen" }
+boundary.top = { face = "z+", displacement = "platen", reaction = { z = -100, sigma = 1 } }
+measured = { scan = "second.tif" }
+"""
 
 
-def bone(side: int) -> NDArray[np.uint16]:
-    """Struts that fill a quarter of a cube."""
+def bone(side: int, level: float = 0.67) -> NDArray[np.uint16]:
+    """Struts that fill a quarter of a cube, or more at a lower level."""
     noise = np.random.default_rng(0).standard_normal([side] * 3, dtype=np.float32)
     smooth = ndimage.gaussian_filter(noise, 3)
-    return np.where(smooth > 0.67 * smooth.std(), 30000, 9000).astype(np.uint16)
+    return np.where(smooth > level * smooth.std(), 30000, 9000).astype(np.uint16)
 
 
 def raw_layout(side: int) -> str:
     return f"shape = {[side] * 3}\ntype = 'uint16'\n"
 
 
-def measure(command: list[str], file: Path, keys: str) -> str:
+def measure(command: list[str], file: Path, keys: str | None) -> str:
     """The CPU time includes the codecs', and the memory is that of the largest process."""
     case = file.with_name("case.toml")
-    case.write_text(CASE.format(file=file.name, keys=keys))
+    case.write_text(PAIR if keys is None else CASE.format(file=file.name, keys=keys))
     run = subprocess.Popen(
         [*command, case, "-o", file.with_name("out"), "--no-report", "--quiet"],
         stdout=subprocess.DEVNULL,
@@ -82,10 +92,34 @@ def write_fine_scan(folder: Path, side: int) -> None:
             file.write(4 * own.repeat(4, 0).repeat(4, 1).tobytes())
 
 
+def write_pair(folder: Path, side: int) -> None:
+    """Blurred and noisy, and shortened evenly by 0.8%."""
+    first = ndimage.gaussian_filter(bone(side, 0.4).astype(np.float32), 0.7)
+    second = ndimage.affine_transform(first, np.diag([1.008, 1, 1]), mode="nearest")
+    random = np.random.default_rng(1)
+    for name, greys in (("first", first), ("second", second)):
+        noisy = greys + 1000 * random.standard_normal(greys.shape)
+        tifffile.imwrite(folder / f"{name}.tif", noisy.astype(np.uint16))
+
+
+def measure_pairs(program: str) -> None:
+    for side in (100, 215, 464):
+        with ProcessPoolExecutor(1) as writer, tempfile.TemporaryDirectory() as name:
+            writer.submit(write_pair, Path(name), side).result()
+            for command in ("correlate", "fit")[: 2 if side < 400 else 1]:
+                cost = measure([program, command, "--threads", "1"], Path(name, "first.tif"), None)
+                print(f"{command} {side}^3: {cost}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="voxfit")
-    program = parser.parse_args().program
+    parser.add_argument("--pairs", action="store_true")
+    arguments = parser.parse_args()
+    program = arguments.program
+    if arguments.pairs:
+        measure_pairs(program)
+        return
     solve = [program, "solve", "--no-fields"]
     # A child starts with its parent's peak of memory, so another process writes the scans.
     with ProcessPoolExecutor(1) as writer:

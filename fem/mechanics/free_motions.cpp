@@ -136,13 +136,17 @@ void FreeMotions::choose_anchors(const Mesh& mesh) {
     return Eigen::Vector3d(mesh.position(node).data()) -
            Eigen::Vector3d(mesh.position(corners[3 * body].node).data());
   };
+  const auto from_earlier = [&](Index k, Index body, const Cell& node) -> Eigen::Vector3d {
+    if (k == 0) return Eigen::Vector3d::Zero();
+    return k == 1 ? from_first(body, node)
+                  : from_first(body, node).cross(from_first(body, corners[3 * body + 1].node));
+  };
   for (Index k = 0; k < 3; ++k) {
     std::vector<Corner> furthest(bodies);
     for (Id node = 0; node < mesh.node_count(); ++node) {
       const Index body = body_of_node_[node];
       if (body == no_id) continue;
-      Eigen::Vector3d away = k == 0 ? Eigen::Vector3d::Zero() : from_first(body, mesh.nodes[node]);
-      if (k == 2) away = away.cross(from_first(body, corners[3 * body + 1].node)).eval();
+      const Eigen::Vector3d away = from_earlier(k, body, mesh.nodes[node]);
       if (away.squaredNorm() > furthest[body].distance)
         furthest[body] = {away.squaredNorm(), mesh.nodes[node]};
     }

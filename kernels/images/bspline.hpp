@@ -43,7 +43,7 @@ struct SplineBox {
     Triple<Float4> weights{};
     VOXFIT_UNROLL
     for (Index axis = 0; axis < 3; ++axis) {
-      const int whole = static_cast<int>(position[axis]);
+      const auto whole = static_cast<int>(position[axis]);
       weights[axis] = spline_weights(position[axis] - static_cast<float>(whole));
       first[axis] = std::max(std::min(whole, size[axis] - 3), 1) - 1;
     }

@@ -140,14 +140,16 @@ struct MatchWindows {
           ++count;
         }
         if (count == 0) continue;
+        // Each monomial is a power of x times a factor that the row shares.
+        const std::array<Index, 4> power{0, 1, 0, 0};
         const std::array<float, 4> factor{1, 1, static_cast<float>(y), static_cast<float>(z)};
         VOXFIT_UNROLL
         for (Index a = 0; a < 4; ++a) {
-          sums[a] += factor[a] * plain[a == 1];
+          sums[a] += factor[a] * plain[power[a]];
           VOXFIT_UNROLL
           for (Index k = 0; k < 3 * (a + 1); ++k)
             moments[a][k / 3][k % 3] +=
-                (factor[a] * factor[k / 3]) * by_power[(a == 1) + (k / 3 == 1)][k % 3];
+                (factor[a] * factor[k / 3]) * by_power[power[a] + power[k / 3]][k % 3];
         }
         normal[12][12] += squares;
         normal[13][13] += count;

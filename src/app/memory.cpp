@@ -11,6 +11,8 @@ namespace {
 
 /// The points, their weights, and a few copies of the rigid motions at them.
 constexpr std::size_t per_measured_value = 300;
+/// The weights of the blocks of two scans, and their residual image.
+constexpr std::size_t per_scanned_node = 80;
 constexpr std::size_t field_bytes = sizeof(kernels::Node<double>);
 // The mesh and the finest level, and the coarse levels, which porous bone makes largest.
 constexpr std::size_t per_element = 55;
@@ -84,8 +86,10 @@ Command usual_command(const Problem& problem) {
 
 std::size_t memory_needed(const Analysis& analysis, Command command) {
   std::size_t bytes = program_bytes + solver_bytes(analysis);
-  for (const Experiment& load : analysis.problem.experiments)
+  for (const Experiment& load : analysis.problem.experiments) {
     bytes += per_measured_value * load.observation->size();
+    if (load.dvc) bytes += per_scanned_node * load.mesh().node_count();
+  }
   return command == Command::solve
              ? bytes
              : bytes + basis_bytes(analysis, command) + search_bytes(analysis, command);

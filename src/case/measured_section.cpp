@@ -69,6 +69,15 @@ void warn_of_idle_keys(const Entry& entry, const MeasuredSpec& measured, Case& s
   }
 }
 
+void read_direction(const Entry& entry, MeasuredSpec& measured) {
+  if (const auto deformed = entry.find("deformed")) measured.deformed = deformed->flag();
+  const auto inverse = entry.find("inverse");
+  if (!inverse || !inverse->flag()) return;
+  if (entry.find("deformed") && !measured.deformed)
+    inverse->fail("an inverse field stands at the deformed positions; leave out 'deformed'");
+  measured.inverse = measured.deformed = true;
+}
+
 Loss read_loss(const Entry& entry) {
   return static_cast<Loss>(entry.choice({"squared", "huber", "cauchy"}));
 }
@@ -115,12 +124,7 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
     }
   }
   read_units(entry, measured);
-  if (const auto deformed = entry.find("deformed")) measured.deformed = deformed->flag();
-  if (const auto inverse = entry.find("inverse"); inverse && inverse->flag()) {
-    if (entry.find("deformed") && !measured.deformed)
-      inverse->fail("an inverse field stands at the deformed positions; leave out 'deformed'");
-    measured.inverse = measured.deformed = true;
-  }
+  read_direction(entry, measured);
   if (const auto transform = entry.find("transform"))
     measured.transform = read_transform(*transform);
   if (const auto keep = entry.find("keep_zeros")) measured.keep_zeros = keep->flag();

@@ -21,6 +21,7 @@ constexpr double isotropic_share = 0.003;
 /// One brick's greys on the host.
 struct WarpedBrick {
   VoxelBox box;
+  Index edge;  ///< of a whole cube
   std::vector<fem::Id> elements;
   std::vector<kernels::Float4> texture;
   std::vector<VoxelBox> cubes;
@@ -33,7 +34,8 @@ struct WarpedBrick {
 std::optional<WarpedBrick> warp_brick(const ScanPair& pair, const WindowField& field,
                                       const VoxelBox& box, Index edge) {
   WarpedBrick brick{
-      box, pair.solid->nearest_elements(box, 1), {}, surface::tiles_of(box.size, edge), {}, {}, {}};
+      box, edge, pair.solid->nearest_elements(box, 1), {}, surface::tiles_of(box.size, edge), {},
+      {},  {}};
   if (std::ranges::min(brick.elements) == fem::no_id) return std::nullopt;
   brick.maps.resize(brick.cubes.size());
   brick.drifts.resize(brick.cubes.size());
@@ -72,8 +74,8 @@ std::optional<WarpedBrick> warp_brick(const ScanPair& pair, const WindowField& f
 class BlockSums {
  public:
   /// Keeps a reference to the solid. `motion` leads from a voxel's indices to its u0.
-  BlockSums(const ScannedSolid& solid, const Eigen::Affine3d& motion, bool with_weights)
-      : solid_(&solid), motion_(motion), with_weights_(with_weights) {}
+  BlockSums(const ScannedSolid& solid, Eigen::Affine3d motion, bool with_weights)
+      : solid_(&solid), motion_(std::move(motion)), with_weights_(with_weights) {}
 
   void add(const Eigen::Vector3d& voxel, const Eigen::Vector3d& gradient, double residual,
            fem::Id element) {
@@ -142,6 +144,40 @@ float& pixel_at(GreyResidual& greys, const Triple<long>& voxel) {
   return greys.image.values(place);
 }
 
+/// Of cube c, whose residuals go into the image. `to_rest` leads from the deformed scan's indices
+/// to mm without the rigid motion.
+std::optional<GreyBlock> block_of(const ScanPair& pair, const WarpedBrick& brick, Index c,
+                                  const Eigen::Affine3d& to_rest, bool with_weights,
+                                  GreyResidual& greys) {
+  const Index edge = brick.edge;
+  const Eigen::Array3d per_mm = to_vector(pair.reference->spacing()).cwiseInverse();
+  const VoxelBox& cube = brick.cubes[c];
+  const LocalMap& map = brick.maps[c];
+  const Eigen::Vector3d centre = indices_of(cube).center();
+  BlockSums sums(*pair.solid,
+                 Eigen::Affine3d((to_rest * map.warp).matrix() - pair.reference_to_mm().matrix()),
+                 with_weights);
+  for (Index i = 0; i < edge * edge * edge; ++i) {
+    const VoxelBox::Size at{i % edge, i / edge % edge, i / edge / edge};
+    if (at[0] >= cube.size[0] || at[1] >= cube.size[1] || at[2] >= cube.size[2]) continue;
+    const Triple<long> voxel{cube.first[0] + static_cast<long>(at[0]),
+                             cube.first[1] + static_cast<long>(at[1]),
+                             cube.first[2] + static_cast<long>(at[2])};
+    const Index place = brick.box.place_of(voxel[0], voxel[1], voxel[2]);
+    const kernels::Float4& own = brick.texture[place];
+    const Eigen::Vector2d drift = brick.drifts[c] * (first_of({voxel}) - centre);
+    const double residual =
+        (brick.greys[c * edge * edge * edge + i] - map.offset - drift(1)) / (map.gain + drift(0)) -
+        own[3];
+    if (std::isnan(residual)) continue;
+    sums.add(first_of({voxel}), Eigen::Array3d(own[0], own[1], own[2]) * per_mm, residual,
+             brick.elements[place]);
+    if (float& pixel = pixel_at(greys, voxel); !(std::abs(pixel) > std::abs(residual)))
+      pixel = static_cast<float>(residual);
+  }
+  return std::move(sums).block();
+}
+
 }  // namespace
 
 GreyResidual linearise_greys(const ScanPair& pair, const WindowField& field,
@@ -159,7 +195,6 @@ GreyResidual linearise_greys(const ScanPair& pair, const WindowField& field,
       static_cast<Index>(std::ceil(wanted / static_cast<double>(greys.stride))) * greys.stride;
 
   const Eigen::Affine3d to_rest = rigid.inverse() * pair.deformed_to_mm();
-  const Eigen::Array3d per_mm = to_vector(pair.reference->spacing()).cwiseInverse();
   for (VoxelBox box :
        surface::tiles_of(greys.box.size, std::max<Index>(brick_edge / edge, 1) * edge)) {
     pair.progress("comparing the greys of " + pair.name);
@@ -167,32 +202,7 @@ GreyResidual linearise_greys(const ScanPair& pair, const WindowField& field,
     const std::optional<WarpedBrick> brick = warp_brick(pair, field, box, edge);
     std::vector<std::optional<GreyBlock>> blocks(brick ? brick->cubes.size() : 0);
     kernels::in_parallel(blocks.size(), [&](Index c) {
-      const VoxelBox& cube = brick->cubes[c];
-      const LocalMap& map = brick->maps[c];
-      const Eigen::Vector3d centre = indices_of(cube).center();
-      BlockSums sums(
-          *pair.solid,
-          Eigen::Affine3d((to_rest * map.warp).matrix() - pair.reference_to_mm().matrix()),
-          with_weights);
-      for (Index i = 0; i < edge * edge * edge; ++i) {
-        const VoxelBox::Size at{i % edge, i / edge % edge, i / edge / edge};
-        if (at[0] >= cube.size[0] || at[1] >= cube.size[1] || at[2] >= cube.size[2]) continue;
-        const Triple<long> voxel{cube.first[0] + static_cast<long>(at[0]),
-                                 cube.first[1] + static_cast<long>(at[1]),
-                                 cube.first[2] + static_cast<long>(at[2])};
-        const Index place = box.place_of(voxel[0], voxel[1], voxel[2]);
-        const kernels::Float4& own = brick->texture[place];
-        const Eigen::Vector2d drift = brick->drifts[c] * (first_of({voxel}) - centre);
-        const double residual = (brick->greys[c * edge * edge * edge + i] - map.offset - drift(1)) /
-                                    (map.gain + drift(0)) -
-                                own[3];
-        if (std::isnan(residual)) continue;
-        sums.add(first_of({voxel}), Eigen::Array3d(own[0], own[1], own[2]) * per_mm, residual,
-                 brick->elements[place]);
-        if (float& pixel = pixel_at(greys, voxel); !(std::abs(pixel) > std::abs(residual)))
-          pixel = static_cast<float>(residual);
-      }
-      blocks[c] = std::move(sums).block();
+      blocks[c] = block_of(pair, *brick, c, to_rest, with_weights, greys);
     });
     for (std::optional<GreyBlock>& block : blocks) {
       if (block) greys.blocks.push_back(std::move(*block));

@@ -21,19 +21,23 @@ ScannedSolid::ScannedSolid(const Specimen& specimen, const UprightImage& scan)
 }
 
 /// An element marks the voxels whose centres it holds, or else the one that holds its own.
+std::vector<std::pair<long, long>> ScannedSolid::spans_along(Index axis, const VoxelBox& box,
+                                                             long bin) const {
+  const double edge = cell_(axis) / static_cast<double>(bin);
+  std::vector<std::pair<long, long>> spans;
+  for (Index c = 0; c < solid().size[axis]; ++c) {
+    const double low = corner_(axis) / static_cast<double>(bin) + static_cast<double>(c) * edge;
+    const long first = std::lround(edge < 1 ? std::floor(low + edge / 2) : low);
+    spans.emplace_back(std::max(first, box.first[axis]),
+                       std::min(edge < 1 ? first + 1 : std::lround(low + edge), box.end(axis)));
+  }
+  return spans;
+}
+
 std::vector<fem::Id> ScannedSolid::elements_in(const VoxelBox& box, long bin) const {
   const fem::Solid& all = solid();
-  Triple<std::vector<std::pair<long, long>>> spans;
-  for (Index axis = 0; axis < 3; ++axis) {
-    const double edge = cell_(axis) / static_cast<double>(bin);
-    for (Index c = 0; c < all.size[axis]; ++c) {
-      const double low = corner_(axis) / static_cast<double>(bin) + static_cast<double>(c) * edge;
-      const long first = std::lround(edge < 1 ? std::floor(low + edge / 2) : low);
-      spans[axis].emplace_back(
-          std::max(first, box.first[axis]),
-          std::min(edge < 1 ? first + 1 : std::lround(low + edge), box.end(axis)));
-    }
-  }
+  const std::array spans{spans_along(0, box, bin), spans_along(1, box, bin),
+                         spans_along(2, box, bin)};
   const auto is_seen = [](const std::pair<long, long>& span) { return span.first < span.second; };
   const Index first_x = std::ranges::find_if(spans[0], is_seen) - spans[0].begin();
   std::vector<fem::Id> elements(box.count(), fem::no_id);

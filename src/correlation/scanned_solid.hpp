@@ -26,6 +26,8 @@ class ScannedSolid {
   std::vector<fem::Id> nearest_elements(const VoxelBox& box, long bin) const;
 
  private:
+  /// For each index of a cell, the first of its bins in the box, and their end.
+  std::vector<std::pair<long, long>> spans_along(Index axis, const VoxelBox& box, long bin) const;
   std::vector<fem::Id> elements_in(const VoxelBox& box, long bin) const;
 
   const Specimen* specimen_;

@@ -135,6 +135,12 @@ std::string check_field_header(const Cloud& field, const Frame& frame) {
          "has the same fault, correct it in the file";
 }
 
+double count_hits(const Locator& locator, const Cloud& cloud) {
+  double hits = 0;
+  for (const auto& point : cloud.positions.colwise()) hits += locator(point) ? 1 : 0;
+  return hits;
+}
+
 }  // namespace
 
 MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem::Mesh& mesh,
@@ -149,7 +155,7 @@ MixUp find_misplacement(const MeasuredSpec& spec, const Table& table, const fem:
     // A surface is the same for every reading.
     std::optional<Locator> own;
     const Locator& locator = cloud.surface ? as_placed : own.emplace(mesh, cloud);
-    for (const auto& point : cloud.positions.colwise()) reading.hits += locator(point) ? 1 : 0;
+    reading.hits = count_hits(locator, cloud);
     const Eigen::AlignedBox3d box = box_of(cloud.positions);
     reading.likeness = std::max(likeness(box, specimen, cloud.surface),
                                 likeness(box, frame.image_box, cloud.surface));

@@ -82,8 +82,8 @@ std::vector<fem::Cell> RegionOfInterest::trim(fem::Solid& solid, const Slab& sla
     if (inside[e] && beside[e]) cut.push_back(solid.cells[e]);
   }
   if (slab.comm.count(kept.size()) == 0) {
-    throw InputError("{}: no solid voxel lies in its {}", where_,
-                     mask_ ? (cylinder_ ? "'region' and 'mask'" : "'mask'") : "'region'");
+    const char* with_mask = cylinder_ ? "'region' and 'mask'" : "'mask'";
+    throw InputError("{}: no solid voxel lies in its {}", where_, mask_ ? with_mask : "'region'");
   }
   solid = select(solid, kept);
   return slab.comm.gather(std::move(cut));

@@ -38,13 +38,35 @@ struct Exposure {
   double inside_box = 0;   ///< those that are not on the sides of the solid's bounding box
 };
 
+/// Calls expose(element, side) for each face across the axis that touches no element.
+template <class Expose>
+void for_open_faces(const fem::Solid& solid, const std::vector<fem::Join>& joins, Index axis,
+                    const Expose& expose) {
+  const Index count = solid.element_count();
+  // The cells are sorted, so their neighbours along an axis are too.
+  std::vector<bool> has_lower(count);
+  std::vector<bool> has_upper(count);
+  for (const fem::Join& join : joins) {
+    if (join.side.axis == axis) (join.side.upper ? has_upper : has_lower)[join.element] = true;
+  }
+  for (Index e = 0, next = 0; e < count; ++e) {
+    const std::uint64_t key = fem::sort_key(solid.cells[e]) + (std::uint64_t{1} << 16 * axis);
+    while (next + 1 < count && fem::sort_key(solid.cells[next]) < key) ++next;
+    if (fem::sort_key(solid.cells[next]) == key) {
+      has_lower[next] = true;
+    } else if (!has_upper[e]) {
+      expose(e, 1);
+    }
+    if (!has_lower[e]) expose(e, 0);
+  }
+}
+
 std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communicator& comm) {
   std::vector<Exposure> exposures(solid.material_count);
   const double volume = to_vector(solid.spacing).prod();
   const std::vector<Index> elements = count_by_material(solid, comm);
   const auto ends = fem::extent(solid.cells, comm);
   const std::vector<fem::Join> joins = find_joins(solid, comm, [](fem::Id) { return 0; });
-  const Index count = solid.element_count();
   for (Index axis = 0; axis < 3; ++axis) {
     // Faces are counted, since their sum then does not depend on how the ranks split them.
     std::vector<double> faces(3 * exposures.size());
@@ -55,22 +77,7 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communica
       if (place != side * (solid.size[axis] - 1)) ++faces[first + 1];
       if (place != ends[side][axis]) ++faces[first + 2];
     };
-    // The cells are sorted, so their neighbours along an axis are too.
-    std::vector<bool> has_lower(count);
-    std::vector<bool> has_upper(count);
-    for (const fem::Join& join : joins) {
-      if (join.side.axis == axis) (join.side.upper ? has_upper : has_lower)[join.element] = true;
-    }
-    for (Index e = 0, next = 0; e < count; ++e) {
-      const std::uint64_t key = fem::sort_key(solid.cells[e]) + (std::uint64_t{1} << 16 * axis);
-      while (next + 1 < count && fem::sort_key(solid.cells[next]) < key) ++next;
-      if (fem::sort_key(solid.cells[next]) == key) {
-        has_lower[next] = true;
-      } else if (!has_upper[e]) {
-        expose(e, 1);
-      }
-      if (!has_lower[e]) expose(e, 0);
-    }
+    for_open_faces(solid, joins, axis, expose);
     comm.sum(faces);
     const double area = volume / solid.spacing[axis];
     for (Index m = 0; m < exposures.size(); ++m) {

@@ -101,6 +101,8 @@ load.push.boundary.bottom = { face = "z-", depth = "auto", displacement = { x = 
 load.push.boundary.top = { face = "z+", depth = 2, force = [0, 0.1, -1] }
 solver.tolerance = 1e-8
 image.file = "unloaded.mha")");
+  const char* capped = R"(--set 'material.cap={fixture={face=["z-","z+"],thickness=0.1,)"
+                       R"(embedding=0.1},E=3000,nu=0.3}')";
   for (const char* keys :
        {"--set material.bone.grey=auto --set image.coarsen=2",
         "--set 'image.crop={start=[9,10,11],size=[17,18,19]}' --set image.refine=2",

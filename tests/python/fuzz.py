@@ -15,7 +15,20 @@ import time
 import zlib
 from pathlib import Path
 
-from scans import SCANCO_LOG, VOXELS, aim, bit_cubes, dicom, mha, mrc, nifti, nrrd, picture, run_bitmap, runs
+from scans import (
+    SCANCO_LOG,
+    VOXELS,
+    aim,
+    bit_cubes,
+    dicom,
+    mha,
+    mrc,
+    nifti,
+    nrrd,
+    picture,
+    run_bitmap,
+    runs,
+)
 from support import PROGRAM, block, write_block
 from writers import WRITERS
 
@@ -54,7 +67,20 @@ WORDS = [
     b"\xff\x7f",
     b"\x10",
 ]
-WRITTEN = ["one.nii.gz", "two.nii", "WIDE.AIM;1", "runs.aim", "scan.isq", "half.mrc", "tiles.tif", "imagej.tif", "truncated.tif", "tiled-volume.tif", "stack.ome.tif", "big.btf"]
+WRITTEN = [
+    "one.nii.gz",
+    "two.nii",
+    "WIDE.AIM;1",
+    "runs.aim",
+    "scan.isq",
+    "half.mrc",
+    "tiles.tif",
+    "imagej.tif",
+    "truncated.tif",
+    "tiled-volume.tif",
+    "stack.ome.tif",
+    "big.btf",
+]
 SLICE = "image={file='%s', spacing=1}"
 
 

@@ -11,7 +11,23 @@ import zlib
 import numpy as np
 import pytest
 import voxfit
-from scans import VOXELS, aim, bit_cubes, isq, run_bitmap, runs, dicom, mha, mrc, nifti, nrrd, patched, picture, png_of, tiff_of
+from scans import (
+    VOXELS,
+    aim,
+    bit_cubes,
+    dicom,
+    isq,
+    mha,
+    mrc,
+    nifti,
+    nrrd,
+    patched,
+    picture,
+    png_of,
+    run_bitmap,
+    runs,
+    tiff_of,
+)
 from support import PROGRAM, block, write_mha
 
 HEAD = "x,y,z,ux,uy,uz\n"

@@ -75,7 +75,12 @@ def test_pyaldvc_may_have_scaled_its_displacements(case, voxel_size):
     table = solved.tables["push.probe"]
     columns = [100 * table[key] for key in "xyz"]
     columns += [100 * voxel_size * table[f"u{key}"] for key in "xyz"]
-    np.savetxt("own.txt", np.c_[*columns, np.ones(768)], header="x y z disp_u disp_v disp_w valid", comments="")
+    np.savetxt(
+        "own.txt",
+        np.c_[*columns, np.ones(768)],
+        header="x y z disp_u disp_v disp_w valid",
+        comments="",
+    )
     case["load"]["push"]["measured"] = measured
     found = modulus(case, file="own.txt", format="aldvc", sigma=1e-6)
     assert found == pytest.approx(TRUTH["hard.E"], rel=1e-3)

@@ -55,7 +55,9 @@ def test_a_quarter_of_the_image_and_ten_degrees_need_no_guess(seed):
     assert np.isfinite(errors).mean() > 0.9
     assert np.nanmedian(np.abs(errors)) < 0.01
     strains = result.data["loads"]["push"]["correlation"]["mean_strain"]
-    assert [strains["xx"], strains["zz"], strains["xy"]] == pytest.approx([3e-3, -0.01, 0], abs=3e-4)
+    assert [strains["xx"], strains["zz"], strains["xy"]] == pytest.approx(
+        [3e-3, -0.01, 0], abs=3e-4
+    )
     assert np.nanmedian(result.tables["push.dvc"]["ezz"]) == pytest.approx(-0.01, abs=3e-4)
 
 

@@ -39,7 +39,10 @@ def run_case(folder, text):
         (folder / "case.toml").write_text(text)
         run(folder, "fit", "case.toml", "-o", "tried", "--no-fields")
         estimate = read_result(folder / "tried")["parameters"]["bone.E"]
-        assert abs(estimate["value"] - 12000) < 3 * estimate["total_std" if "scan =" in text else "std"]
+        assert (
+            abs(estimate["value"] - 12000)
+            < 3 * estimate["total_std" if "scan =" in text else "std"]
+        )
         return
     write_case(folder / "part.toml", whole)
     command = "fit" if "min" in text or "material" not in given else "solve"

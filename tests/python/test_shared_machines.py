@@ -77,7 +77,9 @@ def test_a_farm_runs_one_case_a_task(folder, command):
     if "no MPI" in run(folder, "devices").stdout:
         pytest.skip("this build has no MPI")
     task = "$OMPI_COMM_WORLD_RANK"
-    fit = command.format(f"{PROGRAM} fit case.toml -o out{task} --set image.spacing_error=0.0{task}")
+    fit = command.format(
+        f"{PROGRAM} fit case.toml -o out{task} --set image.spacing_error=0.0{task}"
+    )
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
     subprocess.run([*launcher, "sh", "-c", fit], check=True)
     first, second = (read_result(folder / f"out{task}")["parameters"]["hard.E"] for task in (0, 1))

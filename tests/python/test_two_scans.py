@@ -55,7 +55,9 @@ def test_the_truth_is_found_without_a_warning(folder, plain):
     result = read_result(folder / "out")
     assert abs(plain["value"] - TRUTH) < 2 * plain["total_std"] < 0.1 * TRUTH
     assert result["warnings"] == []
-    assert result["loads"]["compression"]["correlation"]["model"]["amplitude"] == pytest.approx(1, abs=0.03)
+    assert result["loads"]["compression"]["correlation"]["model"]["amplitude"] == pytest.approx(
+        1, abs=0.03
+    )
     assert {"compression.dvc.csv", "compression.vti"} <= set(result["files"])
 
 
@@ -137,7 +139,9 @@ def test_scans_that_give_no_modulus_are_refused(overrides, cause):
         {f"load.compression.boundary.{end}.displacement": "measured" for end in ("bottom", "top")},
         {"search.algorithm": "ga", "load.compression.measured.loss": "squared"},
         {"image.crop": {"start": [0, 0, 14], "size": [57, 57, 30]}}
-        | {f"load.compression.boundary.{end}.displacement": "measured" for end in ("bottom", "top")},
+        | {
+            f"load.compression.boundary.{end}.displacement": "measured" for end in ("bottom", "top")
+        },
     ],
 )
 def test_other_ways_to_fit_agree(plain, overrides):
@@ -168,6 +172,8 @@ def test_ranks_that_split_the_model_agree(folder, plain):
     if "no MPI" in run(folder, "devices").stdout:
         pytest.skip("this build has no MPI")
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", PROGRAM]
-    subprocess.run([*launcher, "fit", "case.toml", "-o", "split", "--set=solver.split=true"], check=True)
+    subprocess.run(
+        [*launcher, "fit", "case.toml", "-o", "split", "--set=solver.split=true"], check=True
+    )
     found = read_result(folder / "split")["parameters"]["bone.E"]
     assert found["value"] == pytest.approx(plain["value"], abs=0.1 * plain["std"])

@@ -107,4 +107,12 @@ AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& 
   return solution;
 }
 
+fem::Field field_of(const fem::Mesh& mesh,
+                    const std::function<Eigen::Vector3d(const Eigen::Vector3d&)>& at) {
+  Eigen::VectorXd values(3 * mesh.node_count());
+  for (Index n = 0; n < mesh.node_count(); ++n)
+    values.segment<3>(3 * n) = at(Eigen::Vector3d(mesh.position(n).data()));
+  return as_field(values);
+}
+
 }  // namespace voxfit::test

@@ -24,4 +24,7 @@ struct AssembledSolution {
 AssembledSolution solve_assembled(const fem::Mesh& mesh, const fem::Elasticity& materials,
                                   const std::vector<fem::Boundary>& boundaries);
 
+fem::Field field_of(const fem::Mesh& mesh,
+                    const std::function<Eigen::Vector3d(const Eigen::Vector3d&)>& at);
+
 }  // namespace voxfit::test

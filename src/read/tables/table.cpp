@@ -137,13 +137,23 @@ std::size_t filled_count(const Cells& fields) {
   return count;
 }
 
-/// Whether the wanted columns have units in this row, and no numbers.
-bool is_row_of_units(const Cells& fields, const std::vector<std::size_t>& places) {
+Cells units_in(const Cells& headings, const std::vector<std::size_t>& places) {
+  Cells found;
+  for (const std::size_t place : places)
+    found.push_back(place == absent ? "" : split_heading(headings[place]).unit);
+  return found;
+}
+
+/// Takes a row where the wanted columns have units in it, and no numbers. Returns whether it did.
+bool take_units(const Cells& fields, const std::vector<std::size_t>& places, Table& table) {
   bool any = false;
   for (const std::size_t place : places) {
     if (place >= fields.size() || fields[place].empty()) continue;
     if (NumberReader().read(fields[place])) return false;
     any |= unit_named(fields[place]).has_value();
+  }
+  for (std::size_t c = 0; c < places.size() && any; ++c) {
+    if (places[c] < fields.size() && !fields[places[c]].empty()) table.units[c] = fields[places[c]];
   }
   return any;
 }
@@ -247,8 +257,7 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
   const std::vector<std::size_t> places = place_columns(header.headings, wanted, where());
   Table table =
       array_ != nullptr ? pick(places) : Table{std::vector<std::vector<double>>(wanted.size()), {}};
-  for (const std::size_t place : places)
-    table.units.push_back(place == absent ? "" : split_heading(header.headings[place]).unit);
+  table.units = units_in(header.headings, places);
   if (array_ != nullptr) return table;
   const std::size_t width = filled_count(header.headings);
 
@@ -257,13 +266,7 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
   while (const auto line = lines.next()) {
     const Cells fields = split(*line, header.separator);
     if (filled_count(fields) == 0 || is_remark(*line, tecplot)) continue;
-    if (table.lines.empty() && is_row_of_units(fields, places)) {
-      for (std::size_t c = 0; c < places.size(); ++c) {
-        if (places[c] < fields.size() && !fields[places[c]].empty())
-          table.units[c] = fields[places[c]];
-      }
-      continue;
-    }
+    if (table.lines.empty() && take_units(fields, places, table)) continue;
     if (fields.size() < width || filled_count(fields) > width)
       refuse_width(where(), fields.size(), width);
     for (std::size_t c = 0; c < places.size(); ++c) {

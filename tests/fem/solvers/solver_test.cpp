@@ -17,13 +17,6 @@ using fem::Boundary;
 using fem::Field;
 using fem::Mesh;
 
-Field field_of(const Mesh& mesh, const std::function<Eigen::Vector3d(const Eigen::Vector3d&)>& at) {
-  Eigen::VectorXd values(3 * mesh.node_count());
-  for (Index n = 0; n < mesh.node_count(); ++n)
-    values.segment<3>(3 * n) = at(Eigen::Vector3d(mesh.position(n).data()));
-  return as_field(values);
-}
-
 TEST_P(OnDevice, PassesThePatchTest) {
   const Mesh mesh(make_solid({6, 5, 7}, {0.4, 0.9, 0.25}));
   const Eigen::Matrix3d gradient{{3e-3, -1e-3, 2e-3}, {4e-3, -2e-3, 0}, {1e-3, 5e-3, 1e-3}};

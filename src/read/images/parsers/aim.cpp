@@ -152,8 +152,7 @@ ImageSource open_aim(const Path& file) {
     throw InputError("{}: is damaged: its header promises {} bytes of voxels, in a section of {}",
                      file.string(), promised_bytes(header), aim.data_length);
   }
-  const ImageSource stored =
-      open_flat(header, data, {.offset = aim.data_offset, .ends_file = false});
+  ImageSource stored = open_flat(header, data, {.offset = aim.data_offset, .ends_file = false});
   if (aim.type != vax_floats) return stored;
   return stored.converted([](double bits) { return from_vax(static_cast<std::uint32_t>(bits)); });
 }

@@ -131,9 +131,10 @@ function rows() {
 export function answer() {
   const {command, model, work, device} = result;
   document.title = `voxfit ${command}: ${run.file}`;
-  const cost = ['check', 'correlate'].includes(command) ? '' :
-                                     `, ${counted(work.full_solves, 'full solve')}, ${
-                                         number(work.seconds.total, 2)} s on ${device}`;
+  const cost = ['check', 'correlate'].includes(command) ?
+      '' :
+      `, ${counted(work.full_solves, 'full solve')}, ${number(work.seconds.total, 2)} s on ${
+          device}`;
   return [
     element(
         'h1', {},
