@@ -71,8 +71,8 @@ def compare(arguments: argparse.Namespace, folder: Path) -> None:
         return min(seconds_of(arguments.program, command, arguments.case, *flags) for _ in range(3))
 
     print(f"the whole fit: {ours('fit', 1, 0):.2f} s")
-    one, two = ours("correlate", 1, 1), ours("correlate", 2, 1)
-    print(f"a window at every voxel: {one:.1f} s, and {one / two:.2f} times as fast on two threads")
+    one, two = ours("correlate", 1, 2), ours("correlate", 2, 2)
+    print(f"a step of 2 voxels: {one:.1f} s, and {one / two:.2f} times as fast on two threads")
     two, one = ours("correlate", 2, HALF), ours("correlate", 1, HALF)
     own = np.genfromtxt(folder / f"ours/{name}.dvc.csv", delimiter=",", names=True)
     points = (columns(own, "x", "y", "z") - origin) / voxel

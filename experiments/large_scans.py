@@ -1,6 +1,6 @@
 """Measures what a crop of a 2000^3 scan costs in each format, and coarsening a 1000^3 scan by 4.
 
-With --pairs it measures how a correlation and a fit of two scans grow with their voxels instead.
+With --pairs it measures how a correlation of two scans grows with their voxels instead.
 
 The scans have 16 bits. Away from the crop they are holes in a file, or links to one slice.
 """
@@ -29,11 +29,8 @@ spacing = 0.01
 """
 PAIR = """
 image = { file = "first.tif", spacing = 0.04 }
-material.bone = { grey = "auto", E = { min = 100, max = 100000 }, nu = 0.3 }
-[load.push]
-boundary.bottom = { face = "z-", displacement = "platen" }
-boundary.top = { face = "z+", displacement = "platen", reaction = { z = -100, sigma = 1 } }
-measured = { scan = "second.tif" }
+material.bone = { grey = "auto", E = 1, nu = 0.3 }
+load.push.measured = { scan = "second.tif" }
 """
 
 
@@ -106,9 +103,8 @@ def measure_pairs(program: str) -> None:
     for side in (100, 215, 464):
         with ProcessPoolExecutor(1) as writer, tempfile.TemporaryDirectory() as name:
             writer.submit(write_pair, Path(name), side).result()
-            for command in ("correlate", "fit")[: 2 if side < 400 else 1]:
-                cost = measure([program, command, "--threads", "1"], Path(name, "first.tif"), None)
-                print(f"{command} {side}^3: {cost}", flush=True)
+            cost = measure([program, "correlate", "--threads", "1"], Path(name, "first.tif"), None)
+            print(f"correlate {side}^3: {cost}", flush=True)
 
 
 def main() -> None:

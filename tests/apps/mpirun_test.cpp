@@ -108,9 +108,7 @@ image.file = "unloaded.mha")");
         "--set 'image.crop={start=[9,10,11],size=[17,18,19]}' --set image.refine=2",
         "--set 'image.region={axis=\"z\",diameter=1.5}' --set image.smooth=1",
         "--set 'material.bone.E={a=0.5}' --set image.coarsen=3 --set image.parts=spanning",
-        "--set "
-        "'material.cap={fixture={face=[\"z-\",\"z+\"],thickness=0.1,embedding=0.1},E=3000,nu=0.3}"
-        "'"}) {
+        capped}) {
     SCOPED_TRACE(keys);
     const std::string own = std::string("solve scan/own.toml ") + keys;
     const auto alone = result_of(0, own);

@@ -40,10 +40,12 @@ TEST_P(OnDevice, WindowsAndBlocksFollowAKnownMotion) {
   const Analysis analysis = waves_on(device());
   const Experiment& load = analysis.problem.experiments[0];
   EXPECT_EQ(load.dvc->failures(), 0);
+  double squares = 0;
   for (const DvcPoint& point : load.dvc->points) {
     const Eigen::Vector3d expected = wave_shift + wave_strain * (point.position.array() - 0.5);
-    EXPECT_LT((point.displacement - expected).norm(), 0.02);
+    squares += (point.displacement - expected).squaredNorm();
   }
+  EXPECT_LT(std::sqrt(squares / static_cast<double>(load.dvc->points.size())), 0.01);
   const auto strained = [&](double amount) {
     return load.observation
         ->misfit(load.mesh(), field_of(load.mesh(),
