@@ -32,6 +32,7 @@ DAVIS = 'TITLE = "B1"\nVARIABLES = "x [mm]", "y [mm]", "z [mm]", "Vx [µm]", "Vy
         ("x y z ux uy uz\nmm mm mm mm mm mm", 1, {}),
         ("x y z ux uy uz\n[m] [m] [m] [m] [m] [m]", 1e-3, {}),
         ("x y z ux uy uz\n\n(mm) (mm) (mm) (µm) (µm) (µm)", MICRONS, {}),
+        ("x y z ux uy uz\n- - - um um um", MICRONS, {}),
         ("X[mm] Y[mm] Z[mm] UX[um] UY[um] UZ[um]", MICRONS, {}),
         ("x [mm] y [mm] z [mm] ux [micrometre] uy [um] uz [um]", MICRONS, {}),
         (DAVIS + '\nZONE T="Frame 0"', MICRONS, {"format": "davis"}),

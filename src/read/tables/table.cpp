@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <boost/tokenizer.hpp>
+#include <cmath>
 #include <numeric>
 #include <optional>
 
@@ -149,11 +150,12 @@ bool take_units(const Cells& fields, const std::vector<std::size_t>& places, Tab
   bool any = false;
   for (const std::size_t place : places) {
     if (place >= fields.size() || fields[place].empty()) continue;
-    if (NumberReader().read(fields[place])) return false;
+    if (!std::isnan(NumberReader().read(fields[place]).value_or(NAN))) return false;
     any |= unit_named(fields[place]).has_value();
   }
   for (std::size_t c = 0; c < places.size() && any; ++c) {
-    if (places[c] < fields.size() && !fields[places[c]].empty()) table.units[c] = fields[places[c]];
+    if (places[c] < fields.size() && fields[places[c]].find_first_not_of('-') != std::string::npos)
+      table.units[c] = fields[places[c]];
   }
   return any;
 }

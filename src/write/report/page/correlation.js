@@ -10,6 +10,7 @@ const quantities = (plane) => chunks(floats(plane.values), plane.width * plane.h
 function map(plane, across, values, title, colours) {
   const [right, up] = otherAxes(across);
   const start = (a) => plane.first[a] + run.shift[a];
+  const level = `${axisNames[across]} = ${number(start(across), 3)}`;
   const bar = colourbar('');
   const trace = {
     type: 'heatmap',
@@ -23,9 +24,9 @@ function map(plane, across, values, title, colours) {
     ...colours,
   };
   return {
-    title: `${title} at ${axisNames[across]} = ${number(start(across), 3)}`,
+    title,
     equal: true,
-    x: axis(`${axisNames[right]} (mm)`, {showgrid: false}),
+    x: axis(`${axisNames[right]} (mm), at ${level}`, {showgrid: false}),
     y: axis(`${axisNames[up]} (mm)`, {showgrid: false}),
     traces: [trace],
     bar,
