@@ -1,4 +1,7 @@
 // The command line. Every error becomes a message and an exit status here.
+#include <sys/time.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <atomic>
 #include <csignal>
@@ -19,6 +22,21 @@ enum ExitStatus { done = 0, failed = 1, bad_input = 2, not_converged = 3 };
 
 std::atomic<int> stop_signal = 0;
 
+/// Ends a run whose next step is too far off, as in a long factorisation. A checkpoint is made to
+/// survive that.
+void stop_now(int /*alarm*/) {
+  std::array<char, 64> line{};
+  const char* end =
+      fmt::format_to(line.data(), "voxfit: stopped by SIG{}\n", sigabbrev_np(stop_signal));
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), end - line.data());
+  _exit(failed);
+}
+
+void stop_soon(int signal) {
+  constexpr itimerval grace{.it_interval = {}, .it_value = {.tv_sec = 1, .tv_usec = 500'000}};
+  if (stop_signal.exchange(signal) == 0) setitimer(ITIMER_REAL, &grace, nullptr);
+}
+
 /// A signal stops the run at its next step, and a second SIGINT or SIGTERM at once. The others may
 /// come twice by themselves.
 void catch_stop_signals() {
@@ -27,11 +45,12 @@ void catch_stop_signals() {
     sigaction(signal, nullptr, &action);
     // As nohup asks.
     if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;
-    action.sa_handler = [](int own) { stop_signal = own; };
+    action.sa_handler = stop_soon;
     action.sa_flags =
         signal == SIGINT || signal == SIGTERM ? SA_RESETHAND | SA_RESTART : SA_RESTART;
     sigaction(signal, &action, nullptr);
   }
+  std::signal(SIGALRM, stop_now);
   // Whoever read the progress may have gone.
   std::signal(SIGPIPE, SIG_IGN);
 }

@@ -113,18 +113,32 @@ class Benchmark {
                                            "--device",
                                            options_.device};
     if (!options_.ranks.empty()) return compare_ranks(command);
-    const Run alone = fastest(command, {"--threads", "1", "--no-fields"});
+    std::vector<Variant> variants{{"voxfit, 1 thread", command, {"--threads", "1", "--no-fields"}}};
+    for (unsigned threads = 2; threads <= std::thread::hardware_concurrency(); threads *= 2) {
+      // A GPU's host only sets up, so the counts between tell little.
+      if (options_.device != "cpu" && 2 * threads <= std::thread::hardware_concurrency()) continue;
+      variants.push_back({fmt::format("voxfit, {} threads", threads),
+                          command,
+                          {"--threads", std::to_string(threads), "--no-fields"}});
+    }
+    variants.push_back({"voxfit, 1 thread, fields", command, {"--threads", "1"}});
+    if (!options_.other.empty()) {
+      variants.push_back(variants[0]);
+      variants.back().name = "the other voxfit, 1 thread";
+      variants.back().command[0] = options_.other;
+    }
+    const std::vector<Run> runs = fastest_in_turn(variants);
+    const Run& alone = runs[0];
     const double elements = alone.result["model"]["elements"];
     fmt::print("{}: {} of {} elements\n  {:<26} {:>8} {:>7} {:>7} {:>7} {:>10} {:>7} {:>8}\n",
                model, command[1], elements, "", "seconds", "read", "set-up", "solve", "iterations",
                "MiB", "ratio");
-    print_row("voxfit, 1 thread", alone, alone.seconds);
-    for (unsigned threads = 2; threads <= std::thread::hardware_concurrency(); threads *= 2) {
-      print_row(fmt::format("voxfit, {} threads", threads),
-                fastest(command, {"--threads", std::to_string(threads), "--no-fields"}),
-                alone.seconds);
+    for (Index v = 0; v < runs.size(); ++v) print_row(variants[v].name, runs[v], alone.seconds);
+    if (!options_.other.empty() && !fitting) {
+      const double difference = force_difference(alone.result, runs.back().result);
+      fmt::print("  the other's forces differ by {:.0e}\n", difference);
+      if (difference > 1e-4) return false;
     }
-    print_row("voxfit, 1 thread, fields", fastest(command, {"--threads", "1"}), alone.seconds);
     growth_ +=
         fmt::format("  {:>10} elements: {:.2f} us and {:.0f} bytes each ({})\n", elements,
                     1e6 * alone.seconds / elements, alone.mebibytes * (1 << 20) / elements, model);
@@ -136,28 +150,33 @@ class Benchmark {
   const std::string& growth() const { return growth_; }
 
  private:
-  Run fastest(std::vector<std::string> command, const std::vector<std::string>& flags) const {
-    command.insert(command.end(), flags.begin(), flags.end());
-    Run best;
-    for (Index repeat = 0; repeat < options_.repeats; ++repeat) {
+  struct Variant {
+    std::string name;
+    std::vector<std::string> command, flags;
+  };
+
+  /// The runs take turns, so that a busy spell of the machine slows them alike.
+  std::vector<Run> fastest_in_turn(const std::vector<Variant>& variants) const {
+    std::vector<Run> best(variants.size());
+    for (Index turn = 0; turn < options_.repeats * best.size(); ++turn) {
+      const Index i = turn % best.size();
+      std::vector<std::string> command = variants[i].command;
+      command.insert(command.end(), variants[i].flags.begin(), variants[i].flags.end());
       Run run = run_once(command, folder_ / "result.json");
-      if (run.seconds < best.seconds) best = std::move(run);
+      if (run.seconds < best[i].seconds) best[i] = std::move(run);
     }
     return best;
   }
 
-  /// The runs take turns, so that a busy spell of the machine slows them alike.
   bool compare_ranks(const std::vector<std::string>& command) const {
-    std::vector<Run> best(options_.ranks.size());
-    for (Index turn = 0; turn < options_.repeats * best.size(); ++turn) {
-      const Index i = turn % best.size();
+    std::vector<Variant> variants;
+    for (const Index ranks : options_.ranks) {
       std::vector<std::string> launch{"mpirun", "--allow-run-as-root", "--oversubscribe", "-n",
-                                      std::to_string(options_.ranks[i])};
+                                      std::to_string(ranks)};
       launch.insert(launch.end(), command.begin(), command.end());
-      launch.insert(launch.end(), {"--threads", "1", "--no-fields"});
-      Run run = run_once(launch, folder_ / "result.json");
-      if (run.seconds < best[i].seconds) best[i] = std::move(run);
+      variants.push_back({"", launch, {"--threads", "1", "--no-fields"}});
     }
+    const std::vector<Run> best = fastest_in_turn(variants);
     constexpr const char* row =
         "{:>7}{:>9.2f}{:>10.2f}{:>9.2f}{:>10.2f}{:>12}{:>12}{:>10}{:>10.1f}\n";
     fmt::print(
@@ -187,8 +206,8 @@ class Benchmark {
   bool compare_with_a_solve(std::vector<std::string> command, const Run& fit) const {
     write_file(folder_ / "fitted.json", fit.result.dump());
     command[1] = "solve";
-    const Run cold =
-        fastest(command, {"--threads", "1", "--no-fields", "--from", folder_ / "fitted.json"});
+    const Run cold = fastest_in_turn(
+        {{"", command, {"--threads", "1", "--no-fields", "--from", folder_ / "fitted.json"}}})[0];
     print_row("one cold solve, 1 thread", cold, fit.seconds);
     fmt::print("  the fit's {} full solves cost {:.1f} cold ones\n",
                fit.result["work"]["full_solves"].get<int>(), fit.seconds / cold.seconds);

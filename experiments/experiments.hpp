@@ -24,6 +24,7 @@ bool substructures(kernels::Device& device, const std::vector<std::string>& mode
 struct BenchmarkOptions {
   std::vector<std::string> models{"bone:64", "bone:128", "bone:276", "tibia:4", "tibia"};
   std::string device;
+  Path other;  ///< another build of voxfit, such as an earlier release
   Index repeats = 3;
   std::vector<Index> ranks;  ///< for runs under mpirun, on one thread a rank
   /// PETSc needs about 6 kB an element.

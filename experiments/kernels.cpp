@@ -32,18 +32,20 @@ struct Peak {
 Peak measure_peak(kernels::Device& device) {
   // Far larger than any cache.
   constexpr Index count = Index{1} << 25;
-  kernels::Buffer<float> values(device, count);
-  kernels::Buffer<float> copy(device, count);
-  values.clear();
+  std::vector<float> varied(count);
+  for (Index i = 0; i < count; ++i) varied[i] = static_cast<float>(i * 7919 % 1009) / 1009;
+  kernels::Buffer<float> values(device, varied);
+  kernels::Buffer<float> copy(device, varied);
   const Index lanes = Index{1} << (device.is_gpu() ? 22 : 16);
   const double arithmetic = seconds_a_call(
       device, [&] { for_each(device, lanes, kernels::MultiplyAdds{values.data()}); });
-  copy.clear();
+  values.upload(varied);
   const double streaming = seconds_a_call(device, [&] {
-    for_each(device, count, kernels::CgDirection{values.data(), 0, copy.data(), values.data()});
+    for_each(device, count,
+             kernels::AddProducts<float>{values.data(), values.data(), 1e-6F, copy.data()});
   });
   return {static_cast<double>(lanes * kernels::MultiplyAdds::operations) / arithmetic,
-          4.0 * count * sizeof(float) / streaming};
+          3.0 * count * sizeof(float) / streaming};
 }
 
 }  // namespace
@@ -83,29 +85,44 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
     const fem::Hierarchy& hierarchy = multigrid.hierarchy();
     const Index coarse_nodes = hierarchy.node_count(1);
     const Index coarse_elements = hierarchy.coarse_element_count(1);
-    fem::SingleVector u = kernels::zero_nodes<float>(device, nodes);
-    fem::SingleVector forces = kernels::zero_nodes<float>(device, nodes);
-    fem::SingleVector coarse_u = kernels::zero_nodes<float>(device, coarse_nodes);
-    fem::SingleVector coarse_forces = kernels::zero_nodes<float>(device, coarse_nodes);
-    auto exact_u = kernels::zero_nodes<double>(device, nodes);
-    auto exact_forces = kernels::zero_nodes<double>(device, nodes);
+    // A card draws less power on zeros, and may then clock higher.
+    const auto waves = []<class T>(kernels::Device& own, Index count, T /*precision*/) {
+      std::vector<kernels::Node<T>> values(kernels::node_capacity(count));
+      for (Index i = 0; i < 3 * count; ++i)
+        values[i / 3][i % 3] = static_cast<T>(std::sin(0.7 * static_cast<double>(i)));
+      return kernels::NodeBuffer<T>(own, values);
+    };
+    fem::SingleVector u = waves(device, nodes, 0.0F);
+    fem::SingleVector forces = waves(device, nodes, 0.0F);
+    fem::SingleVector product = waves(device, nodes, 0.0F);
+    const fem::SingleVector coarse_u = waves(device, coarse_nodes, 0.0F);
+    fem::SingleVector coarse_forces = waves(device, coarse_nodes, 0.0F);
+    const fem::DoubleVector exact_u = waves(device, nodes, 0.0);
+    fem::DoubleVector exact_forces = waves(device, nodes, 0.0);
     const Index connectivity = (device.is_gpu() ? 18 : 6) * elements;
-    const Index transfer = 21 * nodes + 36 * coarse_elements;
+    const Index transfer = 38 * nodes + 36 * coarse_elements;
     row("fine product", 250 * elements, connectivity + 48 * nodes,
         [&] { stiffness.subtract_product(u, forces); });
     row("fine product, double", 0, connectivity + 96 * nodes,
         [&] { stiffness.subtract_product(exact_u, exact_forces); });
-    row("coarse product", 1100 * coarse_elements, 252 * coarse_elements + 48 * coarse_nodes,
+    row("coarse product", 700 * coarse_elements, 100 * coarse_elements + 48 * coarse_nodes,
         [&] { hierarchy.subtract_product(1, coarse_u, coarse_forces); });
-    const kernels::Smoothed smoothed{flat(hierarchy.inverse_diagonal(0)), flat(forces), flat(u),
-                                     reinterpret_cast<float*>(flat(exact_u))};
+    const fem::SingleVector& diagonal = hierarchy.inverse_diagonal(0);
+    if (device.is_gpu()) {
+      row("product and smoothing", 250 * elements, connectivity + 64 * nodes, [&] {
+        stiffness.sum_reactions(stiffness.all_voxels(), u,
+                                {product.data(), forces.data(), diagonal.data(), u.data(), 0.1F});
+      });
+    }
     row("smoothing step", 0, 96 * nodes, [&] {
-      for_each(device, flat_size(u), kernels::SmoothNext{smoothed, 0, 0, 0});
+      for_each(device, flat_size(u),
+               kernels::JacobiStep{{flat(diagonal), flat(forces), 1e-6F, flat(u)}, flat(product)});
     });
-    row("restriction", 0, transfer + 48 * coarse_nodes,
-        [&] { hierarchy.restrict(0, forces, coarse_forces); });
+    row("restriction", 0, transfer + 16 * coarse_nodes,
+        [&] { hierarchy.restrict(0, forces, u, coarse_forces); });
     row("prolongation", 0, transfer + 16 * coarse_nodes,
         [&] { hierarchy.prolong(0, coarse_u, u); });
+    stiffness.clear_held(forces);
     row("cycle", 0, 0, [&] { multigrid.apply(forces); });
     const fem::Projector projector(device, analysis.problem.mesh());
     const kernels::Buffer<const kernels::Node<float>*> basis(

@@ -29,6 +29,9 @@ bool run(int argc, char** argv) {
   bench->add_option("MODEL", timed.models, "Case files, bone:N, tibia or tibia:K");
   bench->add_option("--repeats", timed.repeats, "Runs of voxfit, of which the fastest counts")
       ->check(CLI::PositiveNumber);
+  bench
+      ->add_option("--beside", timed.other, "Another voxfit program, to time in turn with this one")
+      ->check(CLI::ExistingFile);
   bench->add_option("--peer-limit", timed.peer_limit, "The most elements that PETSc is given");
   bench
       ->add_option("--ranks", timed.ranks,

@@ -7,7 +7,7 @@ set_source_files_properties(dense/algebra.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUS
 set_target_properties(voxfit_fem PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(voxfit_fem PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(voxfit_fem PUBLIC voxfit_kernels Eigen3::Eigen)
-target_link_libraries(voxfit_fem PRIVATE ${METIS_LIBRARY})
+target_link_libraries(voxfit_fem PRIVATE Boost::headers ${METIS_LIBRARY})
 
 if(VOXFIT_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -20,7 +20,8 @@ void project_out(const MatrixXd& basis, VectorXd& vector) {
 }
 
 void project_out(const MatrixXd& basis, MatrixXd& columns) {
-  columns -= times(basis, transposed_times(basis, columns));
+  const MatrixXd amounts = transposed_times(basis, columns);
+  columns.noalias() -= basis * amounts;
 }
 
 VectorXd solve(const MatrixXd& symmetric, const VectorXd& right_side) {
@@ -65,8 +66,21 @@ VectorXd least_squares(MatrixXd matrix, const VectorXd& right_side) {
   return InPlaceQr(matrix).solve(right_side);
 }
 
-MatrixXd triangle_of(MatrixXd matrix) {
+MatrixXd triangle_of(MatrixXd matrix) {  // NOLINT(misc-no-recursion)
   const Eigen::Index size = matrix.cols();
+  // Each reflection passes over the whole matrix, so a tall one goes by blocks that fit the cache.
+  const Eigen::Index block = std::max<Eigen::Index>(512, 8 * size);
+  if (matrix.rows() > 2 * block) {
+    MatrixXd triangle(0, size);
+    for (Eigen::Index first = 0; first < matrix.rows(); first += block) {
+      const Eigen::Index rows = std::min(block, matrix.rows() - first);
+      MatrixXd stacked(triangle.rows() + rows, size);
+      stacked.topRows(triangle.rows()) = triangle;
+      stacked.bottomRows(rows) = matrix.middleRows(first, rows);
+      triangle = triangle_of(std::move(stacked));
+    }
+    return triangle;
+  }
   if (matrix.rows() < size) matrix.conservativeResizeLike(MatrixXd::Zero(size, size));
   const InPlaceQr qr(matrix);
   return qr.matrixQR().topRows(size).triangularView<Eigen::Upper>();

@@ -11,6 +11,13 @@ Eigen::VectorXd term_constants(const Elasticity& materials) {
   return constants;
 }
 
+Elasticity with_term_constants(const Eigen::VectorXd& constants) {
+  Elasticity materials;
+  for (Eigen::Index t = 0; t < constants.size(); t += terms_per_material)
+    materials.push_back({constants(t), constants(t + 1)});
+  return materials;
+}
+
 double smallest_scale(const Elasticity& materials) {
   return scale_of(std::ranges::min(materials, {}, scale_of));
 }

@@ -46,6 +46,7 @@ inline std::array<double, terms_per_material> constants_of(const Lame& material)
 
 /// The constants c_t of all materials, one material after the other.
 Eigen::VectorXd term_constants(const Elasticity& materials);
+Elasticity with_term_constants(const Eigen::VectorXd& constants);
 
 /// One positive number for how stiff a material is, in MPa. The shear modulus stays finite as a
 /// material becomes incompressible.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fem/mechanics/element.hpp"
+#include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -45,12 +46,6 @@ Entries spread_forces(const std::vector<Boundary>& boundaries, const std::vector
 
 }  // namespace
 
-double Entries::dot(const Field& field) const {
-  double sum = 0;
-  for (Index i = 0; i < entries.size(); ++i) sum += values[i] * at_entry(field, entries[i]);
-  return sum;
-}
-
 void Entries::write_to(Field& field) const {
   for (Index i = 0; i < entries.size(); ++i) at_entry(field, entries[i]) = values[i];
 }
@@ -68,6 +63,7 @@ Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regi
   hold(boundaries);
   add_moments(mesh, boundaries);
   take_share(mesh);
+  list_boundary_nodes(mesh);
   if (regime == Regime::statics) free_motions_ = FreeMotions(mesh, own_held_.entries);
   require_balance(mesh);
   for (const Share& share : shares_) {
@@ -194,12 +190,55 @@ void Loading::take_share(const Mesh& mesh) {
     if (const auto node = numbers[entry_node(shares_[s].entry)])
       first_share[*node] = static_cast<Id>(s);
   }
-  for (Index e = 0; e < mesh.element_count(); ++e) {
-    Supported element{static_cast<Id>(e), {}};
+  std::vector<std::uint8_t> supported(mesh.element_count());
+  kernels::in_parallel(supported.size(), [&](Index e) {
     Id all = no_id;
-    for (Index k = 0; k < 8; ++k) all &= element.first_share[k] = first_share[mesh.corner(e, k)];
-    if (all != no_id) supported_.push_back(element);
+    for (const Id edge : mesh.x_edges[e]) all &= first_share[edge] & first_share[edge + 1];
+    supported[e] = all != no_id ? 1 : 0;
+  });
+  for (Id e = 0; e < supported.size(); ++e) {
+    if (supported[e] == 0) continue;
+    Supported& element = supported_.emplace_back(Supported{e, {}, {}});
+    for (Index k = 0; k < 8; ++k) element.first_share[k] = first_share[mesh.corner(e, k)];
   }
+}
+
+void Loading::list_boundary_nodes(const Mesh& mesh) {
+  std::vector<Id>& nodes = boundary_nodes_;
+  for (const Id entry : own_forces_.entries) nodes.push_back(entry_node(entry));
+  for (const Supported& own : supported_) {
+    for (Index k = 0; k < 8; ++k) nodes.push_back(mesh.corner(own.element, k));
+  }
+  std::ranges::sort(nodes);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  nodes.shrink_to_fit();
+  kernels::in_parallel(supported_.size(), [&](Index i) {
+    for (Index k = 0; k < 8; k += 2) {
+      const Id node = mesh.corner(supported_[i].element, k);
+      supported_[i].places[k] = std::ranges::lower_bound(nodes, node) - nodes.begin();
+      supported_[i].places[k + 1] = supported_[i].places[k] + 1;
+    }
+  });
+}
+
+BoundaryValues Loading::boundary_values(const Field& field) const {
+  BoundaryValues values;
+  values.at_nodes.reserve(boundary_nodes_.size());
+  for (const Id node : boundary_nodes_) values.at_nodes.push_back(field[node]);
+  return values;
+}
+
+const kernels::Node<double>& Loading::value_at(const BoundaryValues& u, Id node) const {
+  return u.at_nodes.at(std::ranges::lower_bound(boundary_nodes_, node) - boundary_nodes_.begin());
+}
+
+double Loading::work(const BoundaryValues& u) const {
+  double sum = 0;
+  for (Index i = 0; i < own_forces_.entries.size(); ++i) {
+    const Id entry = own_forces_.entries[i];
+    sum += own_forces_.values[i] * value_at(u, entry_node(entry))[entry_component(entry)];
+  }
+  return sum;
 }
 
 void Loading::require_balance(const Mesh& mesh) const {
@@ -221,12 +260,16 @@ void Loading::require_balance(const Mesh& mesh) const {
 /// Calls visit(share, material, the force of each term at a constant of 1) for each element at each
 /// share.
 template <class Visit>
-void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const {
-  for (const auto& [element, first_share] : supported_) {
-    const auto values = corner_values(mesh, u, element);
+void Loading::for_shares(const Mesh& mesh, const BoundaryValues& u, const Visit& visit) const {
+  const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
+  for (const auto& [element, first_share, places] : supported_) {
+    kernels::Corners<double> values;
+    for (Index k = 0; k < 8; ++k)
+      values[k] = kernels::Scalar<double>::gather(u.at_nodes.data(), &places[k]);
     std::array<CornerForces, terms_per_material> by_term{};
     for (Index t = 0; t < terms_per_material; ++t)
-      by_term[t] = element_forces(unit_materials[t], mesh.spacing, values);
+      by_term[t] =
+          kernels::voxel_forces(values, unit_materials[t].lambda, unit_materials[t].mu, shape);
     for (Index k = 0; k < 8; ++k) {
       for (Index s = first_share[k];
            s < shares_.size() &&
@@ -242,7 +285,7 @@ void Loading::for_shares(const Mesh& mesh, const Field& u, const Visit& visit) c
   }
 }
 
-Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u,
+Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const BoundaryValues& u,
                                         const Eigen::MatrixXd& lifts) const {
   Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_rows() + lifts.cols(),
                                                 terms_per_material * mesh.material_count);
@@ -258,7 +301,7 @@ Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Field& u,
 }
 
 Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const Elasticity& materials,
-                                        const Field& u) const {
+                                        const BoundaryValues& u) const {
   Eigen::VectorXd sums = Eigen::VectorXd::Zero(std::ssize(held_.entries));
   for_shares(mesh, u, [&](const Share& share, Index material, const auto& forces) {
     const auto constants = constants_of(materials[material]);
@@ -300,8 +343,8 @@ Loading::Balance Loading::balance(const Eigen::MatrixXd& lifts) const {
   return balance;
 }
 
-std::vector<Point> Loading::reactions(const Mesh& mesh, const Elasticity& materials, const Field& u,
-                                      double amplitude) const {
+std::vector<Point> Loading::reactions(const Mesh& mesh, const Elasticity& materials,
+                                      const BoundaryValues& u, double amplitude) const {
   const Eigen::VectorXd sums =
       reaction_terms(mesh, u) * term_constants(materials) + amplitude * reaction_offsets_;
   std::vector<Point> forces(sums.size() / 3);

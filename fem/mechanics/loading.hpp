@@ -14,11 +14,15 @@ struct Entries {
   std::vector<Id> entries;
   std::vector<double> values;
 
-  double dot(const Field& field) const;
   /// Leaves the other entries of the field as they are.
   void write_to(Field& field) const;
   /// A field that is zero elsewhere.
   Field as_field(Index node_count) const;
+};
+
+/// A field at a loading's `boundary_nodes`, which is all that its forces depend on.
+struct BoundaryValues {
+  Field at_nodes;
 };
 
 /// With inertia no motion is free, and forces need not balance.
@@ -56,6 +60,13 @@ class Loading {
   /// Whether nothing moves at all.
   bool is_idle() const;
 
+  /// On this rank's share, in order: those with a force, and those of the elements at held nodes.
+  const std::vector<Id>& boundary_nodes() const { return boundary_nodes_; }
+  BoundaryValues boundary_values(const Field& field) const;
+  const kernels::Node<double>& value_at(const BoundaryValues& u, Id node) const;
+  /// That of the forces on this rank's share.
+  double work(const BoundaryValues& u) const;
+
   /// Row 3b + c stands for component c of boundary b's force. The moments of the boundaries that
   /// have a pivot follow in the same way.
   Index reaction_rows() const { return reaction_offsets_.size(); }
@@ -63,11 +74,11 @@ class Loading {
   /// What each term adds to the reactions per unit of its constant: a column for each term. More
   /// rows follow the reactions', with the supports' work on each column of `lifts`, which are
   /// displacements of the held entries.
-  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Field& u,
+  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const BoundaryValues& u,
                                  const Eigen::MatrixXd& lifts = {}) const;
   /// K u at each held entry.
   Eigen::VectorXd support_forces(const Mesh& mesh, const Elasticity& materials,
-                                 const Field& u) const;
+                                 const BoundaryValues& u) const;
 
   /// The weight of each held entry's force in a sum of the reactions with these weights.
   Eigen::VectorXd support_weights(const Eigen::VectorXd& row_weights) const;
@@ -85,8 +96,12 @@ class Loading {
   /// The force that each boundary's held components put on the specimen, and then the moments.
   /// Boundaries that hold the same component of a node share its force equally. `amplitude` scales
   /// the applied forces.
+  std::vector<Point> reactions(const Mesh& mesh, const Elasticity& materials,
+                               const BoundaryValues& u, double amplitude = 1) const;
   std::vector<Point> reactions(const Mesh& mesh, const Elasticity& materials, const Field& u,
-                               double amplitude = 1) const;
+                               double amplitude = 1) const {
+    return reactions(mesh, materials, boundary_values(u), amplitude);
+  }
 
  private:
   /// The fraction of a held entry's force that goes to one row of the reactions.
@@ -109,13 +124,15 @@ class Loading {
   struct Supported {
     Id element;
     std::array<Id, 8> first_share;
+    std::array<Id, 8> places;  ///< of its corners in `boundary_nodes_`
   };
 
   void hold(const std::vector<Boundary>& boundaries);
   void add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries);
   void take_share(const Mesh& mesh);
+  void list_boundary_nodes(const Mesh& mesh);
   template <class Visit>
-  void for_shares(const Mesh& mesh, const Field& u, const Visit& visit) const;
+  void for_shares(const Mesh& mesh, const BoundaryValues& u, const Visit& visit) const;
   void require_balance(const Mesh& mesh) const;
 
   std::vector<Cell> nodes_;
@@ -127,6 +144,7 @@ class Loading {
   FreeMotions free_motions_;
   std::vector<Share> shares_;  ///< sorted by entry
   std::vector<Supported> supported_;
+  std::vector<Id> boundary_nodes_;
 
   Index force_rows_;
   Eigen::VectorXd reaction_offsets_;

@@ -3,33 +3,11 @@
 #include <numeric>
 
 #include "fem/mesh/grouping.hpp"
+#include "kernels/launch/launch.hpp"
 #include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
 namespace {
-
-using Gradient = kernels::Tensor<double>;
-
-/// stress(a) : b, where the strains that involve an axis of `released` take whatever values leave
-/// their stresses zero.
-inline double released_density(const Lame& material, const Gradient& a, const Gradient& b,
-                               Index released) {
-  double lambda = material.lambda;
-  std::array<double, 2> traces{};
-  double products = 0;
-  for (Index c = 0; c < 3; ++c) {
-    if ((released & kernels::bit(c)) != 0) {
-      lambda *= 2 * material.mu / (lambda + 2 * material.mu);
-      continue;
-    }
-    traces[0] += a[c][c];
-    traces[1] += b[c][c];
-    products += 2 * a[c][c] * b[c][c];
-    const Index d = (c + 1) % 3;
-    if ((released & kernels::bit(d)) == 0) products += (a[c][d] + a[d][c]) * (b[c][d] + b[d][c]);
-  }
-  return lambda * traces[0] * traces[1] + material.mu * products;
-}
 
 /// Of some of the eight voxels around a node.
 struct Around {
@@ -68,28 +46,33 @@ double surface_share(const Around& own, const Around& all) {
 
 }  // namespace
 
-MutualEnergies mutual_energies(const Mesh& mesh, const Elasticity& materials, const Field& u,
-                               const Field& v) {
-  const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
-  MutualEnergies energies{std::vector<double>(mesh.element_count())};
-  std::vector<double> locked(mesh.element_count());
-  kernels::in_parallel(mesh.element_count(), [&](Index e) {
-    const Lame& material = materials[mesh.materials[e]];
-    auto first = corner_values(mesh, u, e);
-    auto second = corner_values(mesh, v, e);
-    kernels::walsh_hadamard<false>(first);
-    kernels::walsh_hadamard<false>(second);
-    VOXFIT_UNROLL
-    for (Index monomial = 0; monomial < 7; ++monomial) {
-      const Gradient a = kernels::gradient_term(first, monomial, shape);
-      const Gradient b = kernels::gradient_term(second, monomial, shape);
-      const double whole = released_density(material, a, b, 0);
-      energies.of_elements[e] += shape.weight_of(monomial) * whole;
-      locked[e] += shape.weight_of(monomial) * (whole - released_density(material, a, b, monomial));
-    }
-  });
-  energies.locked = mesh.comm().sum(std::accumulate(locked.begin(), locked.end(), 0.0));
-  return energies;
+EnergyProbe::EnergyProbe(Device& device, const Mesh& mesh, const Elasticity& materials,
+                         const Field& u)
+    : device_(&device),
+      mesh_(&mesh),
+      edges_(device, blocked_edges(mesh.x_edges, in_own_order(mesh.element_count()))),
+      u_(device, u) {
+  std::vector<MaterialId> own = mesh.materials;
+  own.resize(kernels::padded(own.size()), static_cast<MaterialId>(mesh.material_count));
+  materials_ = {device, own};
+  // Padding has no stiffness that counts, and yet some to divide by.
+  std::vector<kernels::Node<double>> table;
+  for (const Lame& material : materials)
+    table.push_back(kernels::Node<double>{{material.lambda, material.mu, 0, 0}});
+  table.push_back(kernels::Node<double>{{0, 1e-100, 0, 0}});
+  constants_ = {device, table};
+}
+
+MutualEnergies EnergyProbe::with(const DoubleVector& v) const {
+  Buffer<float> energies(*device_, materials_.size());
+  Buffer<double> sum(*device_, 1);
+  const double locked =
+      total(*device_, energies.size(),
+            kernels::MutualEnergy{edges_.data(), materials_.data(), constants_.data(),
+                                  kernels::VoxelShape<double>::of(mesh_->spacing), u_.data(),
+                                  v.data(), energies.data()},
+            sum);
+  return {energies.download(0, mesh_->element_count()), mesh_->comm().sum(locked)};
 }
 
 std::vector<double> surface_weights(const Mesh& mesh, const Elasticity& materials,

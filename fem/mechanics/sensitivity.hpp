@@ -5,20 +5,34 @@
 // is a weighted sum of the elements' mutual energies v' K_e u.
 #pragma once
 
-#include "fem/mechanics/elasticity.hpp"
-#include "fem/mesh/mesh.hpp"
+#include "fem/mechanics/stiffness.hpp"
 
 namespace voxfit::fem {
 
 struct MutualEnergies {
-  std::vector<double> of_elements;  ///< of this rank
+  std::vector<float> of_elements;  ///< of this rank
   /// The part of their sum that is only there because trilinear elements cannot curve. Wilson's
   /// incompatible modes would release it. Summed over all ranks.
   double locked = 0;
 };
 
-MutualEnergies mutual_energies(const Mesh& mesh, const Elasticity& materials, const Field& u,
-                               const Field& v);
+/// A solution u on a device, for its mutual energies with any fields there.
+class EnergyProbe {
+ public:
+  /// Keeps a reference to the mesh.
+  EnergyProbe(Device& device, const Mesh& mesh, const Elasticity& materials, const Field& u);
+
+  /// All ranks call it.
+  MutualEnergies with(const DoubleVector& v) const;
+
+ private:
+  Device* device_;
+  const Mesh* mesh_;
+  Buffer<NodeRef> edges_;
+  Buffer<MaterialId> materials_;
+  kernels::NodeBuffer<double> constants_;
+  DoubleVector u_;
+};
 
 /// For each element: the share of its stiffness that it gains as its body's surface moves out by
 /// 1 mm, or at an interface, as the stiffer side does. `body_of` has a number for each material of

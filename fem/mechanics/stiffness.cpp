@@ -27,24 +27,36 @@ std::vector<kernels::Node<T>> constants_table(const Elasticity& materials, doubl
 
 }  // namespace
 
+DoubleVector copy_of(Device& device, const DoubleVector& vector) {
+  DoubleVector copy(device, vector.size());
+  for_each(device, flat_size(copy), kernels::Convert<double, double>{flat(vector), 1, flat(copy)});
+  return copy;
+}
+
+VoxelSet::VoxelSet(Device& device, const VoxelList& voxels, const std::vector<Cell>& nodes,
+                   const std::vector<MaterialId>& materials, Index no_material) {
+  VoxelOrder order = order_voxels(device, voxels, nodes);
+  schedule = std::move(order.schedule);
+  edges = {device, order.edges};
+  std::vector<MaterialId> by_slot(order.elements.size());
+  kernels::in_parallel(by_slot.size(), [&](Index slot) {
+    const Id element = order.elements[slot];
+    by_slot[slot] = element == no_id ? no_material : materials[element];
+  });
+  slot_materials = {device, by_slot};
+}
+
 Stiffness::Stiffness(Device& device, const Mesh& mesh)
     : device_(&device),
       mesh_(&mesh),
       unit_spacing_(mesh.unit_spacing()),
       seam_(device, mesh.halo),
+      all_(device, {mesh.cells, mesh.x_edges}, mesh.nodes, mesh.materials, mesh.material_count),
       single_constants_(device, mesh.material_count + 1),
       double_constants_(device, mesh.material_count + 1),
       sum_(device, 1) {
-  VoxelOrder order = order_voxels(device, mesh);
-  schedule_ = std::move(order.schedule);
-  edges_ = {device, order.edges};
-  std::vector<MaterialId> materials(order.elements.size());
-  kernels::in_parallel(materials.size(), [&](Index slot) {
-    const Id element = order.elements[slot];
-    materials[slot] = element == no_id ? mesh.material_count : mesh.materials[element];
-  });
-  materials_ = {device, materials};
-  slot_constants_ = {device, terms_per_material * materials.size()};
+  if (!device.is_gpu())
+    all_.slot_constants = {device, terms_per_material * all_.slot_materials.size()};
 }
 
 void Stiffness::update(const Coefficients& coefficients, const std::vector<Id>& held) {
@@ -69,9 +81,9 @@ bool Stiffness::adapt(const Coefficients& coefficients) {
 void Stiffness::set_materials(const Elasticity& materials, double modulus_unit) {
   unit_ = modulus_unit * mesh_->spacing[0] / unit_spacing_[0];
   single_constants_.upload(constants_table<float>(materials, modulus_unit));
-  for_each(*device_, materials_.size(),
-           kernels::SpreadConstants{materials_.data(), single_constants_.data(),
-                                    slot_constants_.data()});
+  for_each(*device_, all_.slot_constants.size() / terms_per_material,
+           kernels::SpreadConstants{all_.slot_materials.data(), single_constants_.data(),
+                                    all_.slot_constants.data()});
 }
 
 void Stiffness::set_inertia(std::vector<double> inertia) {
@@ -87,16 +99,21 @@ void Stiffness::set_inertia(std::vector<double> inertia) {
 }
 
 template <class T>
-kernels::Voxels<T> Stiffness::voxels(const kernels::NodeBuffer<T>& constants,
-                                     const Point& spacing) const {
-  return {edges_.data(), materials_.data(), constants.data(), slot_constants_.data(),
-          kernels::VoxelShape<T>::of(spacing)};
+kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels, const kernels::NodeBuffer<T>& constants,
+                                   const Point& spacing) {
+  return {voxels.edges.data(), voxels.slot_materials.data(), constants.data(),
+          voxels.slot_constants.data(), kernels::VoxelShape<T>::of(spacing)};
+}
+
+void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
+                              const kernels::NodeSums<float>& sums) const {
+  scatter(
+      *device_, voxels.schedule,
+      kernels::VoxelProduct<float>{view(voxels, single_constants_, unit_spacing_), u.data(), sums});
 }
 
 void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces) const {
-  scatter(*device_, schedule_,
-          kernels::VoxelProduct<float>{voxels(single_constants_, unit_spacing_), u.data(),
-                                       forces.data()});
+  sum_reactions(all_, u, added_to(forces.data()));
   for_each(*device_, flat_size(single_inertia_),
            kernels::AddProducts<float>{flat(single_inertia_), flat(u), -1, flat(forces)});
   seam_.average(forces);
@@ -111,15 +128,16 @@ void Stiffness::subtract_product(const DoubleVector& u, DoubleVector& forces) co
 void Stiffness::subtract_product(const Elasticity& materials, const DoubleVector& u,
                                  DoubleVector& forces) const {
   double_constants_.upload(constants_table<double>(materials, 1));
-  scatter(*device_, schedule_,
-          kernels::VoxelProduct<double>{voxels(double_constants_, mesh_->spacing), u.data(),
-                                        forces.data()});
+  scatter(*device_, all_.schedule,
+          kernels::VoxelProduct<double>{view(all_, double_constants_, mesh_->spacing), u.data(),
+                                        added_to(forces.data())});
 }
 
 void Stiffness::write_diagonal(SingleVector& diagonal) const {
   write_inertia(diagonal);
-  scatter(*device_, schedule_,
-          kernels::VoxelDiagonal{voxels(single_constants_, unit_spacing_), diagonal.data()});
+  scatter(*device_, all_.schedule,
+          kernels::VoxelDiagonal{view(all_, single_constants_, unit_spacing_),
+                                 added_to(diagonal.data())});
 }
 
 void Stiffness::write_inertia(SingleVector& diagonal) const {

@@ -16,6 +16,21 @@ using kernels::Device;
 using SingleVector = kernels::NodeBuffer<float>;
 using DoubleVector = kernels::NodeBuffer<double>;
 
+DoubleVector copy_of(Device& device, const DoubleVector& vector);
+
+/// Some or all of a mesh's voxels, in the order in which a device takes them.
+struct VoxelSet {
+  VoxelSet() = default;
+  /// `materials` has one for each of the voxels. Padding gets `no_material`.
+  VoxelSet(Device& device, const VoxelList& voxels, const std::vector<Cell>& nodes,
+           const std::vector<MaterialId>& materials, Index no_material);
+
+  kernels::Schedule schedule;
+  Buffer<NodeRef> edges;
+  Buffer<MaterialId> slot_materials;
+  Buffer<float> slot_constants;  ///< empty, or as kernels::Voxels::spread
+};
+
 /// In double precision it works in newtons and millimetres. In single precision it is divided by
 /// `unit`, so that its entries are near 1 whatever the size of a voxel. Products ignore the
 /// supports, which `clear_held` applies. With several ranks, vectors are as seam.hpp says.
@@ -47,6 +62,10 @@ class Stiffness {
 
   /// forces -= A u / unit, with the seam averaged.
   void subtract_product(const SingleVector& u, SingleVector& forces) const;
+  /// Sums -K u / unit over some of the voxels, without inertia. The seam is not averaged.
+  void sum_reactions(const VoxelSet& voxels, const SingleVector& u,
+                     const kernels::NodeSums<float>& sums) const;
+  const VoxelSet& all_voxels() const { return all_; }
   /// forces -= A u. The seam is not averaged, so a rank adds only its own elements' forces.
   void subtract_product(const DoubleVector& u, DoubleVector& forces) const;
   /// forces -= K u for any materials, without inertia. The seam is not averaged.
@@ -73,15 +92,14 @@ class Stiffness {
   void set_materials(const Elasticity& materials, double modulus_unit);
   void set_inertia(std::vector<double> inertia);
   template <class T>
-  kernels::Voxels<T> voxels(const kernels::NodeBuffer<T>& constants, const Point& spacing) const;
+  static kernels::Voxels<T> view(const VoxelSet& voxels, const kernels::NodeBuffer<T>& constants,
+                                 const Point& spacing);
 
   Device* device_;
   const Mesh* mesh_;
   Point unit_spacing_;
   Seam seam_;
-  kernels::Schedule schedule_;
-  Buffer<NodeRef> edges_;
-  Buffer<MaterialId> materials_;  ///< for each slot of the schedule
+  VoxelSet all_;
 
   Coefficients coefficients_;
   Elasticity updated_materials_;  ///< those of the last `update`
@@ -89,9 +107,8 @@ class Stiffness {
   double drift_ = 1;
   Buffer<Id> held_;
   kernels::NodeBuffer<float> single_constants_;
-  Buffer<float> slot_constants_;  ///< the same for each slot, which is faster to load
-  SingleVector single_inertia_;   ///< empty in statics
-  DoubleVector double_inertia_;   ///< likewise
+  SingleVector single_inertia_;  ///< empty in statics
+  DoubleVector double_inertia_;  ///< likewise
 
   // Scratch.
   mutable kernels::NodeBuffer<double> double_constants_;

@@ -48,10 +48,14 @@ class DisjointSets {
     return static_cast<Id>(item);
   }
 
-  void unite(Index a, Index b) {
+  /// An item of the same set, which is often its root.
+  Id parent(Index item) const { return parent_[item]; }
+
+  /// Returns the new root.
+  Id unite(Index a, Index b) {
     const Id first = root(a);
     const Id second = root(b);
-    parent_[std::max(first, second)] = std::min(first, second);
+    return parent_[std::max(first, second)] = std::min(first, second);
   }
 
   /// Each item's set, numbered in the order of the lowest items, and the number of sets.

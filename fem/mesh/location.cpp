@@ -1,6 +1,7 @@
 #include "fem/mesh/location.hpp"
 
 #include <algorithm>
+#include <boost/container/static_vector.hpp>
 #include <cmath>
 
 #include "fem/mesh/shares.hpp"
@@ -9,8 +10,9 @@ namespace voxfit::fem {
 namespace {
 
 /// The voxels within a reach of a point: first its own, then up to seven neighbours.
-std::vector<Triple<long>> nearby_voxels(const Solid& solid, const Point& point, double reach) {
-  std::vector<Triple<long>> voxels(1);
+boost::container::static_vector<Triple<long>, 8> nearby_voxels(const Solid& solid,
+                                                               const Point& point, double reach) {
+  boost::container::static_vector<Triple<long>, 8> voxels(1);
   for (Index axis = 0; axis < 3; ++axis) {
     const double index = point[axis] / solid.spacing[axis];
     if (!(std::abs(index) < 2.0 * most_voxels_a_side)) return {};

@@ -57,6 +57,8 @@ class Sampler {
   bool averages() const { return !windows_.empty(); }
   bool fits_affine() const { return factors_.rows() > 1; }
 
+  /// Empty unless it reads points.
+  const std::vector<Location>& locations() const { return locations_; }
   /// For each window, its solid's volume in voxels.
   const Eigen::RowVectorXd& voxel_counts() const { return voxel_counts_; }
   /// For each affine fit, its variance over that of the window's mean: 1 + (c - m)' C^-1 (c - m).

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fem/mesh/grouping.hpp"
+#include "fem/mesh/tiles.hpp"
 #include "kernels/runtime/threads.hpp"
 
 namespace voxfit::fem {
@@ -78,13 +79,6 @@ ElementOrder order_tasks(kernels::Device& device, const Groups& groups, Index ke
   return order;
 }
 
-/// Each element is a task, and each group a round.
-ElementOrder order_for_gpu(const Groups& groups) {
-  ElementOrder order{{{groups.start.begin(), groups.start.end()}, {}}, groups.items};
-  order.elements.resize(kernels::padded(order.elements.size()), no_id);
-  return order;
-}
-
 /// The first element of each run, and the end of the last.
 std::vector<Id> find_short_runs(const std::vector<Cell>& cells) {
   std::vector<Id> first{0};
@@ -97,19 +91,20 @@ std::vector<Id> find_short_runs(const std::vector<Cell>& cells) {
   return first;
 }
 
-VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
-  const Patches patches = cpu_patches(mesh.cells);
-  const std::vector<Id> first = find_short_runs(mesh.cells);
+VoxelOrder order_runs(kernels::Device& device, const VoxelList& voxels,
+                      const std::vector<Cell>& nodes) {
+  const Patches patches = cpu_patches(voxels.cells);
+  const std::vector<Id> first = find_short_runs(voxels.cells);
   // A short run adds zeros to the nodes that follow it. Where one of those may be another thread's,
   // the run goes to a last round of one task.
   const Index last_key = parity_colours * patches.count();
   std::vector<Id> keys(first.size() - 1);
   kernels::in_parallel(keys.size(), [&](Index run) {
-    const Cell& cell = mesh.cells[first[run]];
+    const Cell& cell = voxels.cells[first[run]];
     bool safe = true;
     for (Index j = first[run + 1] - first[run] + 1; j <= run_length; ++j) {
-      for (const Index edge : mesh.x_edges[first[run]]) {
-        safe &= edge + j < mesh.node_count() && patches.may_touch(cell, mesh.nodes[edge + j]);
+      for (const Index edge : voxels.corners[first[run]]) {
+        safe &= edge + j < nodes.size() && patches.may_touch(cell, nodes[edge + j]);
       }
     }
     keys[run] = static_cast<Id>(safe ? patches.key(cell) : last_key);
@@ -126,7 +121,7 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
     const bool padding = runs.elements[place] == no_id;
     const Id run = runs.elements[padding ? place / 4 * 4 : place];
     for (Index j = 0; j < 4; ++j) {
-      order.edges[slot + 4 * j] = NodeRef(mesh.x_edges[first[run]][j]);
+      order.edges[slot + 4 * j] = NodeRef(voxels.corners[first[run]][j]);
       if (!padding && first[run] + j < first[run + 1])
         order.elements[slot + 4 * j] = first[run] + j;
     }
@@ -136,24 +131,28 @@ VoxelOrder order_runs(kernels::Device& device, const Mesh& mesh) {
 
 }  // namespace
 
-std::vector<NodeRef> blocked_edges(const Mesh& mesh, const std::vector<Id>& elements) {
-  return blocked_ids(elements, 4,
-                     [&](Id element, Index edge) { return mesh.x_edges[element][edge]; });
+std::vector<NodeRef> blocked_edges(const std::vector<std::array<Id, 4>>& x_edges,
+                                   const std::vector<Id>& elements) {
+  return blocked_ids(elements, 4, [&](Id element, Index edge) { return x_edges[element][edge]; });
 }
 
-VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh) {
-  if (!device.is_gpu()) return order_runs(device, mesh);
-  const Patches single_voxels{};
-  VoxelOrder order{
-      order_for_gpu(group_by(mesh.element_count(), parity_colours,
-                             [&](Index e) { return single_voxels.colour(mesh.cells[e]); })),
-      {}};
-  order.edges = blocked_edges(mesh, order.elements);
+std::vector<Id> in_own_order(Index count) {
+  std::vector<Id> elements(kernels::padded(count), no_id);
+  std::iota(elements.begin(), elements.begin() + static_cast<std::ptrdiff_t>(count), 0);
+  return elements;
+}
+
+VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels,
+                        const std::vector<Cell>& nodes) {
+  if (!device.is_gpu()) return order_runs(device, voxels, nodes);
+  VoxelOrder order{{tile_nodes(device, voxels), in_own_order(voxels.cells.size())}, {}};
+  order.edges = blocked_edges(voxels.corners, order.elements);
   return order;
 }
 
-ElementOrder order_coarse_elements(kernels::Device& device, const std::vector<Cell>& cells) {
-  if (device.is_gpu()) return order_for_gpu(group_by(cells.size(), 1, [](Index) { return 0; }));
+ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements) {
+  const std::vector<Cell>& cells = elements.cells;
+  if (device.is_gpu()) return {tile_nodes(device, elements), in_own_order(cells.size())};
   const Patches patches = cpu_patches(cells);
   return order_tasks(device,
                      group_by(cells.size(), parity_colours * patches.count(),

@@ -8,7 +8,8 @@
 namespace voxfit::fem {
 
 /// On a CPU the box is cut into patches of rows, coloured by the parity of their indices: patches
-/// of one colour do not touch. Nothing depends on the number of threads.
+/// of one colour do not touch. A GPU takes the elements as they are, in tiles. Nothing depends on
+/// the number of threads.
 struct ElementOrder {
   kernels::Schedule schedule;
   std::vector<Id> elements;  ///< for each slot on the device; no_id for padding
@@ -18,12 +19,25 @@ struct VoxelOrder : ElementOrder {
   std::vector<NodeRef> edges;  ///< as kernels::Voxels takes them
 };
 
-/// A GPU takes voxels in eight colours.
-VoxelOrder order_voxels(kernels::Device& device, const Mesh& mesh);
+/// The elements of a level. `cells` is sorted, and on a coarse level it may repeat.
+template <class Corners>
+struct ElementList {
+  const std::vector<Cell>& cells;
+  const std::vector<Corners>& corners;
+};
 
-/// A GPU takes coarse elements all at once, so they must add to slots of their own. `cells` is
-/// sorted, and may repeat.
-ElementOrder order_coarse_elements(kernels::Device& device, const std::vector<Cell>& cells);
+/// With the first node of each edge along x, as in Mesh.
+using VoxelList = ElementList<std::array<Id, 4>>;
+using CoarseList = ElementList<std::array<Id, 8>>;
+
+inline Id corner_node(const std::array<Id, 4>& x_edges, Index k) {
+  return x_edges[k / 2] + static_cast<Id>(k % 2);
+}
+inline Id corner_node(const std::array<Id, 8>& corners, Index k) { return corners[k]; }
+
+VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels,
+                        const std::vector<Cell>& nodes);
+ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements);
 
 /// Lays out the nodes value_of(element, field) for kernels::blocked, with room for the lookahead.
 /// Padding repeats the first element of its block, so that it adds its zeros to nodes of its own
@@ -43,6 +57,10 @@ std::vector<NodeRef> blocked_ids(const std::vector<Id>& elements, Index fields,
 }
 
 /// The same for the first nodes of the voxels' four edges along x.
-std::vector<NodeRef> blocked_edges(const Mesh& mesh, const std::vector<Id>& elements);
+std::vector<NodeRef> blocked_edges(const std::vector<std::array<Id, 4>>& x_edges,
+                                   const std::vector<Id>& elements);
+
+/// 0 to count - 1, and padding.
+std::vector<Id> in_own_order(Index count);
 
 }  // namespace voxfit::fem

@@ -26,17 +26,15 @@ class Seam {
   void average(kernels::NodeBuffer<T>& field) const {
     if (nodes_.size() == 0) return;
     auto& list = std::get<kernels::NodeBuffer<T>>(lists_);
-    const auto copy = [&](bool to_list) {
-      for_each(*device_, nodes_.size(),
-               kernels::CopyNodes<T>{nodes_.data(), field.data(), list.data(), to_list});
-    };
-    copy(true);
+    using Copy = kernels::CopyNodes<T>;
+    for_each(*device_, nodes_.size(), Copy{nodes_.data(), field.data(), list.data()});
     std::vector<kernels::Node<T>> values = list.download();
     halo_.add_up(std::span(values));
     for (Index i = 0; i < values.size(); ++i)
       values[i] = 1 / static_cast<T>(halo_.copies(i)) * values[i];
     list.upload(values);
-    copy(false);
+    for_each(*device_, nodes_.size(),
+             Copy{nodes_.data(), list.data(), field.data(), Copy::to_field});
   }
 
  private:

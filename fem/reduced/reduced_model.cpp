@@ -32,7 +32,7 @@ Projector::Projector(Device& device, const Mesh& mesh)
     elements.insert(elements.end(), groups[material].begin(), groups[material].end());
     elements.resize(kernels::padded(elements.size()), no_id);
   }
-  corners_ = {device, blocked_edges(mesh, elements)};
+  corners_ = {device, blocked_edges(mesh.x_edges, elements)};
 }
 
 MatrixXd Projector::project(const SingleVector& v,
@@ -59,24 +59,25 @@ MatrixXd Projector::project(const SingleVector& v,
 }
 
 ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mesh& mesh,
-                           const Loading& loading, Observer observer)
+                           const Loading& loading, Observer observer, Memo memo)
     : device_(&device),
       projector_(&projector),
       mesh_(&mesh),
       loading_(&loading),
       observer_(std::move(observer)),
+      memo_(std::move(memo)),
       lifts_(VectorXd::Map(loading.whole_held().values.data(),
                            std::ssize(loading.whole_held().values))),
       terms_(terms_per_material * mesh.material_count),
       reactions_(loading.reaction_rows()) {
-  insert(0, loading.held().as_field(mesh.node_count()), MatrixXd(0, terms_.size()));
+  insert(0, {device, loading.held().as_field(mesh.node_count())}, MatrixXd(0, terms_.size()));
 }
 
 void ReducedModel::add_mode(const VectorXd& shape) {
   // It is projected in single precision, and must be the same there.
   insert_column(lifts_, lifts_.cols(), shape.cast<float>().cast<double>());
   insert(
-      modes(), loading_->field_of(*mesh_, lifts_.col(modes())),
+      modes(), {*device_, loading_->field_of(*mesh_, lifts_.col(modes()))},
       size() == 0 ? MatrixXd(0, terms_.size()) : projector_->project(lift(modes()), basis_table_));
 }
 
@@ -88,8 +89,10 @@ SingleVector ReducedModel::lift(Index coordinate) const {
   return rounded;
 }
 
-void ReducedModel::insert(Index place, const Field& field, const MatrixXd& projections) {
-  const MatrixXd reactions = loading_->reaction_terms(*mesh_, field, lifts_);
+void ReducedModel::insert(Index place, const DoubleVector& field, const MatrixXd& projections) {
+  const auto [boundary, samples] = observer_(field);
+  const MatrixXd reactions = loading_->reaction_terms(*mesh_, boundary, lifts_);
+  summed_constants_ = {};
   for (Index t = 0; t < terms_.size(); ++t) {
     VectorXd column(lifts_.cols() + projections.rows());
     column.head(lifts_.cols()) = reactions.col(t).tail(lifts_.cols());
@@ -104,8 +107,8 @@ void ReducedModel::insert(Index place, const Field& field, const MatrixXd& proje
   const Index after = forces_.size() - place;
   forces_.conservativeResize(forces_.size() + 1);
   forces_.tail(after) = VectorXd(forces_.segment(place, after));
-  forces_(place) = mesh_->comm().sum(loading_->forces().dot(field));
-  insert_column(observations_, place, observer_(field));
+  forces_(place) = mesh_->comm().sum(loading_->work(boundary));
+  insert_column(observations_, place, samples);
   unbalanced_.insert(unbalanced_.end() - after, reactions.topRows(reactions_.size()));
   balance_reactions();
 }
@@ -120,17 +123,19 @@ void ReducedModel::balance_reactions() {
   }
 }
 
-MatrixXd ReducedModel::stiffness(const VectorXd& constants) const {
-  MatrixXd sum = MatrixXd::Zero(coordinate_count(), coordinate_count());
+const MatrixXd& ReducedModel::stiffness(const VectorXd& constants) const {
+  if (summed_constants_.size() > 0 && summed_constants_ == constants) return sum_;
+  summed_constants_ = constants;
+  sum_.setZero(coordinate_count(), coordinate_count());
   for (Index t = 0; t < terms_.size(); ++t) {
-    if (constants(t) != 0) sum += constants(t) * terms_[t];
+    if (constants(t) != 0) sum_ += constants(t) * terms_[t];
   }
-  return sum;
+  return sum_;
 }
 
 VectorXd ReducedModel::solve(const VectorXd& constants) const {
   const Index n = size();
-  const MatrixXd matrix = stiffness(constants);
+  const MatrixXd& matrix = stiffness(constants);
   VectorXd coordinates = VectorXd::Unit(coordinate_count(), 0);
   coordinates.tail(n) =
       dense::solve(matrix.bottomRightCorner(n, n), (forces_ - matrix.col(0)).tail(n));
@@ -139,7 +144,7 @@ VectorXd ReducedModel::solve(const VectorXd& constants) const {
 
 MatrixXd ReducedModel::mode_responses(const VectorXd& constants) const {
   const Index n = size();
-  const MatrixXd matrix = stiffness(constants);
+  const MatrixXd& matrix = stiffness(constants);
   MatrixXd responses = MatrixXd::Zero(coordinate_count(), modes());
   responses.middleRows(1, modes()).setIdentity();
   responses.bottomRows(n) = dense::solve_columns(matrix.bottomRightCorner(n, n),
@@ -189,7 +194,8 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   for (const SingleVector& vector : basis_) table.push_back(vector.data());
   table.push_back(v.data());
   Buffer<const kernels::Node<float>*> new_table(device, table);
-  const MatrixXd projections = projector_->project(v, new_table);
+  MatrixXd projections(n + 1, terms_.size());
+  memo_([&] { projections = projector_->project(v, new_table); }, projections);
 
   // A vector that the basis already spans would make the small system singular, so at least this
   // share of its energy must be new.
@@ -200,7 +206,7 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   if (!(column(n) - column.head(n).dot(spanned) > least_new_share * column(n))) return;
 
   for_each(device, flat_size(u), kernels::Convert<float, double>{flat(v), 1, flat(u)});
-  insert(coordinate_count(), u.download(), projections);
+  insert(coordinate_count(), u, projections);
   basis_.push_back(std::move(v));
   basis_table_ = std::move(new_table);
 }

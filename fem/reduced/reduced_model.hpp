@@ -33,12 +33,18 @@ class Projector {
 
 class ReducedModel {
  public:
-  /// Any linear function of a field, which the model tracks for its basis.
-  using Observer = std::function<Eigen::VectorXd(const Field&)>;
+  /// What the model tracks of each of its fields.
+  struct Reading {
+    BoundaryValues boundary;
+    Eigen::VectorXd samples;  ///< any linear function of the field
+  };
+  using Observer = std::function<Reading(const DoubleVector&)>;
+  /// Runs the work that fills a new vector's projections, or takes them from a checkpoint.
+  using Memo = std::function<void(const std::function<void()>& work, Eigen::MatrixXd& projections)>;
 
-  /// Keeps references to all but the observer.
+  /// Keeps references to all but the functions.
   ReducedModel(Device& device, const Projector& projector, const Mesh& mesh, const Loading& loading,
-               Observer observer);
+               Observer observer, Memo memo);
 
   /// The number of basis vectors.
   Index size() const { return basis_.size(); }
@@ -73,7 +79,8 @@ class ReducedModel {
   const SingleVector& basis(Index i) const { return basis_[i]; }
   /// The field of one of the coordinates before the basis's, which is zero except where held.
   SingleVector lift(Index coordinate) const;
-  Eigen::MatrixXd stiffness(const Eigen::VectorXd& constants) const;
+  /// It lasts until the next call of any member.
+  const Eigen::MatrixXd& stiffness(const Eigen::VectorXd& constants) const;
 
   /// Each term's matrix, with a row and a column for each coordinate.
   const std::vector<Eigen::MatrixXd>& terms() const { return terms_; }
@@ -88,7 +95,7 @@ class ReducedModel {
   void combine(const Eigen::VectorXd& coordinates, bool add, DoubleVector& u) const;
   /// Adds a coordinate before the one at `place`. `projections` are those of its field on the
   /// basis.
-  void insert(Index place, const Field& field, const Eigen::MatrixXd& projections);
+  void insert(Index place, const DoubleVector& field, const Eigen::MatrixXd& projections);
   void balance_reactions();
 
   Device* device_;
@@ -96,6 +103,7 @@ class ReducedModel {
   const Mesh* mesh_;
   const Loading* loading_;
   Observer observer_;
+  Memo memo_;
   Eigen::MatrixXd lifts_;  ///< at the held entries: the prescribed displacements, and the modes
   std::vector<SingleVector> basis_;
   Buffer<const kernels::Node<float>*> basis_table_;
@@ -105,6 +113,9 @@ class ReducedModel {
   std::vector<Eigen::MatrixXd> unbalanced_;  ///< for each coordinate: [reaction][term]
   std::vector<Eigen::MatrixXd> reactions_;
   Loading::Balance balance_;
+  // The last sum of the terms, since a step of a polish asks for it several times.
+  mutable Eigen::VectorXd summed_constants_;
+  mutable Eigen::MatrixXd sum_;
 };
 
 }  // namespace voxfit::fem

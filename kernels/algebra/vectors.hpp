@@ -52,17 +52,14 @@ struct AddProducts {
 /// Copies some nodes of a field to a list, or back.
 template <class T>
 struct CopyNodes {
+  enum Direction { to_list, to_field };
   const Id* nodes;
-  Node<T>* field;
-  Node<T>* list;
-  bool to_list;
+  const Node<T>* from;
+  Node<T>* to;
+  Direction direction = to_list;
 
   VOXFIT_INLINE void operator()(Index i) const {
-    if (to_list) {
-      list[i] = field[nodes[i]];
-    } else {
-      field[nodes[i]] = list[i];
-    }
+    to[direction == to_list ? i : nodes[i]] = from[direction == to_list ? nodes[i] : i];
   }
 };
 

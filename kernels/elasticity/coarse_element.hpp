@@ -1,10 +1,8 @@
-// The Galerkin element of a coarse multigrid level.
+// Integrals of a weight against the products of two trilinear shape functions, and a coarse element
+// in those terms. The springs of multigrid are stored so, and the elements of a batch.
 //
-// The energy of a trilinear field in a box with any lambda(x) and mu(x), void included, depends
-// only on their integrals against the products of two shape functions. There are 27 such moments,
-// so 54 numbers stand for the 24 x 24 matrix, and rounding them cannot make a rigid motion cost
-// energy. Along each axis the products are (1 - x)^2, x (1 - x) and x^2. None is negative, which
-// keeps single precision accurate for a sliver of solid in a corner of a large box.
+// There are 27 such moments. Along each axis the products are (1 - x)^2, x (1 - x) and x^2. None is
+// negative, which keeps single precision accurate without the centre that cell_element.hpp needs.
 #pragma once
 
 #include "kernels/elasticity/voxel_element.hpp"

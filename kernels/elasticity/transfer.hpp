@@ -1,184 +1,159 @@
-// Between a multigrid level and the next coarser one: vectors, moments and springs.
+// Vectors between a multigrid level and the next coarser one.
+//
+// A finer node lies at one of the 3 x 3 x 3 points of the coarse element that interpolates it. A
+// GPU thread weighs the corners for each such node. A CPU fills a table of all points for a block
+// of elements, and then copies the nodes in one loop, whose end it seldom mispredicts.
 #pragma once
 
-#include "kernels/elasticity/stiffness.hpp"
+#include "kernels/elasticity/cells.hpp"
 
 namespace voxfit::kernels {
 
 /// For each coarse element, a list of finer items and where each lies in it.
 struct Members {
-  static constexpr Index lookahead = 64;  ///< `id` is this much longer
+  /// Nodes are scattered in memory, so a CPU asks for one this far ahead. `id` is this much longer.
+  static constexpr Index lookahead = 96;
 
   const Id* start;
   const Id* id;
-  const std::uint8_t* place;  ///< a child's octant, or one of the 27 points for a node
-
-  /// Members are scattered in memory, so a CPU asks for a later one while it works on this one.
-  VOXFIT_INLINE void prefetch([[maybe_unused]] const Node<float>* nodes,
-                              [[maybe_unused]] Index n) const {
-#ifndef __CUDACC__
-    __builtin_prefetch(nodes + id[n + lookahead]);
-#endif
-  }
+  const std::uint16_t* place;  ///< a child's octant, or a node's `table_place`
 };
+
+/// In the order in which Simd::gather_nodes has a block's elements.
+VOXFIT_INLINE constexpr Index table_place(Index element, Index point) {
+  return point * block_size + element % 4 * 4 + element % block_size / 4;
+}
 
 /// The weight of each corner at each of the 27 points, in device memory.
 using PointWeights = std::array<std::array<float, 8>, moment_count>;
 
 /// Every finer node is a member of exactly one coarse element.
 struct Interpolation {
-  const NodeRef* corners;  ///< or the targets, for a restriction
+  const NodeRef* corners;
   Members nodes;
   const PointWeights* weights;
+
+  VOXFIT_INLINE const std::array<float, 8>& weights_of(Index member) const {
+    return (*weights)[nodes.place[member] / block_size];
+  }
 };
 
-/// fine = scale * P coarse
+/// From the points that are corners to all points, or the transpose of that.
+template <bool Transposed, class V>
+VOXFIT_INLINE void interpolate_points(Moments<V>& points) {
+  VOXFIT_UNROLL
+  for (Index step = 0; step < 3; ++step) {
+    const Index stride = moment_stride(Transposed ? 2 - step : step);
+    VOXFIT_UNROLL
+    for (Index m = 0; m < moment_count; ++m) {
+      if (m / stride % 3 != 1 || m / (3 * stride) % 3 == 1 || m / (9 * stride) == 1) continue;
+      if constexpr (Transposed) {
+        points[m - stride] += 0.5F * points[m];
+        points[m + stride] += 0.5F * points[m];
+      } else {
+        points[m] = 0.5F * (points[m - stride] + points[m + stride]);
+      }
+    }
+  }
+}
+
+using PointTable = std::array<Node<float>, moment_count * block_size>;
+
+/// fine += P coarse
 struct Prolong {
+  using Real = float;
   Interpolation interpolation;
   const Node<float>* coarse;
-  float scale;
   Node<float>* fine;
 
-  VOXFIT_INLINE void operator()(Index element) const {
+  VOXFIT_INLINE void operator()(Scalar<float> /*lanes*/, Index element) const {
     const auto& [corners, nodes, weights] = interpolation;
     std::array<Node<float>, 8> values;
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) values[k] = scale * at(coarse, corners[blocked(element, k, 8)]);
+    for (Index k = 0; k < 8; ++k) values[k] = at(coarse, corners[blocked(element, k, 8)]);
     for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
-      const auto& weight = (*weights)[nodes.place[n]];
-      nodes.prefetch(fine, n);
-      const auto pair = [&](Index k) {
-        return weight[k] * values[k] + weight[k + 1] * values[k + 1];
-      };
-      fine[nodes.id[n]] = (pair(0) + pair(2)) + (pair(4) + pair(6));
-    }
-  }
-};
-
-/// coarse += P' fine
-struct Restrict {
-  Interpolation interpolation;
-  const Node<float>* fine;
-  Node<float>* coarse;
-
-  VOXFIT_INLINE void operator()(Index element) const {
-    const auto& [corners, nodes, weights] = interpolation;
-    std::array<Node<float>, 8> sums{};
-    for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
-      const auto& weight = (*weights)[nodes.place[n]];
-      nodes.prefetch(fine, n);
-      const Node<float> value = fine[nodes.id[n]];
+      Node<float> sum = fine[nodes.id[n]];
       VOXFIT_UNROLL
-      for (Index k = 0; k < 8; ++k) sums[k] += weight[k] * value;
+      for (Index k = 0; k < 8; ++k) sum += interpolation.weights_of(n)[k] * values[k];
+      fine[nodes.id[n]] = sum;
     }
-    std::array<NodeRef, 8> targets;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) targets[k] = corners[blocked(element, k, 8)];
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) at(coarse, targets[k]) += sums[k];
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index element) const {
+    const auto& [corners, nodes, weights] = interpolation;
+    PointTable table;
+    for (Index q = 0; q < 4; ++q) {
+      Moments<typename Lanes::Value> points;
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 8; ++k)
+        points[moment_of(k, k)] = Lanes::gather_nodes(coarse, corners + blocked(element + q, k, 8));
+      interpolate_points<false>(points);
+      VOXFIT_UNROLL
+      for (Index m = 0; m < moment_count; ++m)
+        Lanes::store(&table[table_place(element + q, m)][0], points[m]);
+    }
+    const Index end = nodes.start[element + Lanes::width];
+    for (Index n = nodes.start[element]; n < end; ++n) {
+      Lanes::prefetch(fine + nodes.id[n + Members::lookahead], 1);
+      fine[nodes.id[n]] += table[nodes.place[n]];
+    }
   }
 };
 
-/// The first coarse level's moments, from the materials of each element's eight voxels, whose
-/// volume is 1.
-struct MomentsFromVoxels {
+/// The sums are P' (forces + product).
+struct Restrict {
   using Real = float;
-  const MaterialId* children;  ///< blocked, 8 fields; void has a material without stiffness
-  const Node<float>* lame;
-  float* coarse_moments;
+  Interpolation interpolation;
+  const Node<float>* forces;
+  const Node<float>* product;
+  NodeSums<float> sums;
 
-  /// The integral over one half of [0, 1] of a product of two shape functions, over that half.
-  VOXFIT_INLINE static constexpr float share(Index half, Index product) {
-    return product == 1 ? 2.0F / 12 : product == 2 * half ? 7.0F / 12 : 1.0F / 12;
+  VOXFIT_INLINE Node<float> residual(Index member) const {
+    return forces[interpolation.nodes.id[member]] + product[interpolation.nodes.id[member]];
+  }
+
+  VOXFIT_INLINE Corners<float> at_corners(Scalar<float> /*lanes*/, Index element) const {
+    const Members& nodes = interpolation.nodes;
+    Corners<float> values{};
+    for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
+      const Node<float> value = residual(n);
+      VOXFIT_UNROLL
+      for (Index i = 0; i < 24; ++i)
+        values[i / 3][i % 3] += interpolation.weights_of(n)[i / 3] * value[i % 3];
+    }
+    return values;
   }
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index element) const {
     using V = typename Lanes::Value;
-    Corners<V> constants;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) {
-      constants[k] = Lanes::gather(lame, children + blocked(element, k, 8));
-    }
-    VOXFIT_UNROLL
-    for (Index constant = 0; constant < 2; ++constant) {
-      VOXFIT_UNROLL
-      for (Index m = 0; m < moment_count; ++m) {
-        V sum = empty_sum<V>();
-        VOXFIT_UNROLL
-        for (Index k = 0; k < 8; ++k) {
-          sum += constants[k][constant] *
-                 (share(k & 1, m % 3) * share(k >> 1 & 1, m / 3 % 3) * share(k >> 2, m / 9));
-        }
-        Lanes::store(
-            coarse_moments + blocked(element, constant * moment_count + m, 2 * moment_count), sum);
-      }
-    }
-  }
-};
-
-/// The first coarse level's springs: one for each held component of the finest level.
-struct SpringsFromSupports {
-  Interpolation interpolation;
-  const Id* elements;            ///< those that have springs
-  const Node<float>* stiffness;  ///< at each fine node; zero where it is free
-  Moments<Node<float>>* springs;
-
-  VOXFIT_INLINE void operator()(Index i) const {
     const auto& [corners, nodes, weights] = interpolation;
-    Moments<Node<float>> sums{};
-    for (Index n = nodes.start[elements[i]]; n < nodes.start[elements[i] + 1]; ++n) {
-      const auto& weight = (*weights)[nodes.place[n]];
-      VOXFIT_UNROLL
-      for (Index m = 0; m < moment_count; ++m) {
-        // Two corners with moment_of(j, k) == m.
-        const Index j = m % 3 / 2 + m / 3 % 3 / 2 * 2 + m / 18 * 4;
-        const Index k = (m % 3 + 1) / 2 + (m / 3 % 3 + 1) / 2 * 2 + (m / 9 + 1) / 2 * 4;
-        sums[m] += weight[j] * weight[k] * stiffness[nodes.id[n]];
-      }
-    }
-    springs[i] = sums;
-  }
-};
-
-/// The moments and springs of every further level.
-struct CoarsenElements {
-  CoarseElements finer;
-  Members children;
-  const Id* spring_of;
-  float* coarse_moments;
-  Moments<Node<float>>* springs;
-
-  VOXFIT_INLINE void operator()(Index element) const {
-    const auto constants = sum_children(element, false);
-    for (Index m = 0; m < moment_count; ++m) {
-      coarse_moments[blocked(element, m, 2 * moment_count)] = constants[m][0];
-      coarse_moments[blocked(element, moment_count + m, 2 * moment_count)] = constants[m][1];
-    }
-    if (spring_of[element] != no_id) springs[spring_of[element]] = sum_children(element, true);
-  }
-
-  VOXFIT_INLINE Moments<Node<float>> sum_children(Index element, bool of_springs) const {
-    Moments<Node<float>> sums{};
-    for (Index n = children.start[element]; n < children.start[element + 1]; ++n) {
-      const Index child = children.id[n];
-      if (of_springs && finer.spring_of[child] == no_id) continue;
-      auto moments = of_springs ? finer.springs[finer.spring_of[child]] : moments_of(child);
-      lift(moments, children.place[n]);
-      VOXFIT_UNROLL
-      for (Index m = 0; m < moment_count; ++m) sums[m] += moments[m];
-    }
-    return sums;
-  }
-
-  /// Lambda and mu as the components of a node, so that they are lifted together.
-  VOXFIT_INLINE Moments<Node<float>> moments_of(Index child) const {
-    const auto lambda = finer.moments<Scalar<float>>(child, 0);
-    const auto mu = finer.moments<Scalar<float>>(child, 1);
-    Moments<Node<float>> moments;
+    PointTable table;
+    const auto entry = [&](Index q, Index m) { return &table[table_place(element + q, m)][0]; };
     VOXFIT_UNROLL
-    for (Index m = 0; m < moment_count; ++m) moments[m] = Node<float>{{lambda[m], mu[m], 0, 0}};
-    return moments;
+    for (Index m = 0; m < moment_count; ++m) {
+      VOXFIT_UNROLL
+      for (Index q = 0; q < 4; ++q) Lanes::store(entry(q, m), V{});
+    }
+    const Index end = nodes.start[element + Lanes::width];
+    for (Index n = nodes.start[element]; n < end; ++n) {
+      Lanes::prefetch(forces + nodes.id[n + Members::lookahead], 1);
+      Lanes::prefetch(product + nodes.id[n + Members::lookahead], 1);
+      table[nodes.place[n]] += residual(n);
+    }
+
+    std::array<std::array<V, 4>, 8> rows;
+    for (Index q = 0; q < 4; ++q) {
+      Moments<V> points;
+      VOXFIT_UNROLL
+      for (Index m = 0; m < moment_count; ++m) points[m] = Lanes::load(entry(q, m));
+      interpolate_points<true>(points);
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 8; ++k) rows[k][q] = points[moment_of(k, k)];
+    }
+    for (Index k = 0; k < 8; ++k)
+      Lanes::add_nodes(sums.result, corners + blocked(element, k, 8), rows[k]);
   }
 };
 

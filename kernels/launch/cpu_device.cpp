@@ -120,6 +120,8 @@ template <>
 constexpr Index grain<ReducedMisfit> = 16;
 template <>
 constexpr Index grain<Prolong> = 128;
+template <class Finer>
+constexpr Index grain<CoarsenElements<Finer>> = 64;
 template <>
 constexpr Index grain<Mutate> = 32;
 template <>

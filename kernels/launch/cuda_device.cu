@@ -1,7 +1,9 @@
 // CUDA's memory, and the one __global__ function that runs every grid body.
 #include <cuda_runtime.h>
+#include <unistd.h>
 
 #include <climits>
+#include <fstream>
 
 #include "kernels/launch/grid_device.hpp"
 
@@ -11,7 +13,7 @@ namespace {
 template <class Body>
 __global__ void __launch_bounds__(Body::threads) run_body(const Body body) {
   __shared__ typename Body::Shared shared;
-  for (Index phase = 0; phase < Body::phases; ++phase) {
+  for (Index phase = 0; phase < body.phases; ++phase) {
     if (phase > 0) __syncthreads();
     body(phase, blockIdx.x, threadIdx.x, shared);
   }
@@ -20,6 +22,13 @@ __global__ void __launch_bounds__(Body::threads) run_body(const Body body) {
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   throw DeviceError("CUDA failed while " + std::string(doing) + ": " + cudaGetErrorString(status));
+}
+
+/// The kernel module's own account, such as 535.104.05. Empty where none is loaded.
+std::string driver_release() {
+  std::string release;
+  std::ifstream("/sys/module/nvidia/version") >> release;
+  return release;
 }
 
 class CudaDevice final : public GridDevice<CudaDevice> {
@@ -40,6 +49,12 @@ class CudaDevice final : public GridDevice<CudaDevice> {
   std::string description() const override {
     return std::string(static_cast<const char*>(properties_.name)) + ", compute capability " +
            std::to_string(properties_.major) + "." + std::to_string(properties_.minor);
+  }
+
+  std::string identity() const override {
+    std::string text = description() + ", " + driver_release() + ", ";
+    for (const char byte : properties_.uuid.bytes) text += std::to_string(byte) + ".";
+    return text;
   }
 
   std::size_t memory() const override {
@@ -81,6 +96,7 @@ class CudaDevice final : public GridDevice<CudaDevice> {
 
   /// A graph costs the host one call, however many kernels it has.
   std::function<void()> record(std::function<void()> work) override {
+    reserve_for_recording();
     select();
     check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "recording a graph");
     cudaGraph_t graph = nullptr;
@@ -130,16 +146,26 @@ class CudaDevice final : public GridDevice<CudaDevice> {
 
 }  // namespace
 
-int cuda_device_count(std::string& why_none) {
+CudaSurvey survey_cuda() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess && count > 0) return count;
+  if (status == cudaSuccess && count > 0) return {count, {}};
+  if (status == cudaSuccess || status == cudaErrorNoDevice)
+    return {0, cudaGetErrorString(cudaErrorNoDevice)};
   // The runtime gives the same error for a missing driver and an old one.
-  why_none = status == cudaErrorInsufficientDriver
-                 ? "no NVIDIA driver for CUDA " + std::to_string(CUDART_VERSION / 1000)
-                 : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status);
-  return 0;
+  const std::string release = driver_release();
+  const std::string cuda = "CUDA " + std::to_string(CUDART_VERSION / 1000);
+  if (status != cudaErrorInsufficientDriver)
+    return {0, cudaGetErrorString(status), !release.empty()};
+  if (release.empty()) return {0, "no NVIDIA driver for " + cuda};
+  return {0,
+          "NVIDIA's driver " + release + " is too old for " + cuda +
+              ", or its libcuda is missing; update it, or build with an older toolkit",
+          true};
 }
+
+// Under WSL the driver is Windows's own.
+bool may_have_cuda() { return !driver_release().empty() || access("/dev/dxg", F_OK) == 0; }
 
 std::unique_ptr<Device> open_cuda(int index) { return std::make_unique<CudaDevice>(index); }
 

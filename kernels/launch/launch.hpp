@@ -3,14 +3,16 @@
 #pragma once
 
 #include "kernels/algebra/panels.hpp"
+#include "kernels/algebra/smoothing.hpp"
 #include "kernels/algebra/vectors.hpp"
 #include "kernels/elasticity/batch_vectors.hpp"
+#include "kernels/elasticity/coarsening.hpp"
+#include "kernels/elasticity/energies.hpp"
 #include "kernels/elasticity/materials.hpp"
 #include "kernels/elasticity/projection.hpp"
 #include "kernels/elasticity/reduced_modes.hpp"
 #include "kernels/elasticity/relaxation.hpp"
-#include "kernels/elasticity/stiffness.hpp"
-#include "kernels/elasticity/transfer.hpp"
+#include "kernels/elasticity/sampling.hpp"
 #include "kernels/images/matching.hpp"
 #include "kernels/launch/one_of.hpp"
 #include "kernels/runtime/device.hpp"
@@ -22,15 +24,17 @@
 namespace voxfit::kernels {
 
 struct EachKernel {
-  OneOf<Convert<double, float>, Convert<float, double>, Convert<float, float>, SetEntries<float>,
-        SetEntries<double>, AddScaled, AddProducts<float>, AddProducts<double>, CopyNodes<float>,
-        CopyNodes<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds, SupportSprings,
-        InvertDiagonal, SmoothFirst, SmoothNext, RandomForces, CgDirection, SpreadConstants,
-        Collect, DenseProduct, Prolong, MomentsFromVoxels, SpringsFromSupports, CoarsenElements,
-        CombineBasis, DecodeMaterials, ReducedMisfit, FitModes, AddMisfit, Populate, Mutate,
-        Tournament, CountScores, AccumulateScores, Survive, Breed, FindDominators, ListUnranked,
-        PeelFront, MeasureCrowding, SurviveByRank, LowestSum, Propose, Accept, Sphere,
-        ReducedReactions, BatchColour<BatchProduct<BatchVoxels<float>>>,
+  OneOf<Convert<double, float>, Convert<float, double>, Convert<float, float>,
+        Convert<double, double>, SetEntries<float>, SetEntries<double>, AddScaled,
+        AddProducts<float>, AddProducts<double>, CopyNodes<float>, CopyNodes<double>, PlaceBlocks,
+        ToBox, FromBox, MultiplyAdds, SupportSprings, InvertDiagonal, SmoothFirst, SmoothNext,
+        RandomForces, CgDirection, SpreadConstants, JacobiStart, JacobiStep, AffineField,
+        KrylovFirstStep, KrylovSecondStep, DenseProduct, Prolong, MomentsFromVoxels,
+        SpringsFromSupports, CoarsenElements<Cells<OctantCell>>, CoarsenElements<Cells<AnyCell>>,
+        CoarsenSprings, CopyCells, Interpolate, CombineBasis, DecodeMaterials, ReducedMisfit,
+        FitModes, AddMisfit, Populate, Mutate, Tournament, CountScores, AccumulateScores, Survive,
+        Breed, FindDominators, ListUnranked, PeelFront, MeasureCrowding, SurviveByRank, LowestSum,
+        Propose, Accept, Sphere, ReducedReactions, BatchColour<BatchProduct<BatchVoxels<float>>>,
         BatchColour<BatchProduct<BatchVoxels<double>>>, BatchColour<BatchProduct<BatchCells>>,
         BatchColour<BatchVoxelBound>, BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>,
         BatchCoarsen<BatchCells>, BatchTransfer, BatchSprings, BatchSetEntries<float>,
@@ -40,14 +44,15 @@ struct EachKernel {
 };
 
 struct ScatterKernel {
-  OneOf<VoxelProduct<float>, VoxelProduct<double>, VoxelDiagonal, CoarseProduct, CoarseDiagonal,
-        Restrict>
+  OneOf<VoxelProduct<float>, VoxelProduct<double>, VoxelDiagonal, CoarseProduct<Cells<OctantCell>>,
+        CoarseProduct<Cells<AnyCell>>, CoarseDiagonal<Cells<OctantCell>>,
+        CoarseDiagonal<Cells<AnyCell>>, Restrict>
       kernel;
 };
 
 struct SumKernel {
   OneOf<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
-        ProjectStiffness>
+        KrylovMeasure, MutualEnergy, ProjectStiffness>
       kernel;
 };
 
@@ -73,7 +78,8 @@ void for_each(Device& device, Index count, const Kernel& kernel) {
   if (count > 0) device.run(count, EachKernel{kernel});
 }
 
-/// Calls the kernel for every element of the schedule.
+/// Adds up what the schedule's elements put on their corners, as the kernel's `sums` say. A CPU
+/// calls the kernel, which adds by itself, and a GPU its `at_corners`.
 template <class Kernel>
 void scatter(Device& device, const Schedule& schedule, const Kernel& kernel) {
   device.run(schedule, ScatterKernel{kernel});

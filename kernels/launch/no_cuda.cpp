@@ -3,10 +3,9 @@
 
 namespace voxfit::kernels {
 
-int cuda_device_count(std::string& why_none) {
-  why_none = "this build has no CUDA";
-  return 0;
-}
+CudaSurvey survey_cuda() { return {0, "this build has no CUDA"}; }
+
+bool may_have_cuda() { return false; }
 
 std::unique_ptr<Device> open_cuda(int /*index*/) { throw DeviceError("this build has no CUDA"); }
 

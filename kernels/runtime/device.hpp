@@ -36,6 +36,8 @@ class Device {
   /// As `--device` spells it.
   virtual std::string name() const = 0;
   virtual std::string description() const = 0;
+  /// Differs between any two cards or drivers. Empty where that is unknown.
+  virtual std::string identity() const { return {}; }
   /// True for many scalar threads, false for a few threads that work on packs.
   virtual bool is_gpu() const = 0;
   virtual std::size_t memory() const = 0;
@@ -52,6 +54,10 @@ class Device {
   /// A function that repeats the launches of `work`, at less cost where the device can. `work` may
   /// only launch and clear, and must always make the same calls.
   virtual std::function<void()> record(std::function<void()> work) { return work; }
+
+  /// The same, as a single launch where the device can. That suits only the kernels of multigrid on
+  /// levels of a few hundred elements. A recording may call the result, but not this.
+  virtual std::function<void()> chain(std::function<void()> work) { return work; }
 
   virtual void run(Index count, const EachKernel& kernel) = 0;
   virtual void run(Index tiles, const TileKernel& kernel) = 0;
@@ -131,12 +137,22 @@ Index flat_size(const NodeBuffer<T>& nodes) {
   return 4 * nodes.size();
 }
 
-/// An order in which elements can add to their nodes without atomics. Rounds run one after the
-/// other. The tasks of a round write to no common node, and each is for one thread.
+/// How many elements a GPU's block takes at a time.
+inline constexpr Index tile_elements = 256;
+
+/// An order in which elements can add to their nodes without atomics.
 struct Schedule {
+  // On a CPU, rounds run one after the other. The tasks of a round write to no common node, and
+  // each is for one thread.
   std::vector<Index> round_start;  ///< in tasks
-  /// On a CPU, in elements, at multiples of the block size. On a GPU each element is a task.
-  Buffer<Id> task_start;
+  Buffer<Id> task_start;           ///< in elements, at multiples of the block size
+
+  // On a GPU, each node belongs to one tile, which has all the elements at its nodes. So the
+  // elements between tiles are computed twice, and nothing is written twice.
+  Buffer<Id> slot_start, slots;   ///< each tile's elements, for its threads in turn; may hold no_id
+  Buffer<Id> node_start, nodes;   ///< each tile's nodes
+  Buffer<Id> corner_start;        ///< for each of `nodes`
+  Buffer<std::uint16_t> corners;  ///< corner * tile_elements + thread, in the order of their sum
 };
 
 enum class InstructionSet { sse2, avx2, avx512 };
@@ -147,8 +163,16 @@ std::vector<InstructionSet> instruction_sets();
 /// `threads` = 0 takes as many as the process has cores for.
 std::unique_ptr<Device> open_cpu(int threads = 0, InstructionSet set = instruction_sets().back());
 
-/// Zero without a GPU, a driver or CUDA in the build; `why_none` then says which.
-int cuda_device_count(std::string& why_none);
+struct CudaSurvey {
+  int count = 0;         ///< zero without a GPU, a driver or CUDA in the build
+  std::string why_none;  ///< which of those it is
+  /// Whether there is a driver that cannot be used, which a user would want to know.
+  bool faulty = false;
+};
+
+CudaSurvey survey_cuda();
+/// Whether there may be a GPU, without the tenths of a second that CUDA takes to start.
+bool may_have_cuda();
 std::unique_ptr<Device> open_cuda(int index);
 
 }  // namespace voxfit::kernels

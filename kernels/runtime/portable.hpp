@@ -113,6 +113,7 @@ VOXFIT_INLINE constexpr Index node_capacity(Index count) { return padded(count +
 /// One lane. `Simd` in simd.hpp offers the same operations on packs.
 template <class T>
 struct Scalar {
+  using Element = T;
   using Value = T;
   static constexpr Index width = 1;
 
@@ -128,11 +129,6 @@ struct Scalar {
   VOXFIT_INLINE static Triple<T> gather(const Node<Stored>* nodes, const Key* ids) {
     const Node<Stored> node = at(nodes, *ids);
     return {static_cast<T>(node[0]), static_cast<T>(node[1]), static_cast<T>(node[2])};
-  }
-  VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const NodeRef* ids,
-                                        const Triple<T>& value) {
-    const Node<T> node = at(nodes, *ids);
-    at(nodes, *ids) = node + Node<T>{{value[0], value[1], value[2], 0}};
   }
 };
 

@@ -13,6 +13,7 @@ namespace voxfit::kernels {
 template <class T, Index Width>
 class Simd {
  public:
+  using Element = T;
   using Value = Pack<T, Width>;
   static constexpr Index width = Width;
 
@@ -47,7 +48,17 @@ class Simd {
   /// Adds lane after lane, so lanes may name the same node.
   VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const NodeRef* ids,
                                         const Triple<Value>& value) {
-    const auto rows = transpose({value[0], value[1], value[2], Value{}});
+    add_nodes(nodes, ids, transpose({value[0], value[1], value[2], Value{}}));
+  }
+
+  /// The whole nodes ids[0], ids[4], ... side by side.
+  VOXFIT_INLINE static Value gather_nodes(const Node<T>* nodes, const NodeRef* ids) {
+    return join<Width>(nodes, ids);
+  }
+
+  /// Adds rows[q] to the nodes that `gather_nodes` takes from ids + q.
+  VOXFIT_INLINE static void add_nodes(Node<T>* nodes, const NodeRef* ids,
+                                      const std::array<Value, 4>& rows) {
     add_lanes<0>(nodes, ids, rows, std::make_index_sequence<(Width < 8 ? Width : 8)>{});
   }
 

@@ -234,7 +234,7 @@ bool list_devices(const Options& options, std::string& listing) {
     try {
       const auto device = index < 0 ? kernels::open_cpu(options.threads) : gpus.open(index);
       listing += fmt::format("{}, {} MiB; ", device->description(), device->memory() >> 20);
-      self_check(*device);
+      self_check_anew(*device);
       listing += "self-check passed\n";
     } catch (const kernels::DeviceError& error) {
       listing += fmt::format("{}\n", error.what());

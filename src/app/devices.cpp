@@ -12,7 +12,7 @@ using kernels::Device;
 std::unique_ptr<Device> open_checked(const Gpus& gpus, int index, std::size_t needed_bytes) {
   std::unique_ptr<Device> gpu = gpus.open(index);
   if (gpu->memory() < needed_bytes) throw GpuTooSmall(*gpu, needed_bytes);
-  self_check(*gpu);
+  self_check_once(*gpu);
   return gpu;
 }
 
@@ -30,15 +30,11 @@ std::optional<int> named_gpu(const std::string& choice) {
   return index;
 }
 
-Gpus cuda_gpus() {
-  Gpus gpus{0, {}, kernels::open_cuda};
-  gpus.count = kernels::cuda_device_count(gpus.why_none);
-  return gpus;
-}
+Gpus cuda_gpus() { return {kernels::survey_cuda(), kernels::open_cuda}; }
 
 Gpus one_of(const Gpus& gpus, std::size_t place) {
   if (gpus.count == 0) return gpus;
-  return {1, {}, [=](int) { return gpus.open(static_cast<int>(place) % gpus.count); }};
+  return {{1, {}}, [=](int) { return gpus.open(static_cast<int>(place) % gpus.count); }};
 }
 
 Devices open_devices(const std::string& choice, int threads, std::size_t needed_bytes,
@@ -52,6 +48,7 @@ Devices open_devices(const std::string& choice, int threads, std::size_t needed_
         "--device {}: there is no such GPU: {}", choice,
         gpus.count == 0 ? gpus.why_none : fmt::format("the last is cuda:{}", gpus.count - 1));
   }
+  if (gpus.faulty) warn(warnings, code::gpu_not_used, "no GPU is used: {}", gpus.why_none);
   const int end = choice.starts_with("cuda:") ? first + 1 : gpus.count;
   Devices devices;
   for (int index = first; index < end && devices.size() < most; ++index) {

@@ -17,9 +17,7 @@ namespace voxfit {
 /// The first GPU that a value of --device insists on. Throws InputError for an unknown value.
 std::optional<int> named_gpu(const std::string& choice);
 
-struct Gpus {
-  int count = 0;
-  std::string why_none;
+struct Gpus : kernels::CudaSurvey {
   std::function<std::unique_ptr<kernels::Device>(int index)> open;
 };
 

@@ -37,7 +37,7 @@ Checksum checksum_of_model(const Analysis& analysis) {
     const fem::Entries& held = load.loading.whole_held();
     // What two scans give depends on the device in its last bits.
     if (load.dvc) continue;
-    const Cloud& used = load.observation->points();
+    const Cloud& used = load.observation->single_points();
     sum = checksum(sum, in_whole(held.entries), held.values,
                    in_whole(load.loading.whole_forces().entries), used.positions, used.directions,
                    used.values);

@@ -1,10 +1,12 @@
 #include "src/app/run.hpp"
 
+#include <mutex>
 #include <set>
 
 #include "kernels/runtime/machine.hpp"
 #include "src/app/request.hpp"
 #include "src/app/sharing.hpp"
+#include "src/app/workload.hpp"
 #include "src/base/memory_use.hpp"
 #include "src/job/ranks.hpp"
 #include "src/write/dvc_results.hpp"
@@ -14,7 +16,6 @@
 #include "src/write/result_tables.hpp"
 #include "src/write/stored_result.hpp"
 #include "src/write/summary.hpp"
-#include "src/write/vti.hpp"
 
 namespace voxfit {
 
@@ -23,7 +24,22 @@ Run::Run(const Options& options, const fem::Launch& launch, Command command)
   require_valid(options);
   if (threads_ == 0 && launch.places > 1) threads_ = kernels::usable_threads(launch.places);
   host_threads_.emplace(threads_);
-  job_.progress = options.progress;
+  // A long loop repeats the last line, since that call is where the host can stop the run.
+  const auto last = std::make_shared<std::pair<std::mutex, std::string>>();
+  job_.progress = [last, report = options.progress](const std::string& line) {
+    report(line);
+    const std::scoped_lock lock(last->first);
+    last->second = line;
+  };
+  job_.heed = [last, report = options.progress, watch = Stopwatch()]() mutable {
+    constexpr double seconds_between = 0.1;
+    if (watch.seconds() < seconds_between) return;
+    watch.lap();
+    std::unique_lock lock(last->first);
+    const std::string line = last->second;
+    lock.unlock();
+    report(line);
+  };
   if (!options.time_limit) return;
   const std::chrono::duration<double> limit(std::min(*options.time_limit, 1e9));
   job_.deadline = job_.now() + std::chrono::duration_cast<fem::Clock::duration>(limit);
@@ -36,7 +52,7 @@ MemoryLimit Run::machine_limit() const {
 /// Before the device is known. Beside a GPU, the host holds under a third of a run's memory.
 MemoryLimit Run::limit_of_host() const {
   MemoryLimit limit = machine_limit();
-  if (options_->device != "cpu" && cuda_gpus().count > 0)
+  if (options_->device != "cpu" && kernels::may_have_cuda())
     limit = {3 * limit.bytes, "this machine can give a GPU"};
   return options_->memory && *options_->memory < limit.bytes ? allowed_by(*options_) : limit;
 }
@@ -46,7 +62,13 @@ void Run::require_memory(const MemoryLimit& limit) const {
       .require(analysis(), limit);
 }
 
-bool Run::read(const Case& spec) {
+bool Run::read(Case spec) {
+  // These give chi2 by the reduced model alone, which would be that of the pools.
+  if (command_ == Command::sweep || spec.search.algorithm == ea::Algorithm::nsga2) {
+    for (LoadSpec& load : spec.loads) {
+      if (load.measured) load.measured->pool = false;
+    }
+  }
   const bool idle = !launch_.comm.alone() && leaves_ranks_idle(spec, command_);
   if (idle && !launch_.comm.leads()) return false;
   const fem::Communicator readers = idle ? fem::Communicator() : launch_.comm;
@@ -59,8 +81,11 @@ bool Run::read(const Case& spec) {
   job_.progress("meshing");
   // Ranks must get the same numbers, and their devices are compared only later.
   Warnings told_later;
-  const auto device = open_device(spec.has_scans() && readers.alone() ? options_->device : "cpu",
-                                  threads_, 0, told_later);
+  const bool correlates = spec.has_scans() && readers.alone();
+  const auto device = open_device(
+      correlates ? device_for(options_->device, correlation_seconds(spec, segmented.whole.elements))
+                 : "cpu",
+      threads_, 0, told_later);
   findings_ = std::make_shared<Findings>(
       set_up(spec, inputs, std::move(segmented), *splitters, {device.get(), job_.progress}));
   findings_->arguments = arguments_of(name_of(command_), *options_);
@@ -91,6 +116,10 @@ void Run::prepare() {
   } else {
     output_.emplace();
   }
+  // The host's cores are idle beside a GPU.
+  if (device().is_gpu() && writes_fields() && job_.comm.alone()) {
+    job_.solved = [this](const auto&... solved) { field_files_.start(output(), solved...); };
+  }
   reading_ = since_start_.seconds();
 }
 
@@ -101,12 +130,16 @@ void Run::open() {
   Index most = command_ == Command::sweep || spec.search.in_full ? fem::no_id : 1;
   if (command_ == Command::solve) most = spec.loads.size();
   if (substructured) most = fem::no_id;
+  // Ranks may have unequally many threads, and must take the same kind of device.
+  const double seconds =
+      job_.comm.sum(solving_seconds(analysis(), command_)) / static_cast<double>(job_.comm.size());
+  const std::string choice = device_for(options_->device, seconds);
   const auto find_gpus = [&] {
     const bool chosen = launch_.comm.alone() || options_->device.starts_with("cuda:");
     return chosen ? cuda_gpus() : one_of(cuda_gpus(), launch_.place);
   };
   try {
-    devices_ = open_devices(options_->device, threads_, memory_needed(analysis(), command_), most,
+    devices_ = open_devices(choice, threads_, memory_needed(analysis(), command_), most,
                             findings_->analysis.warnings, find_gpus);
   } catch (const GpuTooSmall& gpu) {
     require_memory({gpu.free_bytes, gpu.name + " has"});
@@ -183,12 +216,10 @@ void Run::write_loads() {
   for (Index l = 0; l < result.loads.size(); ++l) {
     const Experiment load = analysis().problem.experiments[l].as_shown();
     if (load.observation->size() > 0)
-      write_residuals(tables(), load, result.loads[l].shown_misfit());
-    if (!options_->output || !options_->fields || !job_.spread.leads()) continue;
+      write_residuals(tables(), load, result.loads[l].point_misfit());
+    if (!writes_fields() || !job_.spread.leads()) continue;
     job_.progress(fmt::format("writing {}", fields_file(load.name())));
-    Fields fields(*load.specimen, result.materials, result.loads[l].displacements);
-    fields.add(strains_at_points(load, result.loads[l].shown_misfit()));
-    write_vti(output().stage(fields_file(load.name())), fields);
+    field_files_.finish(output(), load, result.materials, result.loads[l]);
   }
 }
 

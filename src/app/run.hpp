@@ -6,6 +6,7 @@
 #include "src/app/commands.hpp"
 #include "src/app/devices.hpp"
 #include "src/write/csv_writer.hpp"
+#include "src/write/field_files.hpp"
 
 namespace voxfit {
 
@@ -15,7 +16,7 @@ class Run {
   Run(const Options& options, const fem::Launch& launch, Command command);
 
   /// Reads this rank's share of the problem. Returns false on a rank that has no part in the work.
-  bool read(const Case& spec);
+  bool read(Case spec);
   const Analysis& analysis() const { return findings_->analysis; }
 
   /// Refuses what cannot be done, before any work.
@@ -37,6 +38,7 @@ class Run {
   MemoryLimit limit_of_host() const;
   void require_memory(const MemoryLimit& limit) const;
   bool reports() const { return options_->output && options_->report; }
+  bool writes_fields() const { return options_->output && options_->fields; }
   void open();
   void warn_of_missing_files(Outcome& finished);
   void write_loads();
@@ -55,6 +57,7 @@ class Run {
   Devices devices_;
   std::optional<OutputFolder> output_;
   std::optional<Checkpoint> checkpoint_;
+  FieldFiles field_files_;  ///< after the folder, so that they end before it is cleared
 };
 
 }  // namespace voxfit

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ea/chains.hpp"
+#include "fem/mechanics/sensitivity.hpp"
 #include "fem/solvers/batch/batch_solver.hpp"
 #include "kernels/launch/launch.hpp"
 #include "src/examples/examples.hpp"
@@ -92,6 +93,29 @@ solver.max_iterations = 1)";
   }
 }
 
+/// A plate with thin ribs, which has thin parts and four levels. One iteration shows any faulty
+/// step of a cycle.
+void exercise_cycle(Device& device, std::vector<double>& numbers) {
+  constexpr const char* text = R"(image.file = "plate"
+material.all = { grey = [1, 1], E = 1, nu = 0.3 }
+load.bend.boundary.left = { face = "x-", displacement = { x = 0, y = 0, z = 0 } }
+load.bend.boundary.right = { face = "x+", displacement = { x = 0, y = 1, z = 1 } }
+solver.max_iterations = 1)";
+  Image plate{.size = {25, 13, 9}, .spacing = Point{1, 1, 1}};
+  auto& greys = plate.voxels.emplace<std::vector<std::uint8_t>>();
+  for (int i = 0; i < 25 * 13 * 9; ++i)
+    greys.push_back(i / (25 * 13) < 4 || i % (25 * 13) % 83 == 7 ? 1 : 0);
+  const Analysis analysis = set_up(parse_case(text, "self-check"), {plate, {}, {Table{}}});
+  const auto materials = given_materials(analysis.spec, {});
+  const LoadSolution bent = solve(analysis, materials, device).loads[0];
+  numbers.push_back(bent.reactions[1][2]);
+  numbers.push_back(bent.convergence.residual);
+  const fem::EnergyProbe probe(device, analysis.problem.mesh(),
+                               analysis.problem.specimen->elasticity(materials),
+                               bent.displacements);
+  numbers.push_back(probe.with({device, bent.displacements}).locked);
+}
+
 /// A few numbers that every kernel has a part in.
 std::vector<double> exercise(const Analysis& analysis, Device& device) {
   const Problem& problem = analysis.problem;
@@ -129,6 +153,7 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
   const SolveResult result =
       solve(relaxed, problem.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
   numbers.push_back(result.loads[0].reactions[1][2]);
+  exercise_cycle(device, numbers);
   exercise_time_steps(device, numbers);
   exercise_correlation(device, numbers);
   return numbers;

@@ -161,6 +161,7 @@ struct MeasuredSpec {
   bool rigid_motion = true;
   Loss loss = Loss::squared;
   std::optional<WindowFit> window_fit;  ///< where the case gives it
+  bool pool = true;                     ///< whether very many points may be averaged in groups
   bool fit_offset = true;               ///< of the cameras' frame, for points on a surface
   std::optional<Path> noise;            ///< a table like `file`, measured without load
 

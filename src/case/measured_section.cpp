@@ -107,8 +107,8 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
   const Entry::Names keys{"file",        "format",     "columns",    "unit",    "displacement_unit",
                           "first_index", "binning",    "deformed",   "inverse", "transform",
                           "keep_zeros",  "surface",    "sigma",      "window",  "rigid_motion",
-                          "loss",        "window_fit", "fit_offset", "noise",   "scan",
-                          "step"};
+                          "loss",        "window_fit", "fit_offset", "pool",    "noise",
+                          "scan",        "step"};
   entry.allow(keys);
   if (entry.find("scan")) return read_scan(entry, keys, spec);
   if (const auto step = entry.find("step")) step->fail("is for the correlation of a 'scan'");
@@ -136,6 +136,7 @@ MeasuredSpec read_measured_spec(const Entry& entry, Case& spec) {
     measured.window_fit = static_cast<WindowFit>(fit->choice({"mean", "affine"}));
   if (const auto rigid = entry.find("rigid_motion")) measured.rigid_motion = rigid->flag();
   // Under a uniform strain, an offset would act as the rigid motion that the case rules out.
+  if (const auto pool = entry.find("pool")) measured.pool = pool->flag();
   measured.fit_offset = measured.rigid_motion;
   if (const auto offset = entry.find("fit_offset")) measured.fit_offset = offset->flag();
   if (const auto noise = entry.find("noise")) measured.noise = read_path(*noise, spec);

@@ -66,9 +66,15 @@ void warn_of_unfinished_errors(Verdict& verdict) {
                "a solve for the error bars did not converge, so they may be wrong");
 }
 
+void warn_of_unfinished_checks(Verdict& verdict) {
+  verdict.fail(
+      code::search_not_converged,
+      "the optimum was found, but time ran out while it was checked against the halves, the "
+      "single loads and other basins");
+}
+
 void check_unpolished(const Surrogate& surrogate, const Genes& genes, Verdict& verdict) {
-  const double left =
-      surrogate.deviance(genes) - surrogate.deviance(polish(surrogate.least_squares(), genes));
+  const double left = surrogate.deviance(genes) - surrogate.deviance(polish(surrogate, genes));
   if (left < most_chi2_left) return;
   verdict.fail(code::search_not_converged,
                "the search did not converge: it ended {:.3g} above the optimum in chi2. Allow "

@@ -15,6 +15,7 @@ void warn_of_unfinished_search(const Optimum& optimum, Index rounds, bool out_of
                                Verdict& verdict);
 
 void warn_of_unfinished_errors(Verdict& verdict);
+void warn_of_unfinished_checks(Verdict& verdict);
 
 /// Evolution alone can stall on the floor of a narrow valley, and take that for the optimum.
 void check_unpolished(const Surrogate& surrogate, const Genes& genes, Verdict& verdict);

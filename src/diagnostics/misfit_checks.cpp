@@ -88,7 +88,7 @@ void check_reactions(const Experiment& load, const LoadSolution& solution,
 
 void check_level(const Experiment& load, const Misfit& misfit, const Match& match,
                  const Yardstick& yardstick, Warnings& warnings) {
-  const auto values = static_cast<double>(load.observation->size());
+  const auto values = static_cast<double>(misfit.residuals.size());
   // A median is noisier than a mean, and wild points raise it too.
   const double tolerance = load.spec.measured->loss != Loss::squared ? 2 : 1;
   if (misfit.level * misfit.level <
@@ -106,7 +106,7 @@ void check_level(const Experiment& load, const Misfit& misfit, const Match& matc
 
 /// One estimated sigma for all components trusts the noisiest too much.
 void check_components(const Experiment& load, const Misfit& misfit, Warnings& warnings) {
-  const Cloud& used = load.observation->points();
+  const Cloud& used = load.observation->single_points();
   const auto residuals = misfit.residuals.reshaped(used.values.rows(), used.values.cols());
   const Eigen::ArrayXd scatter = Eigen::ArrayXd::NullaryExpr(
       residuals.rows(), [&](Eigen::Index c) { return robust_sigma(residuals.row(c).transpose()); });
@@ -164,7 +164,7 @@ void warn_of_structure(const Experiment& load, const ResidualCorrelation& correl
 bool check_wild_points(const Experiment& load, const Misfit& misfit, const Match& match,
                        const Yardstick& yardstick, Warnings& warnings) {
   if (load.spec.measured.value().loss != Loss::squared) return false;
-  const Cloud& points = load.observation->points();
+  const Cloud& points = load.observation->single_points();
   const std::optional<WildPoints> wild = find_wild_points(points, misfit);
   if (!wild || !yardstick.matters(std::sqrt(wild->share) * match.residual, wild_limits))
     return false;
@@ -197,20 +197,22 @@ void check_regions(const Experiment& load, const Misfit& misfit, Warnings& warni
 }
 
 /// Returns whether the points are precise enough to bear the model out.
-bool check_residuals(const Experiment& load, const Misfit& misfit,
+bool check_residuals(const Experiment& load, const LoadSolution& solution,
                      const ResidualCorrelation& correlation, const Yardstick& yardstick,
                      Warnings& warnings) {
+  const Misfit& misfit = solution.shown_misfit();
+  const Misfit& of_points = solution.point_misfit();
   const Match match = match_of(load, misfit, correlation);
   const bool misshapen = yardstick.matters(match.structure, residual_limits) ||
                          (correlation.structure > 0 && yardstick.has_costly_misfit());
   // Wild points would set off the other rules, whose advice would then mislead.
-  if (check_wild_points(load, misfit, match, yardstick, warnings)) {
+  if (check_wild_points(load, of_points, match, yardstick, warnings)) {
     if (correlation.structured) warn_of_structure(load, correlation, warnings);
     return false;
   }
-  check_level(load, misfit, match, yardstick, warnings);
+  check_level(load, of_points, match, yardstick, warnings);
   // The voxels' own error is no noise, and is largest along the load.
-  if (match.structure == 0 || misshapen) check_components(load, misfit, warnings);
+  if (match.structure == 0 || misshapen) check_components(load, of_points, warnings);
   check_amplitude(load, match, yardstick, warnings);
   if (misshapen) warn_of_structure(load, correlation, warnings);
   check_regions(load, misfit, warnings);
@@ -231,8 +233,8 @@ bool check_misfit(const std::vector<Experiment>& experiments, const Solution& so
     check_reactions(load, solution.loads[l], yardstick, warnings);
     if (load.observation->size() == 0) continue;
     check_against_field(load, solution.loads[l], warnings);
-    convincing &= check_residuals(load.as_shown(), solution.loads[l].shown_misfit(),
-                                  covariance.residuals[l], yardstick, warnings);
+    convincing &= check_residuals(load.as_shown(), solution.loads[l], covariance.residuals[l],
+                                  yardstick, warnings);
   }
   return convincing && warnings.size() == before;
 }

@@ -55,6 +55,7 @@ void check_repeats(const MeasuredSpec& spec, const Cloud& cloud, const fem::Mesh
                    Warnings& warnings) {
   // To a hundredth of a voxel, in bins whose edges no usual grid lies on.
   std::vector<Point> places;
+  places.reserve(cloud.size());
   for (const auto& point : cloud.positions.colwise())
     places.push_back(
         to_point((100 * point.array() / to_vector(mesh.spacing).array() + 0.3).floor()));
@@ -121,7 +122,7 @@ void check_points(const Experiment& experiment, Warnings& warnings) {
   const MeasuredSpec& spec = *experiment.spec.measured;
   check_use(spec, experiment.observation->measurement(), warnings);
   check_window(spec, *experiment.specimen, warnings);
-  check_repeats(spec, experiment.observation->points(), experiment.mesh(), warnings);
+  check_repeats(spec, experiment.observation->single_points(), experiment.mesh(), warnings);
   check_systematic(experiment, warnings);
 }
 

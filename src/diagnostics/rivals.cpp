@@ -43,10 +43,12 @@ void check_rivals(ReducedProblem& reduced, const Genes& optimum, const Estimates
     const auto stands = [&](double most) {
       return rise() < most && !contradictions(parameters, rival, optimum, estimates).empty();
     };
-    for (int check = 0; check < 3 && stands(suspect_rise); ++check) {
+    for (int check = 0; check < 3 && stands(suspect_rise) && !reduced.job().interrupted();
+         ++check) {
       enrichment.solve_at(rival, Effort::scouting);
-      rival = polish(reduced.least_squares(), rival);
+      rival = polish(reduced, rival);
     }
+    if (reduced.job().out_of_time()) return;
     if (!stands(near_rise)) continue;
     warn(warnings, code::rival_optimum,
          "another set fits nearly as well, far outside the error bars: {} changes chi2 by {:+.1f}. "

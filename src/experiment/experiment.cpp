@@ -103,6 +103,10 @@ const fem::Boundary& Experiment::boundary_of(Index row) const {
 
 void Experiment::observe(Measurement measurement, Index parameter_count) {
   const MeasuredSpec& measured = spec.measured.value();
+  // A robust loss weighs each point alone, and within a pool only a rigid motion is followed.
+  if (measured.pool && measured.loss == Loss::squared && !spec.has_scan() &&
+      (measured.rigid_motion || loading.free_motions().count() == 0))
+    measurement.pool();
   observation = std::make_shared<const Observation>(measured, std::move(measurement), mesh(),
                                                     loading.free_motions(),
                                                     parameter_count + platens.shapes().cols());
@@ -146,8 +150,8 @@ Eigen::VectorXd Experiment::reaction_residuals(const std::vector<Point>& forces)
   });
 }
 
-Misfit Experiment::misfit(const fem::Field& displacements, const std::vector<Point>& forces) const {
-  Misfit both = observation->misfit(mesh(), displacements);
+Misfit Experiment::misfit(Eigen::VectorXd samples, const std::vector<Point>& forces) const {
+  Misfit both = observation->misfit(std::move(samples));
   both.chi2 += reaction_residuals(forces).squaredNorm();
   for (const auto& [row, value, sigma] : reactions)
     both.signal = std::hypot(both.signal, forces[row / 3][row % 3] / sigma);

@@ -48,7 +48,7 @@ struct Experiment {
   /// Model minus measurement for each measured reaction, in units of its sigma.
   Eigen::VectorXd reaction_residuals(const std::vector<Point>& forces) const;
   /// Of the displacements and the reactions together.
-  Misfit misfit(const fem::Field& displacements, const std::vector<Point>& forces) const;
+  Misfit misfit(Eigen::VectorXd samples, const std::vector<Point>& forces) const;
 
   LoadSpec spec;
   SharedSpecimen specimen;

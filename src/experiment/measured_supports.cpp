@@ -51,7 +51,7 @@ Scatter gather_points(const MeasuredSpec& spec, const Observation& observation,
   const Cloud& beyond = measurement.beyond_crop;
   Scatter scatter{
       Matrix3Xd(3, used.size() + beyond.size()), Matrix3Xd(3, used.size() + beyond.size()), {}};
-  scatter.points << measurement.sampler.centroids(), beyond.positions;
+  scatter.points << measurement.centroids(), beyond.positions;
   scatter.vectors << dense::times(used.directions, used.values),
       dense::times(used.directions, beyond.values);
   remove_rigid_motion(observation, scatter, spec.rigid_motion);

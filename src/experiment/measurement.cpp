@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fem/dense/algebra.hpp"
+#include "kernels/runtime/threads.hpp"
 #include "src/base/errors.hpp"
 #include "src/experiment/windows.hpp"
 
@@ -62,8 +63,12 @@ std::vector<Index> sample_points(Cloud& cloud, const Locator& locator, const fem
   std::vector<Index> inside;
   std::vector<fem::Location> locations;
   measurement.extrapolated = 0;
+  std::vector<std::optional<fem::Location>> found(cloud.size());
+  kernels::in_parallel(found.size(), [&](Index p) { found[p] = locator(cloud.positions.col(p)); });
+  inside.reserve(cloud.size());
+  locations.reserve(cloud.size());
   for (Index p = 0; p < cloud.size(); ++p) {
-    auto location = locator(cloud.positions.col(p));
+    auto location = found[p];
     if (!location && may_extrapolate(cloud.positions.col(p), cloud, frame)) {
       location = locator.near(cloud.positions.col(p));
       if (location) ++measurement.extrapolated;
@@ -80,8 +85,12 @@ std::vector<Index> sample_points(Cloud& cloud, const Locator& locator, const fem
 
 std::vector<Index> others(const std::vector<Index>& sorted, Index count) {
   std::vector<Index> rest;
-  for (Index p = 0; p < count; ++p) {
-    if (!std::ranges::binary_search(sorted, p)) rest.push_back(p);
+  for (Index p = 0, next = 0; p < count; ++p) {
+    if (next < sorted.size() && sorted[next] == p) {
+      ++next;
+    } else {
+      rest.push_back(p);
+    }
   }
   return rest;
 }
@@ -100,8 +109,17 @@ Cloud beyond_crop(const Cloud& cloud, const std::vector<Index>& used, const Fram
 
 }  // namespace
 
-Eigen::MatrixXd Measurement::sample(const fem::Mesh& mesh, const fem::Field& field) const {
-  return dense::transposed_times(used.directions, sampler.sample(mesh, field));
+Eigen::MatrixXd Measurement::values_for(const Eigen::Matrix3Xd& samples) const {
+  return dense::transposed_times(used.directions,
+                                 pools ? pools->means(samples) : Eigen::MatrixXd(samples));
+}
+
+void Measurement::pool() {
+  if (used.size() <= most_unpooled_points) return;
+  pools =
+      std::make_shared<const Pools>(std::move(used), std::move(noise_factors), sampler.centroids());
+  used = pools->pooled();
+  noise_factors = pools->noise_factors();
 }
 
 Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
@@ -130,7 +148,8 @@ Measurement place_measurement(const MeasuredSpec& spec, const Table& table,
   std::vector<Index> inside;
   if (!windowed || cloud.surface)
     inside = sample_points(cloud, Locator(mesh, cloud), mesh, frame, measurement);
-  Cloud candidates = windowed && cloud.surface ? cloud.subset(inside) : cloud;
+  Cloud on_surface = windowed && cloud.surface ? cloud.subset(inside) : Cloud{};
+  Cloud& candidates = windowed && cloud.surface ? on_surface : cloud;
   if (windowed) {
     inside = sample_windows(spec, candidates, mesh, frame, measurement.sampler);
     measurement.noise_factors = noise_factors_of(measurement.sampler);
@@ -157,6 +176,10 @@ Measurement with_offset(Measurement measurement, const Eigen::Isometry3d& offset
   measurement.beyond_crop = beyond_crop(cloud, inside, frame);
   measurement.dropped.outside = cloud.size() - inside.size();
   measurement.missed = cloud.subset(others(inside, cloud.size()));
+  if (std::exchange(measurement.pools, nullptr)) {
+    measurement.noise_factors = {};
+    measurement.pool();
+  }
   return measurement;
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "fem/mesh/sampler.hpp"
-#include "src/experiment/placement.hpp"
+#include "src/experiment/pools.hpp"
 #include "src/experiment/whitening.hpp"
 
 namespace voxfit {
@@ -26,8 +26,9 @@ struct CameraView {
 struct RepeatNoise;
 
 struct Measurement {
-  Cloud used;
-  fem::Sampler sampler;
+  Cloud used;                          ///< the points, or their pools
+  fem::Sampler sampler;                ///< of the single points
+  std::shared_ptr<const Pools> pools;  ///< null for all but very many points
   Dropped dropped;
   /// Valid points in the part of the image that the crop leaves out.
   Cloud beyond_crop;
@@ -43,9 +44,19 @@ struct Measurement {
   /// From where the case puts the points to where they are, in the mesh's frame.
   Eigen::Isometry3d offset = Eigen::Isometry3d::Identity();
 
-  Index size() const { return used.size(); }
-  /// What a field would give for `used.values`.
-  Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const;
+  const Cloud& single_points() const { return pools ? pools->points() : used; }
+  Index size() const { return single_points().size(); }
+  /// As fem::Sampler::centroids, for `used`.
+  const Eigen::Matrix3Xd& centroids() const {
+    return pools ? pools->centroids() : sampler.centroids();
+  }
+  /// What a field would give for `used.values`, and the same from what the sampler reads of it.
+  Eigen::MatrixXd sample(const fem::Mesh& mesh, const fem::Field& field) const {
+    return values_for(sampler.sample(mesh, field));
+  }
+  Eigen::MatrixXd values_for(const Eigen::Matrix3Xd& samples) const;
+  /// Replaces `used` by pools, if it has very many points.
+  void pool();
 };
 
 /// All ranks of the mesh call it. Throws InputError where every row has failed. It may be that no

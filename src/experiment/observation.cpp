@@ -55,7 +55,7 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
     inverse_sigmas_.segment(p * components, components) /= measurement_.noise_factors(p);
   if (measurement_.noise)
     systematic_ = measurement_.noise->systematic_at(used.moved(measurement_.offset.inverse()));
-  points_ = dense::transposed_times(used.directions, measurement_.sampler.centroids());
+  points_ = dense::transposed_times(used.directions, measurement_.centroids());
   points_.colwise() -= VectorXd(points_.rowwise().mean());
   radius_ = std::max(points_.cwiseAbs().maxCoeff(), mesh.spacing[0]);
 
@@ -92,8 +92,10 @@ Observation::Observation(const MeasuredSpec& spec, Measurement measurement, cons
 
 fem::Field Observation::adjoint_source(const fem::Mesh& mesh, const VectorXd& weights) const {
   const Cloud& used = measurement_.used;
+  const Eigen::Matrix3Xd forces =
+      dense::times(used.directions, weights.reshaped(used.values.rows(), Eigen::AutoSize));
   return measurement_.sampler.spread(
-      mesh, dense::times(used.directions, weights.reshaped(used.values.rows(), Eigen::AutoSize)));
+      mesh, measurement_.pools ? measurement_.pools->spread(forces) : forces);
 }
 
 Whitening Observation::first_whitening() const {
@@ -159,10 +161,10 @@ Whitening Observation::whitening_at(const VectorXd& samples, Whitening start) co
   }
 }
 
-Misfit Observation::misfit(const fem::Mesh& mesh, const fem::Field& field) const {
+Misfit Observation::misfit(VectorXd samples) const {
   Misfit misfit;
   if (size() == 0) return misfit;
-  misfit.samples = sample(mesh, field);
+  misfit.samples = std::move(samples);
   const Whitening whitening = whitening_at(misfit.samples);
   const VectorXd whitened = whitening.residuals(misfit.samples);
   const double scale = whitening.scale * whitening.noise_scale(whitened.squaredNorm());
@@ -177,6 +179,46 @@ Misfit Observation::misfit(const fem::Mesh& mesh, const fem::Field& field) const
                      : robust_sigma(normal);
   misfit.signal =
       inverse_sigmas_.cwiseProduct(whitening.shapes.apply(misfit.samples)).norm() / scale;
+  return misfit;
+}
+
+Misfit Observation::unpooled_misfit(const fem::Mesh& mesh, const fem::Field& field,
+                                    const Misfit& pooled) const {
+  const Pools& pools = *measurement_.pools;
+  const Cloud& points = pools.points();
+  const Eigen::Index components = points.values.rows();
+  // Components that were not measured are zero here.
+  Eigen::Matrix3d along = Eigen::Matrix3d::Zero();
+  along.topRows(components) = points.directions.transpose();
+  Eigen::Matrix3d rotation = Eigen::Matrix3d::Identity();
+  rotation.topLeftCorner(components, components) = whitening_at(pooled.samples).rotation;
+  const Eigen::Vector3d sigmas = to_vector(sigma_.value_or(Point{1, 1, 1}));
+
+  // A point misses by what its pool does, and by how it moves within the pool otherwise than
+  // measured.
+  const Eigen::Matrix3Xd samples = measurement_.sampler.sample(mesh, field);
+  const MatrixXd means = pools.means(samples);
+  Misfit misfit;
+  misfit.residuals.resize(points.values.size());
+  for (Index p = 0; p < points.size(); ++p) {
+    const Index pool = pools.pool_of(p);
+    const Eigen::Vector3d arm =
+        along * (measurement_.sampler.centroids().col(p) - pools.centroids().col(pool));
+    const Eigen::Vector3d moved =
+        rotation * (arm + along * (samples.col(p) - means.col(pool).head<3>())) - arm;
+    for (Eigen::Index c = 0; c < components; ++c) {
+      const double residual = pooled.residuals(pool * components + c) + moved(c) -
+                              (points.values(c, p) - measurement_.used.values(c, pool));
+      misfit.residuals(p * components + c) = residual;
+      misfit.chi2 += std::pow(residual / (sigmas(points.components[c]) * pools.noise_factor(p)), 2);
+    }
+  }
+  const auto count = static_cast<double>(points.values.size());
+  const double freedom = noise_.freedom + count - static_cast<double>(size());
+  const double scale = sigma_ ? 1 : std::sqrt((misfit.chi2 + noise_.floor) / freedom);
+  misfit.chi2 /= scale * scale;
+  misfit.level = std::sqrt(misfit.chi2 / count);
+  misfit.sigma = to_point(scale * sigmas);
   return misfit;
 }
 

@@ -46,7 +46,10 @@ class Observation {
     return whitening_at(samples, first_whitening());
   }
   Whitening whitening_at(const Eigen::VectorXd& samples, Whitening start) const;
-  Misfit misfit(const fem::Mesh& mesh, const fem::Field& field) const;
+  Misfit misfit(Eigen::VectorXd samples) const;
+  /// That of the single points, with the rigid motion of their pools' misfit.
+  Misfit unpooled_misfit(const fem::Mesh& mesh, const fem::Field& field,
+                         const Misfit& pooled) const;
   /// The degrees of freedom that an unknown sigma is estimated from, and 0 for a given one.
   double noise_freedom() const { return noise_.freedom; }
 
@@ -55,6 +58,7 @@ class Observation {
 
   const Measurement& measurement() const { return measurement_; }
   const Cloud& points() const { return measurement_.used; }
+  const Cloud& single_points() const { return measurement_.single_points(); }
 
  private:
   Whitening first_whitening() const;

@@ -17,31 +17,6 @@ constexpr std::size_t most_groups = 2048;
 constexpr double convincing = 4;
 constexpr double continuing = 2;
 
-using Members = std::span<Eigen::Index>;
-
-/// Halves the groups across their longest sides.
-std::vector<Members> group_points(const Eigen::Matrix3Xd& points, Members all) {
-  std::vector<Members> groups{all};
-  while (groups.size() < std::min(most_groups / 2 + 1, all.size())) {
-    std::vector<Members> halves;
-    for (const Members group : groups) {
-      Eigen::AlignedBox3d box;
-      for (const Eigen::Index p : group) box.extend(points.col(p));
-      Eigen::Index axis = 0;
-      box.sizes().maxCoeff(&axis);
-      const std::size_t half = group.size() / 2;
-      const auto place = [&](Eigen::Index p) {
-        return std::tuple(points(axis, p), points(0, p), points(1, p), points(2, p));
-      };
-      std::ranges::nth_element(group, group.begin() + static_cast<std::ptrdiff_t>(half), {}, place);
-      if (half > 0) halves.push_back(group.first(half));
-      halves.push_back(group.subspan(half));
-    }
-    groups = std::move(halves);
-  }
-  return groups;
-}
-
 /// A column for each group.
 struct GroupSums {
   Eigen::Matrix3Xd centres;
@@ -59,7 +34,7 @@ GroupSums sum_groups(const Eigen::Matrix3Xd& points, const Eigen::MatrixXd& resi
                      const Eigen::MatrixXd& influence) {
   std::vector<Eigen::Index> order(points.cols());
   std::iota(order.begin(), order.end(), 0);
-  const std::vector<Members> groups = group_points(points, order);
+  const auto groups = group_points(points, order, most_groups);
   const Eigen::Index count = std::ssize(groups);
   const Eigen::Index components = residuals.rows();
   GroupSums sums{Eigen::Matrix3Xd::Zero(3, count), Eigen::VectorXd(count),

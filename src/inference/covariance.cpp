@@ -42,9 +42,10 @@ Covariance covariance_at(const Problem& problem, Linearisations loads,
     // A robust loss has already discounted a cluster of wild points.
     const VectorXd weighted =
         load.residuals.head(values).cwiseProduct(misfit.robust_weights.cwiseSqrt());
-    const Correlation correlation = find_correlation(
-        points.positions, weighted.reshaped(points.values.rows(), Eigen::AutoSize),
-        dense::times(load.jacobian.topRows(values), root), load.nuisance.cols() + root.cols());
+    const MatrixXd influence = dense::times(load.jacobian.topRows(values), root);
+    const Correlation correlation =
+        find_correlation(points.positions, weighted.reshaped(points.values.rows(), Eigen::AutoSize),
+                         influence, load.nuisance.cols() + root.cols());
     const bool of_noise =
         correlation.reach <= reach_in_windows * experiment.spec.measured->window ||
         misfit.level < least_level;
@@ -56,12 +57,21 @@ Covariance covariance_at(const Problem& problem, Linearisations loads,
     correlations[load.load] = {correlation.neighbours, correlation.reach, !explained, signal,
                                of_noise || signal == 0 ? 0 : shared / signal};
     // Residuals below a given sigma add only in proportion to their own variance.
-    const double variance =
-        experiment.spec.measured->sigma
-            ? std::min(1.0, load.residuals.head(values).squaredNorm() / static_cast<double>(values))
-            : 1;
-    reported += variance * correlation.covariance;
-    if (explained) expected += variance * correlation.covariance;
+    const bool given = experiment.spec.measured->sigma.has_value();
+    const double squares = load.residuals.head(values).squaredNorm() / static_cast<double>(values);
+    const double variance = given ? std::min(1.0, squares) : 1;
+    MatrixXd added = variance * correlation.covariance;
+    if (const auto& points_misfit = solution.loads[load.load].unpooled; points_misfit && given) {
+      // Noise that the points of a pool share does not average out as their sigma promises.
+      const double of_points = std::pow(points_misfit->level, 2);
+      const double excess = std::max(squares / of_points - 1, 0.0) * std::min(1.0, of_points);
+      const MatrixXd own = excess * dense::transposed_times(influence, influence);
+      added += excess * correlation.covariance;
+      reported += own;
+      expected += own;
+    }
+    reported += added;
+    if (explained) expected += added;
   }
   return {root, widened(root, expected), widened(root, reported), correlations,
           widened(root, from_boundaries).rowwise().norm().array() / root.rowwise().norm().array()};

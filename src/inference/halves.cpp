@@ -16,11 +16,6 @@ struct Plane {
   double cut;
 };
 
-struct Half : Refit {
-  /// At the whole's optimum and with its sigma, so that they compare with its errors.
-  Eigen::VectorXd errors_beside_whole;
-};
-
 Eigen::Matrix3Xd all_points(const Problem& problem) {
   Eigen::Matrix3Xd points(3, 0);
   for (const Experiment& load : problem.experiments) {
@@ -31,7 +26,7 @@ Eigen::Matrix3Xd all_points(const Problem& problem) {
   return points;
 }
 
-std::optional<Half> refit_half(Refitter& refitter, const Plane& plane, bool upper) {
+std::optional<Refit> refit_half(Refitter& refitter, const Plane& plane, bool upper) {
   Selection selection;
   for (const Index load : refitter.problem().measured()) {
     const Cloud& used = refitter.problem().experiments[load].observation->points();
@@ -40,12 +35,10 @@ std::optional<Half> refit_half(Refitter& refitter, const Plane& plane, bool uppe
       if ((used.positions(plane.axis, i / used.values.rows()) >= plane.cut) != upper) kept(i) = 0;
     }
   }
-  const std::optional<Refit> refit = refitter.fit(selection);
-  if (!refit) return std::nullopt;
-  return Half{*refit, refitter.errors_at_optimum(selection)};
+  return refitter.fit(selection);
 }
 
-Halves compare(const Problem& problem, const Plane& plane, const Half& lower, const Half& upper,
+Halves compare(const Problem& problem, const Plane& plane, const Refit& lower, const Refit& upper,
                const Covariance& covariance) {
   Eigen::Vector3d middle = problem.specimen->box.center();
   middle(plane.axis) = plane.cut;
@@ -57,7 +50,7 @@ Halves compare(const Problem& problem, const Plane& plane, const Half& lower, co
         estimate_at(problem.parameters[j], lower.genes, widening * lower.errors(j)));
     halves.sides[1].push_back(
         estimate_at(problem.parameters[j], upper.genes, widening * upper.errors(j)));
-    const double larger = std::max(lower.errors_beside_whole(j), upper.errors_beside_whole(j));
+    const double larger = std::max(lower.errors_at_optimum(j), upper.errors_at_optimum(j));
     // A half that hardly sees a material has no say in it.
     if (!halves.sides[0][j].identifiable || !halves.sides[1][j].identifiable || larger > 10 * whole)
       continue;
@@ -86,8 +79,8 @@ std::vector<Halves> refit_halves(Refitter& refitter, const Covariance& covarianc
     if (sizes(axis) < 0.05 * sizes.maxCoeff() ||
         lower < std::max(fewest_in_a_half, points.cols() / 4))
       continue;
-    const std::optional<Half> below = refit_half(refitter, plane, false);
-    const std::optional<Half> above = below ? refit_half(refitter, plane, true) : std::nullopt;
+    const std::optional<Refit> below = refit_half(refitter, plane, false);
+    const std::optional<Refit> above = below ? refit_half(refitter, plane, true) : std::nullopt;
     if (above) all.push_back(compare(problem, plane, *below, *above, covariance));
   }
   return all;

@@ -51,8 +51,15 @@ std::vector<MisfitSection> survey_landscape(const ReducedProblem& reduced, const
         dense::times(covariance(Eigen::all, own), multipliers).colwise() + optimum;
     genes(own, Eigen::all) = grid;
 
-    MisfitSection section{
-        own, {}, reduced.deviances(batch.responses(genes.cwiseMax(0).cwiseMin(1))).colwise().sum()};
+    Eigen::RowVectorXd deviances(count);
+    reduced.job().once_if(
+        reduced.has_many_genes(), checksum(genes),
+        [&] {
+          deviances =
+              reduced.deviances(batch.responses(genes.cwiseMax(0).cwiseMin(1))).colwise().sum();
+        },
+        deviances);
+    MisfitSection section{own, {}, deviances};
     section.rises.array() -= at_optimum.deviance;
     for (const Index j : own) {
       std::vector<double>& values = section.values.emplace_back();
@@ -63,8 +70,13 @@ std::vector<MisfitSection> survey_landscape(const ReducedProblem& reduced, const
   };
   std::vector<MisfitSection> sections;
   sections.reserve(parameters.size());
-  for (Index j = 0; j < parameters.size(); ++j) sections.push_back(cut({j}));
-  for (const auto& pair : most_correlated(estimates.correlations)) sections.push_back(cut(pair));
+  std::vector<std::vector<Index>> wanted;
+  for (Index j = 0; j < parameters.size(); ++j) wanted.push_back({j});
+  std::ranges::copy(most_correlated(estimates.correlations), std::back_inserter(wanted));
+  for (const std::vector<Index>& own : wanted) {
+    if (reduced.job().interrupted()) return {};
+    sections.push_back(cut(own));
+  }
   return sections;
 }
 

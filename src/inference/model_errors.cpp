@@ -60,14 +60,15 @@ void add_data_shifts(const Whitening& whitening, const Experiment& load, const M
 /// One load's solution, and where on the mesh each cause acts.
 class Geometry {
  public:
-  /// Keeps references to the load and its displacements.
-  Geometry(const Experiment& load, fem::Elasticity elasticity, const fem::Field& displacements)
-      : load_(&load), elasticity_(std::move(elasticity)), displacements_(&displacements) {
+  /// Keeps a reference to the load.
+  Geometry(kernels::Device& device, const Experiment& load, const fem::Elasticity& elasticity,
+           const fem::Field& displacements)
+      : load_(&load), probe_(device, load.mesh(), elasticity, displacements) {
     const Specimen& specimen = *load.specimen;
     std::vector<Index> body_of;
     body_of.reserve(specimen.phases.size());
     for (const Phase& phase : specimen.phases) body_of.push_back(phase.material);
-    weights_ = surface_weights(load.mesh(), elasticity_, body_of, pinned_nodes());
+    weights_ = surface_weights(load.mesh(), elasticity, body_of, pinned_nodes());
 
     Eigen::Vector2d sums = Eigen::Vector2d::Zero();
     for (Index e = 0; e < weights_.size(); ++e) {
@@ -76,15 +77,15 @@ class Geometry {
     }
     sums = summed(load.mesh().comm(), sums);
     area_over_volume_ = sums(0) / sums(1);
+    for (Index b = 0; b < load.boundaries.size(); ++b) contacts_.push_back(elements_in_contact(b));
   }
 
   /// Adds to each cause's move of one gene, from that gene's adjoint field.
-  void add_shifts(const fem::Field& adjoint, Index gene, Shifts& shifts) const {
+  void add_shifts(const Adjoint& adjoint, Index gene, Shifts& shifts) const {
     const Specimen& specimen = *load_->specimen;
     const fem::Mesh& mesh = specimen.mesh;
-    const fem::MutualEnergies energies =
-        mutual_energies(mesh, elasticity_, *displacements_, adjoint);
-    const std::vector<double>& own = energies.of_elements;
+    const fem::MutualEnergies energies = probe_.with(adjoint.field);
+    const std::vector<float>& own = energies.of_elements;
     shifts.locking(gene) -= energies.locked;
     shifts.scale(gene) += mesh.comm().sum(std::accumulate(own.begin(), own.end(), 0.0));
 
@@ -101,7 +102,8 @@ class Geometry {
     for (Index b = 0; b < load_->boundaries.size(); ++b) {
       const std::string& name = load_->boundaries[b].name;
       shifts.at(shifts.contact, name, gene) += contact_shift(b, own);
-      shifts.at(shifts.force, load_->name() + "/" + name, gene) += force_shift(b, adjoint);
+      shifts.at(shifts.force, load_->name() + "/" + name, gene) +=
+          force_shift(b, adjoint.at_boundaries);
     }
   }
 
@@ -122,46 +124,55 @@ class Geometry {
     return pinned;
   }
 
-  /// A scanned end touches its platen somewhere within the layers that are held. Each layer more is
-  /// as soft as the elements at the held nodes. A measured end is told by its points instead.
-  double contact_shift(Index b, const std::vector<double>& energies) const {
+  /// Those at the held nodes of a scanned end. A measured end is told by its points instead.
+  std::vector<fem::Id> elements_in_contact(Index b) const {
     const BoundarySpec& spec = load_->spec.boundaries[b];
-    const Specimen& specimen = *load_->specimen;
-    const fem::Mesh& mesh = specimen.mesh;
+    const fem::Mesh& mesh = load_->mesh();
+    std::vector<fem::Id> elements;
     if (!spec.face || load_->boundaries[b].varies() || !spec.displacement[spec.face->axis])
-      return 0;
-
+      return elements;
     const std::vector<bool> held = mark_nodes(load_->boundaries[b].region, mesh);
+    const auto is_held = [&](fem::Id edge) { return held[edge] || held[edge + 1]; };
+    for (fem::Id e = 0; e < mesh.element_count(); ++e) {
+      if (std::ranges::any_of(mesh.x_edges[e], is_held)) elements.push_back(e);
+    }
+    return elements;
+  }
+
+  /// A scanned end touches its platen somewhere within the layers that are held. Each layer more is
+  /// as soft as the elements in contact.
+  double contact_shift(Index b, const std::vector<float>& energies) const {
+    const Specimen& specimen = *load_->specimen;
     double sum = 0;
-    for (Index e = 0; e < energies.size(); ++e) {
-      int corners = 0;
-      for (Index k = 0; k < 8; ++k) corners += held[mesh.corner(e, k)] ? 1 : 0;
+    for (const fem::Id e : contacts_[b]) {
       const Index material = specimen.material_of(e);
       const bool exact =
           specimen.materials[material].fixture || specimen.surface_errors[material] == 0;
-      if (corners > 0) sum += static_cast<double>(load_->plays[b] + (exact ? 0 : 1)) * energies[e];
+      sum += static_cast<double>(load_->plays[b] + (exact ? 0 : 1)) * energies[e];
     }
-    return within_one * mesh.comm().sum(sum);
+    return within_one * specimen.mesh.comm().sum(sum);
   }
 
-  double force_shift(Index b, const fem::Field& adjoint) const {
+  double force_shift(Index b, const fem::BoundaryValues& adjoint) const {
     const fem::Boundary& boundary = load_->boundaries[b];
     const double sigma = load_->spec.boundaries[b].force_sigma;
-    if (sigma == 0) return 0;
+    if (sigma == 0 || boundary.force == Point{}) return 0;
     const Eigen::Vector3d change = sigma * to_vector(boundary.force).normalized();
     const auto [nodes, areas] = owned_part(boundary.region, load_->mesh());
     Eigen::Vector2d sums = Eigen::Vector2d::Zero();
     for (Index i = 0; i < nodes.size(); ++i)
       sums +=
-          areas[i] * Eigen::Vector2d(change.dot(Eigen::Vector3d::Map(&adjoint[nodes[i]][0])), 1);
+          areas[i] *
+          Eigen::Vector2d(
+              change.dot(Eigen::Vector3d::Map(&load_->loading.value_at(adjoint, nodes[i])[0])), 1);
     sums = summed(load_->mesh().comm(), sums);
     return -sums(0) / sums(1);
   }
 
   const Experiment* load_;
-  fem::Elasticity elasticity_;
-  const fem::Field* displacements_;
-  std::vector<double> weights_;  ///< as fem::surface_weights gives them
+  fem::EnergyProbe probe_;
+  std::vector<std::vector<fem::Id>> contacts_;  ///< for each boundary
+  std::vector<double> weights_;                 ///< as fem::surface_weights gives them
   double area_over_volume_;
 };
 
@@ -185,18 +196,23 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
     const MatrixXd influence = dense::times(linear.jacobian, root);
     std::optional<Geometry> geometry;
     if (all) {
-      geometry.emplace(load, problem.elasticity(genes), solution.loads[linear.load].displacements);
+      geometry.emplace(reduced.full().device(), load, problem.elasticity(genes),
+                       solution.loads[linear.load].displacements);
       add_data_shifts(reduced.whitening(linear.load), load, solution.loads[linear.load].misfit,
                       influence / linear.noise_scale, shifts);
     }
 
-    MatrixXd beyond(load.supports.error_size(), count);
+    MatrixXd beyond = MatrixXd::Zero(load.supports.error_size(), count);
     for (Index j = 0; j < count; ++j) {
+      if (reduced.job().interrupted()) {
+        errors.converged = false;
+        break;
+      }
       const Adjoint adjoint = solve_adjoint(reduced, linear, influence.col(j), genes);
       errors.converged &= adjoint.converged;
       if (!load.supports.empty())
         beyond.col(j) = spline_allowance * supports.beyond_modes(linear.load, adjoint);
-      if (geometry) geometry->add_shifts(adjoint.field, j, shifts);
+      if (geometry) geometry->add_shifts(adjoint, j, shifts);
     }
     errors.measured_ends += dense::transposed_times(beyond, beyond);
   }

@@ -26,14 +26,14 @@ struct CompressedLoad {
   Eigen::MatrixXd others;  ///< likewise, for reactions and priors
   Eigen::Index nuisance;
 
-  CompressedLoad(const LoadLinearisation& load, const Eigen::VectorXd& kept)
+  CompressedLoad(const LoadLinearisation& load, Eigen::Index value_rows)
       : nuisance(load.nuisance.cols()) {
     Eigen::MatrixXd rows(load.residuals.size(), nuisance + load.jacobian.cols() + 1);
     rows.leftCols(nuisance) = load.nuisance;
     rows.middleCols(nuisance, load.jacobian.cols()) = load.jacobian;
     rows.rightCols(1) = load.residuals;
-    others = rows.bottomRows(rows.rows() - kept.size());
-    values = dense::triangle_of(kept.asDiagonal() * rows.topRows(kept.size()));
+    others = rows.bottomRows(rows.rows() - value_rows);
+    values = dense::triangle_of(rows.topRows(value_rows));
   }
 
   /// With the values' rows times `weight`, and the nuisance eliminated.
@@ -52,19 +52,19 @@ struct CompressedLoad {
 
 }  // namespace
 
-Linearisation Refitter::misfit(const Selection& selection, const Genes& genes, Sigma sigma) const {
+Linearisation Refitter::misfit(const std::vector<KeptLoad>& selection, const Genes& genes,
+                               Sigma sigma) const {
   Linearisations loads;
   double deviance = 0;
-  for (const LoadLinearisation& whole : linearise(genes)) {
-    if (!selection.contains(whole.load)) continue;
-    const Eigen::VectorXd& kept = selection.at(whole.load);
-    const CompressedLoad compressed(whole, kept);
+  for (const KeptLoad& kept : selection) {
+    const LoadLinearisation whole = reduced_->linearise_kept(kept.load, genes, kept.values);
+    const CompressedLoad compressed(whole, kept.values.residuals.rows());
     const Whitening& whitening = reduced_->whitening(whole.load);
     // The few values of a load that lies nearly all outside the selection tell no sigma.
     const auto fitted = static_cast<double>(compressed.values.cols());
     const bool estimates =
-        sigma == Sigma::own && whitening.noise.freedom > 0 && kept.sum() > 2 * fitted;
-    const double share = estimates ? kept.mean() : 1;
+        sigma == Sigma::own && whitening.noise.freedom > 0 && kept.count > 2 * fitted;
+    const double share = estimates ? kept.share : 1;
 
     double scale = whole.noise_scale;
     LoadLinearisation own = compressed.eliminated(1);
@@ -88,17 +88,24 @@ Linearisation Refitter::misfit(const Selection& selection, const Genes& genes, S
 
 /// Gauss-Newton within a trust region. A full step may overshoot, as it does where a Poisson ratio
 /// is only loosely fixed, and would then swing between the ends of the range.
-std::optional<Refit> Refitter::descend(const Selection& selection, Genes genes) const {
+std::optional<Refit> Refitter::descend(const Selection& chosen, Genes genes) const {
+  std::vector<KeptLoad> selection;
+  for (const auto& [load, kept] : chosen)
+    selection.push_back(
+        {load, kept.sum(), kept.size() > 0 ? kept.mean() : 1, reduced_->keep(load, kept)});
   const Eigen::VectorXd spans = problem().parameters.spans();
   Linearisation here = misfit(selection, genes, Sigma::own);
   double radius = 1;
-  for (int step = 0; step < most_descent_steps; ++step) {
+  for (int step = 0; step < most_descent_steps && !reduced_->job().interrupted(); ++step) {
     Genes move = polish(here, genes) - genes;
     const double wanted = move.cwiseProduct(spans).lpNorm<Eigen::Infinity>();
     const double length = std::min(wanted, radius);
     if (wanted > radius) move *= radius / wanted;
-    if (length < last_descent_step)
-      return Refit{genes + move, covariance_root(spans, here).rowwise().norm()};
+    if (length < last_descent_step) {
+      return Refit{
+          genes + move, covariance_root(spans, here).rowwise().norm(),
+          covariance_root(spans, misfit(selection, *optimum_, Sigma::shared)).rowwise().norm()};
+    }
 
     Linearisation there = misfit(selection, genes + move, Sigma::own);
     const double promised =
@@ -123,6 +130,7 @@ std::optional<Refit> Refitter::fit_from(const Selection& selection, Genes genes)
   for (const Index l : reduced_->loads())
     signal = std::hypot(signal, solution_->loads[l].misfit.signal);
   for (int solves = 0;; ++solves) {
+    if (reduced_->job().interrupted()) return std::nullopt;
     std::optional<Refit> refit = descend(selection, genes);
     if (!refit || is_near_optimum(refit->genes)) return refit;
     genes = refit->genes;
@@ -150,12 +158,6 @@ std::optional<Refit> Refitter::fit_load(Index load) {
   }
   reduced_->reweigh(*optimum_);
   return refit;
-}
-
-Eigen::VectorXd Refitter::errors_at_optimum(const Selection& selection) const {
-  return covariance_root(problem().parameters.spans(), misfit(selection, *optimum_, Sigma::shared))
-      .rowwise()
-      .norm();
 }
 
 }  // namespace voxfit

@@ -14,6 +14,8 @@ using Selection = std::map<Index, Eigen::VectorXd>;
 struct Refit {
   Genes genes;
   Eigen::VectorXd errors;  ///< of the genes, for independent noise
+  /// The same at the optimum of all measurements, and with their sigma.
+  Eigen::VectorXd errors_at_optimum;
 };
 
 /// Each selection gets rigid motions of its own, and its own estimate of an unknown sigma.
@@ -33,14 +35,18 @@ class Refitter {
   /// The same for all of one load, with a robust loss's weights renewed.
   std::optional<Refit> fit_load(Index load);
 
-  /// The genes' errors at the optimum of all measurements, and with their sigma.
-  Eigen::VectorXd errors_at_optimum(const Selection& selection) const;
-
  private:
   enum class Sigma { shared, own };
 
-  Linearisation misfit(const Selection& selection, const Genes& genes, Sigma sigma) const;
-  std::optional<Refit> descend(const Selection& selection, Genes genes) const;
+  struct KeptLoad {
+    Index load;
+    double count, share;  ///< of its values
+    ReducedProblem::KeptValues values;
+  };
+
+  Linearisation misfit(const std::vector<KeptLoad>& selection, const Genes& genes,
+                       Sigma sigma) const;
+  std::optional<Refit> descend(const Selection& chosen, Genes genes) const;
   bool is_near_optimum(const Genes& genes) const;
   std::optional<Refit> fit_from(const Selection& selection, Genes genes);
 

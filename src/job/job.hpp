@@ -4,11 +4,15 @@
 
 #include "fem/solvers/iteration/convergence.hpp"
 #include "fem/solvers/substructure/resources.hpp"
+#include "kernels/elasticity/isotropic.hpp"
 #include "src/base/progress.hpp"
 #include "src/job/journal.hpp"
 #include "src/job/search_log.hpp"
 
 namespace voxfit {
+
+struct Experiment;
+struct LoadSolution;
 
 struct Job {
   Progress progress = no_progress;
@@ -28,9 +32,19 @@ struct Job {
   fem::Communicator spread = {};
   /// The clock for the deadline, and for the speeds by which work is dealt to devices.
   fem::TimeSource now = fem::real_time;
+  /// Lets the host stop the run by throwing, as `progress` does, where there is no news.
+  std::function<void()> heed = [] {};
+  /// Gets each load's final solution as soon as there is one, from any thread.
+  std::function<void(const Experiment&, const std::vector<kernels::Material>&, const LoadSolution&)>
+      solved = {};
 
   /// Whether the deadline has passed on any rank, so all ranks must ask together.
   bool out_of_time() const { return fem::Deadline{deadline, comm, now}.passed(); }
+  /// The same, for each turn of a long loop that reports no progress.
+  bool interrupted() const {
+    heed();
+    return out_of_time();
+  }
   bool out_of_time_here() const { return fem::Deadline{deadline, {}, now}.passed(); }
 
   std::vector<kernels::Device*> devices_with(kernels::Device& first) const {
@@ -56,6 +70,16 @@ struct Job {
     work();
     // A step that the deadline may have cut short is not stored.
     if (journal != nullptr && !out_of_time()) journal->record(key, outputs...);
+    return true;
+  }
+
+  /// The same for work that is only worth storing where it is `costly`. Every run of the job must
+  /// judge that alike.
+  template <class Work, class... Outputs>
+  bool once_if(bool costly, Checksum key, const Work& work, Outputs&... outputs) const {
+    if (costly) return once(key, work, outputs...);
+    require_agreement(key);
+    work();
     return true;
   }
 

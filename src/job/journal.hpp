@@ -57,7 +57,10 @@ class Journal {
     std::uint64_t bytes = 0;
     stream_.read(reinterpret_cast<char*>(&bytes), sizeof bytes);
     if constexpr (requires { output.data(); }) {
-      output.resize(bytes / sizeof(*output.data()));
+      // A matrix must have its shape already.
+      if constexpr (requires { output.clear(); }) output.resize(bytes / sizeof(*output.data()));
+      if (bytes != bytes_of(output).size())
+        throw std::runtime_error("cannot read " + file_.string());
       stream_.read(reinterpret_cast<char*>(output.data()), bytes);
     } else {
       stream_.read(reinterpret_cast<char*>(&output), sizeof output);

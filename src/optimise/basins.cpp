@@ -11,6 +11,9 @@ namespace {
 constexpr Index sample_count = 256;
 /// Points are in different regions when some gene differs by more than this.
 constexpr double far = 0.2;
+/// Each costs a polish and perhaps a solve, and in many dimensions no number would cover the
+/// ranges.
+constexpr Index most_scouts = 8;
 
 bool is_distant(const Genes& genes, const std::vector<Genes>& others, double distance) {
   return std::all_of(others.begin(), others.end(), [&](const Genes& other) {
@@ -22,10 +25,15 @@ bool is_distant(const Genes& genes, const std::vector<Genes>& others, double dis
 std::vector<Genes> rated_samples(const Surrogate& surrogate) {
   const Eigen::MatrixXd points = sobol_points(surrogate.gene_count(), 0, sample_count);
   std::vector<std::pair<double, Index>> order;
-  for (Index i = 0; i < sample_count; ++i) {
-    const double deviance = surrogate.deviance(points.col(i));
-    order.emplace_back(std::isnan(deviance) ? HUGE_VAL : deviance, i);
-  }
+  std::vector<double> deviances(sample_count, HUGE_VAL);
+  const auto rate = [&] {
+    for (Index i = 0; i < sample_count && !surrogate.job().interrupted(); ++i)
+      deviances[i] = surrogate.deviance(points.col(i));
+  };
+  surrogate.job().once_if(surrogate.has_many_genes(), surrogate.state(), rate, deviances);
+  order.reserve(sample_count);
+  for (Index i = 0; i < sample_count; ++i)
+    order.emplace_back(std::isnan(deviances[i]) ? HUGE_VAL : deviances[i], i);
   std::ranges::sort(order);
   std::vector<Genes> samples;
   samples.reserve(order.size());
@@ -41,7 +49,7 @@ std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<
   std::vector<Genes> rivals;
   for (Index i = 0; i < samples.size() / 2 && rivals.size() < count; ++i) {
     if (!is_distant(samples[i], taken, far)) continue;
-    const Genes rival = polish(surrogate.least_squares(), samples[i], far / 2);
+    const Genes rival = polish(surrogate, samples[i], far / 2);
     if (!is_distant(rival, taken, far)) continue;
     taken.push_back(rival);
     rivals.push_back(rival);
@@ -53,8 +61,9 @@ std::vector<Genes> distant_rivals(const Surrogate& surrogate, const std::vector<
 
 void scout(const Surrogate& surrogate, Enrichment& enrichment, const Genes& incumbent,
            const std::vector<Genes>& solved) {
-  const Index count = 2 + incumbent.size() / 2;
+  const Index count = std::min(2 + surrogate.gene_count() / 2, most_scouts);
   for (const Genes& rival : distant_rivals(surrogate, solved, count)) {
+    if (surrogate.job().interrupted()) return;
     const double lead = surrogate.chi(rival, incumbent) - surrogate.chi(incumbent, incumbent);
     if (!(enrichment.error_of_chi(rival) < lead)) enrichment.solve_at(rival, Effort::scouting);
   }
@@ -67,7 +76,7 @@ std::vector<Genes> local_minima(const Surrogate& surrogate, Index starts) {
   for (Index i = 0; i < samples.size() && tried.size() < starts; ++i) {
     if (!is_distant(samples[i], tried, far / 2)) continue;
     tried.push_back(samples[i]);
-    const Genes minimum = polish(surrogate.least_squares(), samples[i]);
+    const Genes minimum = polish(surrogate, samples[i]);
     if (is_distant(minimum, minima, far / 4)) minima.push_back(minimum);
   }
   return minima;

@@ -26,8 +26,14 @@ class Incumbent {
   }
 
   void add_sensitivities(const Genes& genes) {
-    trial_.converged &= enrichment_->add_sensitivities(genes);
+    trial_.converged &= enrichment_->add_sensitivities(genes, Effort::exact);
     differentiated_ = genes;
+  }
+
+  /// Gives the surrogate a first idea of what each gene does.
+  void add_rough_sensitivities() {
+    if (trial_.converged)
+      trial_.converged = enrichment_->add_sensitivities(trial_.genes, Effort::rough);
   }
 
   bool has_sensitivities(const Genes& genes) const {
@@ -54,10 +60,13 @@ Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional
   Incumbent incumbent(enrichment, surrogate.spans());
   const Trial& trial = incumbent.trial();
   incumbent.move_to(near.value_or(surrogate.middle()), near ? effort : Effort::rough);
+  if (surrogate.has_many_genes()) incumbent.add_rough_sensitivities();
   if (near) incumbent.add_sensitivities(*near);
   bool scouted = near.has_value();
   for (Index round = 0; round < 50 + 10 * surrogate.gene_count() && trial.converged; ++round) {
     const Genes best = search.improve(trial.genes);
+    // A search that was cut short would seem to have settled.
+    if (surrogate.job().interrupted()) break;
     const double deviance = surrogate.deviance(trial.genes);
     const double gain = deviance - surrogate.deviance(best);
     const bool confirmed =

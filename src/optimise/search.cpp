@@ -49,7 +49,10 @@ Search::Search(Surrogate& surrogate, const SearchSpec& spec, kernels::Device& de
 
 Genes Search::improve(const Genes& incumbent) {
   Genes best = polished(incumbent);
-  if (!spec_.in_full) {
+  // Among many genes, a population hardly ever beats a polish that has already found a basin.
+  const bool polish_suffices =
+      spec_.polish && surrogate_->has_many_genes() && log_.rounds.size() > 1;
+  if (!spec_.in_full && !polish_suffices) {
     // The polish finds the bottom of the known basin, so each round can start from a fresh
     // population, which may find another.
     if (spec_.polish && !log_.rounds.empty()) population_.scatter();
@@ -102,13 +105,13 @@ Genes Search::fittest() const {
 }
 
 Genes Search::polished(const Genes& genes) const {
-  return spec_.polish ? polish(surrogate_->least_squares(), genes) : genes;
+  return spec_.polish ? polish(*surrogate_, genes) : genes;
 }
 
 /// Reweighs and polishes in turn until neither gains, since robust weights depend on the residuals
 /// and the optimum on the weights.
 Genes Search::settle_weights(Genes genes) {
-  for (int step = 0; step < 50; ++step) {
+  for (int step = 0; step < 50 && !job_->interrupted(); ++step) {
     surrogate_->reweigh(genes);
     const double before = surrogate_->deviance(genes);
     genes = polished(genes);

@@ -3,13 +3,17 @@
 #pragma once
 
 #include "ea/objective.hpp"
-#include "src/base/checksum.hpp"
+#include "src/job/job.hpp"
 #include "src/optimise/least_squares.hpp"
 
 namespace voxfit {
 
 /// How closely the full and the cheap misfit must agree, and how exact chi2 is in the end.
 inline constexpr double chi2_tolerance = 0.1;
+
+/// Beyond this many genes, a basis that grows by one solve a round would take too many rounds, and
+/// the work on the surrogate costs as much as the solves.
+inline constexpr Index few_genes = 12;
 
 class Surrogate {
  public:
@@ -32,8 +36,10 @@ class Surrogate {
   /// Changes whenever the deviance does.
   virtual Checksum state() const = 0;
   virtual Index full_solves() const = 0;
+  virtual const Job& job() const = 0;
 
   Index gene_count() const { return spans().size(); }
+  bool has_many_genes() const { return gene_count() > few_genes; }
   /// The middle of every range.
   Genes middle() const { return Genes::Constant(spans().size(), 0.5); }
   double deviance(const Genes& genes) const { return linearise(genes, false, genes).deviance; }
@@ -73,8 +79,9 @@ class Enrichment {
   virtual ~Enrichment() = default;
 
   virtual Trial solve_at(const Genes& genes, Effort effort) = 0;
-  /// Makes the surrogate's derivatives exact too. Returns whether the solves converged.
-  virtual bool add_sensitivities(const Genes& genes) = 0;
+  /// Makes the surrogate's derivatives exact too, or with a rough effort enough to steer by.
+  /// Returns whether the solves converged.
+  virtual bool add_sensitivities(const Genes& genes, Effort effort) = 0;
   /// By the incumbent's full solves, under the surrogate's present weights.
   virtual double incumbent_deviance() const = 0;
   /// How wrong the surrogate's chi may be at these genes, in units of the incumbent's sigma.

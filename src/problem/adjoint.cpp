@@ -21,9 +21,10 @@ Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& li
   reduced.full().prepare(linear.load, problem.parameters.materials(genes));
   adjoint.field = reduced.full().solve_for(-load.loading.support_weights(by_row), forces, roughness,
                                            adjoint.converged);
+  adjoint.at_boundaries = reduced.full().readout(linear.load).boundary_values(adjoint.field);
   adjoint.by_held =
       load.loading.at_held(load.mesh(), forces) -
-      load.loading.support_forces(load.mesh(), problem.elasticity(genes), adjoint.field);
+      load.loading.support_forces(load.mesh(), problem.elasticity(genes), adjoint.at_boundaries);
   return adjoint;
 }
 

@@ -8,7 +8,8 @@ namespace voxfit {
 
 struct Adjoint {
   /// v, such that changes dK of the stiffness and df of the forces add v' (df - dK u) to the sum.
-  fem::Field field;
+  fem::DoubleVector field;
+  fem::BoundaryValues at_boundaries;  ///< of that
   /// The sum's derivative by the displacement of each held entry.
   Eigen::VectorXd by_held;
   bool converged = true;

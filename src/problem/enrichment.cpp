@@ -15,6 +15,9 @@ constexpr double rough_reduction = 1e-2;
 constexpr double checking_tolerance = 1e-6;
 /// The optimum shifts by the derivatives' error times the conditioning, in standard errors.
 constexpr double sensitivity_tolerance = 1e-4;
+/// Along the principal directions of the misfit, the conditioning no longer enters.
+constexpr double principal_tolerance = 3e-3;
+constexpr double steering_reduction = 0.03;
 /// A platen's response only proposes an amount, and the solves at that are exact.
 constexpr Roughness for_platens{.tolerance = 1e-2};
 
@@ -49,7 +52,7 @@ bool BasisEnrichment::add_mode(Index load, const Eigen::VectorXd& shape, double 
   bool converged = true;
   reduced_->add_mode(load, shape, deviation);
   full_->prepare(load, problem_->parameters.materials(genes));
-  u_.upload(full_->solve_for(shape, {}, roughness, converged));
+  u_ = full_->solve_for(shape, {}, roughness, converged);
   reduced_->enrich(load, u_,
                    reduced_->model(load).mode_responses(reduced_->constants(genes)).rightCols(1),
                    genes);
@@ -102,6 +105,9 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
     LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
     if (reduced_->model(l).modes() > 0) solution.held = reduced_->model(l).held(coordinates);
     solution.prior_chi2 = reduced_->prior_chi2(l, coordinates);
+    if (effort != Effort::scouting)
+      solution.on_device =
+          std::make_shared<const fem::DoubleVector>(fem::copy_of(full_->device(), u_));
     if (solution.convergence.iterations > 0) reduced_->enrich(l, u_, coordinates, genes);
 
     const double needed = tolerance_for(solution.misfit);
@@ -114,41 +120,63 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
   return trial;
 }
 
-bool BasisEnrichment::add_sensitivities(const Genes& genes) {
+/// The principal directions of the genes, but for those of which the data say nothing.
+Eigen::MatrixXd BasisEnrichment::fixed_directions(const Genes& genes) const {
+  const Eigen::VectorXd spans = reduced_->spans();
+  const Eigen::MatrixXd root = covariance_root(spans, reduced_->linearise(genes, true, genes));
+  const Eigen::ArrayXd errors = (spans.asDiagonal() * root).colwise().norm();
+  return root.leftCols((errors < open_error).count()).colwise().normalized();
+}
+
+bool BasisEnrichment::add_sensitivities(const Genes& genes, Effort effort) {
   fem::Accuracy accuracy = full_->accuracy();
   accuracy.tolerance = sensitivity_tolerance;
   const Eigen::VectorXd constants = reduced_->constants(genes);
-  const Eigen::MatrixXd rates = reduced_->rates(genes);
-  const Index count = problem_->parameters.size();
+  Eigen::MatrixXd rates = reduced_->rates(genes);
+  const bool scales = only_scales(constants, rates);
+  if (effort == Effort::rough) {
+    accuracy.reduction = steering_reduction;
+    accuracy.unconfirmed = true;
+  } else if (reduced_->has_many_genes()) {
+    accuracy.tolerance = principal_tolerance;
+    rates = dense::times(rates, fixed_directions(genes));
+  }
+  return std::ranges::all_of(reduced_->loads(), [&](Index l) {
+    const Experiment& load = problem_->experiments[l];
+    const bool fits_ends = !load.supports.empty() || load.spec.has_platen();
+    // Other loads keep these solves, which the checkpoints of release 1 hold.
+    return (fits_ends && scales && load.loading.whole_forces().entries.empty()) ||
+           add_derivatives(l, genes, rates, accuracy);
+  });
+}
+
+/// `rates` has a column of the terms' constants for each derivative.
+bool BasisEnrichment::add_derivatives(Index load, const Genes& genes, const Eigen::MatrixXd& rates,
+                                      const fem::Accuracy& accuracy) {
+  const Index count = rates.cols();
   std::vector<fem::DoubleVector> derivatives;
   while (derivatives.size() < std::min(count, full_->at_a_time()))
     derivatives.push_back(full_->zero_vector());
+  const fem::ReducedModel& model = reduced_->model(load);
+  const Eigen::VectorXd constants = reduced_->constants(genes);
+  Eigen::VectorXd coordinates = guess(load, genes);
   bool converged = true;
-  for (const Index l : reduced_->loads()) {
-    const fem::ReducedModel& model = reduced_->model(l);
-    const Experiment& load = problem_->experiments[l];
-    // Other loads keep these solves, which the checkpoints of release 1 hold.
-    const bool fits_ends = !load.supports.empty() || load.spec.has_platen();
-    if (fits_ends && load.loading.whole_forces().entries.empty() && only_scales(constants, rates))
-      continue;
-    Eigen::VectorXd coordinates = guess(l, genes);
-    for (Index first = 0; first < count && converged; first += derivatives.size()) {
-      const Index size = std::min(derivatives.size(), count - first);
-      if (first > 0) coordinates = reduced_->coordinates(l, constants);
-      const Eigen::MatrixXd starts =
-          model.derivatives(constants, coordinates, rates.middleCols(first, size));
-      std::vector<fem::Elasticity> changes;
-      for (Index i = 0; i < size; ++i) {
-        model.expand(starts.col(i), derivatives[i]);
-        changes.push_back(problem_->rates(genes, first + i));
-      }
-      const auto states =
-          full_->solve_derivatives(u_, changes, {derivatives.data(), size}, accuracy);
-      for (Index i = 0; i < size; ++i) {
-        if (states[i].iterations > 0) reduced_->enrich(l, derivatives[i], starts.col(i), genes);
-        converged &= states[i].converged;
-      }
+  for (Index first = 0; first < count && converged; first += derivatives.size()) {
+    const Index size = std::min(derivatives.size(), count - first);
+    coordinates.conservativeResizeLike(Eigen::VectorXd::Zero(model.coordinate_count()));
+    const Eigen::MatrixXd starts =
+        model.derivatives(constants, coordinates, rates.middleCols(first, size));
+    std::vector<fem::Elasticity> changes;
+    for (Index i = 0; i < size; ++i) {
+      model.expand(starts.col(i), derivatives[i]);
+      changes.push_back(fem::with_term_constants(rates.col(first + i)));
     }
+    const auto states = full_->solve_derivatives(u_, changes, {derivatives.data(), size}, accuracy);
+    for (Index i = 0; i < size; ++i) {
+      if (states[i].iterations > 0) reduced_->enrich(load, derivatives[i], starts.col(i), genes);
+      converged &= states[i].converged;
+    }
+    converged &= !full_->job().interrupted();
   }
   return converged;
 }

@@ -16,7 +16,7 @@ class BasisEnrichment : public Enrichment {
   explicit BasisEnrichment(ReducedProblem& reduced);
 
   Trial solve_at(const Genes& genes, Effort effort) override;
-  bool add_sensitivities(const Genes& genes) override;
+  bool add_sensitivities(const Genes& genes, Effort effort) override;
   double incumbent_deviance() const override { return reduced_->deviance(incumbent_); }
   double error_of_chi(const Genes& genes) override { return error_of_chi(genes, incumbent_); }
 
@@ -33,6 +33,7 @@ class BasisEnrichment : public Enrichment {
   bool add_mode(Index load, const Eigen::VectorXd& shape, double deviation, const Genes& genes,
                 Roughness roughness = {});
 
+  /// Its displacements are still on the device.
   std::vector<LoadSolution> take_incumbent() { return std::move(incumbent_); }
 
  private:
@@ -40,6 +41,9 @@ class BasisEnrichment : public Enrichment {
   Eigen::VectorXd guess(Index load, const Genes& genes);
   /// Gives the reduced problem the modes of a load's platens, if it lacks them.
   bool add_platens(Index load, const Genes& genes);
+  Eigen::MatrixXd fixed_directions(const Genes& genes) const;
+  bool add_derivatives(Index load, const Genes& genes, const Eigen::MatrixXd& rates,
+                       const fem::Accuracy& accuracy);
   double tolerance_for(const Misfit& misfit) const;
 
   ReducedProblem* reduced_;

@@ -64,8 +64,9 @@ std::optional<Eigen::VectorXd> FullBatch::response(Index load, const fem::Elasti
   const Experiment& experiment = reduced_->problem().experiments[load];
   const fem::Mesh& mesh = experiment.mesh();
   experiment.loading.free_motions().remove_from(mesh, field);
-  const std::vector<Point> reactions = experiment.loading.reactions(mesh, elasticity, field);
-  if (force_error(experiment, elasticity, field, reactions, 0) >
+  const fem::BoundaryValues boundary = experiment.loading.boundary_values(field);
+  const std::vector<Point> reactions = experiment.loading.reactions(mesh, elasticity, boundary);
+  if (force_error(experiment, elasticity, boundary, reactions, 0) >
       most_force_error(tolerances_[load]))
     return std::nullopt;
   return reduced_->response(load, experiment.observation->sample(mesh, field), reactions);

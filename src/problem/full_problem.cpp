@@ -11,7 +11,8 @@ FullProblem::FullProblem(const Problem& problem, kernels::Device& device, Job jo
     : device_(&device),
       problem_(problem),
       job_(std::move(job)),
-      solver_(device, problem_.mesh(), problem_.solver.options, job_.resources) {
+      solver_(device, problem_.mesh(), problem_.solver.options, job_.resources),
+      readouts_(problem_.experiments.size()) {
   solver_.on_iteration = [this](const fem::Convergence& state) {
     job_.progress(fmt::format("full solve {}, load {}: iteration {}, error {:.1e}", solves_ + 1,
                               experiment().name(), state.iterations, std::min(state.error, 1.0)));
@@ -24,6 +25,21 @@ FullProblem::FullProblem(const Problem& problem, kernels::Device& device, Job jo
 void FullProblem::prescribe(Index load, const Eigen::VectorXd& held) {
   problem_.experiments[load].loading.prescribe({held.begin(), held.end()});
   forget();
+}
+
+const fem::Readout& FullProblem::readout(Index load) {
+  const Experiment& own = problem_.experiments[load];
+  if (!readouts_[load])
+    readouts_[load].emplace(*device_, own.mesh(), own.loading,
+                            own.observation->measurement().sampler);
+  return *readouts_[load];
+}
+
+fem::ReducedModel::Reading FullProblem::read(Index load, const fem::DoubleVector& u) {
+  return {readout(load).boundary_values(u), problem_.experiments[load]
+                                                .observation->measurement()
+                                                .values_for(readout(load).samples(u))
+                                                .reshaped()};
 }
 
 void FullProblem::prepare(Index load, const std::vector<Material>& materials) {
@@ -52,22 +68,32 @@ Checksum FullProblem::key(const fem::Accuracy& accuracy) const {
                   accuracy.reduction);
 }
 
+/// A GPU repeats its first half second of solves sooner than it would download and write them.
+bool FullProblem::stores_solves() const {
+  constexpr Index element_iterations_repeated = 100'000'000;
+  return job_.journal != nullptr &&
+         (!device_->is_gpu() ||
+          iterations_ * problem_.specimen->elements > element_iterations_repeated);
+}
+
 std::vector<fem::Convergence> FullProblem::step(
-    Checksum inputs, std::span<fem::DoubleVector> vectors, fem::Field& fields,
+    Checksum inputs, std::span<fem::DoubleVector> vectors,
     const std::function<fem::Convergence(Index)>& solve) {
   const Index own = job_.spread.rank();
+  const bool stored = stores_solves();
   std::vector<fem::Convergence> states;
   fem::Solver::SolverState solver_state{};
+  fem::Field fields;
   const auto work = [&] {
     if (own < vectors.size()) {
       states = {solve(own)};
-      fields = vectors[own].download();
+      if (stored || !job_.spread.alone()) fields = vectors[own].download();
     }
     solver_state = solver_.state();
     states = job_.spread.gather(std::move(states));
     fields = job_.spread.gather(std::move(fields));
   };
-  const bool ran = job_.once(inputs, work, states, solver_state, fields);
+  const bool ran = job_.once_if(stored, inputs, work, states, solver_state, fields);
   if (!ran) solver_.adopt(solver_state);
   for (Index i = 0; i < vectors.size(); ++i) {
     const Index size = vectors[i].size();
@@ -78,15 +104,13 @@ std::vector<fem::Convergence> FullProblem::step(
 }
 
 LoadSolution FullProblem::solve_once(fem::DoubleVector& u, const fem::Accuracy& accuracy) {
-  fem::Field field;
-  const auto states = step(key(accuracy), {&u, 1}, field, [&](Index) {
+  const auto states = step(key(accuracy), {&u, 1}, [&](Index) {
     const fem::Convergence state = solver_.solve(u, accuracy);
-    // The solver's scratch and the host's copy of the solution would together set the peak of
-    // memory.
+    // The solver's scratch and a copy of the solution would together set the peak of memory.
     if (accuracy.reduction == 0) solver_.release_scratch();
     return state;
   });
-  return examine(std::move(field), states[0]);
+  return examine(u, states[0]);
 }
 
 LoadSolution FullProblem::solve(fem::DoubleVector& u, const fem::Accuracy& accuracy) {
@@ -118,17 +142,32 @@ double FullProblem::estimate_error(fem::DoubleVector& u) {
   return error;
 }
 
-LoadSolution FullProblem::examine(fem::Field displacements, const fem::Convergence& convergence) {
+void FullProblem::fetch(Index load, LoadSolution& solution) const {
+  if (!solution.on_device) return;
+  solution.displacements = std::exchange(solution.on_device, nullptr)->download();
+  problem_.experiments[load].loading.free_motions().remove_from(problem_.mesh(),
+                                                                solution.displacements);
+}
+
+LoadSolution FullProblem::examine(const fem::DoubleVector& u, const fem::Convergence& convergence) {
   const Experiment& load = experiment();
+  fem::ReducedModel::Reading reading;
+  // Free motions change no force, and only the host can take them out of the samples.
+  if (load.loading.free_motions().count() == 0 || load.observation->size() == 0) {
+    reading = read(load_, u);
+  } else {
+    fem::Field field = u.download();
+    load.loading.free_motions().remove_from(problem_.mesh(), field);
+    reading = {load.loading.boundary_values(field),
+               load.observation->sample(problem_.mesh(), field)};
+  }
   LoadSolution solution;
   solution.convergence = convergence;
-  solution.displacements = std::move(displacements);
-  load.loading.free_motions().remove_from(problem_.mesh(), solution.displacements);
   const fem::Elasticity elasticity = load.specimen->elasticity(materials_);
-  solution.reactions = load.loading.reactions(problem_.mesh(), elasticity, solution.displacements);
-  solution.force_error = force_error(load, elasticity, solution.displacements, solution.reactions,
-                                     convergence.residual);
-  solution.misfit = load.misfit(solution.displacements, solution.reactions);
+  solution.reactions = load.loading.reactions(problem_.mesh(), elasticity, reading.boundary);
+  solution.force_error =
+      force_error(load, elasticity, reading.boundary, solution.reactions, convergence.residual);
+  solution.misfit = load.misfit(std::move(reading.samples), solution.reactions);
   return solution;
 }
 
@@ -138,14 +177,13 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
   solver_.prescribe(u);
   Checksum inputs = key(accuracy);
   for (const auto& own : rates) inputs = checksum(inputs, own);
-  fem::Field fields;
-  return step(inputs, derivatives, fields, [&](Index i) {
+  return step(inputs, derivatives, [&](Index i) {
     return solver_.solve_derivative(u, rates[i], derivatives[i], accuracy);
   });
 }
 
-fem::Field FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
-                                  Roughness roughness, bool& converged) {
+fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
+                                         Roughness roughness, bool& converged) {
   fem::DoubleVector u(*device_, experiment().loading.field_of(problem_.mesh(), held));
   fem::DoubleVector right_side = zero_vector();
   right_side.upload(forces);
@@ -155,11 +193,10 @@ fem::Field FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field&
   rough.unconfirmed = true;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
-  fem::Field field;
-  converged &= step(inputs, {&u, 1}, field,
-                    [&](Index) { return solver_.solve_for(right_side, u, rough); })[0]
-                   .converged;
-  return field;
+  converged &=
+      step(inputs, {&u, 1}, [&](Index) { return solver_.solve_for(right_side, u, rough); })[0]
+          .converged;
+  return u;
 }
 
 LoadSolution FullProblem::integrate_in_time(Index load, const std::vector<Material>& materials,
@@ -194,6 +231,7 @@ LoadSolution FullProblem::integrate_in_time(Index load, const std::vector<Materi
 
 LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& materials,
                                        LoadSolution solution) {
+  fetch(load, solution);
   const bool cold = solution.displacements.empty();
   if (cold) {
     forget();
@@ -204,11 +242,21 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
   if (cold) {
     fem::DoubleVector u = zero_vector();
     solution = solve(u, accuracy());
+    solution.on_device = std::make_shared<const fem::DoubleVector>(std::move(u));
+    fetch(load, solution);
   }
   const double load_norm = cold ? solution.convergence.first_residual : solver_.load_norm();
   solution.relative_residual = load_norm > 0 ? solution.convergence.residual / load_norm : 0;
   if (const auto& points = experiment().model_free)
-    solution.model_free = points->misfit(problem_.mesh(), solution.displacements);
+    solution.model_free = points->misfit(points->sample(problem_.mesh(), solution.displacements));
+  if (const Observation& observation = *experiment().observation; observation.measurement().pools) {
+    solution.unpooled =
+        observation.unpooled_misfit(problem_.mesh(), solution.displacements, solution.misfit);
+    solution.misfit.chi2 =
+        solution.unpooled->chi2 + experiment().reaction_residuals(solution.reactions).squaredNorm();
+    solution.misfit.sigma = solution.unpooled->sigma;
+  }
+  if (job_.solved) job_.solved(experiment(), materials, solution);
   solution.measures = measure_specimen(experiment(), materials, solution.displacements,
                                        solution.reactions, !problem_.scale_is_open());
   return solution;

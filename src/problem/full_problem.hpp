@@ -1,6 +1,8 @@
 // A problem's solves on the whole mesh: counted, reported, and kept in the job's journal.
 #pragma once
 
+#include "fem/mechanics/readout.hpp"
+#include "fem/reduced/reduced_model.hpp"
 #include "fem/stepping/newmark.hpp"
 #include "src/job/job.hpp"
 #include "src/problem/problem.hpp"
@@ -36,8 +38,13 @@ class FullProblem {
 
   /// Compares a load with other points from now on. A reduced problem must then start afresh.
   void observe(Index load, std::shared_ptr<const Observation> observation) {
+    readouts_[load].reset();
     problem_.experiments[load].observation = std::move(observation);
   }
+
+  /// A field at a load's boundaries and at what it measures.
+  fem::ReducedModel::Reading read(Index load, const fem::DoubleVector& u);
+  const fem::Readout& readout(Index load);
 
   /// Chooses what the following solves are for. Choosing the same again costs nothing.
   void prepare(Index load, const std::vector<Material>& materials);
@@ -47,7 +54,10 @@ class FullProblem {
   fem::DoubleVector zero_vector() const { return solver_.zero_vector(); }
 
   /// Improves the guess `u`. Unless a reduction may end it, it goes on until the forces are right.
+  /// The solution has no displacements.
   LoadSolution solve(fem::DoubleVector& u, const fem::Accuracy& accuracy);
+  /// Brings a solution's displacements to the host, if they are still on the device.
+  void fetch(Index load, LoadSolution& solution) const;
   /// How many derivatives may be asked for together: one for each rank that holds the whole model.
   Index at_a_time() const { return job_.spread.size(); }
   /// As Solver::solve_derivative, for each of the rates. The held components of `u` are set first.
@@ -57,8 +67,8 @@ class FullProblem {
                                                   const fem::Accuracy& accuracy);
   /// The field under another right side: other values at the held entries, and other forces, which
   /// may be empty. Clears `converged` on a failure.
-  fem::Field solve_for(const Eigen::VectorXd& held, const fem::Field& forces, Roughness roughness,
-                       bool& converged);
+  fem::DoubleVector solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
+                              Roughness roughness, bool& converged);
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(fem::DoubleVector& u);
 
@@ -82,17 +92,17 @@ class FullProblem {
   void forget() { materials_.clear(); }
   LoadSolution solve_once(fem::DoubleVector& u, const fem::Accuracy& accuracy);
   Checksum key(const fem::Accuracy& accuracy) const;
-  LoadSolution examine(fem::Field displacements, const fem::Convergence& convergence);
-  /// Runs a solve for each vector, each on another rank, or recalls them. Leaves copies of the
-  /// vectors in `fields`, one after the other.
+  LoadSolution examine(const fem::DoubleVector& u, const fem::Convergence& convergence);
+  bool stores_solves() const;
+  /// Runs a solve for each vector, each on another rank, or recalls them.
   std::vector<fem::Convergence> step(Checksum inputs, std::span<fem::DoubleVector> vectors,
-                                     fem::Field& fields,
                                      const std::function<fem::Convergence(Index)>& solve);
 
   kernels::Device* device_;
   Problem problem_;
   Job job_;
   fem::Solver solver_;
+  std::vector<std::optional<fem::Readout>> readouts_;  ///< for each load, once it is needed
   Index load_ = 0;
   std::vector<Material> materials_;
   Index solves_ = 0;

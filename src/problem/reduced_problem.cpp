@@ -45,12 +45,14 @@ void ReducedProblem::start_afresh() {
 void ReducedProblem::restart() {
   for (const Index l : loads_) {
     const Experiment& experiment = problem().experiments[l];
-    const auto observe = [&experiment](const fem::Field& field) {
-      return experiment.observation->sample(experiment.mesh(), field);
+    const auto observe = [this, l](const fem::DoubleVector& field) {
+      return full_->read(l, field);
     };
-    parts_[l] =
-        Part{{full_->device(), projector_, experiment.mesh(), experiment.loading, observe}, {}};
-    compress(l);
+    const auto memo = [this](const std::function<void()>& work, MatrixXd& projections) {
+      job().once_if(has_many_genes(), checksum(projections.rows()), work, projections);
+    };
+    parts_[l] = Part{
+        {full_->device(), projector_, experiment.mesh(), experiment.loading, observe, memo}, {}};
     parts_[l]->noise = whitenings_[l].noise_scale(whitenings_[l].target.squaredNorm());
   }
 }
@@ -58,7 +60,7 @@ void ReducedProblem::restart() {
 void ReducedProblem::add_mode(Index load, const VectorXd& shape, double deviation) {
   parts_[load]->model.add_mode(shape);
   parts_[load]->priors.push_back(1 / deviation);
-  compress(load);
+  outdate_triangle(load);
 }
 
 double ReducedProblem::prior_chi2(Index load, const VectorXd& coordinates) const {
@@ -84,7 +86,7 @@ VectorXd ReducedProblem::samples(Index load, const Genes& genes) const {
 void ReducedProblem::settle_noise(Index load, const Genes& genes) {
   Part& part = *parts_[load];
   for (int step = 0; step < 20; ++step) {
-    const double squares = (part.triangle * coordinates(load, constants(genes))).squaredNorm();
+    const double squares = (triangle(load) * coordinates(load, constants(genes))).squaredNorm();
     const double before = std::exchange(part.noise, whitenings_[load].noise_scale(squares));
     if (std::abs(part.noise / before - 1) < 1e-3) break;
   }
@@ -94,7 +96,7 @@ void ReducedProblem::reweigh(const Genes& genes) {
   for (const Index l : loads_) {
     whitenings_[l] = problem().experiments[l].observation->whitening_at(samples(l, genes),
                                                                         std::move(whitenings_[l]));
-    compress(l);
+    outdate_triangle(l);
     settle_noise(l, genes);
   }
 }
@@ -104,7 +106,7 @@ void ReducedProblem::fix_noise(const Genes& genes) {
     const VectorXd own = samples(l, genes);
     whitenings_[l] = problem().experiments[l].observation->whitening_at(own);
     whitenings_[l].fix_noise(own);
-    compress(l);
+    outdate_triangle(l);
     parts_[l]->noise = 1;
   }
 }
@@ -112,11 +114,18 @@ void ReducedProblem::fix_noise(const Genes& genes) {
 void ReducedProblem::enrich(Index load, fem::DoubleVector& u, const VectorXd& coordinates,
                             const Genes& genes) {
   parts_[load]->model.enrich(u, coordinates, constants(genes));
-  compress(load);
+  outdate_triangle(load);
 }
 
-void ReducedProblem::compress(Index load) {
-  parts_[load]->triangle = whitenings_[load].triangle(model(load).observations());
+const MatrixXd& ReducedProblem::triangle(Index load) const {
+  MatrixXd& own = parts_.at(load)->triangle;
+  if (own.size() > 0) return own;
+  const Index size = model(load).coordinate_count();
+  MatrixXd fresh(size, size);
+  job().once_if(
+      has_many_genes(), checksum(load, size, whitenings_[load].target),
+      [&] { fresh = whitenings_[load].triangle(model(load).observations()); }, fresh);
+  return own = std::move(fresh);
 }
 
 ea::Objective ReducedProblem::objective() const {
@@ -206,6 +215,21 @@ double ReducedProblem::deviance(const std::vector<LoadSolution>& solutions) cons
   return deviances(response(solutions)).sum();
 }
 
+/// `values` is not yet divided by the noise, and has columns for the genes and then the modes.
+LoadLinearisation ReducedProblem::with_reactions(Index load, const Tangents& at,
+                                                 Linearisation values, const MatrixXd& motions,
+                                                 double noise) const {
+  values.residuals /= noise;
+  values.jacobian /= noise;
+  append_below(values, reactions_and_priors(load, at));
+  const Index modes = model(load).modes();
+  MatrixXd nuisance = MatrixXd::Zero(values.residuals.size(), motions.cols() + modes);
+  nuisance.topLeftCorner(motions.rows(), motions.cols()) = motions;
+  nuisance.rightCols(modes) = values.jacobian.rightCols(modes);
+  return {load, std::move(values.residuals), values.jacobian.leftCols(gene_count()),
+          std::move(nuisance), noise};
+}
+
 Linearisations ReducedProblem::linearise_loads(const Genes& genes) const {
   const VectorXd own = constants(genes);
   const MatrixXd changes = rates(genes);
@@ -214,19 +238,41 @@ Linearisations ReducedProblem::linearise_loads(const Genes& genes) const {
     const Whitening& whitening = whitenings_[l];
     const Tangents at = tangents(l, own, coordinates(l, own), changes);
     const VectorXd apart = whitening.residuals(model(l).observations() * at.coordinates);
-    const double noise = whitening.noise_scale(apart.squaredNorm());
-    Linearisation rows{0, apart / noise,
-                       whitening.whiten(dense::times(model(l).observations(), at.moves)) / noise};
-    append_below(rows, reactions_and_priors(l, at));
-
-    const Index modes = model(l).modes();
-    MatrixXd nuisance = MatrixXd::Zero(rows.residuals.size(), whitening.motions.cols() + modes);
-    nuisance.topLeftCorner(apart.size(), whitening.motions.cols()) = whitening.motions;
-    nuisance.rightCols(modes) = rows.jacobian.rightCols(modes);
-    all.push_back({l, std::move(rows.residuals), rows.jacobian.leftCols(genes.size()),
-                   std::move(nuisance), noise});
+    all.push_back(with_reactions(
+        l, at, {0, apart, whitening.whiten(dense::times(model(l).observations(), at.moves))},
+        whitening.motions, whitening.noise_scale(apart.squaredNorm())));
   }
   return all;
+}
+
+ReducedProblem::KeptValues ReducedProblem::keep(Index load, const VectorXd& kept) const {
+  const Whitening& whitening = whitenings_[load];
+  const Index motions = whitening.motions.cols();
+  const Index size = model(load).coordinate_count();
+  MatrixXd few(motions + size, motions + size);
+  const auto compress = [&] {
+    std::vector<Eigen::Index> rows;
+    for (Eigen::Index i = 0; i < kept.size(); ++i) {
+      if (kept(i) != 0) rows.push_back(i);
+    }
+    MatrixXd residuals = whitening.whiten(model(load).observations());
+    residuals.col(0) -= whitening.target;
+    MatrixXd both(rows.size(), motions + size);
+    both.leftCols(motions) = whitening.motions(rows, Eigen::all);
+    both.rightCols(size) = residuals(rows, Eigen::all);
+    few = dense::triangle_of(std::move(both));
+  };
+  job().once_if(has_many_genes(), checksum(load, size, kept), compress, few);
+  return {few.leftCols(motions), few.rightCols(size)};
+}
+
+LoadLinearisation ReducedProblem::linearise_kept(Index load, const Genes& genes,
+                                                 const KeptValues& kept) const {
+  const VectorXd own = constants(genes);
+  const Tangents at = tangents(load, own, coordinates(load, own), rates(genes));
+  return with_reactions(
+      load, at, {0, kept.residuals * at.coordinates, dense::times(kept.residuals, at.moves)},
+      kept.motions, whitenings_[load].noise_scale((triangle(load) * at.coordinates).squaredNorm()));
 }
 
 Index ReducedProblem::first_row(Index load) const {

@@ -32,6 +32,7 @@ class ReducedProblem : public Surrogate {
   void reweigh(const Genes& genes) override;
   Checksum state() const override;
   Index full_solves() const override { return full_->solves(); }
+  const Job& job() const override { return full_->job(); }
 
   FullProblem& full() const { return *full_; }
   const Problem& problem() const { return full_->problem(); }
@@ -41,7 +42,7 @@ class ReducedProblem : public Surrogate {
   const fem::ReducedModel& model(Index load) const { return parts_.at(load)->model; }
   const Whitening& whitening(Index load) const { return whitenings_[load]; }
   /// As Whitening::triangle, for the model's coordinates.
-  const Eigen::MatrixXd& triangle(Index load) const { return parts_.at(load)->triangle; }
+  const Eigen::MatrixXd& triangle(Index load) const;
 
   /// As fem::ReducedModel::enrich.
   void enrich(Index load, fem::DoubleVector& u, const Eigen::VectorXd& coordinates,
@@ -76,6 +77,16 @@ class ReducedProblem : public Surrogate {
   /// With a row for every measured value, for each of `loads`.
   Linearisations linearise_loads(const Genes& genes) const;
 
+  /// Some of a load's measured values, in a few rows that have the same sums of squares.
+  struct KeptValues {
+    Eigen::MatrixXd motions;    ///< as Whitening::motions
+    Eigen::MatrixXd residuals;  ///< a column for each coordinate
+  };
+  /// `kept` is 1 for each value that counts, and 0 for the others.
+  KeptValues keep(Index load, const Eigen::VectorXd& kept) const;
+  /// With those rows in place of the values. The basis and the weights must be as they were.
+  LoadLinearisation linearise_kept(Index load, const Genes& genes, const KeptValues& kept) const;
+
   /// A load's first row in `Responses`. For a load past the last, the number of rows.
   Index first_row(Index load) const;
   Index response_rows() const { return first_row(parts_.size()); }
@@ -90,7 +101,8 @@ class ReducedProblem : public Surrogate {
  private:
   struct Part {
     fem::ReducedModel model;
-    Eigen::MatrixXd triangle;
+    /// Empty until it is asked for, since the basis often grows by many vectors in a row.
+    mutable Eigen::MatrixXd triangle;
     std::vector<double> priors = {};
     double noise = 1;
   };
@@ -111,7 +123,9 @@ class ReducedProblem : public Surrogate {
   Linearisation residuals(Index load, const Tangents& at, double noise) const;
   void settle_noise(Index load, const Genes& genes);
   Eigen::VectorXd samples(Index load, const Genes& genes) const;
-  void compress(Index load);
+  void outdate_triangle(Index load) { parts_[load]->triangle = {}; }
+  LoadLinearisation with_reactions(Index load, const Tangents& at, Linearisation values,
+                                   const Eigen::MatrixXd& motions, double noise) const;
 
   FullProblem* full_;
   fem::Projector projector_;

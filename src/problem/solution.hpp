@@ -1,13 +1,15 @@
 // What full solves have found.
 #pragma once
 
+#include "fem/mechanics/stiffness.hpp"
 #include "fem/solvers/iteration/convergence.hpp"
 #include "src/experiment/specimen_measures.hpp"
 
 namespace voxfit {
 
 struct LoadSolution {
-  fem::Field displacements;      ///< in the mesh's frame
+  fem::Field displacements;  ///< in the mesh's frame; empty until FullProblem::fetch
+  std::shared_ptr<const fem::DoubleVector> on_device;  ///< what that takes them from
   std::vector<Point> reactions;  ///< as fem::Loading gives them: forces, and then moments
   fem::Convergence convergence;
   double relative_residual = 0;
@@ -15,6 +17,8 @@ struct LoadSolution {
   Misfit misfit;
   /// To the model-free field of two scans, once the solution is final.
   std::optional<Misfit> model_free;
+  /// To the single points where they were pooled, likewise. `misfit` then has its chi2 and sigma.
+  std::optional<Misfit> unpooled;
   /// Where boundaries were fitted: the displacement of each held entry, and what the priors of
   /// their modes add to chi2.
   Eigen::VectorXd held;
@@ -25,6 +29,8 @@ struct LoadSolution {
 
   /// That goes with Experiment::as_shown.
   const Misfit& shown_misfit() const { return model_free ? *model_free : misfit; }
+  /// That goes with its Observation::single_points.
+  const Misfit& point_misfit() const { return unpooled ? *unpooled : shown_misfit(); }
 };
 
 /// Of every load, for one set of materials.

@@ -57,8 +57,8 @@ VectorXd SupportFit::beyond_modes(Index load, const Adjoint& adjoint) const {
 
 MatrixXd SupportFit::gradients(const LoadLinearisation& linear, const MatrixXd& weights,
                                const Genes& genes) {
-  MatrixXd errors(errors_[linear.load].rows(), weights.cols());
-  for (Eigen::Index j = 0; j < weights.cols(); ++j) {
+  MatrixXd errors = MatrixXd::Zero(errors_[linear.load].rows(), weights.cols());
+  for (Eigen::Index j = 0; j < weights.cols() && converged_; ++j) {
     const Adjoint adjoint =
         solve_adjoint(*reduced_, linear, weights.col(j), genes, on_model(*problem_, for_proposals));
     converged_ &= adjoint.converged;
@@ -83,7 +83,7 @@ void SupportFit::add_mode(Index load, VectorXd error, const Genes& genes) {
 
 /// Returns the deviance before the weights are renewed, since that changes its zero.
 double SupportFit::refit(Genes& genes) {
-  genes = polish(reduced_->least_squares(), genes, mode_reach);
+  genes = polish(*reduced_, genes, mode_reach);
   const double deviance = reduced_->deviance(genes);
   reduced_->reweigh(genes);
   return deviance;
@@ -111,7 +111,8 @@ bool SupportFit::add_parameter_modes(Genes& genes) {
     if (problem_->experiments[load.load].supports.empty()) continue;
     const auto [influences, errors] =
         dense::left_singular_pairs(gradients(load, dense::times(load.jacobian, root), genes));
-    for (Eigen::Index j = 0; j < influences.size() && influences(j) > least_influence; ++j)
+    for (Eigen::Index j = 0; j < influences.size() && influences(j) > least_influence && converged_;
+         ++j)
       add_mode(load.load, errors.col(j), genes);
     largest = std::max(largest, influences(0));
   }

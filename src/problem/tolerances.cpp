@@ -3,7 +3,7 @@
 namespace voxfit {
 
 double force_error(const Experiment& experiment, const fem::Elasticity& elasticity,
-                   const fem::Field& displacements, const std::vector<Point>& reactions,
+                   const fem::BoundaryValues& displacements, const std::vector<Point>& reactions,
                    double residual_norm) {
   const fem::Loading& loading = experiment.loading;
   if (loading.only_shifts()) return 0;

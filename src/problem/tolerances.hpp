@@ -12,7 +12,7 @@ inline constexpr double tightest_tolerance = 1e-9;
 /// reaction is a small difference of large terms. A residual adds to one about its sum, or its norm
 /// where its signs are random. This is that, over the largest force.
 double force_error(const Experiment& experiment, const fem::Elasticity& elasticity,
-                   const fem::Field& displacements, const std::vector<Point>& reactions,
+                   const fem::BoundaryValues& displacements, const std::vector<Point>& reactions,
                    double residual_norm);
 
 /// The `force_error` that a solve to this tolerance aims at.

@@ -21,7 +21,7 @@ Genes weigh_at_best(ReducedProblem& reduced, Training& training) {
     const double error = training.check(best, Effort::scouting).misfit;
     reduced.fix_noise(best);
     const double before = reduced.deviance(best);
-    best = polish(reduced.least_squares(), best);
+    best = polish(reduced, best);
     if (error + before - reduced.deviance(best) < 1) break;
   }
   reduced.fix_noise(best);

@@ -119,7 +119,7 @@ class OffsetFit {
     const double least = 0.1 * least_offset * reduced_->problem().mesh().voxel_length();
     State state = state_at(start, free);
     double length = 1;
-    for (int step = 0; step < most_offset_steps; ++step) {
+    for (int step = 0; step < most_offset_steps && !reduced_->job().interrupted(); ++step) {
       const VectorXd move = length * state.step.tail(start.size()).cwiseProduct(free);
       if (!(move.norm() > least)) break;
       State next = state_at(state.amounts + move, free);
@@ -251,7 +251,7 @@ bool move_points(FullProblem& full, CameraOffset& camera, const Vector3d& amount
   const Experiment& load = full.problem().experiments[camera.load];
   Measurement moved = with_offset(camera.observation->measurement(), motion_of(camera, amounts),
                                   load.mesh(), load.specimen->frame);
-  if (2 * moved.size() < camera.observation->points().size()) return false;
+  if (2 * moved.size() < camera.observation->measurement().size()) return false;
   camera.amounts = amounts;
   camera.observation = std::make_shared<const Observation>(
       load.spec.measured.value(), std::move(moved), load.mesh(), load.loading.free_motions(),
@@ -282,6 +282,8 @@ BestFit find_aligned_fit(ReducedProblem& reduced, SupportFit& supports, const Se
     best.evaluations = evaluations += best.evaluations;
     bool moved = false;
     if (best.found() && !cameras.empty()) {
+      for (const CameraOffset& camera : cameras)
+        reduced.full().fetch(camera.load, best.loads[camera.load]);
       const auto [wanted, explains_much] = estimate_offsets({reduced, best, cameras}, cameras);
       for (Index c = 0; c < cameras.size(); ++c) {
         CameraOffset& camera = cameras[c];

@@ -118,6 +118,7 @@ FitResult fit(const Analysis& analysis, kernels::Device& device, const Job& job)
   if (best.found()) result.landscape = survey_landscape(reduced, best.genes, result);
   if (result.converged) explore_ranges(reduced, spec, result);
   check_solves(full.problem(), result, result);
+  if (result.converged && job.out_of_time()) warn_of_unfinished_checks(result);
 
   result.add_work(full);
   result.conclude(analysis, full);

@@ -1,6 +1,8 @@
 // The tables that a run writes.
 #pragma once
 
+#include <span>
+
 #include "src/base/files.hpp"
 
 namespace voxfit {
@@ -13,11 +15,14 @@ class CsvWriter {
 
   /// With the fewest digits that read back exactly.
   void add_row(const std::vector<double>& values);
+  /// Has each row filled and formatted on any thread.
+  void add_rows(std::size_t count, const std::function<void(std::size_t, std::span<double>)>& fill);
   void finish() { stream_->finish(); }
 
  private:
   std::unique_ptr<OutputFile> stream_;
   Columns* copy_;
+  std::size_t width_;
 };
 
 /// Starts one of a run's tables, by its name without ".csv".

@@ -41,6 +41,7 @@ Json describe_noise(const Experiment& load, const RepeatNoise& noise) {
 void add_point_results(const Experiment& load, Json& json) {
   const Measurement& measurement = load.observation->measurement();
   if (measurement.extrapolated > 0) json["points_extrapolated"] = measurement.extrapolated;
+  if (measurement.pools) json["pools"] = measurement.used.size();
   if (measurement.sampler.averages())
     json["window_fit"] = measurement.sampler.fits_affine() ? "affine" : "mean";
   if (measurement.noise) json["noise"] = describe_noise(load, *measurement.noise);
@@ -73,6 +74,9 @@ std::string describe_sampling(const Measurement& measurement) {
                 ? "  each value is taken as an affine fit at its window's centre\n"
                 : "  each value is taken as the mean over its window's solid\n";
   }
+  if (measurement.pools)
+    text += fmt::format("  pooled: the fit takes them as {} groups of neighbours\n",
+                        measurement.used.size());
   if (measurement.extrapolated > 0) {
     text += fmt::format("  extrapolated: {} points, which lie just outside the voxels\n",
                         measurement.extrapolated);

@@ -43,7 +43,7 @@ PointVectors vectors_of(const Observation& observation, const Misfit& misfit) {
   };
   const Whitening whitening = observation.whitening_at(misfit.samples);
   const Eigen::VectorXd residuals = turned(whitening.rotation.transpose(), misfit.residuals);
-  return {observation.measurement().sampler.centroids()(Eigen::all, chosen),
+  return {observation.measurement().centroids()(Eigen::all, chosen),
           dense::times(used.directions, at_chosen(misfit.samples - residuals)),
           dense::times(used.directions, at_chosen(misfit.samples)),
           at_chosen(whitening.weights).colwise().minCoeff().cwiseAbs2()};

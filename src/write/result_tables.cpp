@@ -3,7 +3,7 @@
 namespace voxfit {
 
 void write_residuals(const OpenTable& open, const Experiment& load, const Misfit& misfit) {
-  const Cloud& used = load.observation->points();
+  const Cloud& used = load.observation->single_points();
   const Index components = used.components.size();
   std::vector<std::string> headings{"x", "y", "z"};
   for (const char* kind : {"", "model_", "residual_"}) {
@@ -12,16 +12,26 @@ void write_residuals(const OpenTable& open, const Experiment& load, const Misfit
   }
   headings.emplace_back("weight");
   CsvWriter table = open(load.name() + ".residuals", headings);
-  const Eigen::MatrixXd turn = used.to_physical(load.specimen->frame);
-  for (Index p = 0; p < used.size(); ++p) {
-    const Eigen::VectorXd value = turn * used.values.col(p);
-    const Eigen::VectorXd residual = turn * misfit.residuals.segment(p * components, components);
-    Eigen::VectorXd row(headings.size());
-    row << load.specimen->frame.to_physical(to_point(used.positions.col(p))), value,
-        value + residual, residual,
-        misfit.robust_weights.segment(p * components, components).minCoeff();
-    table.add_row({row.begin(), row.end()});
-  }
+  Eigen::Matrix3d turn = Eigen::Matrix3d::Zero();
+  turn.topLeftCorner(components, components) = used.to_physical(load.specimen->frame);
+  table.add_rows(used.size(), [&](Index p, std::span<double> row) {
+    Eigen::Vector3d value = Eigen::Vector3d::Zero();
+    Eigen::Vector3d residual = Eigen::Vector3d::Zero();
+    row.back() = 1;
+    for (Index c = 0; c < components; ++c) {
+      value += turn.col(c) * used.values(c, p);
+      residual += turn.col(c) * misfit.residuals(p * components + c);
+      if (misfit.robust_weights.size() > 0)
+        row.back() = std::min(row.back(), misfit.robust_weights(p * components + c));
+    }
+    Eigen::Vector3d::Map(row.data()) =
+        load.specimen->frame.to_physical(to_point(used.positions.col(p)));
+    for (Index c = 0; c < components; ++c) {
+      row[3 + c] = value(c);
+      row[3 + components + c] = value(c) + residual(c);
+      row[3 + 2 * components + c] = residual(c);
+    }
+  });
   table.finish();
 }
 

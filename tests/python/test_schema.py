@@ -103,6 +103,7 @@ WHOLE = {
                 "window": 1,
                 "window_fit": "affine",
                 "fit_offset": False,
+                "pool": False,
                 "noise": "e",
                 "rigid_motion": False,
                 "loss": "huber",

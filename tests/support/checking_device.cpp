@@ -50,6 +50,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
 
   std::string name() const override { return "checking"; }
   std::string description() const override { return "GPU launch shapes on the CPU"; }
+  std::string identity() const override { return options_.identity; }
   std::size_t memory() const override { return options_.memory - held_; }
 
   void* allocate(std::size_t bytes) override {
@@ -90,6 +91,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
   }
 
   void download(void* to, const void* from, std::size_t bytes) override {
+    if (options_.downloaded != nullptr) *options_.downloaded += bytes;
     const Access access(*this, from, bytes);
     std::memcpy(to, from, bytes);
   }
@@ -105,6 +107,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
 
   /// Like a CUDA graph: nothing runs while it is recorded, and the arguments are frozen.
   std::function<void()> record(std::function<void()> work) override {
+    reserve_for_recording();
     recording_.emplace();
     work();
     return [this, steps = *std::exchange(recording_, std::nullopt)] {
@@ -141,7 +144,7 @@ class CheckingDevice final : public kernels::GridDevice<CheckingDevice> {
     const Access access(*this);
     for (const Index block : shuffled(blocks)) {
       std::memset(&shared, poison, sizeof shared);
-      for (Index phase = 0; phase < Body::phases; ++phase) {
+      for (Index phase = 0; phase < body.phases; ++phase) {
         for (const Index thread : threads) body(phase, block, thread, shared);
       }
     }

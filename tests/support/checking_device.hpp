@@ -23,6 +23,8 @@ struct CheckingOptions {
   std::size_t failing_allocation = 0;
   std::size_t failing_launch = 0;
   std::set<std::string>* launched = nullptr;  ///< gets the type name of each launch
+  std::string identity = {};
+  std::size_t* downloaded = nullptr;  ///< counts bytes
 };
 
 std::unique_ptr<kernels::Device> open_checking(const CheckingOptions& options = {});

@@ -9,8 +9,7 @@ void OnDevice::SetUp() {
   if (name == "checking") {
     device_ = open_checking();
   } else if (name == "cuda") {
-    std::string why_none;
-    if (kernels::cuda_device_count(why_none) == 0) GTEST_SKIP() << why_none;
+    if (const auto gpus = kernels::survey_cuda(); gpus.count == 0) GTEST_SKIP() << gpus.why_none;
     device_ = kernels::open_cuda(0);
   } else {
     using enum kernels::InstructionSet;

@@ -195,7 +195,7 @@ void BatchMultigrid::take_step(Index level) {
 
 void BatchMultigrid::smooth(Index level, bool first) {
   Level& own = levels_[level];
-  batch_cycle.smoother(level).smooth(
+  BatchCycle::smoother(level).smooth(
       *device_,
       {own.inverse_diagonal.data(), own.residual.data(), own.step.data(), own.solution.data()},
       size(level), 1, first ? own.residual.data() : nullptr, [&] { take_step(level); });

@@ -24,6 +24,8 @@ constexpr double typical_rate = 0.3;
 /// The residual is recomputed where the next error is expected within this factor of the tolerance.
 /// A recomputation in vain costs less than one more iteration.
 constexpr double nearness = 1.5;
+/// An estimate below this share of the tolerance leaves room for its own error.
+constexpr double safe_share = 0.4;
 
 /// Decides when a solve ends, and when its residual is recomputed.
 class Monitor {
@@ -53,6 +55,13 @@ class Monitor {
     return state.converged || !std::isfinite(sums.rz) || accuracy_.exhausted(state.iterations) ||
            (best_.first < near_rounding &&
             state.iterations > best_.second + std::max(patience, best_.second));
+  }
+
+  /// The estimate has not seen the lowest modes of a short solve, and may be half the true error.
+  /// The cycle that gave it is paid for, so near the tolerance its step is taken too.
+  bool worth_a_last_step(const CgSums& sums, const Convergence& state) const {
+    return state.converged && exact_ && continues(sums) && state.error <= accuracy_.tolerance &&
+           state.error > safe_share * accuracy_.tolerance;
   }
 
   /// Asked after each step, before `wants_exact_residual`.
@@ -159,14 +168,20 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
     const CgSums sums = measure(z);
     const bool finished = monitor.judge(sums, exact, state);
     equations.report(state);
+    // Flexible beta (Notay, 2000): it bears a cycle that is not linear, and a replaced residual.
+    const double beta = monitor.continues(sums) ? -sums.zq / sums.pq : 0;
+    if (finished && monitor.worth_a_last_step(sums, state)) {
+      advance(stiffness, z, beta, unit, u);
+      ++state.iterations;
+      exact = equations.residual(u);
+    }
     if (finished) break;
     if (!(sums.rz > 0)) {
       preconditioner.damp();
       monitor.restart();
       continue;
     }
-    // Flexible beta (Notay, 2000): it bears the rounding of the cycle and a replaced residual.
-    advance(stiffness, z, monitor.continues(sums) ? -sums.zq / sums.pq : 0, unit, u);
+    advance(stiffness, z, beta, unit, u);
     if (monitor.expects_reduction(sums))
       return {true, state.iterations + 1, state.error, state.first_residual, exact.norm};
     if (monitor.wants_exact_residual(sums, state)) {

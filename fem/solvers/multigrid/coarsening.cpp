@@ -88,32 +88,61 @@ constexpr auto point_axes = [] {
   return axes;
 }();
 
-/// Two elements that share a finer node must interpolate it alike, so they share the corners that
-/// have weight there. No other corners are joined. Only points `from` up to `to` are looked at.
-template <class Finer>
-void join_corners(const Finer& finer, Index element, Index from, Index to, CoarseMesh& coarse,
-                  DisjointSets& sets) {
+/// Calls visit(point, node) for the finer nodes at an element's points `from` up to `to`. Voxels
+/// have only one node at a point.
+template <class Visit>
+void for_finer_nodes(const Mesh& finer, const CoarseMesh& coarse, Index element, Index from,
+                     Index to, const Visit& visit) {
+  std::array<Id, kernels::moment_count> nodes;
+  std::uint32_t present = 0;
+  for (const Id child : coarse.children[element]) {
+    const Index first = moment_of(coarse.octants[child], 0);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) nodes[first + moment_of(0, k)] = finer.corner(child, k);
+    // The points of the first child.
+    present |= 0b11'011'000'011'011U << first;
+  }
+  for (present &= (1U << to) - (1U << from); present != 0; present &= present - 1)
+    visit(std::countr_zero(present), nodes[std::countr_zero(present)]);
+}
+
+template <class Visit>
+void for_finer_nodes(const CoarseMesh& finer, const CoarseMesh& coarse, Index element, Index from,
+                     Index to, const Visit& visit) {
   std::array<Id, kernels::moment_count> last_at_point{};
   last_at_point.fill(no_id);
   for (const Id child : coarse.children[element]) {
     for (Index k = 0; k < 8; ++k) {
       const Index point = moment_of(coarse.octants[child], k);
       const Id node = finer.corner(child, k);
-      if (point < from || point >= to || std::exchange(last_at_point[point], node) == node)
-        continue;
-      if (coarse.owners[node] == no_id) {
-        coarse.owners[node] = static_cast<Id>(element);
-        coarse.points[node] = static_cast<std::uint8_t>(point);
-        continue;
-      }
-      const auto [midway, upper] = point_axes[point];
-      const Index there = 8 * Index{coarse.owners[node]} + point_axes[coarse.points[node]].upper;
-      for (Index free = midway;; free = (free - 1) & midway) {
-        sets.unite(8 * element + upper + free, there + free);
-        if (free == 0) break;
-      }
+      if (point >= from && point < to && std::exchange(last_at_point[point], node) != node)
+        visit(point, node);
     }
   }
+}
+
+/// Two elements that share a finer node must interpolate it alike, so they share the corners that
+/// have weight there. No other corners are joined.
+template <class Finer>
+void join_corners(const Finer& finer, Index element, Index from, Index to, CoarseMesh& coarse,
+                  DisjointSets& sets) {
+  // Most corners have weight at several points, and are soon known to be joined already.
+  std::array<Id, 8> roots{};
+  roots.fill(no_id);
+  for_finer_nodes(finer, coarse, element, from, to, [&](Index point, Id node) {
+    if (coarse.owners[node] == no_id) {
+      coarse.owners[node] = static_cast<Id>(element);
+      coarse.points[node] = static_cast<std::uint8_t>(point);
+      return;
+    }
+    const auto [midway, upper] = point_axes[point];
+    const Index there = 8 * Index{coarse.owners[node]} + point_axes[coarse.points[node]].upper;
+    for (Index free = midway;; free = (free - 1) & midway) {
+      if (sets.parent(there + free) != roots[upper + free])
+        roots[upper + free] = sets.unite(8 * element + upper + free, there + free);
+      if (free == 0) break;
+    }
+  });
 }
 
 /// A plane's elements meet other planes only at their lowest nine points, where they join the top
@@ -129,7 +158,18 @@ void number_nodes(const Finer& finer, const std::vector<Index>& plane_start, Coa
         join_corners(finer, e, points[0], points[1], coarse, sets);
     });
   }
-  std::tie(coarse.corners, coarse.nodes) = std::move(sets).number();
+  std::vector<Id> number;
+  std::tie(number, coarse.nodes) = std::move(sets).number();
+  coarse.corners.resize(coarse.element_count());
+  kernels::in_parallel(coarse.corners.size(),
+                       [&](Index e) { std::copy_n(&number[8 * e], 8, coarse.corners[e].begin()); });
+}
+
+template <class Number>
+void renumber(CoarseMesh& mesh, const std::vector<Number>& number) {
+  for (auto& corners : mesh.corners) {
+    for (Id& corner : corners) corner = static_cast<Id>(number[corner]);
+  }
 }
 
 /// For each of the finer halo's nodes, eight places with the coarse nodes that have weight there,
@@ -169,7 +209,7 @@ void join_ranks(const Halo& finer, CoarseMesh& coarse) {
   }
   std::vector<Id> number;
   std::tie(number, coarse.nodes) = std::move(sets).number();
-  for (Id& corner : coarse.corners) corner = number[corner];
+  renumber(coarse, number);
   for (auto& [label, node] : labelled) node = number[node];
   coarse.halo = {comm, {labelled.begin(), labelled.end()}};
 }
@@ -237,7 +277,7 @@ void share_all_nodes(CoarseMesh& mesh) {
   mesh.halo.take_least(shared);
   for (Index i = 0; i < shared.size(); ++i) number[mesh.halo.nodes()[i]] = shared[i];
 
-  for (Id& corner : mesh.corners) corner = static_cast<Id>(number[corner]);
+  renumber(mesh, number);
   mesh.nodes = comm.count(own_count);
   std::vector<std::pair<Halo::Label, Id>> all(mesh.nodes);
   for (Id node = 0; node < mesh.nodes; ++node) all[node] = {node, node};

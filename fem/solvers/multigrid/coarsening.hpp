@@ -11,7 +11,7 @@ namespace voxfit::fem {
 /// move apart.
 struct CoarseMesh {
   std::vector<Cell> cells;  ///< sorted; a cell repeats for each unconnected component in it
-  std::vector<Id> corners;  ///< eight for each element
+  std::vector<std::array<Id, 8>> corners;
   Index nodes = 0;
   Halo halo;
 
@@ -22,7 +22,7 @@ struct CoarseMesh {
 
   Index element_count() const { return cells.size(); }
   Index node_count() const { return nodes; }
-  Id corner(Index element, Index k) const { return corners[8 * element + k]; }
+  Id corner(Index element, Index k) const { return corners[element][k]; }
 };
 
 CoarseMesh coarsen(const Mesh& finer);

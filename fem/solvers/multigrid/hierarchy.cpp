@@ -12,7 +12,8 @@ namespace {
 
 using kernels::flat;
 using kernels::flat_size;
-using kernels::moment_count;
+using OctantCells = kernels::Cells<kernels::OctantCell>;
+using AnyCells = kernels::Cells<kernels::AnyCell>;
 
 /// Coarsening stops at a level that is cheap to invert.
 constexpr Index coarsest_nodes = 80;
@@ -30,105 +31,146 @@ bool is_coarsest(const CoarseMesh& mesh) {
          mesh.halo.comm().all(mesh.cells.back() == Cell{0, 0, 0});
 }
 
+template <class Corners>
+Hierarchy::Thin upload_thin(Device& device, const ThinPart<Corners>& part) {
+  return {{device, part.nodes},
+          {device, part.rim},
+          kernels::zero_nodes<float>(device, part.nodes.size())};
+}
+
+/// An element in double precision, from the host's copy of its level.
+template <template <class> class Form>
+Form<kernels::Scalar<double>> exact_cell(const kernels::Cells<Form>& /*level*/,
+                                         const std::vector<float>& moments, Index element) {
+  return {&moments[kernels::blocked(element, 0, kernels::Cells<Form>::fields)]};
+}
+
 }  // namespace
 
 Hierarchy::Hierarchy(const Stiffness& stiffness)
     : device_(&stiffness.device()),
       stiffness_(&stiffness),
       weights_(*device_, std::vector{point_weights()}) {
-  const Mesh& mesh = stiffness.mesh();
-  CoarseMesh coarse = coarsen(mesh);
+  find_thin_voxels();
+  CoarseMesh coarse = coarsen(stiffness.mesh());
   std::vector<Id> slots;
   while (!is_coarsest(coarse)) {
-    slots = add_level(mesh, coarse, slots);
+    slots = add_level(coarse, slots);
+    if (coarse_.size() == 1) find_thin_cells(coarse, slots);
     coarse = coarsen(coarse);
   }
   share_all_nodes(coarse);
-  add_level(mesh, coarse, slots);
+  add_level(coarse, slots);
   for (Index level = 0; level < level_count(); ++level) {
     inverse_diagonals_.push_back(kernels::zero_nodes<float>(*device_, node_count(level)));
   }
 }
 
+Hierarchy::CellSet Hierarchy::upload_cells(const CoarseList& list, ElementOrder order,
+                                           Index fields) const {
+  const auto corner = [&](Id element, Index k) { return list.corners[element][k]; };
+  return {std::move(order.schedule),
+          {*device_, blocked_ids(order.elements, 8, corner)},
+          {*device_, order.elements.size() * fields},
+          {*device_, order.elements.size()}};
+}
+
 /// Returns the slot of each of the new level's elements.
-std::vector<Id> Hierarchy::add_level(const Mesh& mesh, const CoarseMesh& coarse,
-                                     const std::vector<Id>& finer_slots) {
+std::vector<Id> Hierarchy::add_level(const CoarseMesh& coarse, const std::vector<Id>& finer_slots) {
   Device& device = *device_;
-  ElementOrder order = order_coarse_elements(device, coarse.cells);
-  const Index slot_count = order.elements.size();
-  std::vector<Id> slots = slots_of_elements(order.elements);
-  const auto upload_members = [&](const Groups& groups, const auto& id_of, const auto& places) {
-    std::vector<Id> ids(groups.items.size() + kernels::Members::lookahead);
-    std::vector<std::uint8_t> place(groups.items.size());
-    kernels::in_parallel(place.size(), [&](Index i) {
-      ids[i] = id_of(groups.items[i]);
-      place[i] = places[groups.items[i]];
-    });
-    return MemberLists{{device, groups.start}, {device, ids}, {device, place}};
-  };
+  const CoarseList list{coarse.cells, coarse.corners};
+  ElementOrder order = order_coarse_elements(device, list);
+  const std::vector<Id> elements = order.elements;
+  std::vector<Id> slots = slots_of_elements(elements);
 
   CoarseLevel& level = coarse_.emplace_back();
   level.nodes = coarse.node_count();
-  level.inverse_size = inverse_cell_size(mesh, coarse_.size());
+  level.inverse_size = inverse_cell_size(stiffness_->mesh(), coarse_.size());
   level.seam = {device, coarse.halo};
-  level.schedule = std::move(order.schedule);
-  level.corners = {device, blocked_ids(order.elements, 8, [&](Id element, Index k) {
-                     return coarse.corner(element, k);
-                   })};
-  if (device.is_gpu()) {
-    const auto place_of = [&](Index element, Index k) {
-      return static_cast<Id>(kernels::blocked(slots[element], k, 8));
-    };
-    level.own_targets = {device, blocked_ids(order.elements, 8, place_of)};
-    level.corner_forces = kernels::zero_nodes<float>(device, 8 * slot_count);
-    Groups by_node =
-        group_by(coarse.corners.size(), coarse.nodes, [&](Index i) { return coarse.corners[i]; });
-    for (Id& corner : by_node.items) corner = place_of(corner / 8, corner % 8);
-    level.node_corners = {{device, by_node.start}, {device, by_node.items}, {}};
-  }
-  level.moments = {device, slot_count * 2 * moment_count};
-  level.spring_of = {device, slot_count};
-  level.finer_nodes = upload_members(
-      group_by(coarse.owners.size(), slot_count, [&](Index n) { return slots[coarse.owners[n]]; }),
-      std::identity{}, coarse.points);
+  level.all = upload_cells(list, std::move(order),
+                           finer_slots.empty() ? OctantCells::fields : AnyCells::fields);
 
+  std::vector<Id> owner_slots(coarse.owners.size());
+  kernels::in_parallel(owner_slots.size(),
+                       [&](Index n) { owner_slots[n] = slots[coarse.owners[n]]; });
+  Groups nodes =
+      group_by(owner_slots.size(), elements.size(), [&](Index n) { return owner_slots[n]; });
+  std::vector<std::uint16_t> places(nodes.items.size());
+  kernels::in_parallel(places.size(), [&](Index i) {
+    places[i] = kernels::table_place(owner_slots[nodes.items[i]], coarse.points[nodes.items[i]]);
+  });
+  nodes.items.resize(nodes.items.size() + kernels::Members::lookahead);
+  level.finer_nodes = {{device, nodes.start}, {device, nodes.items}, {device, places}};
   if (finer_slots.empty()) {
-    std::vector<MaterialId> materials(8 * slot_count, static_cast<MaterialId>(mesh.material_count));
-    kernels::in_parallel(coarse.element_count(), [&](Index e) {
-      for (const Id child : coarse.children[e]) {
-        materials[kernels::blocked(slots[e], coarse.octants[child], 8)] = mesh.materials[child];
-      }
-    });
-    child_materials_ = {device, materials};
-    level.slot_of.reserve(coarse.owners.size());
-    for (const Id owner : coarse.owners) level.slot_of.push_back(slots[owner]);
+    level.slot_of = std::move(owner_slots);
+    link_voxels(coarse, slots);
     return slots;
   }
 
   Groups children;
+  places.clear();
   level.slot_of.resize(finer_slots.size());
-  for (const Id element : order.elements) {
+  for (const Id element : elements) {
     for (const Id child : element == no_id ? std::span<const Id>{} : coarse.children[element]) {
-      children.items.push_back(child);
+      children.items.push_back(finer_slots[child]);
+      places.push_back(coarse.octants[child]);
       level.slot_of[finer_slots[child]] = slots[element];
     }
     children.close_group();
   }
-  level.children = upload_members(
-      children, [&](Id child) { return finer_slots[child]; }, coarse.octants);
+  level.children = {{device, children.start}, {device, children.items}, {device, places}};
   return slots;
 }
 
-/// Runs kernel_for(where to add) on the level's elements.
-template <class KernelFor>
-void Hierarchy::add_to_nodes(const CoarseLevel& level, SingleVector& nodes,
-                             const KernelFor& kernel_for) const {
-  if (level.own_targets.size() == 0)
-    return scatter(*device_, level.schedule, kernel_for(nodes.data()));
-  scatter(*device_, level.schedule, kernel_for(level.corner_forces.data()));
-  for_each(*device_, level.nodes,
-           kernels::Collect{level.node_corners.start.data(), level.node_corners.id.data(),
-                            level.corner_forces.data(), nodes.data()});
+void Hierarchy::link_voxels(const CoarseMesh& coarse, const std::vector<Id>& slots) {
+  const Mesh& mesh = stiffness_->mesh();
+  std::vector<MaterialId> materials(8 * slots.size(), static_cast<MaterialId>(mesh.material_count));
+  kernels::in_parallel(coarse.element_count(), [&](Index e) {
+    for (const Id child : coarse.children[e]) {
+      materials[kernels::blocked(slots[e], coarse.octants[child], 8)] = mesh.materials[child];
+    }
+  });
+  child_materials_ = {*device_, materials};
+}
+
+void Hierarchy::find_thin_voxels() {
+  const Mesh& mesh = stiffness_->mesh();
+  const auto part = find_thin_part(VoxelList{mesh.cells, mesh.x_edges}, mesh.node_count(),
+                                   mesh.halo, {}, single_cycle.thinness[0]);
+  if (part.elements.empty()) return;
+  std::vector<MaterialId> materials;
+  materials.reserve(part.elements.size());
+  for (const Id element : part.elements) materials.push_back(mesh.materials[element]);
+  std::vector<Cell> nodes;
+  nodes.reserve(part.nodes.size());
+  for (const Id node : part.nodes) nodes.push_back(mesh.nodes[node]);
+  thin_voxels_ = {*device_, {part.cells, part.corners}, nodes, materials, mesh.material_count};
+  thin_[0] = upload_thin(*device_, part);
+}
+
+void Hierarchy::find_thin_cells(const CoarseMesh& coarse, const std::vector<Id>& slots) {
+  std::vector<std::uint8_t> eighths(coarse.element_count());
+  for (Index e = 0; e < eighths.size(); ++e) eighths[e] = coarse.children[e].size();
+  const auto part = find_thin_part(CoarseList{coarse.cells, coarse.corners}, coarse.nodes,
+                                   coarse.halo, eighths, single_cycle.thinness[1]);
+  if (part.elements.empty()) return;
+  ElementOrder order = order_coarse_elements(*device_, {part.cells, part.corners});
+  std::vector<Id> sources = order.elements;
+  for (Id& source : sources) source = source == no_id ? no_id : slots[part.elements[source]];
+  thin_cells_ = upload_cells({part.cells, part.corners}, std::move(order), OctantCells::fields);
+  thin_sources_ = {*device_, sources};
+  thin_[1] = upload_thin(*device_, part);
+}
+
+/// Calls use(kernels::Cells) in the level's own form.
+template <class Use>
+void Hierarchy::with_cells(Index level, const CellSet& cells, const Use& use) const {
+  const auto use_as = [&]<class Cells>(Cells /*form*/) {
+    use(Cells{cells.corners.data(), cells.moments.data(), cells.spring_of.data(),
+              coarse_[level - 1].springs.data(), coarse_[level - 1].inverse_size});
+  };
+  if (level == 1) return use_as(OctantCells{});
+  use_as(AnyCells{});
 }
 
 Index Hierarchy::node_count(Index level) const {
@@ -137,7 +179,7 @@ Index Hierarchy::node_count(Index level) const {
 
 /// Gives springs to the elements that hold the finer items, and returns those elements.
 std::vector<Id> Hierarchy::place_springs(CoarseLevel& level, const std::vector<Id>& finer_items) {
-  std::vector<Id> spring_of(level.slots(), no_id);
+  std::vector<Id> spring_of(level.all.slots(), no_id);
   std::vector<Id> sprung;
   for (const Id item : finer_items) {
     const Id slot = level.slot_of[item];
@@ -145,7 +187,7 @@ std::vector<Id> Hierarchy::place_springs(CoarseLevel& level, const std::vector<I
     spring_of[slot] = static_cast<Id>(sprung.size());
     sprung.push_back(slot);
   }
-  level.spring_of.upload(spring_of);
+  level.all.spring_of.upload(spring_of);
   if (level.springs.size() < sprung.size()) level.springs = {*device_, sprung.size()};
   return sprung;
 }
@@ -166,7 +208,6 @@ void Hierarchy::update_fine_diagonal(SingleVector& springs) {
 }
 
 void Hierarchy::update(SingleVector& scratch) {
-  Device& device = *device_;
   update_fine_diagonal(scratch);
 
   // The nodes that have springs, and then those elements of each level.
@@ -176,87 +217,115 @@ void Hierarchy::update(SingleVector& scratch) {
     sprung.resize(node_count(0));
     std::iota(sprung.begin(), sprung.end(), 0);
   }
-  for (Index index = 0; index < coarse_.size(); ++index) {
-    CoarseLevel& level = coarse_[index];
-    sprung = place_springs(level, sprung);
-    if (index == 0) {
-      const Buffer<Id> elements(device, sprung);
-      for_each(device, level.slots(),
-               kernels::MomentsFromVoxels{child_materials_.data(), stiffness_->single_constants(),
-                                          level.moments.data()});
-      for_each(device, sprung.size(),
-               kernels::SpringsFromSupports{interpolation(0), elements.data(), scratch.data(),
-                                            level.springs.data()});
+  for (Index level = 1; level < level_count(); ++level) {
+    sprung = place_springs(coarse_[level - 1], sprung);
+    if (level == 1) {
+      update_first_level({*device_, sprung}, scratch);
     } else {
-      for_each(device, level.slots(),
-               kernels::CoarsenElements{coarse_[index - 1].view(), level.children.view(),
-                                        level.spring_of.data(), level.moments.data(),
-                                        level.springs.data()});
+      update_deeper_level(level, {*device_, sprung});
     }
-    update_diagonal(index + 1);
+    update_diagonal(level);
   }
+  for (Index level = 0; level < thin_levels; ++level) {
+    auto& [nodes, rim, diagonal] = thin_[level];
+    for_each(
+        *device_, nodes.size(),
+        kernels::CopyNodes<float>{nodes.data(), inverse_diagonals_[level].data(), diagonal.data()});
+    for_each(*device_, rim.size(), kernels::SetEntries<float>{rim.data(), nullptr, flat(diagonal)});
+  }
+}
+
+void Hierarchy::update_first_level(const Buffer<Id>& sprung, const SingleVector& springs) {
+  CoarseLevel& own = coarse_[0];
+  for_each(*device_, own.all.slots(),
+           kernels::MomentsFromVoxels{child_materials_.data(), stiffness_->single_constants(),
+                                      own.all.moments.data()});
+  for_each(*device_, sprung.size(),
+           kernels::SpringsFromSupports{interpolation(0), sprung.data(), springs.data(),
+                                        own.springs.data()});
+  for_each(
+      *device_, thin_sources_.size(),
+      kernels::CopyCells{own.all.moments.data(), own.all.spring_of.data(), thin_sources_.data(),
+                         thin_cells_.moments.data(), thin_cells_.spring_of.data()});
+}
+
+void Hierarchy::update_deeper_level(Index level, const Buffer<Id>& sprung) {
+  CoarseLevel& own = coarse_[level - 1];
+  with_cells(level - 1, coarse_[level - 2].all, [&]<class Cells>(const Cells& finer) {
+    for_each(*device_, own.all.slots(),
+             kernels::CoarsenElements<Cells>{finer, own.children.view(), own.all.moments.data()});
+    for_each(*device_, sprung.size(),
+             kernels::CoarsenSprings{finer.spring_of, finer.springs, own.children.view(),
+                                     sprung.data(), own.springs.data()});
+  });
 }
 
 void Hierarchy::update_diagonal(Index level) {
   SingleVector& diagonal = inverse_diagonals_[level];
-  const CoarseLevel& coarse = coarse_[level - 1];
+  const CoarseLevel& own = coarse_[level - 1];
   diagonal.clear();
-  add_to_nodes(coarse, diagonal, [&](auto* sums) {
-    return kernels::CoarseDiagonal{coarse.view(), sums};
+  with_cells(level, own.all, [&](const auto& cells) {
+    scatter(*device_, own.all.schedule, kernels::CoarseDiagonal(cells, added_to(diagonal.data())));
   });
-  coarse.seam.average(diagonal);
+  own.seam.average(diagonal);
   for_each(*device_, flat_size(diagonal), kernels::InvertDiagonal{flat(diagonal)});
+}
+
+void Hierarchy::sum_reactions(Index level, Elements elements, const SingleVector& u,
+                              const kernels::NodeSums<float>& sums) const {
+  const bool thin = elements == Elements::thin;
+  if (level == 0)
+    return stiffness_->sum_reactions(thin ? thin_voxels_ : stiffness_->all_voxels(), u, sums);
+  const CellSet& set = thin ? thin_cells_ : coarse_[level - 1].all;
+  with_cells(level, set, [&](const auto& cells) {
+    scatter(*device_, set.schedule, kernels::CoarseProduct(cells, u.data(), sums));
+  });
 }
 
 void Hierarchy::subtract_product(Index level, const SingleVector& u, SingleVector& forces) const {
   if (level == 0) return stiffness_->subtract_product(u, forces);
-  const CoarseLevel& coarse = coarse_[level - 1];
-  add_to_nodes(coarse, forces, [&](auto* sums) {
-    return kernels::CoarseProduct{coarse.view(), u.data(), sums};
-  });
-  coarse.seam.average(forces);
+  sum_reactions(level, Elements::all, u, added_to(forces.data()));
+  seam(level).average(forces);
 }
 
 kernels::Interpolation Hierarchy::interpolation(Index level) const {
-  return {coarse_[level].corners.data(), coarse_[level].finer_nodes.view(), weights_.data()};
+  return {coarse_[level].all.corners.data(), coarse_[level].finer_nodes.view(), weights_.data()};
 }
 
-void Hierarchy::restrict(Index level, const SingleVector& fine, SingleVector& coarse) const {
-  kernels::Interpolation transposed = interpolation(level);
-  transposed.corners = coarse_[level].targets();
-  coarse.clear();
-  add_to_nodes(coarse_[level], coarse, [&](auto* sums) {
-    return kernels::Restrict{transposed, fine.data(), sums};
-  });
+void Hierarchy::restrict(Index level, const SingleVector& forces, const SingleVector& product,
+                         SingleVector& coarse) const {
+  // Among ranks, the last level has nodes that no element of this one reaches.
+  const bool overwrites = device_->is_gpu() && stiffness_->comm().alone();
+  if (!overwrites) coarse.clear();
+  scatter(*device_, coarse_[level].all.schedule,
+          kernels::Restrict{interpolation(level),
+                            forces.data(),
+                            product.data(),
+                            {coarse.data(), overwrites ? nullptr : coarse.data()}});
   coarse_[level].seam.average(coarse);
 }
 
-void Hierarchy::prolong(Index level, const SingleVector& coarse, SingleVector& fine,
-                        float scale) const {
-  for_each(*device_, coarse_[level].slots(),
-           kernels::Prolong{interpolation(level), coarse.data(), scale, fine.data()});
+void Hierarchy::prolong(Index level, const SingleVector& coarse, SingleVector& fine) const {
+  for_each(*device_, coarse_[level].all.slots(),
+           kernels::Prolong{interpolation(level), coarse.data(), fine.data()});
 }
 
 std::vector<double> Hierarchy::coarsest_matrix() const {
   const CoarseLevel& level = coarse_.back();
-  const auto corners = level.corners.download();
-  const auto moments = level.moments.download();
-  const auto spring_of = level.spring_of.download();
+  const auto corners = level.all.corners.download();
+  const auto moments = level.all.moments.download();
+  const auto spring_of = level.all.spring_of.download();
   const auto springs = level.springs.download();
-  const kernels::CoarseElements elements{corners.data(),   corners.data(), moments.data(),
-                                         spring_of.data(), springs.data(), level.inverse_size};
   const Index size = 3 * level.nodes;
   std::vector<double> matrix(size * size);
-  for (Index e = 0; e < level.slots(); ++e) {
-    const auto lambda = elements.moments<kernels::Scalar<double>>(e, 0);
-    const auto mu = elements.moments<kernels::Scalar<double>>(e, 1);
+  const auto add_element = [&](Index e, const auto& cell) {
     const auto row_of = [&](Index i) {
-      return 3 * Index{entry_node(elements.corner(e, i / 3)->entry)} + i % 3;
+      return 3 * Index{entry_node(corners[kernels::blocked(e, i / 3, 8)].entry)} + i % 3;
     };
     for (Index j = 0; j < 24; ++j) {
       kernels::Corners<double> unit{};
-      unit[j / 3][j % 3] = 1;
-      const auto forces = kernels::coarse_forces(unit, lambda, mu, level.inverse_size);
+      unit[j / 3][j % 3] = -1;
+      const auto forces = kernels::cell_reactions(unit, cell, level.inverse_size);
       for (Index i = 0; i < 24; ++i) {
         const bool sprung = spring_of[e] != no_id && i % 3 == j % 3;
         matrix[row_of(j) * size + row_of(i)] +=
@@ -264,7 +333,10 @@ std::vector<double> Hierarchy::coarsest_matrix() const {
             (sprung ? springs[spring_of[e]][kernels::moment_of(i / 3, j / 3)][i % 3] : 0);
       }
     }
-  }
+  };
+  with_cells(coarse_.size(), level.all, [&](const auto& cells) {
+    for (Index e = 0; e < level.all.slots(); ++e) add_element(e, exact_cell(cells, moments, e));
+  });
   const Communicator& comm = stiffness_->comm();
   comm.sum(matrix);
   for (double& entry : matrix) entry /= static_cast<double>(comm.size());

@@ -4,7 +4,7 @@
 
 #include "fem/mechanics/stiffness.hpp"
 #include "fem/solvers/multigrid/coarsening.hpp"
-#include "kernels/elasticity/transfer.hpp"
+#include "kernels/elasticity/coarsening.hpp"
 
 namespace voxfit::fem {
 
@@ -21,7 +21,8 @@ class Hierarchy {
 
   Index level_count() const { return coarse_.size() + 1; }
   Index node_count(Index level) const;
-  Index coarse_element_count(Index level) const { return coarse_[level - 1].slots(); }
+  /// With padding.
+  Index coarse_element_count(Index level) const { return coarse_[level - 1].all.slots(); }
   const Seam& seam(Index level) const {
     return level == 0 ? stiffness_->seam() : coarse_[level - 1].seam;
   }
@@ -31,62 +32,72 @@ class Hierarchy {
   /// forces -= A u. Level 0 ignores the supports, and the others have them as springs.
   void subtract_product(Index level, const SingleVector& u, SingleVector& forces) const;
 
-  /// coarse = P' fine and fine = scale P coarse, between `level` and the next coarser one.
-  void restrict(Index level, const SingleVector& fine, SingleVector& coarse) const;
-  void prolong(Index level, const SingleVector& coarse, SingleVector& fine, float scale = 1) const;
+  /// A level's thin part, whose vectors have nodes of their own.
+  struct Thin {
+    Buffer<Id> nodes;  ///< empty where there is none
+    Buffer<Id> rim;
+    SingleVector inverse_diagonal;  ///< zero on the rim too
+  };
+  static constexpr Index thin_levels = 2;
+  const Thin& thin(Index level) const { return thin_[level]; }
+
+  enum class Elements { all, thin };
+  /// Sums -A u, without the inertia of level 0. The seam is not averaged.
+  void sum_reactions(Index level, Elements elements, const SingleVector& u,
+                     const kernels::NodeSums<float>& sums) const;
+
+  /// coarse = P' (forces + product) and fine += P coarse, between `level` and the next coarser one.
+  void restrict(Index level, const SingleVector& forces, const SingleVector& product,
+                SingleVector& coarse) const;
+  void prolong(Index level, const SingleVector& coarse, SingleVector& fine) const;
 
   /// The last level's stiffness as a dense matrix with three rows a node. All ranks have all of
   /// those nodes, and an equal part of the matrix.
   std::vector<double> coarsest_matrix() const;
 
  private:
-  using Springs = kernels::Moments<kernels::Node<float>>;
-
   struct MemberLists {
     Buffer<Id> start;
     Buffer<Id> id;
-    Buffer<std::uint8_t> place;
+    Buffer<std::uint16_t> place;
 
     kernels::Members view() const { return {start.data(), id.data(), place.data()}; }
+  };
+
+  /// Some or all of a coarse level's elements, in the order in which the device takes them.
+  struct CellSet {
+    kernels::Schedule schedule;
+    Buffer<NodeRef> corners;
+    Buffer<float> moments;  ///< of OctantCell on level 1, and of AnyCell below
+    Buffer<Id> spring_of;
+
+    Index slots() const { return spring_of.size(); }
   };
 
   struct CoarseLevel {
     Index nodes = 0;
     Triple<float> inverse_size{};
     Seam seam;
-    kernels::Schedule schedule;
-    Buffer<NodeRef> corners;
-    Buffer<float> moments;  ///< of lambda and mu, as coarse_element.hpp defines them
-    Buffer<Id> spring_of;
-    Buffer<Springs> springs;
+    CellSet all;
+    Buffer<kernels::Springs> springs;
     MemberLists finer_nodes;
     MemberLists children;     ///< not on the first coarse level
     std::vector<Id> slot_of;  ///< of each voxel node's owner, or of each child's parent
-
-    // On a GPU only: a place for each corner's force, and the places of each node.
-    Buffer<NodeRef> own_targets;
-    mutable SingleVector corner_forces;
-    MemberLists node_corners;
-
-    Index slots() const { return spring_of.size(); }
-    const NodeRef* targets() const {
-      return (own_targets.size() > 0 ? own_targets : corners).data();
-    }
-    kernels::CoarseElements view() const {
-      return {corners.data(),   targets(),      moments.data(),
-              spring_of.data(), springs.data(), inverse_size};
-    }
   };
 
-  std::vector<Id> add_level(const Mesh& mesh, const CoarseMesh& coarse,
-                            const std::vector<Id>& finer_slots);
+  CellSet upload_cells(const CoarseList& list, ElementOrder order, Index fields) const;
+  std::vector<Id> add_level(const CoarseMesh& coarse, const std::vector<Id>& finer_slots);
+  void link_voxels(const CoarseMesh& coarse, const std::vector<Id>& slots);
+  void find_thin_voxels();
+  void find_thin_cells(const CoarseMesh& coarse, const std::vector<Id>& slots);
+  template <class Use>
+  void with_cells(Index level, const CellSet& cells, const Use& use) const;
   kernels::Interpolation interpolation(Index level) const;
   std::vector<Id> place_springs(CoarseLevel& level, const std::vector<Id>& finer_items);
   void update_fine_diagonal(SingleVector& springs);
+  void update_first_level(const Buffer<Id>& sprung, const SingleVector& springs);
+  void update_deeper_level(Index level, const Buffer<Id>& sprung);
   void update_diagonal(Index level);
-  template <class KernelFor>
-  void add_to_nodes(const CoarseLevel& level, SingleVector& nodes,
-                    const KernelFor& kernel_for) const;
 
   Device* device_;
   const Stiffness* stiffness_;
@@ -94,6 +105,11 @@ class Hierarchy {
   Buffer<kernels::PointWeights> weights_;
   std::vector<CoarseLevel> coarse_;
   std::vector<SingleVector> inverse_diagonals_;
+  VoxelSet thin_voxels_;
+  CellSet thin_cells_;
+  Buffer<Id>
+      thin_sources_;  ///< for each slot of `thin_cells_`, that of the same element in level 1
+  std::array<Thin, thin_levels> thin_;
 };
 
 }  // namespace voxfit::fem

@@ -17,6 +17,8 @@ using kernels::flat_size;
 constexpr Index lanczos_steps = 8;
 /// Lanczos approaches the highest eigenvalue from below.
 constexpr double eigenvalue_margin = 1.1;
+/// The highest modes may sit on thin parts, whose long polynomial would soon amplify them.
+constexpr double thin_margin = 1.15;
 /// Where the squared norm of a Lanczos vector shrinks by this, the level has no more modes to find.
 constexpr double lanczos_breakdown = 1e-6;
 /// Each damping raises the eigenvalues that the smoothers assume by this, which shortens their
@@ -25,24 +27,42 @@ constexpr double damping_factor = 1.25;
 /// Only hundreds of separate components make a last level this large.
 constexpr Index most_inverted_nodes = 400;
 
+/// All ranks ask together.
+bool is_small(const Hierarchy& hierarchy, Index level) {
+  return level > 1 && hierarchy.seam(level).comm().count(hierarchy.coarse_element_count(level)) <=
+                          single_cycle.most_chained_elements;
+}
+
 }  // namespace
 
 Multigrid::Multigrid(const Stiffness& stiffness)
     : device_(&stiffness.device()),
       stiffness_(&stiffness),
       hierarchy_(stiffness),
-      sum_(*device_, 1) {
+      sum_(*device_, 1),
+      krylov_sums_(*device_, 2 * hierarchy_.level_count()) {
   for (Index level = 0; level < hierarchy_.level_count(); ++level) {
     const auto vector = [&] {
       return kernels::zero_nodes<float>(*device_, hierarchy_.node_count(level));
     };
-    levels_.push_back({vector(), vector(), vector()});
+    Level& own = levels_.emplace_back(Level{{vector(), vector()}});
+    if (level < Hierarchy::thin_levels && hierarchy_.thin(level).nodes.size() > 0) {
+      for (SingleVector* part : {&own.thin.solution, &own.thin.product, &own.thin.forces})
+        *part = kernels::zero_nodes<float>(*device_, hierarchy_.thin(level).nodes.size());
+    }
+    if (level == 0) continue;
+    own.forces = vector();
+    const bool bounded =
+        device_->is_gpu() && level > single_cycle.last_krylov_level && !is_small(hierarchy_, level);
+    if (bounded || level + 1 == hierarchy_.level_count()) continue;
+    own.first = vector();
+    own.first_forces = vector();
   }
 }
 
 void Multigrid::update() {
   recorded_cycle_ = nullptr;
-  hierarchy_.update(levels_[0].residual);
+  hierarchy_.update(levels_[0].solution);
   const bool inverted = hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes;
   for (Index level = 0; level < levels_.size() - (inverted ? 1 : 0); ++level) {
     levels_[level].highest_eigenvalue = eigenvalue_margin * estimate_highest_eigenvalue(level);
@@ -73,8 +93,8 @@ void Multigrid::damp() {
 double Multigrid::estimate_highest_eigenvalue(Index level) {
   Device& device = *device_;
   const float* inverse_diagonal = flat(hierarchy_.inverse_diagonal(level));
-  SingleVector& scaled = levels_[level].step;
-  SingleVector* current = &levels_[level].residual;
+  SingleVector scaled(device, levels_[level].solution.size());
+  SingleVector* current = &levels_[level].product;
   SingleVector* next = &levels_[level].solution;
   const Index size = flat_size(scaled);
   const auto sum = [&](const auto& kernel) {
@@ -104,6 +124,7 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
     squares *= growth;
     beside.push_back(std::sqrt(growth));
   }
+  levels_[level].product.clear();
   // The eigenvalues of D^-1 K average 1, so the highest is at least that.
   return diagonal.empty() ? 1 : std::max(1.0, dense::extreme_eigenvalues(diagonal, beside)[1]);
 }
@@ -122,57 +143,156 @@ void Multigrid::invert_coarsest() {
   coarsest_inverse_ = {*device_, laid_out};
 }
 
-const SingleVector& Multigrid::apply(const SingleVector& forces) {
-  if (!stiffness_->comm().alone()) {
-    // Messages cannot be recorded.
-    cycle(0, forces);
-    return levels_[0].solution;
+void Multigrid::plan_cycle() {
+  const bool alone = stiffness_->comm().alone();
+  const bool statics = stiffness_->coefficients().inertia.empty();
+  fused_ = device_->is_gpu() && alone && statics;
+  first_chained_ = levels_.size();
+  for (Index level = levels_.size(); level-- > 0;) {
+    Level& own = levels_[level];
+    if (own.highest_eigenvalue > 0)
+      own.gains = single_cycle.smoother(level).gains(own.highest_eigenvalue);
+    // The thin voxels have no mass.
+    own.thin.gains.clear();
+    if (own.thin.solution.size() > 0 && (statics || level > 0))
+      own.thin.gains =
+          single_cycle.thin_smoothers[level].gains(thin_margin * own.highest_eigenvalue);
+    if (fused_ && is_small(hierarchy_, level)) first_chained_ = level;
   }
+  chained_levels_ = nullptr;
+  if (first_chained_ < levels_.size())
+    chained_levels_ = device_->chain([this] { solve_coarse(first_chained_); });
+}
+
+const SingleVector& Multigrid::apply(const SingleVector& forces) {
   if (!recorded_cycle_ || recorded_forces_ != &forces) {
-    recorded_cycle_ = device_->record([this, &forces] { cycle(0, forces); });
+    plan_cycle();
+    const auto cycle = [this, &forces] {
+      start_smoothing(0, forces);
+      finish_cycle(0, forces);
+    };
+    // Messages cannot be recorded.
+    recorded_cycle_ = stiffness_->comm().alone() ? device_->record(cycle) : cycle;
     recorded_forces_ = &forces;
   }
   recorded_cycle_();
   return levels_[0].solution;
 }
 
-void Multigrid::cycle(Index level, const SingleVector& forces) {  // NOLINT(misc-no-recursion)
-  auto& [residual, step, solution, highest_eigenvalue] = levels_[level];
-  const bool last = level + 1 == levels_.size();
-  if (last && coarsest_inverse_.size() > 0) {
-    const Index size = flat_size(solution);
-    for_each(*device_, size,
-             kernels::DenseProduct{coarsest_inverse_.data(), size, flat(forces), flat(solution)});
-    return;
+/// From the level's forces to its solution.
+void Multigrid::solve_coarse(Index level) {  // NOLINT(misc-no-recursion)
+  Level& own = levels_[level];
+  if (level == first_chained_ && chained_levels_) return chained_levels_();
+  if (level + 1 == levels_.size() && coarsest_inverse_.size() > 0) {
+    const Index size = flat_size(own.solution);
+    return for_each(*device_, size,
+                    kernels::DenseProduct{coarsest_inverse_.data(), size, flat(own.forces),
+                                          flat(own.solution)});
   }
-
-  smooth(level, &forces);
-  const bool above_exact = level + 2 == levels_.size();
-  const Index visits = last ? 0 : level == 0 ? 1 : 2;
-  for (Index visit = 0; visit < visits; ++visit) {
-    Level& coarse = levels_[level + 1];
-    hierarchy_.subtract_product(level, step, residual);
-    if (level == 0) stiffness_->clear_held(residual);
-    hierarchy_.restrict(level, residual, coarse.residual);
-    cycle(level + 1, coarse.residual);
-    hierarchy_.prolong(
-        level, coarse.solution, step,
-        level == 0 || above_exact || damping_level_ > 0 ? 1 : single_cycle.over_correction);
-    if (level == 0) stiffness_->clear_held(step);
-    hierarchy_.subtract_product(level, step, residual);
-    smooth(level, nullptr);
-  }
+  start_smoothing(level, own.forces);
+  finish_cycle(level, own.forces);
+  if (own.first.size() > 0) take_krylov_steps(level);
 }
 
-void Multigrid::smooth(Index level, const SingleVector* first_forces) {
+/// Improves the first cycle's solution by a second cycle, and the best combination of the two.
+void Multigrid::take_krylov_steps(Index level) {  // NOLINT(misc-no-recursion)
   Level& own = levels_[level];
-  single_cycle.smoother(level).smooth(*device_,
-                                      {flat(hierarchy_.inverse_diagonal(level)), flat(own.residual),
-                                       flat(own.step), flat(own.solution)},
-                                      flat_size(own.step), own.highest_eigenvalue,
-                                      first_forces == nullptr ? nullptr : flat(*first_forces), [&] {
-                                        hierarchy_.subtract_product(level, own.step, own.residual);
-                                      });
+  const Index size = flat_size(own.solution);
+  kernels::KrylovSums* sums = krylov_sums_.data() + 2 * level;
+  const auto measure = [&](Index trial) -> kernels::KrylovVectors {
+    write_product(level);
+    const float* earlier = flat(trial == 0 ? own.forces : own.first_forces);
+    reduce(
+        *device_, size,
+        kernels::KrylovMeasure{flat(own.solution), {flat(own.forces), flat(own.product), earlier}},
+        &sums[trial].driving);
+    if (!stiffness_->comm().alone()) {
+      const auto [driving, energy, coupling] = krylov_sums_.download(2 * level + trial, 1)[0];
+      std::array all{driving, energy, coupling};
+      stiffness_->comm().sum(all);
+      krylov_sums_.upload(std::array{kernels::KrylovSums{all[0], all[1], all[2]}},
+                          2 * level + trial);
+    }
+    return {flat(own.forces), flat(own.solution), flat(own.product), flat(own.first),
+            flat(own.first_forces)};
+  };
+  for_each(*device_, size,
+           kernels::KrylovFirstStep{measure(0), sums, flat(hierarchy_.inverse_diagonal(level)),
+                                    own.gains[0]});
+  finish_cycle(level, own.forces);
+  for_each(*device_, size, kernels::KrylovSecondStep{measure(1), sums});
+}
+
+/// The first step, from zero, needs no product.
+void Multigrid::start_smoothing(Index level, const SingleVector& forces) {
+  Level& own = levels_[level];
+  for_each(*device_, flat_size(forces),
+           kernels::JacobiStart{flat(hierarchy_.inverse_diagonal(level)), flat(forces),
+                                own.gains[0], flat(own.solution)});
+}
+
+void Multigrid::finish_cycle(Index level,
+                             const SingleVector& forces) {  // NOLINT(misc-no-recursion)
+  Level& own = levels_[level];
+  smooth(level, Elements::all, forces, std::span(own.gains).subspan(1));
+  if (level + 1 == levels_.size()) return;
+  smooth_thin_part(level, &forces);
+
+  write_product(level);
+  if (level == 0) stiffness_->clear_held(own.product);
+  hierarchy_.restrict(level, forces, own.product, levels_[level + 1].forces);
+  if (!fused_) own.product.clear();
+  solve_coarse(level + 1);
+  hierarchy_.prolong(level, levels_[level + 1].solution, own.solution);
+  if (level == 0) stiffness_->clear_held(own.solution);
+
+  smooth_thin_part(level, nullptr);
+  smooth(level, Elements::all, forces, own.gains);
+}
+
+/// Without `new_forces`, they are those of the last call.
+void Multigrid::smooth_thin_part(Index level, const SingleVector* new_forces) {
+  using Copy = kernels::CopyNodes<float>;
+  Level& own = levels_[level];
+  if (own.thin.gains.empty()) return;
+  const Buffer<Id>& nodes = hierarchy_.thin(level).nodes;
+  const auto copy = [&](const SingleVector& from, SingleVector& to, Copy::Direction direction) {
+    for_each(*device_, nodes.size(), Copy{nodes.data(), from.data(), to.data(), direction});
+  };
+  if (new_forces != nullptr) copy(*new_forces, own.thin.forces, Copy::to_list);
+  copy(own.solution, own.thin.solution, Copy::to_list);
+  smooth(level, Elements::thin, own.thin.forces, own.thin.gains);
+  copy(own.thin.solution, own.solution, Copy::to_field);
+}
+
+void Multigrid::write_product(Index level, Elements elements) {
+  Smoothed& own = elements == Elements::all ? levels_[level] : levels_[level].thin;
+  if (!fused_ && elements == Elements::all)
+    return hierarchy_.subtract_product(level, own.solution, own.product);
+  hierarchy_.sum_reactions(level, elements, own.solution,
+                           {own.product.data(), fused_ ? nullptr : own.product.data()});
+}
+
+void Multigrid::smooth(Index level, Elements elements, const SingleVector& forces,
+                       std::span<const float> gains) {
+  const bool all = elements == Elements::all;
+  Smoothed& own = all ? levels_[level] : levels_[level].thin;
+  const SingleVector& inverse_diagonal =
+      all ? hierarchy_.inverse_diagonal(level) : hierarchy_.thin(level).inverse_diagonal;
+  for (const float gain : gains) {
+    if (fused_) {
+      // Other tiles still read the old solution, so the new one goes to the other vector.
+      hierarchy_.sum_reactions(
+          level, elements, own.solution,
+          {own.product.data(), forces.data(), inverse_diagonal.data(), own.solution.data(), gain});
+      std::swap(own.solution, own.product);
+      continue;
+    }
+    write_product(level, elements);
+    for_each(*device_, flat_size(forces),
+             kernels::JacobiStep{{flat(inverse_diagonal), flat(forces), gain, flat(own.solution)},
+                                 flat(own.product)});
+  }
 }
 
 }  // namespace voxfit::fem

@@ -1,4 +1,5 @@
-// Multigrid as a preconditioner: a W-cycle with Chebyshev smoothing.
+// Multigrid as a preconditioner: a K-cycle (Notay and Vassilevski, 2008) with Chebyshev smoothing,
+// and more of that on thin parts. It is not linear, which flexible conjugate gradients bear.
 #pragma once
 
 #include "fem/solvers/iteration/conjugate_gradients.hpp"
@@ -33,17 +34,31 @@ class Multigrid {
   const Hierarchy& hierarchy() const { return hierarchy_; }
 
  private:
-  struct Level {
-    SingleVector residual;
-    SingleVector step;
+  /// What a smoother works on: a level, or its thin part.
+  struct Smoothed {
     SingleVector solution;
-    double highest_eigenvalue = 0;  ///< of D^-1 K
+    SingleVector product;      ///< zero between the steps of a cycle, unless those are fused
+    SingleVector forces = {};  ///< but for the finest level, which is given them
+    std::vector<float> gains = {};
   };
+  struct Level : Smoothed {
+    Smoothed thin = {};
+    SingleVector first = {}, first_forces = {};  ///< on Krylov levels, as kernels::KrylovVectors
+    double highest_eigenvalue = 0;               ///< of D^-1 K
+  };
+  using Elements = Hierarchy::Elements;
 
   double estimate_highest_eigenvalue(Index level);
   void invert_coarsest();
-  void cycle(Index level, const SingleVector& forces);
-  void smooth(Index level, const SingleVector* first_forces);
+  void plan_cycle();
+  void solve_coarse(Index level);
+  void take_krylov_steps(Index level);
+  void start_smoothing(Index level, const SingleVector& forces);
+  void finish_cycle(Index level, const SingleVector& forces);
+  void write_product(Index level, Elements elements = Elements::all);
+  void smooth_thin_part(Index level, const SingleVector* new_forces);
+  void smooth(Index level, Elements elements, const SingleVector& forces,
+              std::span<const float> gains);
 
   Device* device_;
   const Stiffness* stiffness_;
@@ -51,9 +66,15 @@ class Multigrid {
   std::vector<Level> levels_;
   Buffer<double> coarsest_inverse_;  ///< empty where that level is too large, and is only smoothed
   Buffer<double> sum_;
+  Buffer<kernels::KrylovSums> krylov_sums_;  ///< two for each level
 
   double updated_eigenvalue_ = 0;  ///< the finest level's highest, at the last update
   Id damping_level_ = 0;
+  /// Whether a smoothing step is one launch. That needs whole sums at the nodes, and no more to
+  /// add.
+  bool fused_ = false;
+  Index first_chained_ = 0;  ///< the level from which `chained_levels_` solves
+  std::function<void()> chained_levels_;
   std::function<void()> recorded_cycle_;
   const void* recorded_forces_ = nullptr;
 };

@@ -1,34 +1,48 @@
-// The choices of a multigrid cycle, side by side for a single solve and for a batch of candidates.
+// The choices of a multigrid cycle, for a single solve and for a batch of candidates.
 #pragma once
 
 #include "fem/solvers/multigrid/chebyshev.hpp"
+#include "fem/solvers/multigrid/thin_parts.hpp"
 
 namespace voxfit::fem {
 
-struct CycleTuning {
-  /// The highest eigenvalue over the lowest that is damped, from level 2 on.
-  double deep_smoothing_range;
-  /// A coarse level is too stiff in bending and is solved only roughly, so its corrections fall
-  /// short. Stretching them by this is nearly as good as a Krylov cycle, and needs no sums.
-  float over_correction;
+struct SingleCycle {
+  /// For levels 0, 1 and all deeper ones. There most cells are partly void, which makes their
+  /// basis poor, and smoothing is cheap. So they get more of it.
+  std::array<Smoother, 3> smoothers;
+  /// For levels 0 and 1.
+  std::array<Smoother, 2> thin_smoothers;
+  std::array<Thinness, 2> thinness;
+  /// A coarse level is too stiff in bending, so its corrections fall short. Two steps of conjugate
+  /// gradients make up for that, and double the visits of all levels below. To bound its launches,
+  /// a GPU takes them only down to this level, and on those that are chained.
+  Index last_krylov_level;
   /// A support acts on the coarse levels as a spring of this many times its node's diagonal. A
   /// softer one lets coarse corrections overshoot there, and a stiffer one slows their smoothing.
   float support_stiffening;
+  /// Levels of at most this many elements run as one launch.
+  Index most_chained_elements;
 
-  /// On deep levels most cells are partly void, which makes their basis poor, and smoothing is
-  /// cheap. So they get more of it.
-  Smoother smoother(kernels::Index level) const {
-    return level < 2 ? Smoother{2, 12} : Smoother{4, deep_smoothing_range};
-  }
+  Smoother smoother(Index level) const { return smoothers[std::min(level, smoothers.size() - 1)]; }
 };
 
-inline constexpr CycleTuning single_cycle{
-    .deep_smoothing_range = 30, .over_correction = 1.65F, .support_stiffening = 4};
+inline constexpr SingleCycle single_cycle{.smoothers = {{{2, 10}, {2, 16}, {4, 85}}},
+                                          .thin_smoothers = {{{8, 65}, {8, 65}}},
+                                          .thinness = {{{0.75, 0.015}, {0.57, 0.05}}},
+                                          .last_krylov_level = 3,
+                                          .support_stiffening = 4,
+                                          .most_chained_elements = 800};
 
-/// A batch's diagonal is the absolute row sums, which are several times the true diagonal. And it
-/// cannot damp one candidate's cycle, so it over-corrects only by what can never make one
-/// indefinite.
-inline constexpr CycleTuning batch_cycle{
-    .deep_smoothing_range = 40, .over_correction = 1.25F, .support_stiffening = 0.5F};
+/// A batch's diagonal is the absolute row sums, which are several times the true diagonal.
+struct BatchCycle {
+  /// What coarse corrections are stretched by. A batch cannot damp one candidate's cycle, so this
+  /// is only what can never make one indefinite.
+  float over_correction = 1.25F;
+  float support_stiffening = 0.5F;
+
+  static Smoother smoother(Index level) { return level < 2 ? Smoother{2, 12} : Smoother{4, 40}; }
+};
+
+inline constexpr BatchCycle batch_cycle;
 
 }  // namespace voxfit::fem

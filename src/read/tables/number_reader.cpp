@@ -11,6 +11,12 @@
 namespace voxfit {
 namespace {
 
+std::optional<double> as_number(std::string_view field) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(field.begin(), field.end(), value);
+  return error == std::errc{} && end == field.end() ? std::optional(value) : std::nullopt;
+}
+
 /// As in 12,000.
 bool may_group_thousands(std::string_view field) {
   if (field.starts_with('-')) field.remove_prefix(1);
@@ -20,7 +26,15 @@ bool may_group_thousands(std::string_view field) {
 
 }  // namespace
 
-std::optional<double> NumberReader::read(std::string field) {
+std::optional<double> NumberReader::read(std::string_view field) {
+  if (const auto value = as_number(field)) {
+    saw_point_ = saw_point_ || field.find('.') != std::string::npos;
+    return value;
+  }
+  return read_unusual(std::string(field));
+}
+
+std::optional<double> NumberReader::read_unusual(std::string field) {
   constexpr std::array blanks{"", "na", "n/a", "#n/a", "null", "none", "-"};
   boost::replace_first(field, "\u2212", "-");
   if (field.starts_with('+')) field.erase(0, 1);
@@ -30,9 +44,7 @@ std::optional<double> NumberReader::read(std::string field) {
     saw_decimal_comma_ |= !may_group_thousands(field);
   }
   std::replace(field.begin(), field.end(), ',', '.');
-  double value = 0;
-  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-  if (error == std::errc{} && end == field.data() + field.size()) return value;
+  if (const auto value = as_number(field)) return value;
   const auto is_field = [&](const char* blank) { return boost::iequals(field, blank); };
   if (std::any_of(blanks.begin(), blanks.end(), is_field)) return std::nan("");
   if (is_field("true") || is_field("false")) return is_field("true") ? 1 : 0;

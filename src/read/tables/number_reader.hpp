@@ -10,13 +10,15 @@ namespace voxfit {
 class NumberReader {
  public:
   /// NaN for a blank, and nothing for a word.
-  std::optional<double> read(std::string field);
+  std::optional<double> read(std::string_view field);
 
   bool mixed() const { return saw_point_ && saw_comma_; }
   /// Throws InputError where every comma so far could group thousands.
   void require_ungrouped(const std::string& file, char separator) const;
 
  private:
+  std::optional<double> read_unusual(std::string field);
+
   bool saw_point_ = false;
   bool saw_comma_ = false;
   bool saw_decimal_comma_ = false;

@@ -63,6 +63,22 @@ Cells split(std::string_view line, char separator) {
   return fields;
 }
 
+/// The same. Nearly all rows have neither quotes nor blanks, and reuse the cells of the last.
+void split_row(std::string_view line, char separator, Cells& fields) {
+  const auto is_special = [&](char c) {
+    return c == '"' || c == ' ' || (c == '\t' && separator != c);
+  };
+  if (separator == ' ' || line.empty() || std::ranges::any_of(line, is_special)) {
+    fields = split(line, separator);
+    return;
+  }
+  fields.resize(std::ranges::count(line, separator) + 1);
+  for (std::string& field : fields) {
+    field.assign(line.substr(0, line.find(separator)));
+    line.remove_prefix(std::min(line.size(), field.size() + 1));
+  }
+}
+
 std::vector<std::size_t> matches(const Cells& headings, const WantedColumn& column) {
   std::vector<std::size_t> exact;
   std::vector<std::size_t> loose;
@@ -265,8 +281,9 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
 
   const bool tecplot = tecplot_headings(header.text).has_value();
   NumberReader numbers;
+  Cells fields;
   while (const auto line = lines.next()) {
-    const Cells fields = split(*line, header.separator);
+    split_row(*line, header.separator, fields);
     if (filled_count(fields) == 0 || is_remark(*line, tecplot)) continue;
     if (table.lines.empty() && take_units(fields, places, table)) continue;
     if (fields.size() < width || filled_count(fields) > width)

@@ -78,28 +78,36 @@ TEST(Coarsening, StrutsThatDoNotMeetGetNodesOfTheirOwn) {
   EXPECT_EQ(coarsen(Mesh(make_solid({4, 1, 4}, {1, 1, 1}))).node_count(), 18);
 }
 
-/// The nodes that each slot writes to, the zeros of a CPU's padding included.
-std::vector<fem::Id> written_nodes(const fem::VoxelOrder& order, Index slot, bool gpu) {
+/// The nodes that a CPU's slot writes to, the zeros of its padding included.
+std::vector<fem::Id> written_nodes(const fem::VoxelOrder& order, Index slot) {
   std::vector<fem::Id> nodes;
   nodes.reserve(8);
-  for (Index k = 0; k < 8; ++k) {
-    nodes.push_back(k % 2 + (gpu ? order.edges[kernels::blocked(slot, k / 2, 4)].entry / 4
-                                 : order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4].entry / 4 +
-                                       slot % 16 / 4));
-  }
+  for (Index k = 0; k < 8; ++k)
+    nodes.push_back(k % 2 + order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4].entry / 4 +
+                    slot % 16 / 4);
   return nodes;
 }
 
+/// Each node is written by one tile, and an element is computed less than twice on average.
+void expect_disjoint_tiles(const kernels::Schedule& schedule, const Mesh& mesh) {
+  const std::vector<fem::Id> nodes = schedule.nodes.download();
+  EXPECT_EQ(nodes.size(), mesh.node_count());
+  EXPECT_EQ(std::set(nodes.begin(), nodes.end()).size(), mesh.node_count());
+  EXPECT_EQ(schedule.corners.size(), 8 * mesh.element_count());
+  EXPECT_LT(schedule.slots.size(), 2 * mesh.element_count());
+}
+
 void expect_no_conflict(kernels::Device& device, const Mesh& mesh) {
-  const fem::VoxelOrder order = fem::order_voxels(device, mesh);
+  const fem::VoxelOrder order = fem::order_voxels(device, {mesh.cells, mesh.x_edges}, mesh.nodes);
+  if (device.is_gpu()) return expect_disjoint_tiles(order.schedule, mesh);
   const auto starts = order.schedule.task_start.download();
-  const auto start_of = [&](Index task) -> Index { return device.is_gpu() ? task : starts[task]; };
+  const auto start_of = [&](Index task) -> Index { return starts[task]; };
   const auto& rounds = order.schedule.round_start;
   for (Index round = 0; round + 1 < rounds.size(); ++round) {
     std::map<fem::Id, Index> user;
     for (Index task = rounds[round]; task < rounds[round + 1]; ++task) {
       for (Index slot = start_of(task); slot < start_of(task + 1); ++slot) {
-        for (const fem::Id node : written_nodes(order, slot, device.is_gpu())) {
+        for (const fem::Id node : written_nodes(order, slot)) {
           ASSERT_EQ(user.try_emplace(node, task).first->second, task);
         }
       }

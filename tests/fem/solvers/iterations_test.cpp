@@ -95,6 +95,31 @@ TEST(Iterations, OfMultigridAreFewOnLargerAndHarderModels) {
   EXPECT_LE(iterations_of(*cpu, strut_cube(50)), 24);
 }
 
+/// A solid block whose top carries bent whiskers of one voxel.
+TEST(Iterations, OfMultigridHardlyFeelAFewWhiskers) {
+  const auto label_at = [](Index x, Index y, Index z) {
+    const bool in_pore = x > 8 && x < 24 && y > 8 && y < 24 && z > 10 && z < 22;
+    const bool whisker = y % 8 == 4 && ((x == 12 && z < 14) || (z == 13 && x >= 12 && x < 20));
+    return !in_pore || whisker ? 1 : 0;
+  };
+  const auto cpu = kernels::open_cpu();
+  EXPECT_LE(iterations_of(*cpu, sheared_cube(32, label_at, {lame(10000, 0.3)})), 11);
+}
+
+TEST(Iterations, OfAGpuTakeFewLaunches) {
+  const Problem problem = porous_cube(64);
+  std::size_t launches = 0;
+  const auto device = open_checking({.launches = &launches});
+  fem::Stiffness stiffness(*device, problem.mesh);
+  fem::Multigrid multigrid(stiffness);
+  stiffness.update({problem.materials}, fem::Loading(problem.mesh, problem.boundaries).held().entries);
+  multigrid.update();
+  const auto forces = kernels::zero_nodes<float>(*device, problem.mesh.node_count());
+  launches = 0;
+  multigrid.apply(forces);
+  EXPECT_LE(launches, 150);
+}
+
 TEST(Iterations, OfABatchAreFew) {
   const auto cpu = kernels::open_cpu();
   EXPECT_LE(batch_iterations_of(*cpu, solid_cube(16)), 11);

@@ -3,8 +3,10 @@
 #include "src/app/devices.hpp"
 
 #include "src/app/self_check.hpp"
+#include "src/app/workload.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/on_device.hpp"
+#include "tests/support/program.hpp"
 
 namespace voxfit::test {
 namespace {
@@ -16,7 +18,7 @@ TEST_P(OnDevice, PassesTheSelfCheck) { EXPECT_NO_THROW(self_check(device())); }
 
 TEST(Devices, EveryGpuThatIsSoundAndLargeEnoughIsTaken) {
   const auto four_gpus = [] {
-    return Gpus{4, "", [](int index) {
+    return Gpus{{4, ""}, [](int index) {
                   return open_checking({.broken_kernel = index == 0 ? "BatchAdvance" : "",
                                         .memory = std::size_t{index == 2 ? 1U : 64U} << 24});
                 }};
@@ -29,7 +31,7 @@ TEST(Devices, EveryGpuThatIsSoundAndLargeEnoughIsTaken) {
 }
 
 std::function<Gpus()> one_gpu(const CheckingOptions& options) {
-  return [=] { return Gpus{1, "", [=](int) { return open_checking(options); }}; };
+  return [=] { return Gpus{{1, ""}, [=](int) { return open_checking(options); }}; };
 }
 
 TEST(Devices, AutoTakesAGpuThatPassesItsSelfCheck) {
@@ -41,9 +43,13 @@ TEST(Devices, AutoTakesAGpuThatPassesItsSelfCheck) {
 }
 
 TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
-  for (const char* kernel : {"Restrict", "CoarseProduct", "ProjectStiffness", "ReducedMisfit",
-                             "Mutate", "RelaxTiles", "Breed", "PeelFront", "Accept",
-                             "BatchTransfer", "ReducedReactions", "PanelKernel", "FitModes"}) {
+  for (const char* kernel : {"Restrict",      "CoarseProduct",    "ProjectStiffness",
+                             "ReducedMisfit", "Mutate",           "RelaxTiles",
+                             "Breed",         "PeelFront",        "Accept",
+                             "BatchTransfer", "ReducedReactions", "PanelKernel",
+                             "FitModes",      "ChainBody",        "KrylovSecondStep",
+                             "CopyCells",     "CoarsenSprings",   "Interpolate",
+                             "MutualEnergy",  "AffineField"}) {
     Warnings warnings;
     const auto faulty = one_gpu({.broken_kernel = kernel});
     EXPECT_EQ(open_device("auto", 1, 0, warnings, faulty)->name(), "cpu") << kernel;
@@ -52,6 +58,41 @@ TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
   Warnings warnings;
   EXPECT_THROW(open_device("cuda", 1, 0, warnings, one_gpu({.broken_kernel = "Mutate"})),
                kernels::DeviceError);
+}
+
+TEST(Devices, ADriverThatIsTooOldIsNamed) {
+  Warnings warnings;
+  const auto old = [] { return Gpus{{0, "driver 470.1 is too old", true}, {}}; };
+  EXPECT_EQ(open_device("auto", 1, 0, warnings, old)->name(), "cpu");
+  EXPECT_THAT(texts_of(warnings), testing::ElementsAre(HasSubstr("470.1")));
+}
+
+TEST(Devices, APassIsRememberedForOneCardAndAFailureForgetsIt) {
+  const Scratch folder;
+  setenv("XDG_CACHE_HOME", (folder / "cache").c_str(), 1);
+  const auto launches_on = [](const std::string& card) {
+    std::size_t launches = 0;
+    self_check_once(*open_checking({.launches = &launches, .identity = card}));
+    return launches;
+  };
+  EXPECT_GT(launches_on("first"), 0);
+  EXPECT_EQ(launches_on("first"), 0);
+  EXPECT_GT(launches_on("second"), 0);
+  EXPECT_THROW(self_check_anew(*open_checking({.broken_kernel = "Mutate", .identity = "first"})),
+               kernels::DeviceError);
+  EXPECT_GT(launches_on("first"), 0);
+  unsetenv("XDG_CACHE_HOME");
+}
+
+TEST(Devices, AutoLeavesOnlySmallJobsToTheCpu) {
+  const auto choice = [](const std::string& device, const std::vector<std::string>& overrides) {
+    return device_for(device, solving_seconds(block_analysis(overrides), Command::fit));
+  };
+  const kernels::HostThreads one(1);
+  EXPECT_EQ(choice("auto", {}), "cpu");
+  EXPECT_EQ(choice("cuda", {}), "cuda");
+  EXPECT_EQ(choice("auto", {"search.evaluation='full'"}), "auto");
+  EXPECT_EQ(choice("auto", {"search.population=100000"}), "auto");
 }
 
 }  // namespace

@@ -76,8 +76,8 @@ TEST(Measurement, PointsThatAllMissSayWhereBothLie) {
 TEST(Comparison, Chi2WeighsEachComponentByItsOwnSigma) {
   const Analysis analysis = measured_analysis(lopsided_block(), ", rigid_motion = false",
                                               "x,y,z,ux,uy,uz\n5,1,5,0.002,0.002,0.012");
-  const fem::Field still(analysis.problem.mesh().node_count());
-  EXPECT_NEAR(analysis.problem.experiments[0].misfit(still, {}).chi2, 4 + 1 + 9, 1e-9);
+  EXPECT_NEAR(analysis.problem.experiments[0].misfit(Eigen::Vector3d::Zero(), {}).chi2, 4 + 1 + 9,
+              1e-9);
 }
 
 TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
@@ -90,9 +90,7 @@ TEST(Comparison, WithTwoComponentsOnlyTheMotionInTheirPlaneIsFitted) {
       table += fmt::format("{},{},{},{}\n", x, y, z, moved(x, y, z));
     }
     const Analysis analysis = measured_analysis(lopsided_block(), "", table);
-    return analysis.problem.experiments[0]
-        .misfit(fem::Field(analysis.problem.mesh().node_count()), {})
-        .chi2;
+    return analysis.problem.experiments[0].misfit(Eigen::VectorXd::Zero(16), {}).chi2;
   };
   EXPECT_LT(chi2_of([](double x, double y, double) {
               const Eigen::Vector2d turned = Eigen::Rotation2Dd(0.1) * Eigen::Vector2d(x, y);

@@ -206,6 +206,41 @@ TEST(Resume, PlatensAndSeveralLoads) {
       block_analysis(with_rival_load({"load.push.boundary.top.displacement={z='platen'}"})));
 }
 
+/// Each look at the deadline takes a second, so a long loop that never looks would end in time.
+TEST(Deadline, IsHeededByThePolishesAndTheChecks) {
+  const auto cpu = kernels::open_cpu();
+  const Analysis analysis = block_analysis();
+  Index looks = 0;
+  Job job{.deadline = FakeClock::now() + 1s, .now = FakeClock::now, .heed = [&] { ++looks; }};
+  const FitResult whole = fit(analysis, *cpu, job);
+  EXPECT_GT(looks, 300);
+  for (const Index last : {looks / 4, looks / 2, looks - 5}) {
+    job.deadline = FakeClock::now() + std::chrono::seconds(last);
+    job.heed = [] { FakeClock::advance(1s); };
+    const FitResult result = fit(analysis, *cpu, job);
+    EXPECT_TRUE(result.out_of_time && !result.converged) << last;
+    EXPECT_LT(FakeClock::now() - job.deadline, 40s) << last;
+    EXPECT_LE(result.full_solves, whole.full_solves);
+  }
+}
+
+TEST(Downloads, OfAFitOnAGpuAreAFewFields) {
+  Example example = block_example();
+  example.specimen = [] {
+    return make_image({12, 12, 60}, {0.5, 0.5, 0.1}, [](Index x, Index, Index z) { return 1 + (x + z / 5) / 12; });
+  };
+  example.probe_spacing = 1.5;
+  const VirtualExperiment experiment = run_experiment(example, *kernels::open_cpu());
+  const Analysis analysis = set_up(experiment.spec, experiment.inputs);
+  const Scratch folder;
+  Journal journal(folder / "steps", 0, false);
+  std::size_t bytes = 0;
+  const FitResult result = fit(analysis, *open_checking({.downloaded = &bytes}), {.journal = &journal});
+  EXPECT_TRUE(result.converged);
+  EXPECT_GT(result.full_solves, 12);
+  EXPECT_LT(bytes, 8 * sizeof(fem::Field::value_type) * analysis.problem.mesh().node_count());
+}
+
 TEST(Deadline, StopsEveryKindOfWorkWithAResultThatSaysSo) {
   const auto cpu = kernels::open_cpu();
   for (const std::string search : {"{}", "{evaluation='full',population=8,generations=3}",

@@ -39,12 +39,13 @@ class WavyProblem : public Surrogate, public Enrichment {
   void reweigh(const Genes& /*genes*/) override {}
   Checksum state() const override { return checksum(exact_at_); }
   Index full_solves() const override { return solves_; }
+  const Job& job() const override { return job_; }
 
   Trial solve_at(const Genes& genes, Effort effort) override {
     if (effort != Effort::scouting) exact_at_ = genes;
     return {genes, ++solves_ <= solves_that_converge_, effort == Effort::exact};
   }
-  bool add_sensitivities(const Genes& /*genes*/) override { return true; }
+  bool add_sensitivities(const Genes& /*genes*/, Effort /*effort*/) override { return true; }
   double incumbent_deviance() const override { return wavy_residuals(exact_at_).squaredNorm(); }
   double error_of_chi(const Genes& genes) override {
     return (cheap(genes) - wavy_residuals(genes)).norm();
@@ -55,6 +56,7 @@ class WavyProblem : public Surrogate, public Enrichment {
     return wavy_residuals(genes).array() + 60 * (genes - exact_at_).squaredNorm();
   }
 
+  Job job_;
   kernels::Device* device_;
   Index solves_that_converge_;
   Index solves_ = 0;

@@ -26,12 +26,11 @@ TEST_P(OnDevice, TheFinestInverseDiagonalIsThatOfTheAssembledMatrix) {
       1e-6);
 }
 
-TEST_P(OnDevice, EveryCoarseOperatorIsTheGalerkinProduct) {
-  const fem::Mesh mesh(random_solid({37, 22, 27}, {0.3, 0.5, 0.2}, 0.36, 4));
-  fem::Stiffness stiffness(device(), mesh);
+void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
+  fem::Stiffness stiffness(device, mesh);
   fem::Hierarchy hierarchy(stiffness);
   const auto zeros = [&](Index level) {
-    return kernels::zero_nodes<float>(device(), hierarchy.node_count(level));
+    return kernels::zero_nodes<float>(device, hierarchy.node_count(level));
   };
   SingleVector scratch = zeros(0);
   stiffness.update({materials()}, {});
@@ -39,7 +38,7 @@ TEST_P(OnDevice, EveryCoarseOperatorIsTheGalerkinProduct) {
   ASSERT_GE(hierarchy.level_count(), 4);
 
   for (Index level = 1; level < hierarchy.level_count(); ++level) {
-    const SingleVector u = upload_single(device(), random_field(hierarchy.node_count(level), 5));
+    const SingleVector u = upload_single(device, random_field(hierarchy.node_count(level), 5));
     SingleVector direct = zeros(level);
     hierarchy.subtract_product(level, u, direct);
     SingleVector fine_u = zeros(level - 1);
@@ -47,10 +46,23 @@ TEST_P(OnDevice, EveryCoarseOperatorIsTheGalerkinProduct) {
     SingleVector restricted = zeros(level);
     hierarchy.prolong(level - 1, u, fine_u);
     hierarchy.subtract_product(level - 1, fine_u, fine_forces);
-    hierarchy.restrict(level - 1, fine_forces, restricted);
+    hierarchy.restrict(level - 1, zeros(level - 1), fine_forces, restricted);
     EXPECT_LT(relative_difference(download_single(direct), download_single(restricted)), 5e-6)
         << level;
   }
+}
+
+TEST_P(OnDevice, EveryCoarseOperatorIsTheGalerkinProduct) {
+  expect_galerkin_products(device(),
+                           fem::Mesh(random_solid({37, 22, 27}, {0.3, 0.5, 0.2}, 0.36, 4)));
+}
+
+/// In cells of 64 voxels, a thousand fibres that meet nowhere else share a node of the plate.
+TEST_P(OnDevice, ANodeMayHaveMoreElementsThanATile) {
+  const auto brush = [](Index x, Index y, Index z) -> int {
+    return z == 63 || (z > 63 && x % 4 == 1 && y % 4 == 1) ? 1 + (x + y) % 3 : 0;
+  };
+  expect_galerkin_products(device(), fem::Mesh(make_solid({128, 128, 66}, {1, 1, 1}, brush)));
 }
 
 TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndDiagonal) {

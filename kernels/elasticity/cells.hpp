@@ -1,0 +1,206 @@
+// Products with the stiffness of a coarse multigrid level, and its diagonal.
+#pragma once
+
+#include "kernels/elasticity/cell_element.hpp"
+#include "kernels/elasticity/stiffness.hpp"
+
+namespace voxfit::kernels {
+
+/// An element of any solid. Its fields are the moments of lambda, those of mu, and its centre.
+template <class Lanes>
+struct AnyCell {
+  static constexpr Index fields = 2 * moment_count + 3;
+  const float* first;  ///< blocked
+
+  VOXFIT_INLINE auto centre(Index axis) const {
+    return Lanes::load(first + (2 * moment_count + axis) * block_size);
+  }
+  VOXFIT_INLINE auto moment(Index constant, Index m) const {
+    return Lanes::load(first + (constant * moment_count + m) * block_size);
+  }
+};
+
+/// An element of eight voxels, about its middle. s^2 has a mean of 1/12 in each of them, so only
+/// the moments without a square are stored. That level then takes under a third of the bytes.
+template <class Lanes>
+struct OctantCell {
+  static constexpr Index fields = 16;
+  const float* first;
+
+  VOXFIT_INLINE float centre(Index /*axis*/) const { return 0.5F; }
+  VOXFIT_INLINE auto moment(Index constant, Index m) const {
+    Index odd = 0;
+    typename Lanes::Element factor = 1;
+    VOXFIT_UNROLL
+    for (Index axis = 0; axis < 3; ++axis) {
+      const Index power = m / moment_stride(axis) % 3;
+      odd |= power % 2 * bit(axis);
+      if (power == 2) factor /= 12;
+    }
+    return factor * Lanes::load(first + (8 * constant + odd) * block_size);
+  }
+};
+
+using Springs = Moments<Node<float>>;
+
+/// Coarse elements. Supports reach the coarse levels as stiff springs, whose moments only the
+/// elements around them store.
+template <template <class> class Cell>
+struct Cells {
+  static constexpr Index fields = Cell<Scalar<float>>::fields;
+  const NodeRef* corners;  ///< blocked, 8 fields
+  const float* moments;
+  const Id* spring_of;  ///< an index into `springs`, or no_id
+  const Springs* springs;
+  Triple<float> inverse_size;
+
+  VOXFIT_INLINE const NodeRef* corner(Index element, Index k) const {
+    return corners + blocked(element, k, 8);
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE Cell<Lanes> cell(Index element) const {
+    return {moments + blocked(element, 0, fields)};
+  }
+
+  /// Prefetches one of 16 parts of what the block after the next needs. All in one burst would only
+  /// queue up.
+  template <class Lanes>
+  VOXFIT_INLINE void prefetch(Index element, Index part, const Node<float>* nodes) const {
+    if constexpr (Lanes::width > 1) {
+      if (element % block_size != 0) return;
+      const Index ahead = element + 2 * block_size;
+      Lanes::prefetch(moments + blocked(ahead, fields * part / 16, fields),
+                      (fields + 15) / 16 * block_size);
+      Lanes::prefetch(&at(nodes, corner(ahead, part % 2 == 0 ? 3 : 7)[part % 8 / 2 * 4]), 1);
+      if (part < 8) Lanes::prefetch(corner(ahead + 2 * block_size, part), 1);
+    }
+  }
+
+  /// Calls visit(element, its springs) for the lanes that have any.
+  template <class Lanes, class Visit>
+  VOXFIT_INLINE void for_springs(Index element, const Visit& visit) const {
+    Id all = no_id;
+    for (Index e = element; e < element + Lanes::width; ++e) all &= spring_of[e];
+    for (Index e = element; all != no_id && e < element + Lanes::width; ++e) {
+      if (spring_of[e] != no_id) visit(e, springs[spring_of[e]]);
+    }
+  }
+};
+
+/// The two forms of a scatter, for a `Kernel` that gives what its elements and their springs put on
+/// the corners.
+template <class Kernel>
+struct CellScatter {
+  using Real = float;
+
+  template <class Lanes>
+  VOXFIT_INLINE Corners<float> at_corners(Lanes lanes, Index element) const {
+    const auto& kernel = static_cast<const Kernel&>(*this);
+    Corners<float> values = kernel.of_elements(lanes, element);
+    kernel.cells.template for_springs<Lanes>(element, [&](Index e, const Springs& springs) {
+      const std::array<Node<float>, 8> more = kernel.of_springs(e, springs);
+      VOXFIT_UNROLL
+      for (Index i = 0; i < 24; ++i) values[i / 3][i % 3] += more[i / 3][i % 3];
+    });
+    return values;
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes lanes, Index element) const {
+    const auto& kernel = static_cast<const Kernel&>(*this);
+    Node<float>* nodes = kernel.sums.result;
+    const auto values = kernel.of_elements(lanes, element);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) {
+      kernel.cells.template prefetch<Lanes>(element, 8 + k, nodes);
+      Lanes::scatter_add(nodes, kernel.cells.corner(element, k), values[k]);
+    }
+    kernel.cells.template for_springs<Lanes>(element, [&](Index e, const Springs& springs) {
+      const std::array<Node<float>, 8> more = kernel.of_springs(e, springs);
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 8; ++k) at(nodes, *kernel.cells.corner(e, k)) += more[k];
+    });
+  }
+};
+
+/// The sums are -K u.
+template <class Elements>
+struct CoarseProduct : CellScatter<CoarseProduct<Elements>> {
+  CoarseProduct(const Elements& elements, const Node<float>* field, const NodeSums<float>& where)
+      : cells(elements), u(field), sums(where) {}
+
+  Elements cells;
+  const Node<float>* u;
+  NodeSums<float> sums;
+
+  template <class Lanes>
+  VOXFIT_INLINE auto of_elements(Lanes /*lanes*/, Index element) const {
+    Corners<typename Lanes::Value> values;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) {
+      values[k] = Lanes::gather(u, cells.corner(element, k));
+      cells.template prefetch<Lanes>(element, k, u);
+    }
+    return cell_reactions(values, cells.template cell<Lanes>(element), cells.inverse_size);
+  }
+
+  VOXFIT_INLINE auto of_springs(Index element, const Springs& springs) const {
+    std::array<Node<float>, 8> values;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) values[k] = -1.0F * at(u, *cells.corner(element, k));
+    return weigh(springs, values);
+  }
+};
+
+template <class Elements>
+struct CoarseDiagonal : CellScatter<CoarseDiagonal<Elements>> {
+  CoarseDiagonal(const Elements& elements, const NodeSums<float>& where)
+      : cells(elements), sums(where) {}
+
+  Elements cells;
+  NodeSums<float> sums;
+
+  template <class Lanes>
+  VOXFIT_INLINE auto of_elements(Lanes /*lanes*/, Index element) const {
+    using V = typename Lanes::Value;
+    Corners<V> values;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k)
+      values[k] = cell_diagonal<V>(cells.template cell<Lanes>(element), k, cells.inverse_size);
+    return values;
+  }
+
+  VOXFIT_INLINE auto of_springs(Index /*element*/, const Springs& springs) const {
+    std::array<Node<float>, 8> values;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) values[k] = springs[moment_of(k, k)];
+    return values;
+  }
+};
+
+/// result = matrix * vector for the inverse of the coarsest stiffness. In double precision, since
+/// its soft modes dwarf its stiff ones.
+struct DenseProduct {
+  using Real = double;
+  const double* matrix;  ///< blocked by row
+  Index columns;
+  const float* vector;
+  float* result;
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index row) const {
+    std::array<typename Lanes::Value, 3> sums{};
+    const double* entry = matrix + blocked(row, 0, columns);
+    for (Index column = 0; column < columns; column += 4) {
+      VOXFIT_UNROLL
+      for (Index c = 0; c < 3; ++c) {
+        sums[c] += Lanes::load(entry + (column + c) * block_size) *
+                   static_cast<double>(vector[column + c]);
+      }
+    }
+    Lanes::store(result + row, sums[0] + sums[1] + sums[2]);
+  }
+};
+
+}  // namespace voxfit::kernels
