@@ -6,6 +6,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "kernels/elasticity/coarse_element.hpp"
 #include "src/base/progress.hpp"
 #include "src/studies/analysis.hpp"
 

@@ -41,7 +41,7 @@ bool populations(Index largest) {
   BasisEnrichment enrichment(reduced);
   for (const double gene : {0.4, 0.6}) {
     enrichment.solve(Genes::Constant(8, gene), Effort::rough);
-    enrichment.add_sensitivities(Genes::Constant(8, gene));
+    enrichment.add_sensitivities(Genes::Constant(8, gene), Effort::exact);
   }
 
   fmt::print(

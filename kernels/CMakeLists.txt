@@ -1,4 +1,4 @@
-add_library(voxfit_kernels STATIC launch/cpu_device.cpp runtime/threads.cpp)
+add_library(voxfit_kernels STATIC launch/cpu_device.cpp launch/tuned_rows.cpp runtime/threads.cpp)
 target_include_directories(voxfit_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(voxfit_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 # Only the portable Philox is used, and the SSE types of Random123 are slow to parse.
@@ -8,6 +8,7 @@ target_link_libraries(voxfit_kernels PRIVATE Threads::Threads)
 target_compile_options(voxfit_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
 set_source_files_properties(launch/cpu_device.cpp PROPERTIES COMPILE_OPTIONS
   "-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
+set_source_files_properties(launch/tuned_rows.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_target_properties(voxfit_kernels PROPERTIES UNITY_BUILD OFF)
 
 if(CMAKE_CUDA_COMPILER AND VOXFIT_CUDA)

@@ -21,9 +21,9 @@ join_sources(scans "correlation/")
 join_sources(fits "job/|optimise/|problem/|inference/|diagnostics/|studies/")
 join_sources(readers "case/|read/|base/files|experiment/measured_file")
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
-# The hot loops are in kernels/ and fem/, but for the sparse solves of the spline.
+# The hot loops are in kernels/ and fem/, but for the spline's sparse solves and long tables.
 target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(experiment/spline.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(experiment/spline.cpp write/csv_writer.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 add_subdirectory(read/images/codecs)
 

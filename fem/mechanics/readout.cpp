@@ -6,9 +6,11 @@ Readout::Readout(Device& device, const Mesh& mesh, const Loading& loading, const
     : device_(&device), mesh_(&mesh), sampler_(&sampler), nodes_(device, loading.boundary_nodes()) {
   std::vector<kernels::SamplePoint> points;
   points.reserve(sampler.locations().size());
-  for (const auto& [element, local] : sampler.locations())
-    points.push_back(
-        {element == no_id ? std::array{no_id, no_id, no_id, no_id} : mesh.x_edges[element], local});
+  for (const Id p : sampler.by_element(mesh)) {
+    const auto& [element, local] = sampler.locations()[p];
+    const std::array nowhere{no_id, no_id, no_id, no_id};
+    points.push_back({element == no_id ? nowhere : mesh.x_edges[element], local, p});
+  }
   points_ = {device, points};
 }
 

@@ -5,7 +5,12 @@
 namespace voxfit::fem {
 
 ElementState element_state(const Mesh& mesh, const Field& u, const Lame& material, Index element) {
-  auto modes = corner_values(mesh, u, element);
+  kernels::Corners<double> modes;
+  VOXFIT_UNROLL
+  for (Index k = 0; k < 8; ++k) {
+    const auto& node = u[mesh.corner(element, k)];
+    modes[k] = {node[0], node[1], node[2]};
+  }
   kernels::walsh_hadamard<false>(modes);
   const auto gradient =
       kernels::gradient_term(modes, 0, kernels::VoxelShape<double>::of(mesh.spacing));
@@ -13,6 +18,7 @@ ElementState element_state(const Mesh& mesh, const Field& u, const Lame& materia
 
   ElementState state{};
   double distortion = 0;
+  VOXFIT_UNROLL
   for (Index c = 0; c < 3; ++c) {
     const Index d = (c + 1) % 3;
     const double normal = state.strain[c] = gradient[c][c];

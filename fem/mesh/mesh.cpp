@@ -3,19 +3,48 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/runtime/threads.hpp"
+
 namespace voxfit::fem {
 namespace {
 
-/// Appends the nodes that are marked as `used`, and clears the marks.
-void number_plane(Index z, Index row, std::vector<std::uint8_t>& used, std::vector<Id>& number,
-                  std::vector<Cell>& nodes) {
-  for (Index y = 0; y < used.size() / row; ++y) {
+/// The elements below a plane of nodes are `below` up to `above`, and those above it end at `end`.
+struct Layers {
+  Index below, above, end;
+};
+
+Layers layers_at(const std::vector<Cell>& cells, Index z) {
+  const auto start_of = [&](Index layer) -> Index {
+    return std::ranges::partition_point(cells, [&](const Cell& cell) { return cell[2] < layer; }) -
+           cells.begin();
+  };
+  return {start_of(std::max<Index>(z, 1) - 1), start_of(z), start_of(z + 1)};
+}
+
+/// Returns the nodes of a plane, and gives the elements their edges there, counted from its first.
+std::vector<Cell> number_plane(Mesh& mesh, Index z) {
+  const auto [below, above, end] = layers_at(mesh.cells, z);
+  if (below == end) return {};
+  const Index row = mesh.size[0] + 1;
+  const auto place_of = [&](Index e) { return mesh.cells[e][1] * row + mesh.cells[e][0]; };
+  std::vector<Id> number(row * (mesh.size[1] + 1));
+  for (Index e = below; e < end; ++e) {
+    Id* first = &number[place_of(e)];
+    first[0] = first[1] = first[row] = first[row + 1] = 1;
+  }
+  std::vector<Cell> nodes;
+  for (Index y = 0; y <= mesh.size[1]; ++y) {
     for (Index x = 0; x < row; ++x) {
-      if (std::exchange(used[y * row + x], 0) == 0) continue;
+      if (number[y * row + x] == 0) continue;
       number[y * row + x] = static_cast<Id>(nodes.size());
       nodes.push_back(cell_at(x, y, z));
     }
   }
+  for (Index e = below; e < end; ++e) {
+    mesh.x_edges[e][e < above ? 2 : 0] = number[place_of(e)];
+    mesh.x_edges[e][e < above ? 3 : 1] = number[place_of(e) + row];
+  }
+  return nodes;
 }
 
 Halo halo_of(const std::vector<Cell>& nodes, const Communicator& comm) {
@@ -48,16 +77,18 @@ std::optional<Id> place_of(const std::vector<Cell>& sorted, const Cell& cell) {
 }
 
 std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& comm) {
-  std::array<Cell, 2> ends{Cell{UINT16_MAX, UINT16_MAX, UINT16_MAX}, Cell{}};
-  const auto extend = [&](const Cell& low, const Cell& high) {
+  const auto extend = [](std::array<Cell, 2>& ends, const Cell& low, const Cell& high) {
+    VOXFIT_UNROLL
     for (Index axis = 0; axis < 3; ++axis) {
       ends[0][axis] = std::min(ends[0][axis], low[axis]);
       ends[1][axis] = std::max(ends[1][axis], high[axis]);
     }
   };
-  for (const Cell& cell : cells) extend(cell, cell);
-  for (const auto& [low, high] : comm.gather(std::vector{ends})) extend(low, high);
-  return ends;
+  std::array<Cell, 2> own{Cell{UINT16_MAX, UINT16_MAX, UINT16_MAX}, Cell{}};
+  for (const Cell& cell : cells) extend(own, cell, cell);
+  std::array<Cell, 2> all = own;
+  for (const auto& [low, high] : comm.gather(std::vector{all})) extend(all, low, high);
+  return all;
 }
 
 std::optional<Id> Solid::find(const Triple<long>& voxel) const {
@@ -70,30 +101,17 @@ std::optional<Id> Solid::find(const Triple<long>& voxel) const {
 }
 
 Mesh::Mesh(Solid solid, const Communicator& comm) : Solid(std::move(solid)), x_edges(cells.size()) {
-  const Index row = size[0] + 1;
-  std::vector<std::uint8_t> used(row * (size[1] + 1));
-  std::vector<Id> number(used.size());
-  nodes.reserve(cells.size() * 3 / 2);
-
-  // One plane of nodes at a time, between the elements below it and those above.
-  Index below = 0;
-  Index above = 0;
-  for (Index z = 0; below < cells.size(); ++z) {
-    Index end = above;
-    while (end < cells.size() && cells[end][2] == z) ++end;
-    for (Index e = below; e < end; ++e) {
-      const Index first = cells[e][1] * row + cells[e][0];
-      used[first] = used[first + 1] = used[first + row] = used[first + row + 1] = 1;
-    }
-    if (below < end) number_plane(z, row, used, number, nodes);
-    if (nodes.size() >= most_nodes) throw ModelError("the model has more than 2^30 nodes a rank");
-    for (Index e = below; e < end; ++e) {
-      const Index first = cells[e][1] * row + cells[e][0];
-      x_edges[e][e < above ? 2 : 0] = number[first];
-      x_edges[e][e < above ? 3 : 1] = number[first + row];
-    }
-    below = std::exchange(above, end);
-  }
+  std::vector<std::vector<Cell>> planes(cells.empty() ? 0 : cells.back()[2] + 2);
+  kernels::in_parallel(planes.size(), [&](Index z) { planes[z] = number_plane(*this, z); });
+  std::vector<Index> first{0};
+  for (const std::vector<Cell>& plane : planes) first.push_back(first.back() + plane.size());
+  if (first.back() >= most_nodes) throw ModelError("the model has more than 2^30 nodes a rank");
+  nodes.reserve(first.back());
+  for (const std::vector<Cell>& plane : planes)
+    nodes.insert(nodes.end(), plane.begin(), plane.end());
+  kernels::in_parallel(cells.size(), [&](Index e) {
+    for (Index k = 0; k < 4; ++k) x_edges[e][k] += static_cast<Id>(first[cells[e][2] + k / 2]);
+  });
   halo = halo_of(nodes, comm);
   ends = extent(nodes, comm);
 }

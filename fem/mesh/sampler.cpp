@@ -226,6 +226,14 @@ void Sampler::transfer(const Solid& from, const Solid& share) {
   }
 }
 
+std::vector<Id> Sampler::by_element(const Solid& solid) const {
+  if (locations_.empty()) return {};
+  const Index elsewhere = solid.element_count();
+  return group_by(locations_.size(), elsewhere + 1,
+                  [&](Index p) { return std::min<Index>(locations_[p].element, elsewhere); })
+      .items;
+}
+
 Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {
   if (!windows_.empty()) {
     Matrix4Xd sums = Matrix4Xd::Zero(4, size());
@@ -259,10 +267,12 @@ Field Sampler::spread(const Mesh& mesh, const Matrix3Xd& forces) const {
   const auto at_corner = [&](Index element, Index k) {
     return Eigen::Vector3d::Map(&field[mesh.corner(element, k)][0]);
   };
-  for (Index p = 0; p < locations_.size(); ++p) {
-    for (Index k = 0; k < 8 && locations_[p].element != no_id; ++k) {
-      at_corner(locations_[p].element, k) += locations_[p].weight(k) * forces.col(p);
-    }
+  for (const Id p : by_element(mesh)) {
+    const Location location = locations_[p];
+    if (location.element == no_id) continue;
+    const Eigen::Vector3d force = forces.col(p);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; ++k) at_corner(location.element, k) += location.weight(k) * force;
   }
   for (Index p = 0; p < weights_.size(); ++p) {
     for (const auto& [node, matrix] : weights_[p])

@@ -71,6 +71,8 @@ class Sampler {
 
   /// The transpose of `sample`: the nodal forces that do the same work as these do on the samples.
   Field spread(const Mesh& mesh, const Eigen::Matrix3Xd& forces) const;
+  /// The numbers of the points, in the order in which they meet the memory of a field.
+  std::vector<Id> by_element(const Solid& solid) const;
 
  private:
   std::vector<Location> locations_;

@@ -67,55 +67,15 @@ void Solver::prescribe(DoubleVector& u) {
            kernels::SetEntries<double>{stiffness_.held().data(), prescribed_.data(), flat(u)});
 }
 
-/// Zero between two displaced ends has all its strain in one layer of voxels, and an iteration goes
-/// to spreading that. The affine field that fits the held components best has none of it.
-void Solver::start_affine(DoubleVector& u) {
-  const Mesh& mesh = stiffness_.mesh();
-  const Entries& held = loading_->whole_held();
-  if (std::ranges::all_of(held.values, [](double value) { return value == 0; })) return;
-  std::array<Eigen::Matrix<double, 4, 5>, 3> sums;
-  sums.fill(Eigen::Matrix<double, 4, 5>::Zero());
-  const auto position = [&](Id entry) {
-    const Cell& node = loading_->nodes()[entry_node(entry)];
-    return Eigen::Vector3d(node[0], node[1], node[2]);
-  };
-  for (Index i = 0; i < held.entries.size(); ++i) {
-    Eigen::Vector<double, 5> row;
-    row << 1, position(held.entries[i]), held.values[i];
-    sums[entry_component(held.entries[i])] += row.head<4>() * row.transpose();
-  }
-
-  const Buffer<Cell> nodes(*device_, mesh.nodes);
-  kernels::AffineField field{nodes.data(), {}, {}, u.data()};
-  for (Index c = 0; c < 3; ++c) {
-    const double count = sums[c](0, 0);
-    if (count == 0) continue;
-    const Eigen::RowVector4d mean = sums[c].row(0).tail<4>() / count;
-    Eigen::Matrix<double, 3, 4> moments =
-        sums[c].bottomRightCorner<3, 4>() / count - mean.head<3>().transpose() * mean;
-    // Supports that span less than a voxel along some direction tell no slope along it.
-    moments.diagonal().array() += 0.1;
-    const Eigen::Vector3d slopes = dense::solve(moments.leftCols<3>(), moments.col(3));
-    field.offset[c] = mean(3) - mean.head<3>().dot(slopes);
-    for (Index axis = 0; axis < 3; ++axis) field.slopes[axis][c] = slopes(axis);
-  }
-  for_each(*device_, nodes.size(), field);
-}
-
 Convergence Solver::solve(DoubleVector& u, const Accuracy& accuracy) {
-  const bool guessed = substructures_ || stiffness_.norm(u) > 0;
-  prescribe(u);
-  if (guessed) return iterate(load_equations(), u, accuracy);
-  const double load = load_equations().residual(u).norm;
-  if (relaxation_) {
-    u.clear();
-    relaxation_->add_coarse_start(u);
-  } else {
-    start_affine(u);
+  if (!relaxation_ || stiffness_.norm(u) > 0) {
+    prescribe(u);
+    return iterate(load_equations(), u, accuracy);
   }
+  relaxation_->add_coarse_start(u);
   prescribe(u);
   Convergence convergence = iterate(load_equations(), u, accuracy);
-  convergence.first_residual = load;
+  convergence.first_residual = load_norm();
   return convergence;
 }
 

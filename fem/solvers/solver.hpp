@@ -70,7 +70,6 @@ class Solver {
   /// `add_forces` gets a cleared vector.
   Equations equations(std::function<void(DoubleVector&)> add_forces, bool must_balance);
   Equations load_equations();
-  void start_affine(DoubleVector& u);
   double imbalance(double reaction_norm);
   Convergence iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
   Id damping_level() const { return multigrid_ ? multigrid_->damping_level() : 0; }

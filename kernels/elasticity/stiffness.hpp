@@ -104,7 +104,41 @@ struct VoxelProduct {
     Lanes::prefetch(voxels.runs(slot + 2 * lookahead * block_size, 0), 1);
     voxels.template prefetch<Lanes>(u, slot);
     voxels.template prefetch<Lanes>(sums.result, slot);
-    voxels.template add<Lanes>(sums.result, slot, at_corners(lanes, slot));
+    if constexpr (Lanes::width < block_size) {
+      voxels.template add<Lanes>(sums.result, slot, at_corners(lanes, slot));
+    } else if (voxels.shape.is_unit_cube()) {
+      add_runs<Lanes>(slot, VoxelShape<T>::of_unit_cube());
+    } else {
+      add_runs<Lanes>(slot, voxels.shape);
+    }
+  }
+
+  /// Where a pack holds whole runs, neighbours share the transform of the face between them.
+  template <class Lanes>
+  VOXFIT_INLINE void add_runs(Index slot, const VoxelShape<T>& shape) const {
+    std::array<typename Lanes::Rows, 4> faces;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k) faces[k] = Lanes::gather_rows(u, voxels.runs(slot, k));
+    walsh_hadamard<false>(faces);
+    Corners<typename Lanes::Value> modes;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k) {
+      modes[2 * k] = {faces[k][0], faces[k][1], faces[k][2]};
+      modes[2 * k + 1] = Lanes::high_nodes(faces[k]);
+      VOXFIT_UNROLL
+      for (Index c = 0; c < 3; ++c) butterfly<false>(modes[2 * k][c], modes[2 * k + 1][c]);
+    }
+    const auto constants = voxels.template constants<Lanes>(slot);
+    modes = monomial_forces(modes, -constants[0], -constants[1], shape);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k) {
+      VOXFIT_UNROLL
+      for (Index c = 0; c < 3; ++c) butterfly<true>(modes[2 * k][c], modes[2 * k + 1][c]);
+      faces[k] = Lanes::joined_rows(modes[2 * k], modes[2 * k + 1]);
+    }
+    walsh_hadamard<true>(faces);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k) Lanes::scatter_rows(sums.result, voxels.runs(slot, k), faces[k]);
   }
 };
 

@@ -30,24 +30,38 @@ struct VoxelShape {
             {real(volume), real(volume / 3), real(volume / 9)}};
   }
 
+  /// Gives the stiffness of the unit cube, with factors that a compiler can drop.
+  VOXFIT_INLINE static VoxelShape of_unit_cube() {
+    return {{1, 1, 1}, {T{1} / 16, T{1} / 48, T{1} / 144}};
+  }
+  VOXFIT_INLINE bool is_unit_cube() const {
+    return gradient[0] == T{0.25} && gradient[1] == T{0.25} && gradient[2] == T{0.25};
+  }
+
   VOXFIT_INLINE T weight_of(Index monomial) const {
     return weight[(monomial & 1) + (monomial >> 1 & 1) + (monomial >> 2)];
   }
 };
 
 template <bool Transposed, class V>
-VOXFIT_INLINE void walsh_hadamard(Corners<V>& u) {
+VOXFIT_INLINE void butterfly(V& first, V& second) {
+  const V low = first;
+  const V high = second;
+  first = Transposed ? low - high : high + low;
+  second = Transposed ? high + low : high - low;
+}
+
+/// Of the values at a voxel's corners, or at those of one face.
+template <bool Transposed, class V, Index Components, Index Count>
+VOXFIT_INLINE void walsh_hadamard(std::array<std::array<V, Components>, Count>& u) {
   VOXFIT_UNROLL
-  for (Index c = 0; c < 3; ++c) {
+  for (Index c = 0; c < Components; ++c) {
     VOXFIT_UNROLL
     for (Index axis = 0; axis < 3; ++axis) {
       VOXFIT_UNROLL
-      for (Index k = 0; k < 8; ++k) {
-        if ((k & bit(axis)) != 0) continue;
-        const V low = u[k][c];
-        const V high = u[k | bit(axis)][c];
-        u[k][c] = Transposed ? low - high : high + low;
-        u[k | bit(axis)][c] = Transposed ? high + low : high - low;
+      for (Index k = 0; k < Count; ++k) {
+        if ((k & bit(axis)) == 0 && bit(axis) < Count)
+          butterfly<Transposed>(u[k][c], u[k | bit(axis)][c]);
       }
     }
   }
@@ -74,11 +88,10 @@ VOXFIT_INLINE V trace(const Tensor<V>& tensor) {
   return tensor[0][0] + tensor[1][1] + tensor[2][2];
 }
 
-/// The corner forces that hold the corner displacements `u`.
+/// The stiffness between transformed displacements and transformed forces.
 template <class V, class T>
-VOXFIT_INLINE Corners<V> voxel_forces(Corners<V> u, const V& lambda, const V& mu,
-                                      const VoxelShape<T>& shape) {
-  walsh_hadamard<false>(u);
+VOXFIT_INLINE Corners<V> monomial_forces(const Corners<V>& u, const V& lambda, const V& mu,
+                                         const VoxelShape<T>& shape) {
   Corners<V> forces;
   VOXFIT_UNROLL
   for (Index k = 0; k < 8; ++k) forces[k] = {empty_sum<V>(), empty_sum<V>(), empty_sum<V>()};
@@ -104,6 +117,15 @@ VOXFIT_INLINE Corners<V> voxel_forces(Corners<V> u, const V& lambda, const V& mu
       }
     }
   }
+  return forces;
+}
+
+/// The corner forces that hold the corner displacements `u`.
+template <class V, class T>
+VOXFIT_INLINE Corners<V> voxel_forces(Corners<V> u, const V& lambda, const V& mu,
+                                      const VoxelShape<T>& shape) {
+  walsh_hadamard<false>(u);
+  Corners<V> forces = monomial_forces(u, lambda, mu, shape);
   walsh_hadamard<true>(forces);
   return forces;
 }

@@ -87,6 +87,40 @@ class Simd {
     for (Index q = 0; q < 4; ++q) add_quad<Width - 4>(targets[q] + Width / 4, highs[q]);
   }
 
+  /// The five nodes of each of four runs, where a pack holds whole runs: the three components of
+  /// the first four as `gather_runs` has them, and then the four last nodes side by side.
+  using Rows = std::array<Value, 4>;
+
+  VOXFIT_INLINE static Rows gather_rows(const Node<T>* nodes, const NodeRef* starts) {
+    const auto [x, y, z] = gather_runs(nodes, starts);
+    return {x, y, z, join<Width, 1>(nodes + 4, starts)};
+  }
+
+  VOXFIT_INLINE static void scatter_rows(Node<T>* nodes, const NodeRef* starts, const Rows& rows) {
+    const std::array targets{&at(nodes, starts[0]), &at(nodes, starts[1]), &at(nodes, starts[2]),
+                             &at(nodes, starts[3])};
+    const auto runs = transpose({rows[0], rows[1], rows[2], Value{}});
+    VOXFIT_UNROLL
+    for (Index q = 0; q < 4; ++q)
+      store(reinterpret_cast<T*>(targets[q]), load_nodes(targets[q]) + runs[q]);
+    add_quad<0>(targets[0] + 4, rows[3]);
+    add_quad<4>(targets[1] + 4, rows[3]);
+    add_quad<8>(targets[2] + 4, rows[3]);
+    add_quad<12>(targets[3] + 4, rows[3]);
+  }
+
+  /// The values at the second to the fifth nodes.
+  VOXFIT_INLINE static Triple<Value> high_nodes(const Rows& rows) {
+    return {one_node_back<0>(rows, lanes), one_node_back<1>(rows, lanes),
+            one_node_back<2>(rows, lanes)};
+  }
+
+  /// The rows with `low` at their first four nodes, plus `high` at their last four.
+  VOXFIT_INLINE static Rows joined_rows(const Triple<Value>& low, const Triple<Value>& high) {
+    return {low[0] + one_node_on(high[0], lanes), low[1] + one_node_on(high[1], lanes),
+            low[2] + one_node_on(high[2], lanes), last_nodes(high, lanes)};
+  }
+
   /// Asks for `count` values that a later pack will need.
   template <class Stored>
   VOXFIT_INLINE static void prefetch(const Stored* first, Index count) {
@@ -107,21 +141,35 @@ class Simd {
     return __builtin_shufflevector(Value{}, row, (Width - 4 + I)...);
   }
 
+  template <Index C, Index... I>
+  VOXFIT_INLINE static Value one_node_back(const Rows& rows, std::index_sequence<I...> /*lanes*/) {
+    return __builtin_shufflevector(rows[C], rows[3], (I < 12 ? I + 4 : 16 + I % 4 * 4 + C)...);
+  }
+
+  template <Index... I>
+  VOXFIT_INLINE static Value last_nodes(const Triple<Value>& value,
+                                        std::index_sequence<I...> /*lanes*/) {
+    const Value xy = __builtin_shufflevector(value[0], value[1], (12 + I / 4 + I % 2 * 16)...);
+    const Value xyz = __builtin_shufflevector(xy, value[2], (I % 4 == 2 ? 28 + I / 4 : I)...);
+    return __builtin_shufflevector(xyz, Value{}, (I % 4 == 3 ? 16 + I : I)...);
+  }
+
   template <class Half, Index... I>
   VOXFIT_INLINE static auto concatenate(const Half& low, const Half& high,
                                         std::index_sequence<I...> /*lanes*/) {
     return __builtin_shufflevector(low, high, I...);
   }
 
-  /// The nodes ids[0], ids[4], ... side by side.
-  template <Index Count, class Key>
+  /// The nodes ids[0], ids[Step], ... side by side.
+  template <Index Count, Index Step = 4, class Key>
   VOXFIT_INLINE static auto join(const Node<T>* nodes, const Key* ids) {
     if constexpr (Count == 4) {
       Quad<T> quad;
       std::memcpy(&quad, &at(nodes, *ids), sizeof quad);
       return quad;
     } else {
-      return concatenate(join<Count / 2>(nodes, ids), join<Count / 2>(nodes, ids + Count / 2),
+      return concatenate(join<Count / 2, Step>(nodes, ids),
+                         join<Count / 2, Step>(nodes, ids + Count / 8 * Step),
                          std::make_index_sequence<Count>{});
     }
   }

@@ -143,8 +143,10 @@ std::vector<LoadShare> load_shares(const Specimen& specimen, const std::vector<f
   for (Index e = 0; e < stresses.size(); ++e) {
     const int layer = specimen.mesh.cells[e][across];
     if (layer < first || layer > last) continue;
-    sums.col(specimen.material_of(e)) +=
-        stresses[e] * Eigen::Vector3d(1, layer == first ? 1 : 0, layer == last ? 1 : 0);
+    double* own = sums.col(specimen.material_of(e)).data();
+    own[0] += stresses[e];
+    if (layer == first) own[1] += stresses[e];
+    if (layer == last) own[2] += stresses[e];
   }
   sums = summed(specimen.mesh.comm(), sums);
   sums.array().colwise() /= Eigen::Array3d(sums.rowwise().sum());

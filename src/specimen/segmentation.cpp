@@ -159,7 +159,11 @@ std::vector<Rows> segment_portion(const Case& spec, const Scan& scan, const Trip
 
 std::vector<Index> count_by_material(const fem::Solid& solid, const fem::Communicator& comm) {
   std::vector<double> counts(solid.material_count);
-  for (const MaterialId material : solid.materials) ++counts[material];
+  for (auto run = solid.materials.begin(); run != solid.materials.end();) {
+    const auto end = std::find_if(run, solid.materials.end(), [&](auto m) { return m != *run; });
+    counts[*run] += static_cast<double>(end - run);
+    run = end;
+  }
   comm.sum(counts);
   return {counts.begin(), counts.end()};
 }

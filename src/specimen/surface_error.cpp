@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fem/mesh/shares.hpp"
+#include "kernels/runtime/threads.hpp"
 #include "src/specimen/scan_surface.hpp"
 #include "src/specimen/segmentation.hpp"
 #include "src/surface/filter.hpp"
@@ -44,20 +45,20 @@ void for_open_faces(const fem::Solid& solid, const std::vector<fem::Join>& joins
                     const Expose& expose) {
   const Index count = solid.element_count();
   // The cells are sorted, so their neighbours along an axis are too.
-  std::vector<bool> has_lower(count);
-  std::vector<bool> has_upper(count);
+  std::vector<std::uint8_t> has_lower(count);
+  std::vector<std::uint8_t> has_upper(count);
   for (const fem::Join& join : joins) {
-    if (join.side.axis == axis) (join.side.upper ? has_upper : has_lower)[join.element] = true;
+    if (join.side.axis == axis) (join.side.upper ? has_upper : has_lower)[join.element] = 1;
   }
   for (Index e = 0, next = 0; e < count; ++e) {
     const std::uint64_t key = fem::sort_key(solid.cells[e]) + (std::uint64_t{1} << 16 * axis);
     while (next + 1 < count && fem::sort_key(solid.cells[next]) < key) ++next;
     if (fem::sort_key(solid.cells[next]) == key) {
-      has_lower[next] = true;
-    } else if (!has_upper[e]) {
+      has_lower[next] = 1;
+    } else if (has_upper[e] == 0) {
       expose(e, 1);
     }
-    if (!has_lower[e]) expose(e, 0);
+    if (has_lower[e] == 0) expose(e, 0);
   }
 }
 
@@ -67,8 +68,9 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communica
   const std::vector<Index> elements = count_by_material(solid, comm);
   const auto ends = fem::extent(solid.cells, comm);
   const std::vector<fem::Join> joins = find_joins(solid, comm, [](fem::Id) { return 0; });
-  for (Index axis = 0; axis < 3; ++axis) {
-    // Faces are counted, since their sum then does not depend on how the ranks split them.
+  // Faces are counted, since their sum then does not depend on how the ranks split them.
+  std::array<std::vector<double>, 3> by_axis;
+  kernels::in_parallel(3, [&](Index axis) {
     std::vector<double> faces(3 * exposures.size());
     const auto expose = [&](Index element, Index side) {
       const Index place = solid.cells[element][axis];
@@ -78,6 +80,10 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communica
       if (place != ends[side][axis]) ++faces[first + 2];
     };
     for_open_faces(solid, joins, axis, expose);
+    by_axis[axis] = std::move(faces);
+  });
+  for (Index axis = 0; axis < 3; ++axis) {
+    std::vector<double>& faces = by_axis[axis];
     comm.sum(faces);
     const double area = volume / solid.spacing[axis];
     for (Index m = 0; m < exposures.size(); ++m) {

@@ -20,10 +20,15 @@ Tissue find_tissue(const Case& spec, const std::vector<Phase>& phases, const fem
     tissue.materials.push_back(
         material.tissue.value_or(!material.fixture && (named.empty() || named.contains(m))));
   }
-  for (Index e = 0; e < solid.element_count(); ++e) {
+  for (Index e = 0, end = 1; e < solid.element_count(); e = end++) {
+    // Only the ends of a row can widen the box.
+    while (end < solid.element_count() && solid.materials[end] == solid.materials[e] &&
+           fem::sort_key(solid.cells[end]) >> 16 == fem::sort_key(solid.cells[e]) >> 16)
+      ++end;
     if (!tissue.materials[phases[solid.materials[e]].material]) continue;
-    ++tissue.elements;
-    tissue.cells.extend(Eigen::Vector3i(solid.cells[e][0], solid.cells[e][1], solid.cells[e][2]));
+    tissue.elements += end - e;
+    for (const fem::Cell& cell : {solid.cells[e], solid.cells[end - 1]})
+      tissue.cells.extend(Eigen::Vector3i(cell[0], cell[1], cell[2]));
   }
   tissue.elements = slab.comm.count(tissue.elements);
   for (const Eigen::AlignedBox3i& theirs : slab.comm.gather(std::vector{tissue.cells}))

@@ -4,6 +4,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "kernels/launch/tuned_rows.hpp"
+
 namespace voxfit::surface {
 namespace {
 
@@ -64,21 +66,8 @@ Taps mean_of_pieces(long first, long end, long refine, bool cubic, Index inputs)
 
 /// Each row of `out` is a weighted sum of rows of `in`. All rows have this length.
 void mix_rows(const std::vector<Taps>& filter, const float* in, float* out, Index length) {
-  constexpr Index lanes = 16;
-  using Pack = Eigen::Array<float, lanes, 1>;
   for (const auto& [first, weights] : filter) {
-    for (Index start = 0; start < length && length >= lanes; start += lanes) {
-      const Index at = std::min(start, length - lanes);  // the last pack overlaps the one before
-      const float* row = in + first * length + at;
-      Pack sum = Pack::Zero();
-      for (Index k = 0; k < weights.size(); ++k) sum += weights[k] * Pack::Map(row + k * length);
-      Pack::Map(out + at) = sum;
-    }
-    for (Index at = 0; at < length && length < lanes; ++at) {
-      out[at] = 0;
-      for (Index k = 0; k < weights.size(); ++k)
-        out[at] += weights[k] * in[(first + k) * length + at];
-    }
+    kernels::weigh_rows(weights, in + first * length, out, length);
     out += length;
   }
 }

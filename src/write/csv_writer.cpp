@@ -12,7 +12,7 @@ namespace {
 
 /// Quotes a heading, and keeps a spreadsheet from taking it for a formula.
 std::string as_text(std::string heading) {
-  if (heading.find_first_of("=+-@\t\r") == 0) heading.insert(0, "'");
+  if (heading.find_first_of("=+-@\t\r") == 0) heading.insert(heading.begin(), '\'');
   if (heading.find_first_of(",;\t\"\n\r") == std::string::npos) return heading;
   return '"' + boost::replace_all_copy(heading, "\"", "\"\"") + '"';
 }

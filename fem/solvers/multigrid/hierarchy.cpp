@@ -53,6 +53,9 @@ Hierarchy::Hierarchy(const Stiffness& stiffness)
       weights_(*device_, std::vector{point_weights()}) {
   find_thin_voxels();
   CoarseMesh coarse = coarsen(stiffness.mesh());
+  const Communicator& comm = stiffness.comm();
+  fill_ = static_cast<double>(comm.count(stiffness.mesh().element_count())) /
+          static_cast<double>(8 * comm.count(coarse.element_count()));
   std::vector<Id> slots;
   while (!is_coarsest(coarse)) {
     slots = add_level(coarse, slots);

@@ -21,6 +21,8 @@ class Hierarchy {
 
   Index level_count() const { return coarse_.size() + 1; }
   Index node_count(Index level) const;
+  /// The share of the elements of level 1 that the voxels fill.
+  double fill() const { return fill_; }
   /// With padding.
   Index coarse_element_count(Index level) const { return coarse_[level - 1].all.slots(); }
   const Seam& seam(Index level) const {
@@ -101,6 +103,7 @@ class Hierarchy {
 
   Device* device_;
   const Stiffness* stiffness_;
+  double fill_ = 1;
   Buffer<MaterialId> child_materials_;  ///< of the eight voxels in each element of level 1
   Buffer<kernels::PointWeights> weights_;
   std::vector<CoarseLevel> coarse_;

@@ -151,7 +151,7 @@ void Multigrid::plan_cycle() {
   for (Index level = levels_.size(); level-- > 0;) {
     Level& own = levels_[level];
     if (own.highest_eigenvalue > 0)
-      own.gains = single_cycle.smoother(level).gains(own.highest_eigenvalue);
+      own.gains = single_cycle.smoother(level, hierarchy_.fill()).gains(own.highest_eigenvalue);
     // The thin voxels have no mass.
     own.thin.gains.clear();
     if (own.thin.solution.size() > 0 && (statics || level > 0))

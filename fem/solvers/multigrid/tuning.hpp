@@ -10,6 +10,9 @@ struct SingleCycle {
   /// For levels 0, 1 and all deeper ones. There most cells are partly void, which makes their
   /// basis poor, and smoothing is cheap. So they get more of it.
   std::array<Smoother, 3> smoothers;
+  /// For level 1, where the voxels fill less of its elements than `least_fill`.
+  Smoother slender_smoother;
+  double least_fill;
   /// For levels 0 and 1.
   std::array<Smoother, 2> thin_smoothers;
   std::array<Thinness, 2> thinness;
@@ -23,10 +26,15 @@ struct SingleCycle {
   /// Levels of at most this many elements run as one launch.
   Index most_chained_elements;
 
-  Smoother smoother(Index level) const { return smoothers[std::min(level, smoothers.size() - 1)]; }
+  Smoother smoother(Index level, double fill) const {
+    if (level == 1 && fill < least_fill) return slender_smoother;
+    return smoothers[std::min(level, smoothers.size() - 1)];
+  }
 };
 
-inline constexpr SingleCycle single_cycle{.smoothers = {{{2, 10}, {2, 16}, {4, 85}}},
+inline constexpr SingleCycle single_cycle{.smoothers = {{{2, 10}, {1, 8}, {4, 85}}},
+                                          .slender_smoother = {2, 16},
+                                          .least_fill = 2.0 / 3,
                                           .thin_smoothers = {{{8, 65}, {8, 65}}},
                                           .thinness = {{{0.75, 0.015}, {0.57, 0.05}}},
                                           .last_krylov_level = 3,

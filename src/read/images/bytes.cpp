@@ -67,11 +67,13 @@ class InflatedBytes : public Bytes {
   InflatedBytes(SharedBytes packed, std::size_t offset)
       : Bytes(packed->file()), packed_(std::move(packed)), now_(offset) {
     marks_.push_back(std::make_unique<Inflation>(offset));
+    head_.reserve(mark_step);
   }
 
   std::size_t read(std::size_t offset, std::span<char> into) override {
-    seek(offset);
-    std::size_t done = 0;
+    std::size_t done = std::min(into.size(), head_.size() - std::min(offset, head_.size()));
+    if (done > 0) std::copy_n(&head_[offset], done, into.data());
+    if (done < into.size()) seek(offset + done);
     while (done < into.size() && !at_end()) done += unpack(into.subspan(done));
     return done;
   }
@@ -109,6 +111,8 @@ class InflatedBytes : public Bytes {
     stream.avail_out = room;
     const int status = inflate(&stream, Z_NO_FLUSH);
     now_->packed += offered - stream.avail_in;
+    if (now_->unpacked == head_.size() && head_.size() < mark_step)
+      head_.insert(head_.end(), into.data(), into.data() + (room - stream.avail_out));
     now_->unpacked += room - stream.avail_out;
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
     if (status == Z_STREAM_END) {
@@ -129,6 +133,9 @@ class InflatedBytes : public Bytes {
   SharedBytes packed_;
   std::optional<Inflation> now_;
   std::vector<std::unique_ptr<Inflation>> marks_;  ///< one for each mark_step that was reached
+  /// What lies before the second mark. A small image is then unpacked once, to check and to read
+  /// it.
+  std::vector<char> head_;
   std::optional<std::size_t> length_;
   std::vector<char> input_ = std::vector<char>(1 << 16);
   std::vector<char> skipped_ = std::vector<char>(1 << 18);

@@ -47,12 +47,10 @@ TEST_P(OnDevice, WindowsAndBlocksFollowAKnownMotion) {
   }
   EXPECT_LT(std::sqrt(squares / static_cast<double>(load.dvc->points.size())), 0.01);
   const auto strained = [&](double amount) {
-    return load.observation
-        ->misfit(load.mesh(), field_of(load.mesh(),
-                                       [&](const auto& x) -> Eigen::Vector3d {
-                                         return amount * wave_strain * x.array();
-                                       }))
-        .sigma[0];
+    const fem::Field field = field_of(load.mesh(), [&](const auto& x) -> Eigen::Vector3d {
+      return amount * wave_strain * x.array();
+    });
+    return load.observation->misfit(load.observation->sample(load.mesh(), field)).sigma[0];
   };
   EXPECT_LT(strained(1), 0.05 * strained(0));
 }
