@@ -4,13 +4,15 @@
 
 #include "fem/solvers/iteration/convergence.hpp"
 #include "fem/solvers/substructure/resources.hpp"
-#include "kernels/elasticity/isotropic.hpp"
 #include "src/base/progress.hpp"
 #include "src/job/journal.hpp"
 #include "src/job/search_log.hpp"
 
 namespace voxfit {
 
+namespace kernels {
+struct Material;
+}
 struct Experiment;
 struct LoadSolution;
 

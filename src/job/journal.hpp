@@ -58,7 +58,8 @@ class Journal {
     stream_.read(reinterpret_cast<char*>(&bytes), sizeof bytes);
     if constexpr (requires { output.data(); }) {
       // A matrix must have its shape already.
-      if constexpr (requires { output.clear(); }) output.resize(bytes / sizeof(*output.data()));
+      if constexpr (!requires { requires !T::IsVectorAtCompileTime; })
+        output.resize(bytes / sizeof(*output.data()));
       if (bytes != bytes_of(output).size())
         throw std::runtime_error("cannot read " + file_.string());
       stream_.read(reinterpret_cast<char*>(output.data()), bytes);

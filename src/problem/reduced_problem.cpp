@@ -94,8 +94,9 @@ void ReducedProblem::settle_noise(Index load, const Genes& genes) {
 
 void ReducedProblem::reweigh(const Genes& genes) {
   for (const Index l : loads_) {
-    whitenings_[l] = problem().experiments[l].observation->whitening_at(samples(l, genes),
-                                                                        std::move(whitenings_[l]));
+    const VectorXd own = samples(l, genes);
+    whitenings_[l] =
+        problem().experiments[l].observation->whitening_at(own, std::move(whitenings_[l]));
     outdate_triangle(l);
     settle_noise(l, genes);
   }

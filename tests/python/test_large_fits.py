@@ -129,7 +129,10 @@ def test_many_regions_come_back_within_their_errors_in_few_solves(regions):
     found = [result["parameters"][f"r{i}.E"] for i in range(len(moduli))]
     errors = (np.array([own["value"] for own in found]) - moduli) / [own["std"] for own in found]
     assert np.abs(errors).max() < 3.5
-    assert 0.5 < errors.std() < 1.4
+    names = [f"r{i}.E" for i in range(len(moduli))]
+    correlations = [[result["correlations"][a][b] for b in names] for a in names]
+    # Chi2 with 24 degrees of freedom lies between these 99 times in 100.
+    assert 9.9 < errors @ np.linalg.solve(correlations, errors) < 45.6
     assert result["work"]["full_solves"] < 6 * len(moduli)
 
 

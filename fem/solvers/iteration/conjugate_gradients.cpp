@@ -19,6 +19,8 @@ constexpr double trusted_reduction = 1e-6;
 constexpr Index patience = 200;
 /// Above this error, a long wait only means that soft modes are still being found.
 constexpr double near_rounding = 1e-4;
+/// A residual below this share of the first is all rounding.
+constexpr double rounding_floor = 1e-14;
 /// The factor by which an iteration is expected to shrink the error, until one has been seen.
 constexpr double typical_rate = 0.3;
 /// The residual is recomputed where the next error is expected within this factor of the tolerance.
@@ -41,6 +43,9 @@ class Monitor {
 
   /// Updates the state, and returns whether to stop.
   bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
+    // The recurrence goes on shrinking where the true residual is only rounding. The jump back up
+    // would pass for a very low eigenvalue.
+    if (exact_ && exact.norm < rounding_floor * state.first_residual) restart();
     if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
@@ -142,6 +147,15 @@ void ConjugateGradients::advance(const Stiffness& stiffness, const SingleVector&
          &sums_.data()->xx);
 }
 
+/// A step along the solution itself leaves a residual that does no work on it. The error of the
+/// force that drives the load is then of second order, as it is under a linear preconditioner.
+void ConjugateGradients::balance_work(const Stiffness& stiffness, double unit, DoubleVector& u) {
+  for_each(*device_, flat_size(u),
+           kernels::Convert<double, float>{flat(u), 1 / stiffness.norm(u), flat(direction_)});
+  stiffness.clear_held(direction_);
+  advance(stiffness, direction_, 0, unit, u);
+}
+
 Convergence ConjugateGradients::solve(const Stiffness& stiffness,
                                       const Preconditioner& preconditioner,
                                       const Equations& equations, DoubleVector& u,
@@ -172,6 +186,7 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
     const double beta = monitor.continues(sums) ? -sums.zq / sums.pq : 0;
     if (finished && monitor.worth_a_last_step(sums, state)) {
       advance(stiffness, z, beta, unit, u);
+      balance_work(stiffness, unit, u);
       ++state.iterations;
       exact = equations.residual(u);
     }

@@ -31,6 +31,7 @@ class ConjugateGradients {
   kernels::CgSums measure(const SingleVector& z);
   void advance(const Stiffness& stiffness, const SingleVector& z, double beta, double unit,
                DoubleVector& u);
+  void balance_work(const Stiffness& stiffness, double unit, DoubleVector& u);
 
   Device* device_;
   Communicator comm_;

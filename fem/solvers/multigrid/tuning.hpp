@@ -10,9 +10,11 @@ struct SingleCycle {
   /// For levels 0, 1 and all deeper ones. There most cells are partly void, which makes their
   /// basis poor, and smoothing is cheap. So they get more of it.
   std::array<Smoother, 3> smoothers;
-  /// For level 1, where the voxels fill less of its elements than `least_fill`.
-  Smoother slender_smoother;
-  double least_fill;
+  /// For level 1 of a model that is hard in one of three ways: its voxels fill less of that level's
+  /// elements, its materials differ by more, or they are so near to incompressible that the finest
+  /// level has a higher eigenvalue.
+  Smoother hard_smoother;
+  double least_fill, most_contrast, highest_eigenvalue;
   /// For levels 0 and 1.
   std::array<Smoother, 2> thin_smoothers;
   std::array<Thinness, 2> thinness;
@@ -26,15 +28,17 @@ struct SingleCycle {
   /// Levels of at most this many elements run as one launch.
   Index most_chained_elements;
 
-  Smoother smoother(Index level, double fill) const {
-    if (level == 1 && fill < least_fill) return slender_smoother;
+  Smoother smoother(Index level, bool hard) const {
+    if (level == 1 && hard) return hard_smoother;
     return smoothers[std::min(level, smoothers.size() - 1)];
   }
 };
 
 inline constexpr SingleCycle single_cycle{.smoothers = {{{2, 10}, {1, 8}, {4, 85}}},
-                                          .slender_smoother = {2, 16},
+                                          .hard_smoother = {2, 16},
                                           .least_fill = 2.0 / 3,
+                                          .most_contrast = 30,
+                                          .highest_eigenvalue = 5.5,
                                           .thin_smoothers = {{{8, 65}, {8, 65}}},
                                           .thinness = {{{0.75, 0.015}, {0.57, 0.05}}},
                                           .last_krylov_level = 3,
