@@ -11,6 +11,8 @@ namespace {
 
 /// The points, their weights, and a few copies of the rigid motions at them.
 constexpr std::size_t per_measured_value = 300;
+/// A point that is only kept for the final residuals.
+constexpr std::size_t per_pooled_value = 70;
 /// The weights of the blocks of two scans, and their residual image.
 constexpr std::size_t per_scanned_node = 80;
 constexpr std::size_t field_bytes = sizeof(kernels::Node<double>);
@@ -88,6 +90,8 @@ std::size_t memory_needed(const Analysis& analysis, Command command) {
   std::size_t bytes = program_bytes + solver_bytes(analysis);
   for (const Experiment& load : analysis.problem.experiments) {
     bytes += per_measured_value * load.observation->size();
+    if (load.observation->measurement().pools)
+      bytes += per_pooled_value * load.observation->single_points().values.size();
     if (load.dvc) bytes += per_scanned_node * load.mesh().node_count();
   }
   return command == Command::solve

@@ -50,11 +50,11 @@ class Specimens : public testing::Test {
 
 TEST_F(Specimens, ForcesAreThoseOfOtherSolvers) {
   const std::vector<std::tuple<std::string, int, double, int>> known{
-      {"bone-200/solve-64.toml", 110092, -25.449874, 14},
-      {"bone-200/solve-128.toml", 533787, -51.717010, 16},
-      {"bone-200/thin.toml", 62054, -2.010923, 43},
+      {"bone-200/solve-64.toml", 110092, -25.449874, 10},
+      {"bone-200/solve-128.toml", 533787, -51.717010, 12},
+      {"bone-200/thin.toml", 62054, -2.010923, 25},
       {"faim-cube/case.toml", 7087, -10.18999, 12},
-      {"hrpqct/case.toml", 251834, -798.098, 23}};
+      {"hrpqct/case.toml", 251834, -798.098, 14}};
   for (const auto& [name, elements, force, iterations] : known) {
     SCOPED_TRACE(name);
     const auto result = run("solve", name);

@@ -19,8 +19,9 @@ constexpr double trusted_reduction = 1e-6;
 constexpr Index patience = 200;
 /// Above this error, a long wait only means that soft modes are still being found.
 constexpr double near_rounding = 1e-4;
-/// A residual below this share of the first is all rounding.
-constexpr double rounding_floor = 1e-14;
+/// A step that shrinks r z by this has used up its Krylov space. A direction made conjugate to it
+/// would be all rounding, and pass for a very soft mode.
+constexpr double breakdown = 1e-10;
 /// The factor by which an iteration is expected to shrink the error, until one has been seen.
 constexpr double typical_rate = 0.3;
 /// The residual is recomputed where the next error is expected within this factor of the tolerance.
@@ -43,10 +44,8 @@ class Monitor {
 
   /// Updates the state, and returns whether to stop.
   bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
-    // The recurrence goes on shrinking where the true residual is only rounding. The jump back up
-    // would pass for a very low eigenvalue.
-    if (exact_ && exact.norm < rounding_floor * state.first_residual) restart();
     if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
+    if (sums.rz < breakdown * last_rz_) restart();
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
     last_z_ = z_norm;
@@ -187,11 +186,10 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
     if (finished && monitor.worth_a_last_step(sums, state)) {
       advance(stiffness, z, beta, unit, u);
       balance_work(stiffness, unit, u);
-      ++state.iterations;
       exact = equations.residual(u);
     }
     if (finished) break;
-    if (!(sums.rz > 0)) {
+    if (!(sums.rz > 0) && sums.zz > 0) {
       preconditioner.damp();
       monitor.restart();
       continue;

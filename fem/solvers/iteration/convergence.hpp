@@ -46,7 +46,7 @@ struct Accuracy {
 
 struct Convergence {
   bool converged = false;
-  Index iterations = 0;
+  Index iterations = 0;       ///< of multigrid, its cycles after the first
   double error = 0;           ///< estimated, relative
   double first_residual = 0;  ///< 2-norms in newtons
   double residual = 0;

@@ -148,15 +148,13 @@ void Multigrid::plan_cycle() {
   const bool statics = stiffness_->coefficients().inertia.empty();
   fused_ = device_->is_gpu() && alone && statics;
   const Elasticity& materials = stiffness_->coefficients().materials;
-  const bool hard =
-      hierarchy_.fill() < single_cycle.least_fill ||
-      largest_scale(materials) > single_cycle.most_contrast * smallest_scale(materials) ||
-      updated_eigenvalue_ > single_cycle.highest_eigenvalue;
+  const double contrast = largest_scale(materials) / smallest_scale(materials);
   first_chained_ = levels_.size();
   for (Index level = levels_.size(); level-- > 0;) {
     Level& own = levels_[level];
     if (own.highest_eigenvalue > 0)
-      own.gains = single_cycle.smoother(level, hard).gains(own.highest_eigenvalue);
+      own.gains = single_cycle.smoother(level, updated_eigenvalue_, hierarchy_.fill(), contrast)
+                      .gains(own.highest_eigenvalue);
     // The thin voxels have no mass.
     own.thin.gains.clear();
     if (own.thin.solution.size() > 0 && (statics || level > 0))

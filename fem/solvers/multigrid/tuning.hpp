@@ -10,11 +10,13 @@ struct SingleCycle {
   /// For levels 0, 1 and all deeper ones. There most cells are partly void, which makes their
   /// basis poor, and smoothing is cheap. So they get more of it.
   std::array<Smoother, 3> smoothers;
-  /// For level 1 of a model that is hard in one of three ways: its voxels fill less of that level's
-  /// elements, its materials differ by more, or they are so near to incompressible that the finest
-  /// level has a higher eigenvalue.
+  /// For level 0 where a material is nearly incompressible, which raises its highest eigenvalue.
+  Smoother locked_smoother;
+  double highest_eigenvalue;
+  /// For level 1 then, and where the voxels fill less of its elements or the materials differ by
+  /// more.
   Smoother hard_smoother;
-  double least_fill, most_contrast, highest_eigenvalue;
+  double least_fill, most_contrast;
   /// For levels 0 and 1.
   std::array<Smoother, 2> thin_smoothers;
   std::array<Thinness, 2> thinness;
@@ -28,17 +30,21 @@ struct SingleCycle {
   /// Levels of at most this many elements run as one launch.
   Index most_chained_elements;
 
-  Smoother smoother(Index level, bool hard) const {
-    if (level == 1 && hard) return hard_smoother;
+  Smoother smoother(Index level, double fine_eigenvalue, double fill, double contrast) const {
+    const bool locked = fine_eigenvalue > highest_eigenvalue;
+    if (level == 0 && locked) return locked_smoother;
+    if (level == 1 && (locked || fill < least_fill || contrast > most_contrast))
+      return hard_smoother;
     return smoothers[std::min(level, smoothers.size() - 1)];
   }
 };
 
 inline constexpr SingleCycle single_cycle{.smoothers = {{{2, 10}, {1, 8}, {4, 85}}},
+                                          .locked_smoother = {3, 25},
+                                          .highest_eigenvalue = 6,
                                           .hard_smoother = {2, 16},
                                           .least_fill = 2.0 / 3,
                                           .most_contrast = 30,
-                                          .highest_eigenvalue = 5.5,
                                           .thin_smoothers = {{{8, 65}, {8, 65}}},
                                           .thinness = {{{0.75, 0.015}, {0.57, 0.05}}},
                                           .last_krylov_level = 3,

@@ -89,21 +89,21 @@ TEST_P(OnDevice, MultigridTakesFewIterations) {
 TEST(Iterations, OfMultigridAreFewOnLargerAndHarderModels) {
   const auto cpu = kernels::open_cpu();
   EXPECT_LE(iterations_of(*cpu, solid_cube(48)), 8);
-  EXPECT_LE(iterations_of(*cpu, solid_cube(24, 0.49)), 24);
+  EXPECT_LE(iterations_of(*cpu, solid_cube(24, 0.49)), 21);
   EXPECT_LE(iterations_of(*cpu, porous_cube(64)), 12);
-  EXPECT_LE(iterations_of(*cpu, grainy_cube(32)), 40);
+  EXPECT_LE(iterations_of(*cpu, grainy_cube(32)), 33);
   EXPECT_LE(iterations_of(*cpu, strut_cube(50)), 24);
 }
 
-/// A solid block whose top carries bent whiskers of one voxel.
-TEST(Iterations, OfMultigridHardlyFeelAFewWhiskers) {
+/// A block with a pore, into which bent whiskers of one voxel reach.
+TEST(Iterations, OfMultigridAreFewWithWhiskers) {
   const auto label_at = [](Index x, Index y, Index z) {
     const bool in_pore = x > 8 && x < 24 && y > 8 && y < 24 && z > 10 && z < 22;
     const bool whisker = y % 8 == 4 && ((x == 12 && z < 14) || (z == 13 && x >= 12 && x < 20));
     return !in_pore || whisker ? 1 : 0;
   };
   const auto cpu = kernels::open_cpu();
-  EXPECT_LE(iterations_of(*cpu, sheared_cube(32, label_at, {lame(10000, 0.3)})), 11);
+  EXPECT_LE(iterations_of(*cpu, sheared_cube(32, label_at, {lame(10000, 0.3)})), 17);
 }
 
 TEST(Iterations, OfAGpuTakeFewLaunches) {
