@@ -102,7 +102,7 @@ class CommandLine {
         "MPa.");
     add_common_options();
     for (CLI::App* command :
-         {fit_, correlate_, solve_, simulate_, sweep_, check_, example_, devices_})
+         {fit_, correlate_, solve_, simulate_, sweep_, homogenise_, check_, example_, devices_})
       command->fallthrough();
 
     add_case_and_output(*correlate_);
@@ -111,12 +111,19 @@ class CommandLine {
                      "A result.json whose values are printed beside the fit")
         ->type_name("FILE");
 
-    for (CLI::App* command : {solve_, simulate_}) {
+    for (CLI::App* command : {solve_, simulate_, homogenise_}) {
       add_case_and_output(*command);
       command
           ->add_option("--from", options_.values_file,
                        "A result.json with the values for the ranges")
           ->type_name("FILE");
+    }
+    homogenise_->alias("homogenize");
+    homogenise_->add_option("--conditions", conditions_, "On the box's faces; mixed by default")
+        ->transform(CLI::IsMember(std::vector<std::string>(voxfit::conditions_names.begin(),
+                                                           voxfit::conditions_names.end()),
+                                  CLI::ignore_case));
+    for (CLI::App* command : {solve_, simulate_}) {
       command
           ->add_option("--probe", options_.probe_file,
                        "Write the displacements at the x, y, z of a table")
@@ -151,8 +158,9 @@ class CommandLine {
     check_->add_option("-o,--output", options_.output, "A folder for a report.html that shows it")
         ->type_name("DIR");
     example_
-        ->add_option("NAME", example_name_,
-                     "two-scans, nailed-fracture, trabecular, slices or blurred-scan")
+        ->add_option(
+            "NAME", example_name_,
+            "two-scans, nailed-fracture, trabecular, slices, blurred-scan, shaft or lesion")
         ->required();
     example_->add_option("DIR", options_.output, "Where to write it")->required();
   }
@@ -170,18 +178,21 @@ class CommandLine {
       stop_if_signalled();
       lines_(line, quiet_ || !leads());
     };
-    if (*fit_ || *correlate_ || *solve_ || *simulate_ || *sweep_) catch_stop_signals();
+    if (*fit_ || *correlate_ || *solve_ || *simulate_ || *sweep_ || *homogenise_)
+      catch_stop_signals();
     if (*fit_) return print(fit(options_, launch_));
     if (*solve_) return print(solve(options_, launch_));
     if (*sweep_) return print(sweep(options_, launch_));
     if (!leads()) return done;
     if (*simulate_) return print(simulate(options_, laboratory_));
     if (*correlate_) return print(correlate(options_));
+    if (*homogenise_) return print(homogenise(options_, voxfit::conditions_named(conditions_)));
     if (*check_) return print(check(options_));
     if (*example_) return print(make_example(example_name_, options_));
     if (!*devices_)
       throw voxfit::InputError(
-          "name a command: fit, correlate, solve, simulate, sweep, check, example or devices");
+          "name a command: fit, correlate, solve, simulate, sweep, homogenise, check, example or "
+          "devices");
     std::string listing;
     const bool all_passed = list_devices(options_, listing);
     std::cout << listing;
@@ -276,6 +287,7 @@ class CommandLine {
   voxfit::fem::Launch launch_;
   Options options_;
   voxfit::Laboratory laboratory_;
+  std::string conditions_ = "mixed";
   std::string example_name_;
   bool quiet_ = false;
   ProgressLines lines_;
@@ -287,6 +299,8 @@ class CommandLine {
   CLI::App* simulate_ =
       app_.add_subcommand("simulate", "Solve, and write the scans that a laboratory would make");
   CLI::App* sweep_ = app_.add_subcommand("sweep", "Evaluate many parameter sets within the ranges");
+  CLI::App* homogenise_ =
+      app_.add_subcommand("homogenise", "Find the apparent stiffness of the image's box");
   CLI::App* check_ = app_.add_subcommand("check", "Read and describe a case; solve nothing");
   CLI::App* example_ =
       app_.add_subcommand("example", "Write a ready case with synthetic measurements");

@@ -68,7 +68,7 @@ bool compare_methods(kernels::Device& device, Index edge) {
       const auto [x, y, z] = mesh.cells[e];
       mesh.materials[e] = checksum(fem::cell_at(x / 2, y / 2, z / 2)) % 7 == 0 ? 1 : 0;
     }
-    const fem::Lame soft{2 * poisson / (1 - 2 * poisson), 1};
+    const fem::Hooke soft{2 * poisson / (1 - 2 * poisson), 1};
     const fem::Elasticity materials{soft, {contrast * soft.lambda, contrast}};
     fmt::print("{}: {} elements\n  {:<14}{:>11}{:>10}{:>10}{:>10}{:>10}\n", name,
                mesh.element_count(), "method", "iterations", "first, s", "further", "a step",

@@ -151,6 +151,12 @@ void bind_commands(py::module_& core) {
       return released(options, progress, run);
     });
   }
+  core.def("homogenise",
+           [](const std::string& conditions, Options& options, const py::object& progress) {
+             return released(options, progress, [&](const Options& own) {
+               return homogenise(own, conditions_named(conditions));
+             });
+           });
 }
 
 void bind_simulation(py::module_& core) {

@@ -2,13 +2,14 @@
 
 namespace voxfit::fem {
 
-CornerForces element_forces(const Lame& material, const Point& spacing,
+CornerForces element_forces(const Hooke& material, const Point& spacing,
                             const kernels::Corners<double>& u) {
-  return kernels::voxel_forces(u, material.lambda, material.mu,
-                               kernels::VoxelShape<double>::of(spacing));
+  const auto shape = kernels::VoxelShape<double>::of(spacing);
+  return material.tensor ? kernels::voxel_forces(u, *material.tensor, shape)
+                         : kernels::voxel_forces(u, material.lambda, material.mu, shape);
 }
 
-std::array<CornerForces, 24> element_matrix(const Lame& material, const Point& spacing,
+std::array<CornerForces, 24> element_matrix(const Hooke& material, const Point& spacing,
                                             double factor) {
   std::array<CornerForces, 24> columns{};
   for (Index j = 0; j < columns.size(); ++j) {

@@ -10,11 +10,11 @@ namespace voxfit::fem {
 using CornerForces = kernels::Corners<double>;
 
 /// The forces that hold the corner displacements `u`.
-CornerForces element_forces(const Lame& material, const Point& spacing,
+CornerForces element_forces(const Hooke& material, const Point& spacing,
                             const kernels::Corners<double>& u);
 
 /// The element matrix times `factor`. Column 3k + c has the forces for component c of corner k.
-std::array<CornerForces, 24> element_matrix(const Lame& material, const Point& spacing,
+std::array<CornerForces, 24> element_matrix(const Hooke& material, const Point& spacing,
                                             double factor = 1);
 
 /// The diagonal at a corner, for the simplest material whose `scale_of` is `scale`.

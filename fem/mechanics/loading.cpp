@@ -257,57 +257,62 @@ void Loading::require_balance(const Mesh& mesh) const {
   }
 }
 
-/// Calls visit(share, material, the force of each term at a constant of 1) for each element at each
-/// share.
-template <class Visit>
-void Loading::for_shares(const Mesh& mesh, const BoundaryValues& u, const Visit& visit) const {
-  const auto shape = kernels::VoxelShape<double>::of(mesh.spacing);
+/// For each element at each share, and each law that laws_of(its material) gives, calls
+/// visit(share, material, the law's number, its force).
+template <class LawsOf, class Visit>
+void Loading::for_shares(const Mesh& mesh, const BoundaryValues& u, const LawsOf& laws_of,
+                         const Visit& visit) const {
   for (const auto& [element, first_share, places] : supported_) {
     kernels::Corners<double> values;
     for (Index k = 0; k < 8; ++k)
       values[k] = kernels::Scalar<double>::gather(u.at_nodes.data(), &places[k]);
-    std::array<CornerForces, terms_per_material> by_term{};
-    for (Index t = 0; t < terms_per_material; ++t)
-      by_term[t] =
-          kernels::voxel_forces(values, unit_materials[t].lambda, unit_materials[t].mu, shape);
-    for (Index k = 0; k < 8; ++k) {
-      for (Index s = first_share[k];
-           s < shares_.size() &&
-           entry_node(shares_[s].entry) == entry_node(shares_[first_share[k]].entry);
-           ++s) {
-        const Share& share = shares_[s];
-        std::array<double, terms_per_material> forces{};
-        for (Index t = 0; t < terms_per_material; ++t)
-          forces[t] = share.fraction * by_term[t][k][entry_component(share.entry)];
-        visit(share, mesh.materials[element], forces);
+    const Index material = mesh.materials[element];
+    const std::span<const Hooke> laws = laws_of(material);
+    for (Index t = 0; t < laws.size(); ++t) {
+      const CornerForces forces = element_forces(laws[t], mesh.spacing, values);
+      for (Index k = 0; k < 8; ++k) {
+        for (Index s = first_share[k];
+             s < shares_.size() &&
+             entry_node(shares_[s].entry) == entry_node(shares_[first_share[k]].entry);
+             ++s) {
+          const Share& share = shares_[s];
+          visit(share, material, t, share.fraction * forces[k][entry_component(share.entry)]);
+        }
       }
     }
   }
 }
 
-Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const BoundaryValues& u,
+Eigen::MatrixXd Loading::reaction_terms(const Mesh& mesh, const Terms& terms,
+                                        const BoundaryValues& u,
                                         const Eigen::MatrixXd& lifts) const {
-  Eigen::MatrixXd terms = Eigen::MatrixXd::Zero(reaction_rows() + lifts.cols(),
-                                                terms_per_material * mesh.material_count);
-  for_shares(mesh, u, [&](const Share& share, Index material, const auto& forces) {
-    for (Index t = 0; t < terms_per_material; ++t) {
-      const Index column = terms_per_material * material + t;
-      share.for_rows([&](Id row, double weight) { terms(row, column) += weight * forces[t]; });
-      for (Eigen::Index j = 0; j < lifts.cols(); ++j)
-        terms(reaction_rows() + j, column) += lifts(share.place, j) * forces[t];
-    }
+  Eigen::MatrixXd sums = Eigen::MatrixXd::Zero(reaction_rows() + lifts.cols(), terms.size());
+  const auto units = [&](Index material) { return terms.units(material); };
+  for_shares(mesh, u, units, [&](const Share& share, Index material, Index t, double force) {
+    const Index column = terms.group_of(material).first_term + t;
+    share.for_rows([&](Id row, double weight) { sums(row, column) += weight * force; });
+    for (Eigen::Index j = 0; j < lifts.cols(); ++j)
+      sums(reaction_rows() + j, column) += lifts(share.place, j) * force;
   });
-  return summed(mesh.comm(), std::move(terms));
+  return summed(mesh.comm(), std::move(sums));
 }
 
 Eigen::VectorXd Loading::support_forces(const Mesh& mesh, const Elasticity& materials,
                                         const BoundaryValues& u) const {
   Eigen::VectorXd sums = Eigen::VectorXd::Zero(std::ssize(held_.entries));
-  for_shares(mesh, u, [&](const Share& share, Index material, const auto& forces) {
-    const auto constants = constants_of(materials[material]);
-    sums(share.place) += std::inner_product(forces.begin(), forces.end(), constants.begin(), 0.0);
-  });
+  const auto own = [&](Index material) { return std::span(materials).subspan(material, 1); };
+  for_shares(mesh, u, own,
+             [&](const Share& share, Index, Index, double force) { sums(share.place) += force; });
   return summed(mesh.comm(), std::move(sums));
+}
+
+Eigen::VectorXd Loading::row_sums(const Eigen::VectorXd& forces) const {
+  Eigen::VectorXd sums = Eigen::VectorXd::Zero(reaction_rows());
+  for (const Share& share : shares_) {
+    share.for_rows(
+        [&](Id row, double weight) { sums(row) += share.fraction * weight * forces(share.place); });
+  }
+  return sums;
 }
 
 Eigen::VectorXd Loading::support_weights(const Eigen::VectorXd& row_weights) const {
@@ -346,7 +351,7 @@ Loading::Balance Loading::balance(const Eigen::MatrixXd& lifts) const {
 std::vector<Point> Loading::reactions(const Mesh& mesh, const Elasticity& materials,
                                       const BoundaryValues& u, double amplitude) const {
   const Eigen::VectorXd sums =
-      reaction_terms(mesh, u) * term_constants(materials) + amplitude * reaction_offsets_;
+      row_sums(support_forces(mesh, materials, u)) + amplitude * reaction_offsets_;
   std::vector<Point> forces(sums.size() / 3);
   for (Index row = 0; row < 3 * forces.size(); ++row) forces[row / 3][row % 3] = sums(row);
   return forces;

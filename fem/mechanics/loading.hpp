@@ -3,8 +3,8 @@
 
 #include <Eigen/Core>
 
-#include "fem/mechanics/elasticity.hpp"
 #include "fem/mechanics/free_motions.hpp"
+#include "fem/mechanics/terms.hpp"
 #include "fem/mesh/boundary.hpp"
 
 namespace voxfit::fem {
@@ -74,13 +74,15 @@ class Loading {
   /// What each term adds to the reactions per unit of its constant: a column for each term. More
   /// rows follow the reactions', with the supports' work on each column of `lifts`, which are
   /// displacements of the held entries.
-  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const BoundaryValues& u,
-                                 const Eigen::MatrixXd& lifts = {}) const;
+  Eigen::MatrixXd reaction_terms(const Mesh& mesh, const Terms& terms, const BoundaryValues& u,
+                                 const Eigen::MatrixXd& lifts) const;
   /// K u at each held entry.
   Eigen::VectorXd support_forces(const Mesh& mesh, const Elasticity& materials,
                                  const BoundaryValues& u) const;
 
-  /// The weight of each held entry's force in a sum of the reactions with these weights.
+  /// What forces at the held entries add to each row of the reactions.
+  Eigen::VectorXd row_sums(const Eigen::VectorXd& forces) const;
+  /// Its transpose: the weight of each held entry's force in a weighted sum of the reactions.
   Eigen::VectorXd support_weights(const Eigen::VectorXd& row_weights) const;
   /// The part of the reactions that takes up forces applied to held components.
   const Eigen::VectorXd& reaction_offsets() const { return reaction_offsets_; }
@@ -131,8 +133,9 @@ class Loading {
   void add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries);
   void take_share(const Mesh& mesh);
   void list_boundary_nodes(const Mesh& mesh);
-  template <class Visit>
-  void for_shares(const Mesh& mesh, const BoundaryValues& u, const Visit& visit) const;
+  template <class LawsOf, class Visit>
+  void for_shares(const Mesh& mesh, const BoundaryValues& u, const LawsOf& laws_of,
+                  const Visit& visit) const;
   void require_balance(const Mesh& mesh) const;
 
   std::vector<Cell> nodes_;

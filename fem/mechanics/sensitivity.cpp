@@ -51,27 +51,24 @@ EnergyProbe::EnergyProbe(Device& device, const Mesh& mesh, const Elasticity& mat
     : device_(&device),
       mesh_(&mesh),
       edges_(device, blocked_edges(mesh.x_edges, in_own_order(mesh.element_count()))),
+      constants_(device, materials.size()),
       u_(device, u) {
   std::vector<MaterialId> own = mesh.materials;
   own.resize(kernels::padded(own.size()), static_cast<MaterialId>(mesh.material_count));
   materials_ = {device, own};
   // Padding has no stiffness that counts, and yet some to divide by.
-  std::vector<kernels::Node<double>> table;
-  for (const Lame& material : materials)
-    table.push_back(kernels::Node<double>{{material.lambda, material.mu, 0, 0}});
-  table.push_back(kernels::Node<double>{{0, 1e-100, 0, 0}});
-  constants_ = {device, table};
+  constants_.upload(materials, 1, 1e-100);
 }
 
 MutualEnergies EnergyProbe::with(const DoubleVector& v) const {
   Buffer<float> energies(*device_, materials_.size());
   Buffer<double> sum(*device_, 1);
-  const double locked =
-      total(*device_, energies.size(),
-            kernels::MutualEnergy{edges_.data(), materials_.data(), constants_.data(),
-                                  kernels::VoxelShape<double>::of(mesh_->spacing), u_.data(),
-                                  v.data(), energies.data()},
-            sum);
+  const double locked = total(
+      *device_, energies.size(),
+      kernels::MutualEnergy{edges_.data(), materials_.data(), constants_.lame(),
+                            constants_.tensors(), kernels::VoxelShape<double>::of(mesh_->spacing),
+                            u_.data(), v.data(), energies.data()},
+      sum);
   return {energies.download(0, mesh_->element_count()), mesh_->comm().sum(locked)};
 }
 

@@ -30,7 +30,7 @@ class EnergyProbe {
   const Mesh* mesh_;
   Buffer<NodeRef> edges_;
   Buffer<MaterialId> materials_;
-  kernels::NodeBuffer<double> constants_;
+  MaterialTable<double> constants_;
   DoubleVector u_;
 };
 

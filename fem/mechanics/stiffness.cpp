@@ -13,18 +13,6 @@ using kernels::flat_size;
 /// that is kept costs more iterations than making a new one would.
 constexpr double most_ratio_spread = 1.3;
 
-/// One more material than the mesh has, without stiffness, stands for void and padding.
-template <class T>
-std::vector<kernels::Node<T>> constants_table(const Elasticity& materials, double unit) {
-  static_assert(terms_per_material <= 3, "the kernels gather a material's constants as one node");
-  std::vector<kernels::Node<T>> table(materials.size() + 1);
-  for (Index m = 0; m < materials.size(); ++m) {
-    for (Index t = 0; t < terms_per_material; ++t)
-      table[m][t] = static_cast<T>(constants_of(materials[m])[t] / unit);
-  }
-  return table;
-}
-
 }  // namespace
 
 DoubleVector copy_of(Device& device, const DoubleVector& vector) {
@@ -52,11 +40,11 @@ Stiffness::Stiffness(Device& device, const Mesh& mesh)
       unit_spacing_(mesh.unit_spacing()),
       seam_(device, mesh.halo),
       all_(device, {mesh.cells, mesh.x_edges}, mesh.nodes, mesh.materials, mesh.material_count),
-      single_constants_(device, mesh.material_count + 1),
-      double_constants_(device, mesh.material_count + 1),
+      single_constants_(device, mesh.material_count),
+      double_constants_(device, mesh.material_count),
       sum_(device, 1) {
   if (!device.is_gpu())
-    all_.slot_constants = {device, terms_per_material * all_.slot_materials.size()};
+    all_.slot_constants = {device, kernels::isotropic_entries * all_.slot_materials.size()};
 }
 
 void Stiffness::update(const Coefficients& coefficients, const std::vector<Id>& held) {
@@ -80,9 +68,9 @@ bool Stiffness::adapt(const Coefficients& coefficients) {
 
 void Stiffness::set_materials(const Elasticity& materials, double modulus_unit) {
   unit_ = modulus_unit * mesh_->spacing[0] / unit_spacing_[0];
-  single_constants_.upload(constants_table<float>(materials, modulus_unit));
-  for_each(*device_, all_.slot_constants.size() / terms_per_material,
-           kernels::SpreadConstants{all_.slot_materials.data(), single_constants_.data(),
+  single_constants_.upload(materials, modulus_unit);
+  for_each(*device_, all_.slot_constants.size() / kernels::isotropic_entries,
+           kernels::SpreadConstants{all_.slot_materials.data(), single_constants_.lame(),
                                     all_.slot_constants.data()});
 }
 
@@ -99,17 +87,24 @@ void Stiffness::set_inertia(std::vector<double> inertia) {
 }
 
 template <class T>
-kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels, const kernels::NodeBuffer<T>& constants,
+kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels, const MaterialTable<T>& constants,
                                    const Point& spacing) {
-  return {voxels.edges.data(), voxels.slot_materials.data(), constants.data(),
-          voxels.slot_constants.data(), kernels::VoxelShape<T>::of(spacing)};
+  return {voxels.edges.data(),          voxels.slot_materials.data(),        constants.lame(),
+          voxels.slot_constants.data(), kernels::VoxelShape<T>::of(spacing), constants.tensors()};
+}
+
+template <class T>
+void Stiffness::sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
+                             const kernels::NodeBuffer<T>& u,
+                             const kernels::NodeSums<T>& sums) const {
+  if (voxels.tensors.entries != nullptr)
+    return scatter(*device_, set.schedule, kernels::VoxelProduct<T, true>{voxels, u.data(), sums});
+  scatter(*device_, set.schedule, kernels::VoxelProduct<T>{voxels, u.data(), sums});
 }
 
 void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
                               const kernels::NodeSums<float>& sums) const {
-  scatter(
-      *device_, voxels.schedule,
-      kernels::VoxelProduct<float>{view(voxels, single_constants_, unit_spacing_), u.data(), sums});
+  sum_products(voxels, view(voxels, single_constants_, unit_spacing_), u, sums);
 }
 
 void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces) const {
@@ -127,10 +122,24 @@ void Stiffness::subtract_product(const DoubleVector& u, DoubleVector& forces) co
 
 void Stiffness::subtract_product(const Elasticity& materials, const DoubleVector& u,
                                  DoubleVector& forces) const {
-  double_constants_.upload(constants_table<double>(materials, 1));
-  scatter(*device_, all_.schedule,
-          kernels::VoxelProduct<double>{view(all_, double_constants_, mesh_->spacing), u.data(),
-                                        added_to(forces.data())});
+  double_constants_.upload(materials, 1);
+  sum_products(all_, view(all_, double_constants_, mesh_->spacing), u, added_to(forces.data()));
+}
+
+void Stiffness::subtract_weighted_product(const std::vector<float>& factors, const DoubleVector& u,
+                                          DoubleVector& forces) const {
+  if (slot_elements_.empty())
+    slot_elements_ = order_voxels(*device_, {mesh_->cells, mesh_->x_edges}, mesh_->nodes).elements;
+  std::vector<float> by_slot(slot_elements_.size());
+  kernels::in_parallel(by_slot.size(), [&](Index slot) {
+    if (slot_elements_[slot] != no_id) by_slot[slot] = factors[slot_elements_[slot]];
+  });
+  const Buffer<float> on_device(*device_, by_slot);
+  double_constants_.upload(coefficients_.materials, 1);
+  kernels::Voxels<double> voxels = view(all_, double_constants_, mesh_->spacing);
+  voxels.tensors = {};
+  voxels.factors = on_device.data();
+  sum_products(all_, voxels, u, added_to(forces.data()));
 }
 
 void Stiffness::write_diagonal(SingleVector& diagonal) const {

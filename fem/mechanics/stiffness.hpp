@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "fem/mechanics/elasticity.hpp"
+#include "fem/mechanics/material_table.hpp"
 #include "fem/mesh/schedule.hpp"
 #include "fem/ranks/seam.hpp"
 
@@ -71,13 +71,18 @@ class Stiffness {
   /// forces -= K u for any materials, without inertia. The seam is not averaged.
   void subtract_product(const Elasticity& materials, const DoubleVector& u,
                         DoubleVector& forces) const;
+  /// forces -= (the sum of each element's factor times its matrix) u. Only isotropic elements may
+  /// have a factor other than 0. The seam is not averaged.
+  void subtract_weighted_product(const std::vector<float>& factors, const DoubleVector& u,
+                                 DoubleVector& forces) const;
 
   /// Writes the diagonal of A / unit. The seam is not averaged.
   void write_diagonal(SingleVector& diagonal) const;
   /// Writes the part of that diagonal which is s M.
   void write_inertia(SingleVector& diagonal) const;
-  /// Each material's constants as the single-precision operator has them, and then zeros for void.
-  const kernels::Node<float>* single_constants() const { return single_constants_.data(); }
+  /// Each material's lambda and mu as the single-precision operator has them, and then zeros for
+  /// void.
+  const kernels::Node<float>* single_constants() const { return single_constants_.lame(); }
 
   /// Zeroes the held components.
   void clear_held(SingleVector& vector) const;
@@ -92,8 +97,11 @@ class Stiffness {
   void set_materials(const Elasticity& materials, double modulus_unit);
   void set_inertia(std::vector<double> inertia);
   template <class T>
-  static kernels::Voxels<T> view(const VoxelSet& voxels, const kernels::NodeBuffer<T>& constants,
+  static kernels::Voxels<T> view(const VoxelSet& voxels, const MaterialTable<T>& constants,
                                  const Point& spacing);
+  template <class T>
+  void sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
+                    const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums) const;
 
   Device* device_;
   const Mesh* mesh_;
@@ -106,12 +114,13 @@ class Stiffness {
   double unit_ = 1;
   double drift_ = 1;
   Buffer<Id> held_;
-  kernels::NodeBuffer<float> single_constants_;
+  MaterialTable<float> single_constants_;
   SingleVector single_inertia_;  ///< empty in statics
   DoubleVector double_inertia_;  ///< likewise
 
   // Scratch.
-  mutable kernels::NodeBuffer<double> double_constants_;
+  mutable MaterialTable<double> double_constants_;
+  mutable std::vector<Id> slot_elements_;  ///< found when they are first needed
   mutable Buffer<double> sum_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace voxfit::fem {
 
-ElementState element_state(const Mesh& mesh, const Field& u, const Lame& material, Index element) {
+ElementState element_state(const Mesh& mesh, const Field& u, const Hooke& material, Index element) {
   kernels::Corners<double> modes;
   VOXFIT_UNROLL
   for (Index k = 0; k < 8; ++k) {
@@ -12,23 +12,34 @@ ElementState element_state(const Mesh& mesh, const Field& u, const Lame& materia
     modes[k] = {node[0], node[1], node[2]};
   }
   kernels::walsh_hadamard<false>(modes);
-  const auto gradient =
-      kernels::gradient_term(modes, 0, kernels::VoxelShape<double>::of(mesh.spacing));
-  const double dilation = kernels::trace(gradient);
+  const auto strain = kernels::strain_term(modes, 0, kernels::VoxelShape<double>::of(mesh.spacing));
+  const TensorEntries tensor = material.entries();
+  std::array<double, 6> stress{};
+  VOXFIT_UNROLL
+  for (Index i = 0; i < 6; ++i) {
+    VOXFIT_UNROLL
+    for (Index j = 0; j < 6; ++j) {
+      const Index entry = kernels::tensor_entry(i, j);
+      if (entry < kernels::orthotropic_entries || material.tensor)
+        stress[i] += tensor[entry] * strain[j];
+    }
+  }
 
   ElementState state{};
   double distortion = 0;
   VOXFIT_UNROLL
   for (Index c = 0; c < 3; ++c) {
     const Index d = (c + 1) % 3;
-    const double normal = state.strain[c] = gradient[c][c];
-    const double shear = state.strain[3 + c] = (gradient[c][d] + gradient[d][c]) / 2;
-    state.stress[c] = material.lambda * dilation + 2 * material.mu * normal;
-    state.stress[3 + c] = 2 * material.mu * shear;
-    state.energy_density += state.stress[c] * normal / 2 + state.stress[3 + c] * shear;
-    distortion += (normal - dilation / 3) * (normal - dilation / 3) + 2 * shear * shear;
+    const Index shear = kernels::voigt(c, d);
+    state.strain[c] = strain[c];
+    state.stress[c] = stress[c];
+    state.strain[3 + c] = strain[shear] / 2;
+    state.stress[3 + c] = stress[shear];
+    state.energy_density += (stress[c] * strain[c] + stress[shear] * strain[shear]) / 2;
+    distortion +=
+        (stress[c] - stress[d]) * (stress[c] - stress[d]) / 2 + 3 * stress[shear] * stress[shear];
   }
-  state.von_mises = material.mu * std::sqrt(6 * distortion);
+  state.von_mises = std::sqrt(distortion);
   return state;
 }
 

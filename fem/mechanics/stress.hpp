@@ -15,6 +15,6 @@ struct ElementState {
   double energy_density;
 };
 
-ElementState element_state(const Mesh& mesh, const Field& u, const Lame& material, Index element);
+ElementState element_state(const Mesh& mesh, const Field& u, const Hooke& material, Index element);
 
 }  // namespace voxfit::fem

@@ -21,8 +21,11 @@ void insert_column(MatrixXd& matrix, Index place, const VectorXd& column) {
 
 }  // namespace
 
-Projector::Projector(Device& device, const Mesh& mesh)
-    : device_(&device), comm_(mesh.comm()), shape_(kernels::VoxelShape<double>::of(mesh.spacing)) {
+Projector::Projector(Device& device, const Mesh& mesh, const Terms& terms)
+    : device_(&device),
+      terms_(&terms),
+      comm_(mesh.comm()),
+      shape_(kernels::VoxelShape<double>::of(mesh.spacing)) {
   const Groups groups = group_by(mesh.element_count(), mesh.material_count,
                                  [&](Index element) { return mesh.materials[element]; });
   std::vector<Id> elements;
@@ -38,22 +41,37 @@ Projector::Projector(Device& device, const Mesh& mesh)
 MatrixXd Projector::project(const SingleVector& v,
                             const Buffer<const kernels::Node<float>*>& basis) const {
   const Index size = basis.size();
-  using Kernel = kernels::ProjectStiffness;
-  static_assert(Kernel::sums == terms_per_material * Kernel::group);
-  const Index groups = (size + Kernel::group - 1) / Kernel::group;
-  const Index width = groups * Kernel::sums;
-  Buffer<double> sums(*device_, width * first_.size());
+  constexpr Index together = kernels::ProjectStiffness::group;
+  const Index columns = (size + together - 1) / together;
+  std::vector<Index> starts{0};
   for (Index m = 0; m < first_.size(); ++m) {
-    reduce(*device_, kernels::padded(count_[m]),
-           Kernel{corners_.data(), shape_, first_[m], count_[m], v.data(), basis.data(), size},
-           sums.data() + width * m, groups);
+    starts.push_back(starts.back() + (terms_->group_of(m).is_isotropic()
+                                          ? columns * kernels::ProjectStiffness::sums
+                                          : size * kernels::ProjectTensor::sums));
+  }
+  Buffer<double> sums(*device_, starts.back());
+  for (Index m = 0; m < first_.size(); ++m) {
+    const kernels::Projection own{corners_.data(), shape_,       first_[m], count_[m],
+                                  v.data(),        basis.data(), size};
+    const Index count = kernels::padded(count_[m]);
+    if (terms_->group_of(m).is_isotropic()) {
+      reduce(*device_, count, kernels::ProjectStiffness{own}, sums.data() + starts[m], columns);
+    } else {
+      reduce(*device_, count, kernels::ProjectTensor{own}, sums.data() + starts[m], size);
+    }
   }
   std::vector<double> values = sums.download();
   comm_.sum(values);
-  MatrixXd projections(size, terms_per_material * first_.size());
+  MatrixXd projections = MatrixXd::Zero(size, terms_->size());
   for (Index m = 0; m < first_.size(); ++m) {
-    projections.middleCols<terms_per_material>(terms_per_material * m) =
-        MatrixXd::Map(&values[width * m], terms_per_material, size).transpose();
+    const Terms::Group& group = terms_->group_of(m);
+    const Index rows = group.is_isotropic() ? group.terms : kernels::tensor_entries;
+    const MatrixXd own = MatrixXd::Map(&values[starts[m]], rows, size).transpose();
+    for (Index t = 0; t < group.terms; ++t) {
+      const auto& unit = terms_->units(m)[t].tensor;
+      projections.col(group.first_term + t) +=
+          unit ? VectorXd(own * VectorXd::Map(unit->data(), rows)) : VectorXd(own.col(t));
+    }
   }
   return projections;
 }
@@ -68,7 +86,7 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
       memo_(std::move(memo)),
       lifts_(VectorXd::Map(loading.whole_held().values.data(),
                            std::ssize(loading.whole_held().values))),
-      terms_(terms_per_material * mesh.material_count),
+      terms_(projector.terms().size()),
       reactions_(loading.reaction_rows()) {
   insert(0, {device, loading.held().as_field(mesh.node_count())}, MatrixXd(0, terms_.size()));
 }
@@ -91,7 +109,8 @@ SingleVector ReducedModel::lift(Index coordinate) const {
 
 void ReducedModel::insert(Index place, const DoubleVector& field, const MatrixXd& projections) {
   const auto [boundary, samples] = observer_(field);
-  const MatrixXd reactions = loading_->reaction_terms(*mesh_, boundary, lifts_);
+  const MatrixXd reactions =
+      loading_->reaction_terms(*mesh_, projector_->terms(), boundary, lifts_);
   summed_constants_ = {};
   for (Index t = 0; t < terms_.size(); ++t) {
     VectorXd column(lifts_.cols() + projections.rows());

@@ -16,7 +16,10 @@ namespace voxfit::fem {
 /// The mesh on a device, sorted by material. All loads share it.
 class Projector {
  public:
-  Projector(Device& device, const Mesh& mesh);
+  /// Keeps a reference to the terms.
+  Projector(Device& device, const Mesh& mesh, const Terms& terms);
+
+  const Terms& terms() const { return *terms_; }
 
   /// v' (term) b, with a row for each basis vector b and a column for each term.
   Eigen::MatrixXd project(const SingleVector& v,
@@ -24,6 +27,7 @@ class Projector {
 
  private:
   Device* device_;
+  const Terms* terms_;
   Communicator comm_;
   kernels::VoxelShape<double> shape_;
   std::vector<Index> first_;

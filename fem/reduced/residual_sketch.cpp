@@ -20,13 +20,14 @@ struct Surroundings {
   float weight() const { return 1 / std::sqrt(mixed ? stiffness : elements); }
 };
 
-std::vector<Surroundings> survey_nodes(const Mesh& mesh, const Elasticity& typical) {
+std::vector<Surroundings> survey_nodes(const Mesh& mesh, const Terms& terms,
+                                       const Elasticity& typical) {
   std::vector<Surroundings> nodes(mesh.node_count());
   for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
     Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
-    const Id material = mesh.materials[i / 8];
+    const auto material = static_cast<Id>(terms.group_number(mesh.materials[i / 8]));
     node = {material, node.elements + 1,
-            node.stiffness + static_cast<float>(scale_of(typical[material])),
+            node.stiffness + static_cast<float>(scale_of(typical[mesh.materials[i / 8]])),
             node.mixed || (node.elements > 0 && node.material != material)};
   }
   return nodes;
@@ -39,12 +40,14 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
                                const Elasticity& typical)
     : projector_(&projector),
       reduced_(&reduced),
-      interface_shares_(Eigen::VectorXd::Zero(mesh.material_count)),
-      forces_(Eigen::MatrixXd::Zero(probe_count, mesh.material_count)) {
-  const std::vector<Surroundings> nodes = survey_nodes(mesh, typical);
+      interface_shares_(Eigen::VectorXd::Zero(std::ssize(projector.terms().groups()))),
+      forces_(Eigen::MatrixXd::Zero(probe_count, interface_shares_.size())) {
+  const Terms& terms = projector.terms();
+  const std::vector<Surroundings> nodes = survey_nodes(mesh, terms, typical);
   for (Index i = 0; i < 8 * mesh.element_count(); ++i) {
     const Surroundings& node = nodes[mesh.corner(i / 8, i % 8)];
-    if (node.mixed) interface_shares_(mesh.materials[i / 8]) += 1 / node.stiffness;
+    if (node.mixed)
+      interface_shares_(terms.group_number(mesh.materials[i / 8])) += 1 / node.stiffness;
   }
   const Communicator& comm = mesh.comm();
   interface_shares_ =
@@ -76,14 +79,13 @@ ResidualSketch::ResidualSketch(Device& device, const Projector& projector, const
   forces_ = summed(comm, forces_);
 }
 
-double ResidualSketch::estimate(const Elasticity& materials, const Eigen::VectorXd& coordinates) {
+double ResidualSketch::estimate(const Eigen::VectorXd& constants,
+                                const Eigen::VectorXd& coordinates) {
   for (; lifts_ <= reduced_->modes(); ++lifts_)
     products_.insert(products_.begin() + lifts_,
                      projector_->project(reduced_->lift(lifts_), table_));
   while (products_.size() < reduced_->coordinate_count())
     products_.push_back(projector_->project(reduced_->basis(products_.size() - lifts_), table_));
-
-  const Eigen::VectorXd constants = term_constants(materials);
 
   Eigen::MatrixXd by_term = coordinates(0) * products_[0];
   for (Index j = 1; j < products_.size(); ++j) by_term += coordinates(j) * products_[j];
@@ -91,13 +93,14 @@ double ResidualSketch::estimate(const Elasticity& materials, const Eigen::Vector
   double squares = 0;
   double interface_stiffness = 1e-300;
   Eigen::VectorXd on_interfaces = Eigen::VectorXd::Zero(probe_count - inner_probes);
-  for (Index m = 0; m < materials.size(); ++m) {
-    const Eigen::Vector<double, probe_count> residual =
-        forces_.col(m) - by_term.middleCols<terms_per_material>(terms_per_material * m) *
-                             constants.segment<terms_per_material>(terms_per_material * m);
-    squares += residual.head<inner_probes>().squaredNorm() / scale_of(materials[m]);
+  for (Index m = 0; const Terms::Group& group : projector_->terms().groups()) {
+    Eigen::Vector<double, probe_count> residual = forces_.col(m);
+    for (Index t = group.first_term; t < group.first_term + group.terms; ++t)
+      residual -= constants(t) * by_term.col(t);
+    const double scale = scale_of(Terms::law(group, constants));
+    squares += residual.head<inner_probes>().squaredNorm() / scale;
     on_interfaces += residual.tail<probe_count - inner_probes>();
-    interface_stiffness += interface_shares_(m) * scale_of(materials[m]);
+    interface_stiffness += interface_shares_(m++) * scale;
   }
   squares += on_interfaces.squaredNorm() / interface_stiffness;
   return std::sqrt(squares /

@@ -3,7 +3,7 @@
 // The residual is linear in the terms and the coordinates, so its products with a few random
 // vectors can be projected once. Their mean square estimates its squared norm. A residual moves a
 // soft material further than a stiff one, so each material's inside has its own sum, and so have
-// the interfaces.
+// the interfaces. Materials that share their terms count as one.
 #pragma once
 
 #include "fem/reduced/reduced_model.hpp"
@@ -17,7 +17,7 @@ class ResidualSketch {
                  const Loading& loading, const ReducedModel& reduced, const Elasticity& typical);
 
   /// Proportional to the relative error in energy. It ranks sets of materials, and is no bound.
-  double estimate(const Elasticity& materials, const Eigen::VectorXd& coordinates);
+  double estimate(const Eigen::VectorXd& constants, const Eigen::VectorXd& coordinates);
 
  private:
   const Projector* projector_;

@@ -6,6 +6,7 @@
 
 #include "voxfit/data.hpp"
 #include "voxfit/diagnostic.hpp"
+#include "voxfit/homogenised.hpp"
 
 namespace voxfit {
 
@@ -53,6 +54,9 @@ struct Outcome {
   /// The parameters that a load fixes alone. Empty unless several loads are measured.
   [[gnu::visibility("default")]] std::map<std::string, Estimate> load_parameters(
       const std::string& load) const;
+
+  /// The apparent stiffness that `homogenise` found. `json` has all else about it.
+  [[gnu::visibility("default")]] StiffnessMatrix stiffness() const;
 
   /// An array of <load>.vti, as floats over the solid's bounding box, with NaN in the void.
   [[gnu::visibility("default")]] Image field(const std::string& load,

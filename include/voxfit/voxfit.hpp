@@ -23,6 +23,10 @@ namespace voxfit {
                                                 const Laboratory& laboratory = {});
 /// Measures the displacements between the scan and that of each load, with no model.
 [[gnu::visibility("default")]] Outcome correlate(const Options& options);
+/// Finds the apparent stiffness of the image's box. The case needs no load, and its ranges need
+/// values as in `solve`.
+[[gnu::visibility("default")]] Outcome homogenise(const Options& options,
+                                                  Conditions conditions = Conditions::mixed);
 
 /// Reads and describes everything, and solves nothing.
 [[gnu::visibility("default")]] Outcome check(const Options& options);

@@ -2,9 +2,14 @@
 // report all follow these declarations.
 #pragma once
 
+#include <array>
 #include <limits>
 
 namespace voxfit::kernels {
+
+/// A transverse material is isotropic across its direction 3.
+enum class Symmetry { isotropic, transverse, orthotropic };
+inline constexpr std::array symmetry_names{"isotropic", "transverse", "orthotropic"};
 
 struct Constant {
   /// The `fallback` of a constant that the case must give.
@@ -27,6 +32,12 @@ struct Constant {
   double large_change = 0;
   /// Ends the advice "a load that strains it ...", where the data leave the constant open.
   const char* revealed_by = "more";
+  /// An orthotropic material has the constants of a transverse one too.
+  Symmetry first_in = Symmetry::isotropic;
+
+  constexpr bool belongs_to(Symmetry symmetry) const {
+    return first_in == Symmetry::isotropic ? symmetry == first_in : symmetry >= first_in;
+  }
 };
 
 }  // namespace voxfit::kernels

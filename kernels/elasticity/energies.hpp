@@ -28,13 +28,14 @@ VOXFIT_INLINE V released_density(V lambda, const V& mu, const Tensor<V>& a, cons
 }
 
 /// Writes v' K_e u of each voxel. Sums the part of that which is only there because trilinear
-/// elements cannot curve.
+/// elements cannot curve, as the materials' lambda and mu have it.
 struct MutualEnergy {
   using Real = double;
   static constexpr Index sums = 1;
   const NodeRef* edges;  ///< blocked: the first node of each edge along x
   const MaterialId* material;
   const Node<double>* lame;
+  TensorTable<double> tensors;
   VoxelShape<double> shape;
   const Node<double>* u;
   const Node<double>* v;
@@ -65,8 +66,16 @@ struct MutualEnergy {
       whole += weight * released_density(constants[0], constants[1], a, b, 0);
       free += weight * released_density(constants[0], constants[1], a, b, monomial);
     }
+    const auto locked = whole - free;
+    if (tensors.entries != nullptr) {
+      const auto tensor = tensors.load<Lanes>(material + element, 1);
+      const auto products = strain_products(first, second, shape);
+      whole = typename Lanes::Value{};
+      VOXFIT_UNROLL
+      for (Index t = 0; t < tensor_entries; ++t) whole += tensor[t] * products[t];
+    }
     Lanes::store(energies + element, whole);
-    return std::array{whole - free};
+    return std::array{locked};
   }
 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/algebra/node_sums.hpp"
-#include "kernels/elasticity/voxel_element.hpp"
+#include "kernels/elasticity/anisotropic_element.hpp"
 
 namespace voxfit::kernels {
 
@@ -10,6 +10,43 @@ using MaterialId = std::uint16_t;
 
 /// How many blocks ahead a CPU asks for its data. The arrays of ids are that much longer.
 inline constexpr Index lookahead = 8;
+
+/// Every material's tensor, three entries to a node. The last material is void.
+template <class T>
+struct TensorTable {
+  static constexpr Index nodes = tensor_entries / 3;
+  const Node<T>* entries = nullptr;  ///< [node][material]; null where all are isotropic
+  Index count = 0;
+
+  /// Those of these materials, times `factor`.
+  template <class Lanes>
+  VOXFIT_INLINE auto load(const MaterialId* materials, T factor) const {
+    using V = typename Lanes::Value;
+    TensorEntries<V> tensor;
+    if constexpr (Lanes::width > 1) {
+      // Most packs hold one material and some padding, and need no gather.
+      const Index first = materials[0];
+      Index others = 0;
+      VOXFIT_UNROLL
+      for (Index lane = 1; lane < Lanes::width; ++lane)
+        others += materials[lane] != first && materials[lane] != count - 1 ? 1 : 0;
+      if (others == 0) {
+        const V own = Lanes::load(materials) == static_cast<T>(first) ? V{} + factor : V{};
+        VOXFIT_UNROLL
+        for (Index t = 0; t < tensor_entries; ++t)
+          tensor[t] = own * entries[t / 3 * count + first][t % 3];
+        return tensor;
+      }
+    }
+    VOXFIT_UNROLL
+    for (Index k = 0; k < nodes; ++k) {
+      const Triple<V> three = Lanes::gather(entries + k * count, materials);
+      VOXFIT_UNROLL
+      for (Index c = 0; c < 3; ++c) tensor[3 * k + c] = factor * three[c];
+    }
+    return tensor;
+  }
+};
 
 /// Voxel elements. Nodes are numbered along x, so each edge along x is given by its first node.
 ///
@@ -22,6 +59,9 @@ struct Voxels {
   const Node<T>* lame;  ///< lambda and mu of each material
   const float* spread;  ///< null, or the same for each slot, blocked, which a CPU loads faster
   VoxelShape<T> shape;
+  TensorTable<T> tensors = {};
+  /// In double precision: null, or what each slot's lambda and mu are multiplied by.
+  const float* factors = nullptr;
 
   template <class Lanes>
   VOXFIT_INLINE auto constants(Index slot) const {
@@ -33,6 +73,11 @@ struct Voxels {
       }
     }
     const auto own = Lanes::gather(lame, material + slot);
+    if constexpr (sizeof(T) == sizeof(double)) {
+      if (factors != nullptr)
+        return std::array{own[0] * Lanes::load(factors + slot),
+                          own[1] * Lanes::load(factors + slot)};
+    }
     return std::array{own[0], own[1]};
   }
 
@@ -83,20 +128,35 @@ struct SpreadConstants {
 };
 
 /// The sums are -K u.
-template <class T>
+template <class T, bool Anisotropic = false>
 struct VoxelProduct {
   using Real = T;
   Voxels<T> voxels;
   const Node<T>* u;
   NodeSums<T> sums;
 
+  /// Between transformed displacements and transformed forces.
+  template <class Lanes, class V>
+  VOXFIT_INLINE Corners<V> reactions(const Corners<V>& modes, Index slot,
+                                     const VoxelShape<T>& shape) const {
+    if constexpr (Anisotropic) {
+      return monomial_forces(modes, voxels.tensors.template load<Lanes>(voxels.material + slot, -1),
+                             shape);
+    } else {
+      const auto constants = voxels.template constants<Lanes>(slot);
+      return monomial_forces(modes, -constants[0], -constants[1], shape);
+    }
+  }
+
   template <class Lanes>
   VOXFIT_INLINE auto at_corners(Lanes /*lanes*/, Index slot) const {
-    const auto constants = voxels.template constants<Lanes>(slot);
     Corners<typename Lanes::Value> values;
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k) values[k] = voxels.template gather<Lanes>(u, slot, k);
-    return voxel_forces(values, -constants[0], -constants[1], voxels.shape);
+    walsh_hadamard<false>(values);
+    values = reactions<Lanes>(values, slot, voxels.shape);
+    walsh_hadamard<true>(values);
+    return values;
   }
 
   template <class Lanes>
@@ -106,7 +166,7 @@ struct VoxelProduct {
     voxels.template prefetch<Lanes>(sums.result, slot);
     if constexpr (Lanes::width < block_size) {
       voxels.template add<Lanes>(sums.result, slot, at_corners(lanes, slot));
-    } else if (voxels.shape.is_unit_cube()) {
+    } else if (!Anisotropic && voxels.shape.is_unit_cube()) {
       add_runs<Lanes>(slot, VoxelShape<T>::of_unit_cube());
     } else {
       add_runs<Lanes>(slot, voxels.shape);
@@ -128,8 +188,7 @@ struct VoxelProduct {
       VOXFIT_UNROLL
       for (Index c = 0; c < 3; ++c) butterfly<false>(modes[2 * k][c], modes[2 * k + 1][c]);
     }
-    const auto constants = voxels.template constants<Lanes>(slot);
-    modes = monomial_forces(modes, -constants[0], -constants[1], shape);
+    modes = reactions<Lanes>(modes, slot, shape);
     VOXFIT_UNROLL
     for (Index k = 0; k < 4; ++k) {
       VOXFIT_UNROLL
@@ -150,7 +209,10 @@ struct VoxelDiagonal {
   template <class Lanes>
   VOXFIT_INLINE auto at_corners(Lanes /*lanes*/, Index slot) const {
     const auto constants = voxels.constants<Lanes>(slot);
-    const auto value = voxel_diagonal(constants[0], constants[1], voxels.shape);
+    const auto value =
+        voxels.tensors.entries == nullptr
+            ? voxel_diagonal(constants[0], constants[1], voxels.shape)
+            : voxel_diagonal(voxels.tensors.load<Lanes>(voxels.material + slot, 1), voxels.shape);
     return std::array{value, value, value, value, value, value, value, value};
   }
 

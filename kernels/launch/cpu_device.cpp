@@ -127,6 +127,8 @@ constexpr Index grain<Mutate> = 32;
 template <>
 constexpr Index grain<ProjectStiffness> = 1024;
 template <>
+constexpr Index grain<ProjectTensor> = 1024;
+template <>
 constexpr Index grain<ReducedReactions> = 64;
 template <>
 constexpr Index grain<Breed> = 64;

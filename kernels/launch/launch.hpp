@@ -8,7 +8,7 @@
 #include "kernels/elasticity/batch_vectors.hpp"
 #include "kernels/elasticity/coarsening.hpp"
 #include "kernels/elasticity/energies.hpp"
-#include "kernels/elasticity/materials.hpp"
+#include "kernels/elasticity/genes.hpp"
 #include "kernels/elasticity/projection.hpp"
 #include "kernels/elasticity/reduced_modes.hpp"
 #include "kernels/elasticity/relaxation.hpp"
@@ -44,7 +44,8 @@ struct EachKernel {
 };
 
 struct ScatterKernel {
-  OneOf<VoxelProduct<float>, VoxelProduct<double>, VoxelDiagonal, CoarseProduct<Cells<OctantCell>>,
+  OneOf<VoxelProduct<float>, VoxelProduct<double>, VoxelProduct<float, true>,
+        VoxelProduct<double, true>, VoxelDiagonal, CoarseProduct<Cells<OctantCell>>,
         CoarseProduct<Cells<AnyCell>>, CoarseDiagonal<Cells<OctantCell>>,
         CoarseDiagonal<Cells<AnyCell>>, Restrict>
       kernel;
@@ -52,7 +53,7 @@ struct ScatterKernel {
 
 struct SumKernel {
   OneOf<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
-        KrylovMeasure, MutualEnergy, ProjectStiffness>
+        KrylovMeasure, MutualEnergy, ProjectStiffness, ProjectTensor>
       kernel;
 };
 

@@ -47,7 +47,7 @@ void show_refused(const Options& options, const Case& spec, const Inputs& inputs
 }
 
 Analysis set_up_or_show(const Options& options) {
-  const Case spec = case_of(options);
+  const Case spec = checked_case_of(options);
   const Inputs inputs = read_inputs(spec, options.arrays);
   const Segmented segmented = Admission(spec, Command::solve, options.arrays)
                                   .segment(inputs, {{}, options.progress}, limit_of_mesh(options));

@@ -10,10 +10,12 @@
 #include "src/examples/examples.hpp"
 #include "src/simulation/file_names.hpp"
 #include "src/simulation/simulation.hpp"
+#include "src/write/map_results.hpp"
 #include "src/write/names.hpp"
 #include "src/write/probe_table.hpp"
 #include "src/write/result_tables.hpp"
 #include "src/write/stored_result.hpp"
+#include "src/write/tensor_results.hpp"
 #include "src/write/time_series.hpp"
 
 namespace voxfit {
@@ -80,6 +82,15 @@ void require_inputs_spared(const Simulation& simulation, const Analysis& analysi
                      earlier.string());
 }
 
+/// The case's materials with the options' values. Adds to the case's warnings.
+std::vector<Material> take_values(const Options& options, Case& spec) {
+  require_fit_spared(options);
+  const auto values = values_of(options, spec.warnings);
+  std::vector<Material> materials = given_materials(spec, values);
+  check_values(spec, values, spec.warnings);
+  return materials;
+}
+
 Probes probes_of(const Options& options, const Specimen& specimen) {
   if (options.probe_file) return read_probes(*options.probe_file, options.arrays);
   if (options.probe_grid) return grid_probes(specimen, *options.probe_grid);
@@ -118,6 +129,7 @@ Outcome fit(const Options& options, const fem::Launch& launch) {
   write_history(run.tables(), analysis.problem.parameters, result.search);
   if (result.posterior)
     write_posterior(run.tables(), analysis.problem.parameters, *result.posterior);
+  if (result.mapped) write_map_table(run.tables(), *result.mapped);
   if (!result.front.empty()) write_front(run.tables(), analysis.problem, result.front);
   return run.publish(std::move(result), truth.values);
 }
@@ -126,10 +138,7 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
   Run run(options, launch, Command::solve);
   const bool probing = options.probe_file || options.probe_grid;
   Case spec = case_of(options);
-  require_fit_spared(options);
-  const auto values = values_of(options, spec.warnings);
-  const std::vector<Material> materials = given_materials(spec, values);
-  check_values(spec, values, spec.warnings);
+  const std::vector<Material> materials = take_values(options, spec);
   if (probing) forget_missing_measurements(spec, options.arrays);
   if (!run.read(with_materials(spec, materials))) return {};
   const Analysis& analysis = run.analysis();
@@ -148,7 +157,8 @@ Outcome solve(const Options& options, const fem::Launch& launch) {
         .first->second.add(step, state);
   };
   SolveResult result = solve(analysis, materials, run.device(), run.job(), observe);
-  if (!values.empty()) warn_of_smoothed_boundaries(analysis.problem.experiments, result.warnings);
+  if (has_values(options))
+    warn_of_smoothed_boundaries(analysis.problem.experiments, result.warnings);
   for (Index l = 0; l < analysis.problem.experiments.size(); ++l) {
     if (series.contains(l)) {
       result.loads[l].history = series.at(l).finish();
@@ -166,10 +176,7 @@ Outcome simulate(const Options& options, const Laboratory& laboratory) {
   if (options.noise > 0) throw InputError("--noise: a simulation's is --point-noise");
   Run run(options, {}, Command::solve);
   Case spec = static_case_of(options);
-  require_fit_spared(options);
-  const auto values = values_of(options, spec.warnings);
-  const std::vector<Material> materials = given_materials(spec, values);
-  check_values(spec, values, spec.warnings);
+  const std::vector<Material> materials = take_values(options, spec);
   forget_idle_measurements(spec);
   run.read(with_materials(spec, materials));
   const Analysis& analysis = run.analysis();
@@ -186,6 +193,17 @@ Outcome simulate(const Options& options, const Laboratory& laboratory) {
   outcome.summary += fmt::format("{} is ready to fit. Its scans and measurements are synthetic.\n",
                                  (*options.output / simulated::case_file).string());
   return outcome;
+}
+
+Outcome homogenise(const Options& options, Conditions conditions) {
+  Run run(options, {}, Command::solve);
+  Case spec = homogenised_case_of(options, conditions);
+  const std::vector<Material> materials = take_values(options, spec);
+  run.read(with_materials(spec, materials));
+  run.prepare();
+  HomogeniseResult result = homogenise(run.analysis(), materials, run.device(), run.job());
+  write_file(run.output().stage("material.toml"), material_lines(result));
+  return run.publish(std::move(result));
 }
 
 Outcome sweep(const Options& options, const fem::Launch& launch) {

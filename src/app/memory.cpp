@@ -2,9 +2,11 @@
 
 #include "fem/solvers/batch/batch_solver.hpp"
 #include "src/base/memory_use.hpp"
+#include "src/homogenisation/periodic.hpp"
 #include "src/optimise/search.hpp"
 #include "src/problem/reduced_batch.hpp"
 #include "src/problem/training.hpp"
+#include "src/specimen/map_cells.hpp"
 
 namespace voxfit {
 namespace {
@@ -26,10 +28,12 @@ std::size_t solver_bytes(const Analysis& analysis) {
   const std::size_t per_timed_node = analysis.spec.has_history() ? 11 * field_bytes + 100 : 0;
   // The assembled matrix, or the interface. The factors are counted when they have been planned.
   const std::size_t per_factored_node = analysis.spec.solver.options.factors() ? 4000 : 0;
-  const std::size_t bytes = per_element * mesh.element_count() +
-                            (per_node + per_timed_node + per_factored_node +
-                             field_bytes * (analysis.problem.experiments.size() - 1)) *
-                                mesh.node_count();
+  const std::size_t fields =
+      analysis.spec.homogenised ? 9 : std::max<Index>(analysis.problem.experiments.size(), 1);
+  const std::size_t bytes =
+      per_element * mesh.element_count() +
+      (per_node + per_timed_node + per_factored_node + field_bytes * (fields - 1)) *
+          mesh.node_count();
   if (analysis.spec.solver.options.method != fem::Method::relaxation) return bytes;
   // Relaxation stores the void too, and builds its load and its start on the host.
   return bytes + 100 * (mesh.size[0] + 1) * (mesh.size[1] + 1) * (mesh.size[2] + 1);
@@ -43,8 +47,7 @@ std::size_t basis_bytes(const Analysis& analysis, Command command) {
   if (command == Command::sweep) vectors = 20 + Training::most_solves(genes);
   const std::size_t nodes = analysis.problem.mesh().node_count();
   // Every term is kept as a square on the host, and as a triangle on the device.
-  const std::size_t terms = fem::terms_per_material * analysis.problem.specimen->phases.size() * 2 *
-                            sizeof(double) * vectors;
+  const std::size_t terms = analysis.problem.specimen->terms.size() * 2 * sizeof(double) * vectors;
   std::size_t bytes = 16 * analysis.problem.mesh().element_count() + 4 * field_bytes * nodes +
                       ReducedBatch::least_memory;
   for (const Experiment& load : analysis.problem.experiments) {
@@ -79,10 +82,34 @@ std::size_t search_bytes(const Analysis& analysis, Command command) {
                                      : 0);
 }
 
+/// A second solver, the solutions with their copies, and the directions of a step.
+std::size_t map_bytes(const Analysis& analysis) {
+  const MapCells& cells = *analysis.problem.specimen->map_cells;
+  constexpr std::size_t directions = 40;
+  std::size_t bytes = solver_bytes(analysis) +
+                      directions * sizeof(double) * (2 * cells.size() + cells.contacts.size());
+  for (const Experiment& load : analysis.problem.experiments) {
+    bytes += 5 * field_bytes * load.mesh().node_count() +
+             3 * directions * sizeof(double) * load.observation->size();
+  }
+  return bytes;
+}
+
+/// The solver of the box with its margin, and the iteration's vectors.
+std::size_t periodic_bytes(const fem::Mesh& mesh) {
+  const Triple<Index> margins = periodic_margins(mesh);
+  double growth = 1;
+  for (Index axis = 0; axis < 3; ++axis)
+    growth *= 1 + 2 * static_cast<double>(margins[axis]) / static_cast<double>(mesh.size[axis]);
+  return static_cast<std::size_t>(
+      growth * static_cast<double>(per_element * mesh.element_count() +
+                                   (per_node + 4 * field_bytes) * mesh.node_count()));
+}
+
 }  // namespace
 
 Command usual_command(const Problem& problem) {
-  if (problem.parameters.size() == 0) return Command::solve;
+  if (problem.parameters.size() == 0 || problem.experiments.empty()) return Command::solve;
   return problem.has_measurements() ? Command::fit : Command::sweep;
 }
 
@@ -94,6 +121,9 @@ std::size_t memory_needed(const Analysis& analysis, Command command) {
       bytes += per_pooled_value * load.observation->single_points().values.size();
     if (load.dvc) bytes += per_scanned_node * load.mesh().node_count();
   }
+  if (command == Command::fit && analysis.spec.has_map()) bytes += map_bytes(analysis);
+  if (analysis.spec.homogenised == Conditions::periodic)
+    bytes += periodic_bytes(analysis.problem.mesh());
   return command == Command::solve
              ? bytes
              : bytes + basis_bytes(analysis, command) + search_bytes(analysis, command);

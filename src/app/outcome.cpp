@@ -30,6 +30,8 @@ std::map<std::string, Estimate> Outcome::load_parameters(const std::string& load
   return load_parameters_of(*this, load);
 }
 
+StiffnessMatrix Outcome::stiffness() const { return stiffness_of(*this); }
+
 Image Outcome::field(const std::string& load, const std::string& name) const {
   const Solution& solution = findings_in(*this).solution();
   const std::vector<Experiment>& experiments = findings->problem().experiments;

@@ -38,6 +38,32 @@ void require_valid(const Options& options) {
 }
 
 Case case_of(const Options& options, const std::vector<std::string>& further) {
+  Case spec = checked_case_of(options, further);
+  if (spec.loads.empty())
+    throw InputError("{}: 'load' is missing, so only `voxfit homogenise` takes it",
+                     spec.file.string());
+  return spec;
+}
+
+Case homogenised_case_of(const Options& options, Conditions conditions) {
+  Case spec = any_case_of(options, {});
+  if (spec.solver.options.method == fem::Method::relaxation)
+    throw InputError("{}: relaxation homogenises nothing; choose another solver.method",
+                     spec.file.string());
+  for (const MaterialSpec& material : spec.materials) {
+    if (material.fixture)
+      throw InputError("{}: a fixture is no part of the image's box; leave it out to homogenise",
+                       material.where);
+  }
+  spec.loads.clear();
+  spec.image.repeat.reset();
+  spec.homogenised = conditions;
+  // Parts that are apart in the box may be joined through its faces.
+  if (conditions == Conditions::periodic) spec.image.parts = KeptParts::spanning;
+  return spec;
+}
+
+Case checked_case_of(const Options& options, const std::vector<std::string>& further) {
   Case spec = any_case_of(options, further);
   for (const LoadSpec& load : spec.loads) {
     if (load.boundaries.empty())
@@ -91,7 +117,7 @@ std::vector<std::string> arguments_of(const std::string& command, const Options&
   for (const std::string& assignment : options.overrides) add("--set", assignment);
   if (options.seed) add("--seed", *options.seed);
   if (options.device != "auto") add("--device", options.device);
-  if (command == "solve" && (options.values_file || options.values_text || !options.values.empty()))
+  if ((command == "solve" || command == "homogenise") && has_values(options))
     add("--from", options.values_file.value_or("values.json").string());
   if (options.probe_file) add("--probe", options.probe_file->string());
   if (options.probe_grid) add("--probe-grid", *options.probe_grid);

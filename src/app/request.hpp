@@ -15,8 +15,18 @@ Case case_of(const Options& options, const std::vector<std::string>& further = {
 /// With the loads that have a scan, and without their boundaries.
 Case correlated_case_of(const Options& options);
 
+/// As `case_of`, but it may have no load.
+Case checked_case_of(const Options& options, const std::vector<std::string>& further = {});
+
+/// Without its loads.
+Case homogenised_case_of(const Options& options, Conditions conditions);
+
 /// Without its time histories, which only a solve follows.
 Case static_case_of(const Options& options, const std::vector<std::string>& further = {});
+
+inline bool has_values(const Options& options) {
+  return options.values_file || options.values_text || !options.values.empty();
+}
 
 /// The values for the ranges of a solve. Warns where the fit that they come from did not trust
 /// them.

@@ -8,6 +8,7 @@
 #include "src/app/sharing.hpp"
 #include "src/app/workload.hpp"
 #include "src/base/memory_use.hpp"
+#include "src/diagnostics/case_checks.hpp"
 #include "src/job/ranks.hpp"
 #include "src/write/dvc_results.hpp"
 #include "src/write/names.hpp"
@@ -63,6 +64,10 @@ void Run::require_memory(const MemoryLimit& limit) const {
 }
 
 bool Run::read(Case spec) {
+  if (command_ == Command::sweep) {
+    check_unfitted_maps(spec, spec.warnings);
+    for (MaterialSpec& material : spec.materials) material.map.reset();
+  }
   // These give chi2 by the reduced model alone, which would be that of the pools.
   if (command_ == Command::sweep || spec.search.algorithm == ea::Algorithm::nsga2) {
     for (LoadSpec& load : spec.loads) {
@@ -88,7 +93,13 @@ bool Run::read(Case spec) {
       threads_, 0, told_later);
   findings_ = std::make_shared<Findings>(
       set_up(spec, inputs, std::move(segmented), *splitters, {device.get(), job_.progress}));
-  findings_->arguments = arguments_of(name_of(command_), *options_);
+  findings_->arguments =
+      arguments_of(name_of(spec.homogenised ? Command::homogenise : command_), *options_);
+  if (spec.homogenised) {
+    findings_->arguments.insert(
+        findings_->arguments.end(),
+        {"--conditions", conditions_names[static_cast<Index>(*spec.homogenised)]});
+  }
   findings_->seed = command_ == Command::fit ? spec.search.seed : options_->seed.value_or(0);
   if (idle) {
     warn(findings_->analysis.warnings, code::idle_ranks,
@@ -117,7 +128,7 @@ void Run::prepare() {
     output_.emplace();
   }
   // The host's cores are idle beside a GPU.
-  if (device().is_gpu() && writes_fields() && job_.comm.alone()) {
+  if (device().is_gpu() && writes_fields() && job_.comm.alone() && !analysis().spec.has_map()) {
     job_.solved = [this](const auto&... solved) { field_files_.start(output(), solved...); };
   }
   reading_ = since_start_.seconds();
@@ -128,7 +139,7 @@ void Run::open() {
   const bool substructured = spec.solver.options.method == fem::Method::substructure;
   // Each further GPU costs its start and its self-check.
   Index most = command_ == Command::sweep || spec.search.in_full ? fem::no_id : 1;
-  if (command_ == Command::solve) most = spec.loads.size();
+  if (command_ == Command::solve) most = std::max<Index>(spec.loads.size(), 1);
   if (substructured) most = fem::no_id;
   // Ranks may have unequally many threads, and must take the same kind of device.
   const double seconds =
@@ -236,6 +247,7 @@ Outcome Run::publish(AnyResult result, const std::map<std::string, double>& know
   if (const FitResult* fit = findings_->fit()) {
     for (const CameraOffset& camera : fit->cameras)
       findings_->analysis.problem.experiments[camera.load].observation = camera.observation;
+    if (fit->mapped) findings_->analysis.problem = analysis().problem.on(fit->mapped);
   }
   if (checkpoint_) checkpoint_->conclude(*findings_);
   write_loads();

@@ -116,6 +116,43 @@ solver.max_iterations = 1)";
   numbers.push_back(probe.with({device, bent.displacements}).locked);
 }
 
+/// The anisotropic products, projections and energies, and a map's weighted product.
+void exercise_anisotropy(Device& device, std::vector<double>& numbers) {
+  constexpr const char* text =
+      R"(image = { file = "block", crop = { start = [0, 0, 0], size = [6, 5, 7] } }
+material.plain = { label = 1, E = 1, nu = 0.3 }
+load.push.boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+load.push.boundary.top = { face = "z+", displacement = { z = -1 }, reaction = { z = -9, sigma = 1 } }
+[material.fibres]
+label = 2
+symmetry = "transverse"
+E1 = 1
+E3 = { min = 1, max = 9 }
+G13 = 0.5
+nu12 = 0.3
+nu13 = 0.1
+angle1 = 20
+angle2 = 35)";
+  const Problem problem =
+      set_up(parse_case(text, "self-check"), {holed_block(), {}, {Table{}}}).problem;
+  FullProblem full(problem, device);
+  ReducedProblem reduced(full);
+  const SolvedTrial trial = BasisEnrichment(reduced).solve(reduced.middle(), Effort::checking);
+  numbers.push_back(1 + 5e-4 * static_cast<double>(full.iterations()));
+  numbers.push_back(ReducedBatch(reduced, device).responses(Genes::Ones(1)).bottomRows(1).sum());
+  const fem::DoubleVector& u = *trial.loads[0].on_device;
+  std::vector<float> energies =
+      fem::EnergyProbe(device, problem.mesh(), problem.elasticity(reduced.middle()), u.download())
+          .with(u)
+          .of_elements;
+  numbers.push_back(std::reduce(energies.begin(), energies.end()));
+  for (Index e = 0; e < energies.size(); ++e)
+    energies[e] *= static_cast<float>(problem.specimen->material_of(e));
+  fem::DoubleVector forces = full.zero_vector();
+  full.solver().stiffness().subtract_weighted_product(energies, u, forces);
+  numbers.push_back(full.solver().stiffness().norm(forces));
+}
+
 /// A few numbers that every kernel has a part in.
 std::vector<double> exercise(const Analysis& analysis, Device& device) {
   const Problem& problem = analysis.problem;
@@ -154,6 +191,7 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
       solve(relaxed, problem.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
   numbers.push_back(result.loads[0].reactions[1][2]);
   exercise_cycle(device, numbers);
+  exercise_anisotropy(device, numbers);
   exercise_time_steps(device, numbers);
   exercise_correlation(device, numbers);
   return numbers;

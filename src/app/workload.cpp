@@ -25,11 +25,12 @@ double solving_seconds(const Analysis& analysis, Command command) {
   // The rows of a sweep, and the work of the other methods, may be far more than the model shows.
   if (command == Command::sweep || spec.solver.options.method != fem::Method::multigrid)
     return HUGE_VAL;
-  double solves = 0;
+  double solves = !spec.homogenised ? 0 : spec.homogenised == Conditions::periodic ? 30 : 3;
   for (const LoadSpec& load : spec.loads) {
     solves += load.time ? static_cast<double>(load.time->steps) : load.has_platen() ? 3 : 1;
     if (command != Command::fit) continue;
     solves += spec.search.in_full ? evaluations : 2 + genes;
+    if (spec.has_map()) solves += 150;
     if (spec.search.samples > 0) solves += 20 + 9 * genes;
   }
   const fem::Communicator& comm = analysis.problem.mesh().comm();

@@ -31,7 +31,9 @@ inline constexpr Code untrusted_values{"untrusted-values"};
 
 // The specimen.
 inline constexpr Code coarsened_volume{"coarsened-volume"};
+inline constexpr Code faces_differ{"faces-differ"};
 inline constexpr Code not_two_phases{"not-two-phases"};
+inline constexpr Code open_face{"open-face"};
 inline constexpr Code removed_parts{"removed-parts"};
 inline constexpr Code removed_spanning_part{"removed-spanning-part"};
 inline constexpr Code third_phase{"third-phase"};
@@ -80,11 +82,14 @@ inline constexpr Code wild_points{"wild-points"};
 
 // What is inferred from them.
 inline constexpr Code at_bound{"at-bound"};
+inline constexpr Code further_load{"further-load"};
 inline constexpr Code halves_disagree{"halves-disagree"};
 inline constexpr Code large_error{"large-error"};
 inline constexpr Code law_at_floor{"law-at-floor"};
 inline constexpr Code loads_disagree{"loads-disagree"};
+inline constexpr Code map_without_data{"map-without-data"};
 inline constexpr Code not_identifiable{"not-identifiable"};
+inline constexpr Code not_positive_definite{"not-positive-definite"};
 inline constexpr Code open_combination{"open-combination"};
 inline constexpr Code posterior_at_bound{"posterior-at-bound"};
 inline constexpr Code posterior_widened{"posterior-widened"};
@@ -98,6 +103,7 @@ inline constexpr Code batch_not_converged{"batch-not-converged"};
 inline constexpr Code chains_not_converged{"chains-not-converged"};
 inline constexpr Code front_not_converged{"front-not-converged"};
 inline constexpr Code history_incomplete{"history-incomplete"};
+inline constexpr Code map_not_converged{"map-not-converged"};
 inline constexpr Code posterior_not_converged{"posterior-not-converged"};
 inline constexpr Code search_not_converged{"search-not-converged"};
 inline constexpr Code solve_not_converged{"solve-not-converged"};

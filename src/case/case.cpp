@@ -92,7 +92,27 @@ bool has_only_scans(const toml::table& document) {
          });
 }
 
+void check_materials_suit(const Entry& root, const Case& spec) {
+  if (!std::ranges::all_of(spec.materials, &MaterialSpec::is_isotropic)) {
+    if (spec.solver.options.method == fem::Method::relaxation)
+      root["solver"]["method"].fail(
+          "relaxation solves no anisotropic material; choose another method");
+    if (spec.search.in_full)
+      root["search"]["evaluation"].fail(
+          "only the reduced model takes an anisotropic material; leave this key out");
+  }
+  if (!spec.has_map()) return;
+  const auto refuse = [&](bool used, const char* section, const char* key) {
+    if (used) root[section][key].fail("does not go with a map; leave this key out");
+  };
+  refuse(spec.solver.options.method == fem::Method::relaxation, "solver", "method");
+  refuse(spec.search.in_full, "search", "evaluation");
+  refuse(spec.search.samples > 0, "search", "samples");
+  refuse(spec.search.algorithm == ea::Algorithm::nsga2, "search", "algorithm");
+}
+
 void check_across_sections(const Entry& root, const Case& spec) {
+  check_materials_suit(root, spec);
   const fem::Method method = spec.solver.options.method;
   if (spec.has_history() && method == fem::Method::relaxation)
     root["solver"]["method"].fail("relaxation solves no time history; choose another method");
@@ -122,9 +142,11 @@ Case parse_case(const std::string& text, const Path& file,
   spec.file = name;
   spec.image = read_image_spec(root["image"], spec);
   spec.materials = read_materials(root["material"]);
-  for (const Entry& load : root["load"].members(most_loads))
-    spec.loads.push_back(read_load(load, spec));
-  if (spec.loads.empty()) root["load"].fail("needs at least one load");
+  if (const auto loads = root.find("load")) {
+    for (const Entry& load : loads->members(most_loads))
+      spec.loads.push_back(read_load(load, spec));
+    if (spec.loads.empty()) loads->fail("needs at least one load");
+  }
   for (LoadSpec& load : spec.loads) {
     // A case counts a depth in voxels, so that refining leaves the boundary where it is.
     for (BoundarySpec& boundary : load.boundaries) boundary.depth *= spec.image.refine;

@@ -5,18 +5,20 @@
 
 #include <Eigen/Geometry>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "fem/mesh/boundary.hpp"
 #include "fem/solvers/iteration/convergence.hpp"
-#include "kernels/elasticity/isotropic.hpp"
+#include "kernels/elasticity/material.hpp"
 #include "src/base/warnings.hpp"
 #include "src/case/search_spec.hpp"
 #include "src/case/shapes.hpp"
 #include "src/read/images/image.hpp"
 #include "src/read/tables/presets.hpp"
+#include "voxfit/homogenised.hpp"
 
 namespace voxfit {
 
@@ -76,6 +78,27 @@ struct Calibration {
   double intercept = 0;
 };
 
+/// Where an anisotropic material's directions lie in physical space, before its angles turn them.
+struct MaterialAxes {
+  Eigen::Matrix3d rows = Eigen::Matrix3d::Identity();
+  /// With a point, they are radial, circumferential and along the line through it, which is the
+  /// last row.
+  std::optional<Eigen::Vector3d> point = {};
+};
+
+/// A constant that is a multiple of another.
+struct Tie {
+  Index material;
+  Index constant;
+  double ratio;
+};
+
+/// A modulus for each cell.
+struct MapSpec {
+  double edge;
+  std::optional<double> weight = {};  ///< of the total variation, in 1/mm^2
+};
+
 struct MaterialSpec {
   std::string where;
   std::string name;
@@ -93,10 +116,27 @@ struct MaterialSpec {
   FixtureShape shape = {};  ///< of a fixture; otherwise it has no faces
   /// Whether it counts as bone, where the case says.
   std::optional<bool> tissue = {};
+  kernels::Symmetry symmetry = kernels::Symmetry::isotropic;
+  MaterialAxes axes = {};
+  /// By constant. Its range among `constants` is the other's times the ratio.
+  std::map<Index, Tie> ties = {};
+  std::optional<MapSpec> map = {};
+
+  bool is_isotropic() const { return symmetry == kernels::Symmetry::isotropic; }
+  /// Whether a constant is fitted under its own name.
+  bool is_parameter(Index constant) const {
+    return constants[constant].fitted() && !ties.contains(constant);
+  }
+  bool has_ranges() const { return std::ranges::any_of(constants, &Range::fitted); }
+  /// How many entries of its stiffness may be other than 0, in the frame of its `axes`.
+  Index stiffness_entries() const;
+  /// Throws InputError unless these constants make every strain cost energy.
+  void require_definite(const kernels::Material& values, std::string_view context = "") const;
 
   /// The key of a constant in the case, as in "nu" or "E.b". Null for one that the material lacks.
   const char* key(Index constant) const {
     const kernels::Constant& declared = kernels::material_constants[constant];
+    if (!declared.belongs_to(symmetry)) return nullptr;
     return law ? declared.key : declared.plain_key;
   }
   /// The constants that the material has.
@@ -224,7 +264,12 @@ struct Case {
   Warnings warnings;
   /// Whether the solid only masks a correlation, so that its surface may be rough.
   bool only_masks = false;
+  /// Where the case is read for its apparent stiffness, and has no loads.
+  std::optional<Conditions> homogenised = {};
 
+  bool has_map() const {
+    return std::ranges::any_of(materials, [](const auto& own) { return own.map.has_value(); });
+  }
   bool has_history() const {
     return std::ranges::any_of(loads, [](const LoadSpec& load) { return load.time.has_value(); });
   }

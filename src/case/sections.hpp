@@ -8,6 +8,12 @@ namespace voxfit {
 
 ImageSpec read_image_spec(const Entry& entry, Case& spec);
 std::vector<MaterialSpec> read_materials(const Entry& entry);
+MaterialAxes read_axes(const Entry& entry);
+/// Needs all materials' own ranges.
+void read_ties(const Entry& entry, std::vector<MaterialSpec>& materials);
+inline bool is_tie(const Entry& entry) {
+  return entry.is_table() && (entry.find("of") || entry.find("ratio"));
+}
 Cylinder read_cylinder(const Entry& entry);
 FixtureShape read_fixture_shape(const Entry& entry);
 MeasuredSpec read_measured_spec(const Entry& entry, Case& spec);

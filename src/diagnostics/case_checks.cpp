@@ -18,12 +18,27 @@ void check_mass_densities(const Case& spec, Warnings& warnings) {
   }
 }
 
+void check_unfitted_maps(const Case& spec, Warnings& warnings) {
+  for (const MaterialSpec& material : spec.materials) {
+    if (!material.map) continue;
+    warn(warnings, code::ignored_key, "{}: is uniform here, since only a fit has its map",
+         material.where);
+  }
+}
+
 void check_values(const Case& spec, std::map<std::string, double> values, Warnings& warnings) {
+  check_unfitted_maps(spec, warnings);
   for (const MaterialSpec& material : spec.materials) {
     for (const Index c : material.own_constants()) {
       const auto given = values.extract(material.parameter_name(c));
       const Range& range = material.constants[c];
-      if (!given || range.fitted() || given.mapped() == range.low) continue;
+      if (!given || material.is_parameter(c) || given.mapped() == range.low) continue;
+      if (material.ties.contains(c)) {
+        warn(warnings, code::ignored_value,
+             "{} = {:g} is ignored, since the case ties it to another", given.key(),
+             given.mapped());
+        continue;
+      }
       warn(warnings, code::ignored_value, "{} = {:g} is ignored, since the case fixes it at {:g}",
            given.key(), given.mapped(), range.low);
     }

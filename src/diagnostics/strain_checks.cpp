@@ -65,7 +65,7 @@ MeanStrain mean_strain(const Cloud& cloud) {
 /// Whether the points' mean strain must be about that of the whole specimen. It need not be where
 /// they lie in one part or one material of a specimen that is not uniform.
 bool stand_for_the_whole(const Cloud& cloud, const Specimen& specimen) {
-  if (specimen.phases.size() == 1 &&
+  if (specimen.terms.groups().size() == 1 && !specimen.map_cells &&
       specimen.volume_fraction(specimen.elements) > plain_volume_fraction)
     return true;
   const Eigen::Vector3d spanned = box_of(cloud.positions).sizes();

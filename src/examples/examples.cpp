@@ -107,6 +107,62 @@ window = 0.18
 sigma = 0.0002
 )";
 
+constexpr const char* shaft_case =
+    R"(# A generated shaft of cortical bone under three loads. The measurements are synthetic.
+[image]
+file = "specimen.mha"
+
+[material.cortical]
+label = 1
+symmetry = "transverse"
+axes = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
+E1 = { min = 3000, max = 40000 }
+E3 = { min = 3000, max = 40000 }
+G13 = { min = 1000, max = 15000 }
+nu12 = { min = 0.1, max = 0.6 }
+nu13 = { min = 0.05, max = 0.45 }
+
+[load.axial]
+boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+boundary.top = { face = "z+", force = [0, 0, -6000] }
+measured = { file = "axial.csv", sigma = 0.0001 }
+
+[load.shear]
+boundary.bottom = { face = "z-", displacement = { x = 0, y = 0, z = 0 } }
+boundary.top = { face = "z+", displacement = { z = 0 }, force = [1000, 0, 0] }
+measured = { file = "shear.csv", sigma = 0.0001 }
+
+[load.squeeze]
+boundary.back = { face = "y-", displacement = { x = 0, y = 0, z = 0 } }
+boundary.front = { face = "y+", force = [0, -1500, 0] }
+measured = { file = "squeeze.csv", sigma = 0.0001 }
+)";
+
+constexpr const char* lesion_case =
+    R"(# Generated trabecular bone with a lesion that the scan does not show: a ball of 0.25 mm radius in
+# the middle, with 4000 MPa in place of 12000. The measurements are synthetic.
+[image]
+file = "specimen.mha"
+
+[material.bone]
+grey = [110, 255]
+E = { min = 1000, max = 30000, map = 0.06 }
+nu = 0.3
+
+[load.compression.boundary.bottom]
+face = "z-"
+displacement = { x = 0, y = 0, z = 0 }
+
+[load.compression.boundary.top]
+face = "z+"
+displacement = { x = 0, y = 0, z = -0.0128 }
+reaction = { z = $reaction, sigma = 0.05 }
+
+[load.compression.measured]
+file = "measured.csv"
+sigma = 0.00005
+)";
+
 /// The fine specimen of a simulation, compressed by 0.8% between bonded platens.
 constexpr const char* blurred_case = R"(
 image.file = "specimen.mha"
@@ -123,6 +179,17 @@ Image scanned_bone() {
     voxel = static_cast<std::uint8_t>(std::array{50, 160, 190}[voxel] +
                                       std::clamp(scatter.draw(), -40.0, 40.0));
   return scan;
+}
+
+/// Label 1 is sound, and 2 the lesion.
+Image bone_with_lesion() {
+  Image bone = trabecular_bone(64);
+  for (int i = 0; std::uint8_t & voxel : std::get<std::vector<std::uint8_t>>(bone.voxels)) {
+    const Eigen::Vector3i place(i % 64, i / 64 % 64, i / 4096);
+    if (voxel > 0) voxel = (place.cast<double>().array() - 31.5).matrix().norm() < 12.5 ? 2 : 1;
+    ++i;
+  }
+  return bone;
 }
 
 std::string with_reaction(const std::string& text, double reaction) {
@@ -202,7 +269,26 @@ const std::vector<Example>& examples() {
        {{"bone.E", 12000}},
        0,
        Laboratory{.mineralisation = 0.03},
-       true}};
+       true},
+      {"shaft",
+       "a tube of transversely isotropic bone under three loads: five constants",
+       bone_shaft,
+       shaft_case,
+       {{"cortical.E1", 11500},
+        {"cortical.E3", 20000},
+        {"cortical.G13", 5500},
+        {"cortical.nu12", 0.42},
+        {"cortical.nu13", 0.21}},
+       2},
+      {.name = "lesion",
+       .summary = "trabecular bone with a soft place that its scan does not show: a map",
+       .specimen = scanned_bone,
+       .text = lesion_case,
+       .truth = {{"bone.E", 12000}},
+       .probe_spacing = 0.05,
+       .true_specimen = bone_with_lesion,
+       .true_materials = {"material.bone={label=1,E=12000,nu=0.3}",
+                          "material.lesion={label=2,E=4000,nu=0.3}"}}};
   return all;
 }
 
@@ -217,25 +303,33 @@ const Example& find_example(const std::string& name) {
 
 VirtualExperiment run_experiment(const Example& example, kernels::Device& device,
                                  std::uint64_t seed, const Progress& progress) {
-  Case unmeasured =
-      parse_case(with_reaction(example.text, 0), "case.toml", {"solver.tolerance=1e-8"});
-  LoadSpec& load = unmeasured.loads[0];
-  const MeasuredSpec measured = std::exchange(load.measured, std::nullopt).value();
-  const double sigma = measured.sigma.value()[0];
-  Inputs inputs{example.specimen(), {}, {Table{}}};
-  const Analysis analysis = set_up(unmeasured, inputs);
+  std::vector<std::string> overrides = example.true_materials;
+  overrides.emplace_back("solver.tolerance=1e-8");
+  Case unmeasured = parse_case(with_reaction(example.text, 0), "case.toml", overrides);
+  std::vector<MeasuredSpec> measured;
+  for (LoadSpec& load : unmeasured.loads)
+    measured.push_back(std::exchange(load.measured, std::nullopt).value());
+  const double sigma = measured[0].sigma.value()[0];
+  Inputs inputs{example.specimen(), {}, std::vector<Table>(measured.size())};
+  const Analysis analysis =
+      set_up(unmeasured, example.true_specimen == nullptr
+                             ? inputs
+                             : Inputs{example.true_specimen(), {}, inputs.tables});
   const Specimen& specimen = *analysis.problem.specimen;
   const SolveResult truth = solve_at_truth(example, analysis, device, progress);
 
   Noise noise(sigma, seed);
-  const fem::Field& field = truth.loads[0].displacements;
-  inputs.tables[0] =
-      measured.window > 0
-          ? subvolume_means(specimen, field, measured.window, example.probe_spacing, noise)
-          : probe(specimen, field, grid_probes(specimen, example.probe_spacing), noise);
+  for (Index l = 0; l < measured.size(); ++l) {
+    const fem::Field& field = truth.loads[l].displacements;
+    inputs.tables[l] =
+        measured[l].window > 0
+            ? subvolume_means(specimen, field, measured[l].window, example.probe_spacing, noise)
+            : probe(specimen, field, grid_probes(specimen, example.probe_spacing), noise);
+  }
   // Boundaries are sorted by name, and "top" comes last.
-  const double reaction = truth.loads[0].reactions.back()[2] +
-                          noise.draw() / sigma * load.boundaries.back().reaction_sigma[2];
+  const double reaction =
+      truth.loads[0].reactions.back()[2] +
+      noise.draw() / sigma * unmeasured.loads[0].boundaries.back().reaction_sigma[2];
   const std::string text = with_reaction(example.text, reaction);
   return {text, parse_case(text, "case.toml"), std::move(inputs)};
 }
@@ -245,17 +339,20 @@ void write_example(const Example& example, const Path& folder, kernels::Device& 
   if (example.laboratory) return write_simulated(example, folder, device, seed, progress);
   const Case spec = parse_case(with_reaction(example.text, 0), "case.toml");
   const Path& scan = spec.image.file;
-  const MeasuredSpec& measured = spec.loads[0].measured.value();
-  require_absent(folder, {spec.file, scan, measured.file, "truth.json"});
+  require_absent(folder, {spec.file, scan, "truth.json"});
+  for (const LoadSpec& load : spec.loads) require_absent(folder, {load.measured->file});
   OutputFolder output(folder);
   const VirtualExperiment experiment = run_experiment(example, device, seed, progress);
   (scan.has_extension() ? write_image : write_slices)(output.stage(scan),
                                                       experiment.inputs.scan.whole());
-  const Table& table = experiment.inputs.tables[0];
-  if (measured.format != nullptr) {
-    write_spam(output.stage(measured.file), table);
-  } else {
-    write_probes({output.stage(measured.file), probe_headings()}, table);
+  for (Index l = 0; l < spec.loads.size(); ++l) {
+    const MeasuredSpec& measured = spec.loads[l].measured.value();
+    const Table& table = experiment.inputs.tables[l];
+    if (measured.format != nullptr) {
+      write_spam(output.stage(measured.file), table);
+    } else {
+      write_probes({output.stage(measured.file), probe_headings()}, table);
+    }
   }
   write_parameter_values(output.stage("truth.json"), example.truth);
   write_file(output.stage("case.toml"), experiment.text);

@@ -21,6 +21,9 @@ struct Example {
   /// With one, the specimen is seen only in its scans, and the case to fit is the simulation's.
   std::optional<Laboratory> laboratory = {};
   bool from_scans = false;  ///< whether that case fits the loaded scan, and no table
+  /// What neither the scan nor the case shows: the true specimen, and overrides for its materials.
+  Image (*true_specimen)() = nullptr;
+  std::vector<std::string> true_materials = {};
 };
 
 const std::vector<Example>& examples();
@@ -34,7 +37,7 @@ struct VirtualExperiment {
   Inputs inputs;
 };
 
-/// Solves the example's load at the truth, and measures it with the noise that its case states.
+/// Solves the example's loads at the truth, and measures them with the noise that its case states.
 VirtualExperiment run_experiment(const Example& example, kernels::Device& device,
                                  std::uint64_t seed = 0, const Progress& progress = no_progress);
 

@@ -109,6 +109,12 @@ Image nailed_tibia(const Size& size) {
   });
 }
 
+Image bone_shaft() {
+  return draw({24, 20, 36}, {1, 1, 1}, [](double x, double y, double /*z*/) -> std::uint8_t {
+    return std::hypot(x / 12, y / 10) < 1 && std::hypot(x / 8, y / 6) > 1 ? cortical : 0;
+  });
+}
+
 Image trabecular_bone(std::size_t side) {
   const std::vector<float> plates = random_field({side, side, side}, 52, 1);
   const std::vector<float> holes = random_field({side, side, side}, 36, 2);

@@ -19,6 +19,9 @@ Image nailed_fracture(double voxel);
 /// A whole tibia of 74 x 124 x 400 mm with such a fracture, in this many voxels.
 Image nailed_tibia(const std::array<std::size_t, 3>& size);
 
+/// A tube of 24 x 20 x 36 mm along z, with walls of 4 mm.
+Image bone_shaft();
+
 /// A cube of trabecular bone in voxels of 0.02 mm: perforated plates about eight voxels thick,
 /// which fill a quarter of it. Label 1 is the surface tissue, and 2 the core.
 Image trabecular_bone(std::size_t side);

@@ -178,6 +178,17 @@ class Geometry {
 
 }  // namespace
 
+ModelErrors ModelErrors::in_terms_of(const MatrixXd& other) const {
+  const MatrixXd change = dense::times(dense::inverse(other), root);
+  ModelErrors changed = *this;
+  changed.root = other;
+  for (MatrixXd* part : {&changed.measured_ends, &changed.contact, &changed.force, &changed.surface,
+                         &changed.mesh, &changed.spacing, &changed.systematic})
+    *part = dense::times_transposed(dense::times(change, *part), change);
+  if (by_volume.size() > 0) changed.by_volume = change * by_volume;
+  return changed;
+}
+
 ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& supports,
                               const Genes& genes, const Solution& solution, const ImageSpec& image,
                               bool all) {
@@ -188,6 +199,7 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   const Index count = genes.size();
   const MatrixXd none = MatrixXd::Zero(count, count);
   ModelErrors errors{none, none, none, none, none, none, none};
+  errors.root = root;
 
   Shifts shifts(count);
   for (const LoadLinearisation& linear : loads) {

@@ -19,6 +19,10 @@ struct ModelErrors {
   /// only `measured_ends` was found.
   Eigen::VectorXd by_volume = {};
   bool converged = true;
+  Eigen::MatrixXd root = {};  ///< whose columns are the coordinates
+
+  /// The same errors of the genes, in the coordinates of another root.
+  ModelErrors in_terms_of(const Eigen::MatrixXd& other) const;
 };
 
 /// `solution` is that at `genes`. Without `all`, only the measured ends cost solves, and the other

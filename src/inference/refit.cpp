@@ -101,6 +101,11 @@ std::optional<Refit> Refitter::descend(const Selection& chosen, Genes genes) con
     const double wanted = move.cwiseProduct(spans).lpNorm<Eigen::Infinity>();
     const double length = std::min(wanted, radius);
     if (wanted > radius) move *= radius / wanted;
+    if (!problem().parameters.admits(genes + move)) {
+      if (length < last_descent_step) return std::nullopt;
+      radius = length / 3;
+      continue;
+    }
     if (length < last_descent_step) {
       return Refit{
           genes + move, covariance_root(spans, here).rowwise().norm(),

@@ -21,7 +21,7 @@ bool is_distant(const Genes& genes, const std::vector<Genes>& others, double dis
   });
 }
 
-/// Spread over the ranges, the best first.
+/// Spread over the ranges, the best first. All can be solved.
 std::vector<Genes> rated_samples(const Surrogate& surrogate) {
   const Eigen::MatrixXd points = sobol_points(surrogate.gene_count(), 0, sample_count);
   std::vector<std::pair<double, Index>> order;
@@ -37,7 +37,10 @@ std::vector<Genes> rated_samples(const Surrogate& surrogate) {
   std::ranges::sort(order);
   std::vector<Genes> samples;
   samples.reserve(order.size());
-  for (const auto& [deviance, i] : order) samples.emplace_back(points.col(i));
+  for (const auto& [deviance, i] : order) {
+    if (deviance < HUGE_VAL) samples.emplace_back(points.col(i));
+  }
+  if (samples.empty()) samples.push_back(surrogate.middle());
   return samples;
 }
 

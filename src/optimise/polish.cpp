@@ -20,6 +20,7 @@ Genes gauss_newton(const LeastSquares& misfit, const Genes& start, double reach,
 
   Genes genes = start;
   Linearisation here = misfit(genes, true);
+  if (std::isnan(here.deviance)) return genes;
   double damping = std::max(least_damping, 1e-6 * here.jacobian.squaredNorm());
   double earlier = HUGE_VAL;
   for (int step = 0; step < most_moves && !job.interrupted(); ++step) {

@@ -24,9 +24,12 @@ class Surrogate {
 
   /// For each gene: the width of its range, in changes that are large for its kind of parameter.
   virtual Eigen::VectorXd spans() const = 0;
+  /// The middle of every range, or the nearest genes that can be solved.
+  virtual Genes middle() const { return Genes::Constant(spans().size(), 0.5); }
   /// How many parts the deviance has, which a Pareto search keeps apart.
   virtual Index objective_count() const = 0;
-  /// The residuals are in units of any unknown sigma as it is estimated at `reference`.
+  /// The residuals are in units of any unknown sigma as it is estimated at `reference`. Genes that
+  /// cannot be solved get none, and a deviance of NaN.
   virtual Linearisation linearise(const Genes& genes, bool with_jacobian,
                                   const Genes& reference) const = 0;
   /// The deviance as it is now, for whole populations on a device.
@@ -40,8 +43,6 @@ class Surrogate {
 
   Index gene_count() const { return spans().size(); }
   bool has_many_genes() const { return gene_count() > few_genes; }
-  /// The middle of every range.
-  Genes middle() const { return Genes::Constant(spans().size(), 0.5); }
   double deviance(const Genes& genes) const { return linearise(genes, false, genes).deviance; }
   /// The square root of chi2, with any unknown sigma as it is estimated at `reference`.
   double chi(const Genes& genes, const Genes& reference) const {

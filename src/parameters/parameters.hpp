@@ -3,8 +3,7 @@
 
 #include <map>
 
-#include "fem/mechanics/elasticity.hpp"
-#include "src/specimen/phases.hpp"
+#include "src/specimen/specimen.hpp"
 
 namespace voxfit {
 
@@ -27,7 +26,7 @@ struct Parameter {
 };
 
 /// The case's materials, with `values` by parameter name for its ranges. Throws InputError where
-/// one is missing or outside its range.
+/// one is missing or outside its range, or a stiffness is not positive definite.
 std::vector<Material> given_materials(const Case& spec,
                                       const std::map<std::string, double>& values);
 
@@ -36,6 +35,7 @@ Case with_materials(Case spec, const std::vector<Material>& materials);
 
 class Parameters {
  public:
+  /// Throws InputError where no set in the ranges is positive definite.
   explicit Parameters(const std::vector<MaterialSpec>& materials);
 
   Index size() const { return fitted_.size(); }
@@ -48,10 +48,23 @@ class Parameters {
   std::vector<double> values(const double* genes) const;
 
   std::vector<Material> materials(const Genes& genes) const;
-  /// The derivative of every phase's constants by one gene.
-  fem::Elasticity rates(const Genes& genes, Index gene, const std::vector<Phase>& phases) const;
+  /// The derivative of the specimen's constants by one gene.
+  Eigen::VectorXd rates(const Genes& genes, Index gene, const WholeSpecimen& specimen) const;
+  /// Whether the genes can scale every modulus.
+  bool has_every_modulus() const { return has_every_modulus_; }
+
+  /// Whether every material is positive definite, and far enough from losing that to be solved.
+  bool admits(const Genes& genes) const;
+  /// Those columns that it admits.
+  Eigen::MatrixXd admitted(const Eigen::MatrixXd& genes) const;
+  /// The middle of every range, or an admitted set near it.
+  const Genes& middle() const { return middle_; }
 
  private:
+  void find_middle(const std::vector<MaterialSpec>& materials);
+
+  Genes middle_;
+  bool has_every_modulus_ = true;
   std::vector<kernels::MaterialMap> maps_;
   std::vector<Parameter> fitted_;
 };

@@ -6,6 +6,16 @@
 
 namespace voxfit {
 
+/// What the adjoint field is the solution for.
+struct AdjointLoad {
+  Eigen::VectorXd held;
+  fem::Field forces;
+};
+
+/// `weights` starts with one for each of the load's measured values, and then for its reactions.
+AdjointLoad adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
+                         const Eigen::VectorXd& weights);
+
 struct Adjoint {
   /// v, such that changes dK of the stiffness and df of the forces add v' (df - dK u) to the sum.
   fem::DoubleVector field;

@@ -169,7 +169,7 @@ bool BasisEnrichment::add_derivatives(Index load, const Genes& genes, const Eige
     std::vector<fem::Elasticity> changes;
     for (Index i = 0; i < size; ++i) {
       model.expand(starts.col(i), derivatives[i]);
-      changes.push_back(fem::with_term_constants(rates.col(first + i)));
+      changes.push_back(problem_->specimen->terms.materials(rates.col(first + i)));
     }
     const auto states = full_->solve_derivatives(u_, changes, {derivatives.data(), size}, accuracy);
     for (Index i = 0; i < size; ++i) {

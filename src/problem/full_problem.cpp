@@ -47,6 +47,10 @@ void FullProblem::prepare(Index load, const std::vector<Material>& materials) {
   if (problem_.experiments[load].spec.time)
     throw InputError("{}: a time history can only be solved",
                      problem_.experiments[load].spec.where);
+  for (const Material& material : materials) {
+    if (!material.is_isotropic() && !(material.orthotropic().definiteness() > 0))
+      throw std::logic_error("a stiffness that is not positive definite was about to be solved");
+  }
   load_ = load;
   materials_ = materials;
   solver_.prepare(problem_.experiments[load].loading, problem_.specimen->elasticity(materials));
@@ -64,7 +68,14 @@ void FullProblem::count(Index solves, Index iterations) {
 }
 
 Checksum FullProblem::key(const fem::Accuracy& accuracy) const {
-  return checksum(load_, materials_, experiment().loading.whole_held().values, accuracy.tolerance,
+  // Stopped jobs rely on an isotropic material's having only its own constants here.
+  std::vector<double> values;
+  for (const Material& material : materials_) {
+    std::copy_n(material.values.begin(),
+                material.is_isotropic() ? Material::e1 : Material::constant_count,
+                std::back_inserter(values));
+  }
+  return checksum(load_, values, experiment().loading.whole_held().values, accuracy.tolerance,
                   accuracy.reduction);
 }
 
@@ -176,7 +187,7 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
     std::span<fem::DoubleVector> derivatives, const fem::Accuracy& accuracy) {
   solver_.prescribe(u);
   Checksum inputs = key(accuracy);
-  for (const auto& own : rates) inputs = checksum(inputs, own);
+  for (const auto& own : rates) inputs = checksum(inputs, numbers_of(own));
   return step(inputs, derivatives, [&](Index i) {
     return solver_.solve_derivative(u, rates[i], derivatives[i], accuracy);
   });

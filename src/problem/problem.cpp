@@ -14,9 +14,13 @@ bool Problem::knows_a_force() const {
   return std::ranges::any_of(experiments, &Experiment::knows_a_force);
 }
 
-bool Problem::scale_is_open() const {
-  const Index moduli = std::ranges::count_if(parameters, &Parameter::is_modulus);
-  return moduli == specimen->materials.size() && !knows_a_force();
+bool Problem::scale_is_open() const { return parameters.has_every_modulus() && !knows_a_force(); }
+
+Problem Problem::on(const SharedSpecimen& other) const {
+  Problem moved = *this;
+  moved.specimen = other;
+  for (Experiment& experiment : moved.experiments) experiment.specimen = other;
+  return moved;
 }
 
 }  // namespace voxfit

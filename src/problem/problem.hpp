@@ -18,10 +18,8 @@ struct Problem {
   fem::Elasticity elasticity(const Genes& genes) const {
     return specimen->elasticity(parameters.materials(genes));
   }
-  /// Its derivative by one gene.
-  fem::Elasticity rates(const Genes& genes, Index gene) const {
-    return parameters.rates(genes, gene, specimen->phases);
-  }
+  /// The same experiments on another body of the same elements.
+  Problem on(const SharedSpecimen& other) const;
 
   /// The numbers of the experiments that have measurements.
   std::vector<Index> measured() const;

@@ -11,12 +11,20 @@ void append_rows(const Eigen::MatrixXd& matrix, std::vector<double>& values) {
   for (const double value : matrix.reshaped<Eigen::RowMajor>()) values.push_back(value);
 }
 
+std::vector<Phase> phases_of_groups(const Specimen& specimen) {
+  std::vector<Phase> phases;
+  for (const fem::Terms::Group& group : specimen.terms.groups())
+    phases.push_back(specimen.phases[group.first_material]);
+  return phases;
+}
+
 }  // namespace
 
 ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& device, const Job& job)
     : device_(&device),
       maps_(device, reduced.problem().parameters.maps()),
-      phases_(device, reduced.problem().specimen->phases) {
+      phases_(device, phases_of_groups(*reduced.problem().specimen)),
+      terms_(reduced.problem().specimen->terms.size()) {
   for (const Index l : reduced.loads()) {
     parts_.push_back(upload(reduced, l));
     const kernels::FitModes& kernel = parts_.back().kernel;
@@ -28,8 +36,7 @@ ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& devic
   const std::size_t useful = device.is_gpu() ? std::size_t{2} << 30 : 2 * least_memory * threads;
   const std::size_t bytes =
       std::min({useful, least_memory + job.spare_memory, device.memory() / 2});
-  const std::size_t each =
-      sizeof(double) * (fields_ + work_fields_ + fem::terms_per_material * phases_.size() + 2);
+  const std::size_t each = sizeof(double) * (fields_ + work_fields_ + terms_ + 2);
   const Index blocks = std::max<Index>(1, bytes / each / kernels::block_size);
   capacity_ = kernels::block_size * (blocks < threads ? blocks : blocks / threads * threads);
 }
@@ -95,7 +102,6 @@ ReducedBatch::Part ReducedBatch::upload(const ReducedProblem& reduced, Index loa
 
 template <class Use>
 void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
-  const Index terms = fem::terms_per_material * phases_.size();
   const Index slice = std::min(capacity_, kernels::padded(batch.count));
   if (squares_.size() < 2 * slice) {
     scratch_ = {};
@@ -103,12 +109,12 @@ void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
     scratch_ = {*device_, fields_ * slice};
     work_ = {*device_, work_fields_ * slice};
     squares_ = {*device_, 2 * slice};
-    constants_ = {*device_, terms * slice};
+    constants_ = {*device_, terms_ * slice};
   }
   for (Index first = 0; first < batch.count; first += slice) {
     const Index count = std::min(slice, batch.count - first);
     for_each(*device_, kernels::padded(count),
-             kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(),
+             kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(), terms_,
                                       batch.genes + first, batch.stride, count, constants_.data()});
     for (Index k = 0; k < parts_.size(); ++k) {
       kernels::FitModes modes = parts_[k].kernel;

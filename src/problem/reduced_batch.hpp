@@ -41,6 +41,7 @@ class ReducedBatch {
   kernels::Device* device_;
   kernels::Buffer<kernels::MaterialMap> maps_;
   kernels::Buffer<Phase> phases_;
+  Index terms_;
   std::vector<Part> parts_;
   Index fields_ = 0;
   Index work_fields_ = 0;

@@ -23,7 +23,7 @@ void append_below(Linearisation& upper, const Linearisation& lower) {
 
 ReducedProblem::ReducedProblem(FullProblem& full, Scope scope)
     : full_(&full),
-      projector_(full.device(), problem().mesh()),
+      projector_(full.device(), problem().mesh(), problem().specimen->terms),
       parts_(problem().experiments.size()),
       whitenings_(parts_.size()) {
   for (Index l = 0; l < parts_.size(); ++l) {
@@ -135,13 +135,13 @@ ea::Objective ReducedProblem::objective() const {
 }
 
 VectorXd ReducedProblem::constants(const Genes& genes) const {
-  return fem::term_constants(problem().elasticity(genes));
+  return problem().specimen->constants(problem().parameters.materials(genes));
 }
 
 MatrixXd ReducedProblem::rates(const Genes& genes) const {
-  MatrixXd columns(fem::terms_per_material * problem().mesh().material_count, genes.size());
+  MatrixXd columns(problem().specimen->terms.size(), genes.size());
   for (Eigen::Index gene = 0; gene < genes.size(); ++gene)
-    columns.col(gene) = fem::term_constants(problem().rates(genes, gene));
+    columns.col(gene) = problem().parameters.rates(genes, gene, *problem().specimen);
   return columns;
 }
 
@@ -190,6 +190,7 @@ Linearisation ReducedProblem::residuals(Index load, const Tangents& at, double n
 
 Linearisation ReducedProblem::linearise(const Genes& genes, bool with_jacobian,
                                         const Genes& reference) const {
+  if (!problem().parameters.admits(genes)) return {std::nan(""), {}, {}};
   const VectorXd own = constants(genes);
   const MatrixXd changes = with_jacobian ? rates(genes) : MatrixXd(own.size(), 0);
   Linearisation result{0, {}, MatrixXd(0, changes.cols())};

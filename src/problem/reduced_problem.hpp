@@ -24,6 +24,7 @@ class ReducedProblem : public Surrogate {
   explicit ReducedProblem(FullProblem& full, Scope scope = Scope::measured_loads);
 
   Eigen::VectorXd spans() const override { return problem().parameters.spans(); }
+  Genes middle() const override { return problem().parameters.middle(); }
   Index objective_count() const override { return problem().measured().size(); }
   Linearisation linearise(const Genes& genes, bool with_jacobian,
                           const Genes& reference) const override;

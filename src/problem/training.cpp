@@ -33,9 +33,9 @@ Training::Training(ReducedProblem& reduced, std::function<void()> on_solve)
 
 Eigen::ArrayXd Training::estimates(Index k, const Eigen::MatrixXd& candidates) {
   return Eigen::ArrayXd::NullaryExpr(candidates.cols(), [&](Index i) {
-    const fem::Elasticity materials = reduced_->problem().elasticity(candidates.col(i));
-    const double estimate = sketches_[k].estimate(
-        materials, reduced_->coordinates(reduced_->loads()[k], fem::term_constants(materials)));
+    const Eigen::VectorXd constants = reduced_->constants(candidates.col(i));
+    const double estimate =
+        sketches_[k].estimate(constants, reduced_->coordinates(reduced_->loads()[k], constants));
     return std::isnan(estimate) ? HUGE_VAL : estimate;
   });
 }
@@ -96,6 +96,8 @@ ReducedError Training::step_at_worst(Index k, const Eigen::MatrixXd& also) {
   Eigen::MatrixXd candidates = fresh_candidates(steps_[k]);
   candidates.conservativeResize(Eigen::NoChange, candidates.cols() + also.cols());
   if (also.size() > 0) candidates.rightCols(also.cols()) = also;
+  candidates = reduced_->problem().parameters.admitted(candidates);
+  if (candidates.cols() == 0) candidates = reduced_->middle();
   const Responses before = ReducedBatch(*reduced_, reduced_->full().device()).responses(candidates);
   Eigen::ArrayXd errors = estimates(k, candidates);
   // The same error of the field is a larger share of a small chi2. So every second step divides the

@@ -71,21 +71,19 @@ Json scanned_material(const Specimen& specimen, Index m, const Laboratory& labor
 void add_materials(const Case& source, const Json& given, const Specimen& specimen,
                    const std::vector<Material>& values, const Laboratory& laboratory,
                    ReadyCase& ready) {
-  const bool has_ranges = std::ranges::any_of(source.materials, [](const MaterialSpec& material) {
-    return std::ranges::any_of(material.constants, &Range::fitted);
-  });
+  const bool has_ranges = std::ranges::any_of(source.materials, &MaterialSpec::has_ranges);
   for (Index m = 0; m < values.size(); ++m) {
     const MaterialSpec& material = source.materials[m];
     Json table = scanned_material(specimen, m, laboratory, given.at(material.name));
     for (const Index c : material.own_constants()) {
       const double value = values[m].values[c];
-      const bool opens = !has_ranges && !material.fixture &&
-                         material.key(c) == std::string_view(material.law ? "E.a" : "E");
-      if (opens || material.constants[c].fitted()) ready.truth[material.parameter_name(c)] = value;
+      const bool opens = !has_ranges && !material.fixture && !material.ties.contains(c) &&
+                         (c == Material::modulus || c == Material::e3);
+      if (opens || material.is_parameter(c)) ready.truth[material.parameter_name(c)] = value;
       // The truth is off the middle of the range, where a search would find it too easily.
       if (opens) {
-        (material.law ? table["E"]["a"] : table["E"]) = {{"min", to_digits(value / 10, 1)},
-                                                         {"max", to_digits(value * 4, 1)}};
+        (material.law ? table["E"]["a"] : table[material.key(c)]) = {
+            {"min", to_digits(value / 10, 1)}, {"max", to_digits(value * 4, 1)}};
       }
     }
     ready.text += toml_section("material." + toml_key(material.name), table);

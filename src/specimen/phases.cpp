@@ -16,40 +16,6 @@ constexpr Index most_bins = 60000;
 /// Of a rank's distinct densities, the others get no more than this many.
 constexpr Index most_shared_densities = Index{1} << 20;
 
-/// Over each element's voxels. Where labels tell them apart, those of a material without a law are
-/// left out: an implant's grey is no density of bone.
-std::vector<double> mean_greys(const Case& spec, const Scan& scan, const fem::Solid& solid) {
-  const Index factor = spec.image.coarsen;
-  const Triple<Index>& size = scan.greys.size();
-  const auto children = [&](Index cell, Index axis) {
-    return std::pair(cell * factor, std::min((cell + 1) * factor, size[axis]));
-  };
-  Claims claims(spec, scan);
-  std::vector<double> row(size[0]);
-  Eigen::Matrix2Xd sums(2, solid.size[0]);  // of greys, and their number
-  const auto add_row = [&](Index y, Index z) {
-    scan.greys.read_row(y, z, row);
-    const auto* owners = factor > 1 && claims.by_label() ? claims.read_row(y, z).data() : nullptr;
-    for (Index x = 0; x < row.size(); ++x) {
-      if (owners == nullptr || owners[x] == no_material || spec.materials[owners[x]].law)
-        sums.col(x / factor) += Eigen::Vector2d(row[x], 1);
-    }
-  };
-  std::vector<double> greys(solid.element_count());
-  for (Index e = 0; e < greys.size(); ++e) {
-    const fem::Cell& cell = solid.cells[e];
-    if (e == 0 || cell[1] != solid.cells[e - 1][1] || cell[2] != solid.cells[e - 1][2]) {
-      const auto [y0, y1] = children(cell[1], 1);
-      const auto [z0, z1] = children(cell[2], 2);
-      sums.setZero();
-      for (Index r = 0; r < (y1 - y0) * (z1 - z0); ++r)
-        add_row(y0 + r % (y1 - y0), z0 + r / (y1 - y0));
-    }
-    greys[e] = sums(0, cell[0]) / sums(1, cell[0]);
-  }
-  return greys;
-}
-
 /// The values of all ranks in rising order, each once.
 std::vector<double> distinct(std::vector<double> values, const fem::Communicator& comm) {
   const auto make_set = [&] {
@@ -123,6 +89,39 @@ void require_positive(const MaterialSpec& material, double density) {
 
 }  // namespace
 
+std::vector<double> mean_greys(const Case& spec, const Scan& scan, const fem::Solid& solid) {
+  const Index factor = spec.image.coarsen;
+  const Triple<Index>& size = scan.greys.size();
+  const auto children = [&](Index cell, Index axis) {
+    return std::pair(cell * factor, std::min((cell + 1) * factor, size[axis]));
+  };
+  Claims claims(spec, scan);
+  std::vector<double> row(size[0]);
+  Eigen::Matrix2Xd sums(2, solid.size[0]);  // of greys, and their number
+  const auto add_row = [&](Index y, Index z) {
+    scan.greys.read_row(y, z, row);
+    const auto* owners = factor > 1 && claims.by_label() ? claims.read_row(y, z).data() : nullptr;
+    for (Index x = 0; x < row.size(); ++x) {
+      if (owners == nullptr || owners[x] == no_material || spec.materials[owners[x]].law ||
+          spec.materials[owners[x]].map)
+        sums.col(x / factor) += Eigen::Vector2d(row[x], 1);
+    }
+  };
+  std::vector<double> greys(solid.element_count());
+  for (Index e = 0; e < greys.size(); ++e) {
+    const fem::Cell& cell = solid.cells[e];
+    if (e == 0 || cell[1] != solid.cells[e - 1][1] || cell[2] != solid.cells[e - 1][2]) {
+      const auto [y0, y1] = children(cell[1], 1);
+      const auto [z0, z1] = children(cell[2], 2);
+      sums.setZero();
+      for (Index r = 0; r < (y1 - y0) * (z1 - z0); ++r)
+        add_row(y0 + r % (y1 - y0), z0 + r / (y1 - y0));
+    }
+    greys[e] = sums(0, cell[0]) / sums(1, cell[0]);
+  }
+  return greys;
+}
+
 std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::Solid& solid,
                                      const fem::Communicator& comm) {
   std::vector<Phase> phases;
@@ -132,9 +131,7 @@ std::vector<Phase> split_into_phases(const Case& spec, const Scan& scan, fem::So
     for (Index m = 0; m < spec.materials.size(); ++m) phases.push_back({m});
     return phases;
   }
-  const bool fitted = std::ranges::any_of(spec.materials, [](const MaterialSpec& material) {
-    return std::ranges::any_of(material.constants, &Range::fitted);
-  });
+  const bool fitted = std::ranges::any_of(spec.materials, &MaterialSpec::has_ranges);
   const Index bins = std::min(fitted ? bins_to_fit : bins_to_solve, most_bins / laws);
   const std::vector<double> greys = mean_greys(spec, scan, solid);
   const fem::Groups members = fem::group_by(greys.size(), spec.materials.size(),

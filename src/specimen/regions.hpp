@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "kernels/elasticity/materials.hpp"
+#include "kernels/elasticity/genes.hpp"
 #include "src/case/case.hpp"
 #include "src/specimen/frame.hpp"
 

@@ -7,6 +7,8 @@
 #include "src/specimen/cuts.hpp"
 #include "src/specimen/fixtures.hpp"
 #include "src/specimen/loose_parts.hpp"
+#include "src/specimen/map_cells.hpp"
+#include "src/specimen/orientation.hpp"
 #include "src/specimen/regions.hpp"
 #include "src/specimen/segmentation.hpp"
 #include "src/specimen/surface_error.hpp"
@@ -33,14 +35,17 @@ std::vector<Index> WholeSpecimen::material_numbers() const {
   return numbers;
 }
 
-fem::Elasticity WholeSpecimen::elasticity(const std::vector<Material>& values) const {
-  fem::Elasticity constants;
-  constants.reserve(phases.size());
-  for (const auto& [m, density] : phases) {
-    const auto [lambda, mu] = values[m].lame_for(values[m].modulus_at(density));
-    constants.push_back({lambda, mu});
+Eigen::VectorXd WholeSpecimen::constants(const std::vector<Material>& values) const {
+  Eigen::VectorXd all(terms.size());
+  for (const fem::Terms::Group& group : terms.groups()) {
+    const auto& [m, density] = phases[group.first_material];
+    if (group.is_isotropic()) {
+      std::ranges::copy(values[m].lame_for(values[m].modulus_at(density)), &all(group.first_term));
+    } else {
+      std::copy_n(values[m].tensor().begin(), group.terms, &all(group.first_term));
+    }
   }
-  return constants;
+  return all;
 }
 
 SegmentedSpecimen segment_specimen(const Case& spec, const Scan& as_read, const Slab& slab) {
@@ -69,6 +74,9 @@ SegmentedSpecimen segment_specimen(const Case& spec, const Scan& as_read, const 
         spec.materials[m].where, region.is_whole() ? "" : ", or outside the region of interest");
   }
   whole.tissue = find_tissue(spec, whole.phases, solid, region, shift, slab);
+  orient_phases(whole, solid, comm);
+  if (spec.has_map())
+    whole.map_cells = std::make_shared<const MapCells>(spec, prepared, whole, solid, shift, slab);
   whole.elements = comm.count(solid.element_count());
   const auto of_all = [&](const auto& own) {
     return joined(comm.gather(std::vector{digest_of(bytes_of(own))}));

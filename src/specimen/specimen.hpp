@@ -3,13 +3,15 @@
 
 #include <memory>
 
-#include "fem/mechanics/elasticity.hpp"
+#include "fem/mechanics/terms.hpp"
 #include "src/specimen/phases.hpp"
 #include "src/specimen/tissue.hpp"
 #include "src/specimen/unclaimed.hpp"
 
 namespace voxfit {
 
+struct MapCells;
+struct MapEstimate;
 struct ScanSurface;
 
 /// A connected component of the solid that is not in the mesh.
@@ -38,15 +40,24 @@ struct WholeSpecimen {
   std::vector<double> surface_errors = {};
   /// Where two phases were looked for in the scan's greys, and found.
   std::shared_ptr<const ScanSurface> surface = {};
+  /// For each anisotropic material, the directions of each of its phases in the mesh's frame.
+  std::vector<std::vector<Eigen::Matrix3d>> axes = {};
+  fem::Terms terms = {};
+  std::shared_ptr<const MapCells> map_cells = {};  ///< where a material has a map
+  std::shared_ptr<const MapEstimate> map = {};  ///< where that was fitted, and the phases follow it
 
   Index removed_voxels() const;
-  /// Whether a density law gives some material more than one modulus.
-  bool modulus_varies() const { return phases.size() > materials.size(); }
+  /// Whether a density law or a map gives some material more than one modulus.
+  bool modulus_varies() const { return map || terms.groups().size() > materials.size(); }
   /// For the fields: the labels, if each material has its own above 0, and otherwise 1, 2 and so
   /// on.
   std::vector<Index> material_numbers() const;
-  /// Of each phase, for these values of each material's constants.
-  fem::Elasticity elasticity(const std::vector<Material>& values) const;
+  /// What the terms are multiplied by, for these values of each material's constants.
+  Eigen::VectorXd constants(const std::vector<Material>& values) const;
+  /// Of each phase.
+  fem::Elasticity elasticity(const std::vector<Material>& values) const {
+    return terms.materials(constants(values));
+  }
 };
 
 /// Never changes once it is built, so all that work on it share one.

@@ -45,7 +45,8 @@ Basis build_basis(const Design& design, double accuracy, Training& training) {
     const bool covered = training.cover_ranges(
         std::ldexp(accuracy, -2 - 2 * static_cast<int>(round)), design.sample(128, round));
     error = {};
-    const Eigen::MatrixXd rows = design.sample(confirmed_rows, round + 1000);
+    const Eigen::MatrixXd rows =
+        reduced.problem().parameters.admitted(design.sample(confirmed_rows, round + 1000));
     for (Eigen::Index i = 0; i < rows.cols() && training.converged(); ++i)
       error.include(training.check(rows.col(i), Effort::checking));
     if (!training.converged()) break;

@@ -12,7 +12,7 @@ void refuse_fixed_columns(const Specimen& specimen, const TableFile& table, cons
   for (const MaterialSpec& material : specimen.materials) {
     for (const Index c : material.own_constants()) {
       const std::string name = material.parameter_name(c);
-      if (material.constants[c].fitted() || !table.has({{name, true, true}})) continue;
+      if (material.is_parameter(c) || !table.has({{name, true, true}})) continue;
       throw InputError(
           "{}: has a column {}, which the case fixes; give it a range there, or remove the column",
           file.string(), name);

@@ -5,22 +5,25 @@
 
 #include "src/studies/check.hpp"
 #include "src/studies/fit.hpp"
+#include "src/studies/homogenise.hpp"
 #include "src/studies/solve.hpp"
 #include "src/studies/sweep.hpp"
 
 namespace voxfit {
 
 /// In the order of `AnyResult`.
-enum class Command { check, solve, fit, sweep, correlate };
+enum class Command { check, solve, fit, sweep, correlate, homogenise };
 
 inline const char* name_of(Command command) {
-  return std::array{"check", "solve", "fit", "sweep", "correlate"}[static_cast<Index>(command)];
+  return std::array{
+      "check", "solve", "fit", "sweep", "correlate", "homogenise"}[static_cast<Index>(command)];
 }
 
 /// What it found is in the experiments.
 struct CorrelateResult : Record {};
 
-using AnyResult = std::variant<CheckResult, SolveResult, FitResult, SweepResult, CorrelateResult>;
+using AnyResult = std::variant<CheckResult, SolveResult, FitResult, SweepResult, CorrelateResult,
+                               HomogeniseResult>;
 
 struct Findings {
   Analysis analysis;
@@ -40,10 +43,12 @@ struct Findings {
   /// Null for another command.
   const FitResult* fit() const { return std::get_if<FitResult>(&result); }
   const SweepResult* sweep() const { return std::get_if<SweepResult>(&result); }
-  /// Empty unless the command is a solve or a fit.
+  const HomogeniseResult* homogenised() const { return std::get_if<HomogeniseResult>(&result); }
+  /// Empty unless the command solves for one set of materials.
   const Solution& solution() const {
     static const Solution none;
     if (const auto* solved = std::get_if<SolveResult>(&result)) return *solved;
+    if (homogenised() != nullptr) return *homogenised();
     return fit() != nullptr ? *fit() : none;
   }
 };

@@ -1,11 +1,14 @@
 #include "src/studies/fit.hpp"
 
+#include "fem/dense/algebra.hpp"
 #include "src/base/errors.hpp"
 #include "src/diagnostics/convergence_checks.hpp"
 #include "src/diagnostics/estimate_checks.hpp"
 #include "src/diagnostics/load_checks.hpp"
+#include "src/diagnostics/material_checks.hpp"
 #include "src/diagnostics/misfit_checks.hpp"
 #include "src/diagnostics/rivals.hpp"
+#include "src/maps/map_fit.hpp"
 #include "src/studies/best_fit.hpp"
 #include "src/studies/front.hpp"
 
@@ -25,17 +28,50 @@ void post_process(FullProblem& full, BestFit& best, FitResult& result) {
     result.loads.push_back(full.post_process(l, result.materials, std::move(best.loads[l])));
 }
 
-void estimate_errors(const ReducedProblem& reduced, const SupportFit& supports, const BestFit& best,
-                     const Case& spec, FitResult& result) {
-  const Problem& problem = reduced.problem();
-  const ModelErrors errors = find_model_errors(reduced, supports, best.genes, result, spec.image,
-                                               spec.search.budget && best.found());
+ModelErrors model_errors(const ReducedProblem& reduced, const SupportFit& supports,
+                         const BestFit& best, const Case& spec, FitResult& result) {
+  ModelErrors errors = find_model_errors(reduced, supports, best.genes, result, spec.image,
+                                         spec.search.budget && best.found());
   if (best.found() && !errors.converged) warn_of_unfinished_errors(result);
-  const Linearisations loads = with_offsets(reduced.linearise_loads(best.genes), result.cameras);
-  result.covariance = covariance_at(problem, loads, errors.measured_ends, result);
+  return errors;
+}
+
+/// `added` is a covariance beside that of the measured ends, in the same coordinates.
+void estimate_errors(const Problem& problem, const Linearisations& loads, const ModelErrors& errors,
+                     const Eigen::MatrixXd& added, const SearchSpec& spec, FitResult& result) {
+  result.covariance = covariance_at(problem, loads, errors.measured_ends + added, result);
   static_cast<Estimates&>(result) =
-      estimates_at(problem.parameters, best.genes, result.covariance.reported, spec.search.polish);
-  result.budget = budget_at(problem, loads, best.genes, result, result.covariance, errors);
+      estimates_at(problem.parameters, result.optimum, result.covariance.reported, spec.polish);
+  result.budget = budget_at(problem, loads, result.optimum, result, result.covariance, errors);
+}
+
+/// Replaces the uniform model's solution and estimates by the maps'. The model's errors carry over.
+void add_maps(const ReducedProblem& reduced, const ModelErrors& errors, const SearchSpec& spec,
+              FitResult& result) {
+  MapFit map = fit_map(reduced, result.optimum, result, result);
+  const Problem problem = reduced.problem().on(map.specimen);
+  result.optimum = map.genes;
+  result.materials = std::move(map.materials);
+  result.loads = std::move(map.loads);
+
+  const Linearisations loads = with_offsets(std::move(map.linearisations), result.cameras);
+  Linearisations alone = loads;
+  for (LoadLinearisation& load : alone) load.eliminate_nuisance();
+  const Eigen::MatrixXd root = covariance_root(reduced.spans(), condense(alone));
+  const Eigen::MatrixXd inverse = dense::inverse(root);
+  Eigen::MatrixXd by_map =
+      dense::times_transposed(dense::times(inverse, map.gene_covariance), inverse);
+  by_map.diagonal().array() -= 1;
+  estimate_errors(problem, loads, errors.in_terms_of(root), by_map, spec, result);
+
+  map.estimate.common_errors.resize(result.materials.size());
+  for (Index j = 0; j < problem.parameters.size(); ++j) {
+    double& common = map.estimate.common_errors[problem.parameters[j].material];
+    if (problem.parameters[j].is_modulus())
+      common = std::max(common, result.budget.total(j) / result.parameters[j].value);
+  }
+  map.specimen->map = std::make_shared<const MapEstimate>(std::move(map.estimate));
+  result.mapped = map.specimen;
 }
 
 void refit_parts(ReducedProblem& reduced, FitResult& result) {
@@ -55,6 +91,11 @@ bool diagnose(const Problem& problem, FitResult& result) {
       check_misfit(problem.experiments, result, result.covariance, yardstick, blameless, warnings);
   check_laws(*problem.specimen, result.materials, warnings);
   check_estimates(problem, result.optimum, result, result.covariance, warnings);
+  result.further_loads =
+      further_loads(problem, result.optimum, result.covariance.independent, result, result);
+  advise_loads(problem, result, result.further_loads, warnings);
+  check_definiteness(problem, result.materials, warnings);
+  if (result.mapped) check_maps(*result.mapped, warnings);
   check_totals(problem.parameters, result, result.budget, warnings);
   check_halves(problem.parameters, result.halves, yardstick, warnings);
   return explained;
@@ -90,7 +131,7 @@ void require_fittable(const Problem& problem) {
                      problem.where);
   }
   const MaterialSpec& first = problem.specimen->materials[0];
-  if (problem.parameters.size() == 1 && !first.law && problem.scale_is_open()) {
+  if (problem.parameters.size() == 1 && !first.law && !first.map && problem.scale_is_open()) {
     throw InputError(
         "{}: E cannot be found, since prescribed displacements give the same field for any "
         "modulus; add a measured 'reaction', or apply a 'force'",
@@ -111,12 +152,23 @@ FitResult fit(const Analysis& analysis, kernels::Device& device, const Job& job)
   // Search, polish, enrich and confirm, and again wherever the cameras' points must move.
   BestFit best = find_aligned_fit(reduced, supports, spec, result.cameras, result);
   post_process(full, best, result);
-  estimate_errors(reduced, supports, best, analysis.spec, result);
-  refit_parts(reduced, result);
+  const ModelErrors errors = model_errors(reduced, supports, best, analysis.spec, result);
+  if (analysis.spec.has_map() && best.found()) {
+    add_maps(reduced, errors, spec, result);
+  } else {
+    estimate_errors(full.problem(),
+                    with_offsets(reduced.linearise_loads(best.genes), result.cameras), errors,
+                    0 * errors.measured_ends, spec, result);
+    refit_parts(reduced, result);
+  }
   // A search that ran out of time would have its faults blamed on the data.
-  const bool explained = !best.out_of_time && diagnose(full.problem(), result);
-  if (best.found()) result.landscape = survey_landscape(reduced, best.genes, result);
-  if (result.converged) explore_ranges(reduced, spec, result);
+  const bool explained =
+      !best.out_of_time &&
+      diagnose(result.mapped ? full.problem().on(result.mapped) : full.problem(), result);
+  // The reduced model knows nothing of a map.
+  if (best.found() && !result.mapped)
+    result.landscape = survey_landscape(reduced, best.genes, result);
+  if (result.converged && !result.mapped) explore_ranges(reduced, spec, result);
   check_solves(full.problem(), result, result);
   if (result.converged && job.out_of_time()) warn_of_unfinished_checks(result);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/inference/budget.hpp"
+#include "src/inference/further_load.hpp"
 #include "src/inference/halves.hpp"
 #include "src/inference/landscape.hpp"
 #include "src/inference/load_fits.hpp"
@@ -24,6 +25,9 @@ struct FitResult : Record, Solution, Estimates {
   std::optional<Posterior> posterior;
   /// With the chi2 of each load that has measurements as its objectives.
   std::vector<ea::Individual> front;
+  std::vector<FurtherLoad> further_loads;
+  /// Where maps were fitted: the specimen that follows them, which the solution is of.
+  SharedSpecimen mapped;
 };
 
 /// Throws InputError where a fit could not fix anything.

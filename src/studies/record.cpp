@@ -7,9 +7,8 @@ void Record::add_work(const FullProblem& full) {
   iterations += full.iterations();
 }
 
-void Record::conclude(const Analysis& analysis, const FullProblem& full) {
-  const Job& job = full.job();
-  device = job.names_with(full.device());
+void Record::conclude(const Analysis& analysis, const Job& job, const kernels::Device& first) {
+  device = job.names_with(first);
   warnings.insert(warnings.begin(), analysis.warnings.begin(), analysis.warnings.end());
   out_of_time = !converged && job.out_of_time();
   if (!out_of_time) return;

@@ -36,7 +36,10 @@ struct Record : Verdict {
   void add_work(const FullProblem& full);
   /// Names the devices, puts the analysis's warnings first, and says if the time limit ended the
   /// work.
-  void conclude(const Analysis& analysis, const FullProblem& full);
+  void conclude(const Analysis& analysis, const Job& job, const kernels::Device& first);
+  void conclude(const Analysis& analysis, const FullProblem& full) {
+    conclude(analysis, full.job(), full.device());
+  }
 };
 
 }  // namespace voxfit

@@ -59,10 +59,13 @@ void write_rows(const Design& design, Index block, const Evaluator& evaluate,
   sample.values.resize(sample.headings.size());
   const std::vector<Index> sampled = scattered(design.size(), sampled_rows);
   auto next = sampled.begin();
+  Index indefinite = 0;
   while (rows < design.size() && !job.out_of_time()) {
     job.progress(fmt::format("{} of {} rows written", rows, design.size()));
-    const MatrixXd outputs =
-        sweep_outputs(reduced, evaluate(design.genes(rows, std::min(block, design.size() - rows))));
+    const MatrixXd genes = design.genes(rows, std::min(block, design.size() - rows));
+    const MatrixXd outputs = sweep_outputs(reduced, evaluate(genes));
+    if (outputs.hasNaN())
+      indefinite += genes.cols() - reduced.problem().parameters.admitted(genes).cols();
     // A block whose solves the deadline cut short is not written.
     if (job.out_of_time() && outputs.hasNaN()) break;
     const MatrixXd values = design.values(rows, outputs.cols());
@@ -77,6 +80,11 @@ void write_rows(const Design& design, Index block, const Evaluator& evaluate,
     job.checkpoint({});
   }
   result.evaluations += rows;
+  if (indefinite > 0) {
+    warn(result.warnings, code::not_positive_definite,
+         "{} of the rows are not positive definite, or only just, and their outputs are nan",
+         indefinite);
+  }
   if (rows < design.size())
     result.fail(code::sweep_incomplete, "only {} of the {} rows were written", rows, design.size());
 }
@@ -116,6 +124,11 @@ void find_influences(const ReducedProblem& reduced, const Evaluator& evaluate, d
   };
   const SobolIndices indices = sobol_indices(outputs, problem.parameters.size(), enough);
   result.evaluations += indices.evaluations;
+  if (indices.mean.hasNaN()) {
+    return warn(result.warnings, code::not_positive_definite,
+                "the ranges hold sets that are not positive definite, so there are no Sobol "
+                "indices; narrow the ranges");
+  }
   result.influences = influences_of(problem, indices, accuracy);
   check_indices(result.influences, result.warnings);
 }

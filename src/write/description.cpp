@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "src/specimen/map_cells.hpp"
 #include "src/write/point_results.hpp"
 #include "src/write/surface.hpp"
 
@@ -13,6 +14,16 @@ std::string describe(const Range& range) {
                         : fmt::format("= {:g}", range.low);
 }
 
+std::string describe(const MaterialAxes& axes) {
+  const auto row = [&](Index k) { return to_point(axes.rows.row(k).array() + 0.0); };
+  if (axes.point) {
+    return fmt::format("directions radial, around and along the line through [{:g}] along [{:.4g}]",
+                       fmt::join(to_point(*axes.point), ", "), fmt::join(row(2), ", "));
+  }
+  return fmt::format("directions [{:.4g}], [{:.4g}] and [{:.4g}]", fmt::join(row(0), ", "),
+                     fmt::join(row(1), ", "), fmt::join(row(2), ", "));
+}
+
 std::string describe_constants(const Specimen& specimen, Index material) {
   const MaterialSpec& spec = specimen.materials[material];
   std::vector<std::string> of_law;
@@ -22,10 +33,20 @@ std::string describe_constants(const Specimen& specimen, Index material) {
     const std::string_view unit = kernels::material_constants[c].unit;
     if (const Index dot = key.find('.'); dot != std::string_view::npos) {
       of_law.push_back(fmt::format("{} {}", key.substr(dot + 1), describe(spec.constants[c])));
-    } else {
+    } else if (const auto tie = spec.ties.find(c); tie != spec.ties.end()) {
+      const auto& [other, constant, ratio] = tie->second;
+      parts.push_back(fmt::format("{} = {:g} x {}", key, ratio,
+                                  specimen.materials[other].parameter_name(constant)));
+    } else if (c < Material::angle1 || spec.stiffness_entries() == kernels::tensor_entries) {
       parts.push_back(fmt::format("{} {}{}{}", key, describe(spec.constants[c]),
                                   unit.empty() ? "" : " ", unit));
     }
+  }
+  if (!spec.is_isotropic()) parts.push_back(describe(spec.axes));
+  if (spec.map) {
+    const auto& regions = specimen.map_cells->regions;
+    const auto own = std::ranges::find(regions, material, &MapCells::Region::material);
+    parts.push_back(fmt::format("E in each of {} cells of {:g} mm", own->count, own->edge));
   }
   if (!spec.law) return fmt::format("{}", fmt::join(parts, ", "));
   std::vector<double> densities;

@@ -5,6 +5,7 @@
 #include "fem/mechanics/stress.hpp"
 #include "fem/mesh/location.hpp"
 #include "src/base/errors.hpp"
+#include "src/specimen/map_cells.hpp"
 
 namespace voxfit {
 namespace {
@@ -80,6 +81,14 @@ Fields::Values Fields::principal_strains(Index element) const {
   return values;
 }
 
+Fields::Values Fields::of_map(Index element) const {
+  const Index material = specimen_->material_of(element);
+  const fem::Id cell = specimen_->map_cells->cell_of(material, specimen_->mesh.cells[element]);
+  const double modulus = elasticity_[specimen_->mesh.materials[element]].modulus();
+  return {static_cast<float>(modulus * specimen_->map->total_error(material, cell)),
+          cell == fem::no_id || specimen_->map->resolved[cell] ? 1.0F : 0.0F};
+}
+
 void Fields::add(PointStrains strains) {
   strains_ = std::move(strains);
   if (strains_.size() > 0) nearest_points_ = nearest_points(strains_, specimen_->mesh);
@@ -98,6 +107,8 @@ std::vector<Fields::Group> Fields::groups() const {
   std::vector<Group> all{
       {{in_elements.begin(), in_elements.end()}, [this](Index e) { return in_element(e); }},
       {{{"principal_strains", 3}}, [this](Index e) { return principal_strains(e); }}};
+  if (specimen_->map)
+    all.push_back({{{"modulus_std", 1}, {"resolved", 1}}, [this](Index e) { return of_map(e); }});
   if (strains_.size() == 0) return all;
   all.push_back({{{"measured_strain", 6}, {"measured_principal_strains", 3}},
                  [this](Index e) { return of_nearest_point(strains_.measured, e); }});

@@ -46,7 +46,8 @@ class Fields {
   void add(PointStrains strains);
 
   const Specimen& specimen() const { return *specimen_; }
-  /// `in_elements`, the principal strains, and any points' strains. They refer to this object.
+  /// `in_elements`, the principal strains, a map's errors, and any points' strains. They refer to
+  /// this object.
   std::vector<Group> groups() const;
 
   Values at_node(Index node) const;
@@ -58,6 +59,7 @@ class Fields {
 
  private:
   Values principal_strains(Index element) const;
+  Values of_map(Index element) const;
   Values of_nearest_point(const Eigen::MatrixXd& strains, Index element) const;
 
   const Specimen* specimen_;

@@ -1,10 +1,13 @@
 #include "src/write/result_json.hpp"
 
 #include "src/base/memory_use.hpp"
+#include "src/diagnostics/material_checks.hpp"
 #include "src/write/dvc_results.hpp"
 #include "src/write/json.hpp"
+#include "src/write/map_results.hpp"
 #include "src/write/point_results.hpp"
 #include "src/write/surface.hpp"
+#include "src/write/tensor_results.hpp"
 
 namespace voxfit {
 namespace {
@@ -27,6 +30,9 @@ Json describe_specimen(const Specimen& specimen, const std::vector<Material>& va
         {"number", numbers[m]},
         {"elements", counts[m]},
         {"volume_fraction", specimen.volume_fraction(counts[m])}};
+    if (!specimen.materials[m].is_isotropic())
+      json["symmetry"] =
+          kernels::symmetry_names[static_cast<Index>(specimen.materials[m].symmetry)];
     if (!values.empty()) add_constants(specimen.materials[m], values[m], json);
   }
   Json model{{"elements", specimen.elements},
@@ -191,6 +197,13 @@ void add_fit(const Problem& problem, const FitResult& fit, Json& json) {
   if (fit.budget.is_whole()) add_budget(fit, json);
   for (const Halves& halves : fit.halves) add_halves(halves, json);
   if (fit.posterior) add_posterior(problem, *fit.posterior, json);
+  if (fit.mapped) json["maps"] = describe_maps(*fit.mapped);
+  for (const FurtherLoad& load : fit.further_loads) {
+    const MaterialSpec& material = problem.specimen->materials[load.material];
+    Json& own = json["further_loads"][material.name] = {{"load", describe(load, material)},
+                                                        {"fixes", Json::array()}};
+    for (const Index j : load.fixes) own["fixes"].push_back(problem.parameters[j].name);
+  }
   add_solution(problem, fit, json);
   for (const CameraOffset& camera : fit.cameras) {
     const Experiment& load = problem.experiments[camera.load];
@@ -245,6 +258,8 @@ std::string result_json(const Findings& findings, const std::vector<std::string>
     add_fit(problem, *fit, json);
   } else if (const SweepResult* sweep = findings.sweep()) {
     add_sweep(problem, *sweep, json);
+  } else if (const HomogeniseResult* homogenised = findings.homogenised()) {
+    json["homogenised"] = describe_tensor(*homogenised);
   } else {
     add_solution(problem, findings.solution(), json);
   }

@@ -57,6 +57,12 @@ std::map<std::string, Estimate> load_parameters_of(const Outcome& outcome,
   return estimates_in(loads[load].value("parameters", Json::object()));
 }
 
+StiffnessMatrix stiffness_of(const Outcome& outcome) {
+  const Json json = Json::parse(outcome.json);
+  if (!json.contains("homogenised")) throw InputError("only `homogenise` gives a stiffness");
+  return json["homogenised"].at("stiffness");
+}
+
 std::vector<std::string> files_of(const Outcome& outcome) {
   return Json::parse(outcome.json).value("files", std::vector<std::string>{});
 }

@@ -19,6 +19,8 @@ Warnings diagnostics_of(const Outcome& outcome);
 std::optional<ErrorBudget> budget_of(const Outcome& outcome, const std::string& parameter);
 /// Throws InputError where there is no such load.
 std::map<std::string, Estimate> load_parameters_of(const Outcome& outcome, const std::string& load);
+/// Throws InputError where it has none.
+StiffnessMatrix stiffness_of(const Outcome& outcome);
 /// To its `warnings` and its `json`.
 void add_warnings(const Warnings& warnings, Outcome& outcome);
 

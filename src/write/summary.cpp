@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "src/write/dvc_results.hpp"
+#include "src/write/map_results.hpp"
 #include "src/write/point_results.hpp"
+#include "src/write/tensor_results.hpp"
 
 namespace voxfit {
 namespace {
@@ -211,7 +213,9 @@ std::string summarise(const Findings& findings, const std::map<std::string, doub
     text += summarise(problem.parameters, *fit, known);
     for (const LoadFit& own : fit->load_fits) text += summarise(problem, own);
     text += summarise_offsets(problem, fit->cameras);
+    if (fit->mapped) text += summarise_maps(*fit->mapped);
   }
+  if (const HomogeniseResult* own = findings.homogenised()) text += summarise_tensor(*own);
   if (const SweepResult* sweep = findings.sweep()) text += summarise(problem, *sweep);
   for (Index l = 0; l < solution.loads.size(); ++l)
     text += summarise(problem.experiments[l], solution.loads[l]);

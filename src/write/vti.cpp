@@ -208,7 +208,7 @@ void write_vti(const Path& file, const Fields& fields) {
   encode(
       mesh.comm(), points, [&](Index node) { return fields.at_node(node); }, point_arrays);
   std::vector<Fields::Group> groups = fields.groups();
-  // Without a density law, the material tells the modulus.
+  // Without a density law or a map, the material tells the modulus.
   if (!specimen.modulus_varies()) groups[0].quantities.pop_back();
   std::vector<Array> cell_arrays;
   for (const auto& [quantities, values] : groups) {

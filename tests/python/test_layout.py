@@ -18,7 +18,7 @@ FOLDERS = """
     src/base src/read/tables src/read/images src/read/images/parsers src/read/images/codecs
     src/case src/job src/optimise src/surface
     src/specimen src/correlation src/parameters src/experiment src/problem src/inference
-    src/diagnostics
+    src/maps src/homogenisation src/diagnostics
     src/studies src/write src/write/report src/simulation src/examples src/app
     apps apps/python
 """.split()  # noqa: SIM905

@@ -340,6 +340,25 @@ def test_two_scans_have_their_fields_their_residual_and_their_noise(show, folder
     page.require_quiet()
 
 
+def test_a_map_lies_over_the_greys(show, folder):
+    run(folder, "example", "lesion", "lesion")
+    page = show("fit", "lesion/case.toml", "--no-fields")
+    assert {"map", "map-greys"} <= page.drawn_figures()
+    greys, moduli = (np.array(own["z"], float) for own in page.traces("map")[:2])
+    assert greys[np.isfinite(moduli)].min() > np.median(greys)
+    assert np.nanmin(moduli) == pytest.approx(4000, rel=0.25)
+    assert np.nanmedian(moduli) == pytest.approx(12000, rel=0.05)
+
+
+def test_an_apparent_stiffness_has_its_modulus_by_direction(show, folder):
+    page = show("homogenise", "case.toml", "--from", "truth.json")
+    assert "directions" in page.drawn_figures()
+    constants = read_result(folder / "out")["homogenised"]["constants"]
+    in_xz = page.traces("directions")[3]
+    assert [in_xz["x"][0], in_xz["y"][45]] == pytest.approx([constants["E1"], constants["E3"]])
+    assert 'symmetry = "orthotropic"' in page.text("#material")
+
+
 def test_each_load_has_its_own_column(show, folder, case):
     case["load"]["again"] = case["load"]["push"]
     write_case(folder / "case.toml", case)

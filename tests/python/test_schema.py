@@ -50,6 +50,26 @@ WHOLE = {
         },
         "c": {"grey": "auto", "label": 2, "E": 1, "nu": 0.3, "mass_density": 1e-9},
         "d": {"grey": {}, "label": 3, "E": 1, "nu": 0.3, "mass_density": 1e-9},
+        "e": {
+            "label": 4,
+            "symmetry": "orthotropic",
+            "axes": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+            **dict.fromkeys(("E2", "E3", "G12", "G13", "G23", "angle2", "angle3"), 1),
+            **dict.fromkeys(("nu12", "nu13"), 0.1),
+            "E1": RANGE,
+            "nu23": {"of": "nu13", "ratio": 1},
+            "angle1": RANGE,
+            "mass_density": 1e-9,
+        },
+        "f": {
+            "label": 5,
+            "symmetry": "transverse",
+            "axes": {"point": [0, 0, 0], "direction": [0, 0, 1]},
+            **dict.fromkeys(("E1", "E3", "G13"), 1),
+            **dict.fromkeys(("nu12", "nu13"), 0.1),
+            "mass_density": 1e-9,
+        },
+        "g": {"label": 6, "E": RANGE | {"map": 1, "weight": 1}, "nu": 0.3, "mass_density": 1e-9},
         "cap": {
             "fixture": {
                 "face": ["z-"],
@@ -151,7 +171,8 @@ ACROSS_KEYS = (
     "|flattens space"
     "|a field has no columns|relaxation solves no|split a model|starts at time 0|makes .* files"
     "|brighter phase|shares its surface|to be subtracted from|to be taken about|across it"
-    "|only `voxfit correlate`"
+    "|only `voxfit correlate`|does not go with|not positive definite|there is no constant"
+    "|cannot be tied|a direction cannot|at right angles|left-handed|a map needs a range"
 )
 
 

@@ -10,10 +10,13 @@ namespace {
 
 using fem::Index;
 
-Eigen::MatrixXd element_matrix(const fem::Point& h, const fem::Lame& material) {
+Eigen::MatrixXd element_matrix(const fem::Point& h, const fem::Hooke& material) {
   Eigen::MatrixXd hooke = Eigen::MatrixXd::Zero(6, 6);
   hooke.topLeftCorner(3, 3).setConstant(material.lambda);
   hooke.diagonal() += material.mu * Eigen::Vector<double, 6>(2, 2, 2, 1, 1, 1);
+  // This file's shears are xy, yz and zx.
+  const std::array order{0, 1, 2, 5, 3, 4};
+  if (material.tensor) hooke = fem::as_matrix(*material.tensor)(order, order);
   const auto sign = [](int corner, int axis) { return (corner >> axis & 1) != 0 ? 1.0 : -1.0; };
 
   Eigen::MatrixXd matrix = Eigen::MatrixXd::Zero(24, 24);
@@ -42,7 +45,7 @@ Eigen::SparseMatrix<double> assemble(const fem::Mesh& mesh, const fem::Elasticit
   for (const fem::Cell& node : mesh.nodes) number.emplace(node, number.size());
   std::vector<Eigen::MatrixXd> matrices;
   matrices.reserve(materials.size());
-  for (const fem::Lame& material : materials)
+  for (const fem::Hooke& material : materials)
     matrices.push_back(element_matrix(mesh.spacing, material));
 
   std::vector<Eigen::Triplet<double>> entries;

@@ -34,7 +34,7 @@ fem::Solid random_solid(const Triple<Index>& size, const Point& spacing, double 
   return solid;
 }
 
-fem::Lame lame(double modulus, double poisson) {
+fem::Hooke lame(double modulus, double poisson) {
   return {modulus * poisson / ((1 + poisson) * (1 - 2 * poisson)), modulus / (2 + 2 * poisson)};
 }
 

@@ -25,7 +25,7 @@ fem::Solid make_solid(
 fem::Solid random_solid(const Triple<Index>& size, const Point& spacing, double fill,
                         unsigned seed);
 
-fem::Lame lame(double modulus, double poisson);
+fem::Hooke lame(double modulus, double poisson);
 
 inline constexpr std::nullopt_t free = std::nullopt;
 

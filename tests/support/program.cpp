@@ -33,7 +33,7 @@ void pass_on(int events, int pipe, pid_t process, const Watcher& watcher) {
   std::array<pollfd, 2> sources{{{events, POLLIN, 0}, {pipe, 0, 0}}};
   alignas(inotify_event) std::array<char, 4096> buffer{};
   while (poll(sources.data(), sources.size(), -1) > 0 && sources[0].revents != 0) {
-    const ssize_t size = read(events, buffer.data(), buffer.size());
+    const ssize_t size = ::read(events, buffer.data(), buffer.size());
     for (const char* next = buffer.data(); next < buffer.data() + size;) {
       const auto* event = reinterpret_cast<const inotify_event*>(next);
       next += sizeof *event;

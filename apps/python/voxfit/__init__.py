@@ -7,7 +7,7 @@ import os
 
 from . import _core
 from ._arrays import Volume
-from ._commands import check, correlate, fit, simulate, solve, sweep
+from ._commands import check, correlate, fit, homogenise, homogenize, simulate, solve, sweep
 from ._diagnostics import Diagnostic, ResultWarning
 from ._laboratory import Laboratory
 from ._reduced import ReducedModel
@@ -24,6 +24,8 @@ __all__ = [
     "check",
     "correlate",
     "fit",
+    "homogenise",
+    "homogenize",
     "simulate",
     "solve",
     "sweep",

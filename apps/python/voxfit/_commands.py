@@ -94,6 +94,27 @@ def correlate(case: Case, output: Path | None = None, **settings: Unpack[Setting
     return _run(_core.correlate, make_options(case, settings, output=output), settings)
 
 
+def homogenise(
+    case: Case,
+    output: Path | None = None,
+    *,
+    conditions: str = "mixed",
+    values: Result | Mapping[str, float] | Path | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Finds the apparent stiffness of the image's box, into `homogenised`.
+
+    The `conditions` are "kinematic", "mixed" or "periodic". The case needs no load, and its ranges
+    need `values` as in `solve`.
+    """
+    options = make_options(case, settings, output=output)
+    _add_values_and_probe(options, values, None)
+    return _run(partial(_core.homogenise, conditions), options, settings)
+
+
+homogenize = homogenise
+
+
 def check(case: Case, output: Path | None = None, **settings: Unpack[Settings]) -> Result:
     """Reads and describes everything, and solves nothing. Its report shows the specimen."""
     return _run(_core.check, make_options(case, settings, output=output), settings)

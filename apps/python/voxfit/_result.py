@@ -101,6 +101,17 @@ class Result(Diagnosed):
             if "parameters" in own
         }
 
+    @property
+    def homogenised(self) -> dict[str, Any]:
+        """Of `homogenise`: that part of result.json, with its 6 x 6 matrices as arrays.
+
+        Its "material" has the keys of a case's material, but for what claims the voxels.
+        """
+        if "homogenised" not in self.data:
+            raise AttributeError("only homogenise gives an apparent stiffness")
+        own: dict[str, Any] = self.data["homogenised"]
+        return own | {key: np.array(own[key]) for key in ("stiffness", "voigt", "reuss")}
+
     def __repr__(self) -> str:
         return self.summary.rstrip()
 

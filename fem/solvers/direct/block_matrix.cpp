@@ -72,23 +72,15 @@ void BlockMatrix::hold(Id entry) {
 }
 
 BlockMatrix assemble(const Mesh& mesh, const Groups& pattern, const Coefficients& coefficients) {
-  std::array<std::array<CornerForces, 24>, terms_per_material> terms{};
-  for (Index t = 0; t < terms_per_material; ++t)
-    terms[t] = element_matrix(unit_materials[t], mesh.spacing);
   BlockMatrix matrix(pattern);
   Eigen::MatrixXd element(24, 24);
   for (Index e = 0; e < mesh.element_count(); ++e) {
     const Index material = mesh.materials[e];
     // Neighbours are mostly of one material.
     if (e == 0 || material != mesh.materials[e - 1]) {
-      const auto constants = constants_of(coefficients.materials[material]);
+      const auto columns = element_matrix(coefficients.materials[material], mesh.spacing);
       for (Index j = 0; j < 24; ++j) {
-        for (Index i = 0; i < 24; ++i) {
-          double sum = 0;
-          for (Index t = 0; t < terms_per_material; ++t)
-            sum += constants[t] * terms[t][j][i / 3][i % 3];
-          element(i, j) = sum;
-        }
+        for (Index i = 0; i < 24; ++i) element(i, j) = columns[j][i / 3][i % 3];
         element(j, j) += coefficients.inertia_of(material) * mesh.corner_volume();
       }
     }

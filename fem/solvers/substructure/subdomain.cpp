@@ -1,5 +1,7 @@
 #include "fem/solvers/substructure/subdomain.hpp"
 
+#include <set>
+
 #include "fem/mechanics/element.hpp"
 
 namespace voxfit::fem {
@@ -50,12 +52,12 @@ bool Subdomain::condense(const Coefficients& coefficients, const std::vector<boo
     }
   }
   // All that the factors depend on: the coefficients of its own materials, and its supports.
-  constexpr Index width = terms_per_material + 1;
-  std::vector<double> inputs(width * mesh().material_count);
-  for (const Index m : mesh().materials) {
-    std::ranges::copy(constants_of(coefficients.materials[m]), &inputs[width * m]);
-    inputs[width * m + terms_per_material] = coefficients.inertia_of(m);
-  }
+  const std::set<Index> present(mesh().materials.begin(), mesh().materials.end());
+  Elasticity materials;
+  materials.reserve(present.size());
+  for (const Index m : present) materials.push_back(coefficients.materials[m]);
+  std::vector<double> inputs = numbers_of(materials);
+  for (const Index m : present) inputs.push_back(coefficients.inertia_of(m));
   inputs.insert(inputs.end(), own_held.begin(), own_held.end());
   if (inputs == condensed_for_) return false;
 
@@ -63,10 +65,7 @@ bool Subdomain::condense(const Coefficients& coefficients, const std::vector<boo
   for (const Id entry : own_held) matrix.hold(entry);
   interior_.factor(matrix);
   couple_border(matrix);
-  double softest = HUGE_VAL;
-  for (const Index m : mesh().materials)
-    softest = std::min(softest, scale_of(coefficients.materials[m]));
-  const Point corner = typical_diagonal(softest, mesh().spacing);
+  const Point corner = typical_diagonal(smallest_scale(materials), mesh().spacing);
   diagonal_.resize(rows_.size());
   for (Index row = 0; row < 3 * border_.size(); ++row) {
     const Id node = border_[row / 3];

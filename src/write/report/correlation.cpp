@@ -93,7 +93,7 @@ Json residual_plane(const Dvc& dvc, Index axis, Index most_points) {
 
 Json correlation_part(const Problem& problem, const Solution& solution, Index room) {
   const Index loads = std::min(problem.experiments.size(), most_correlated_loads);
-  const Index values = fitting(room / loads / 6, sizeof(float));
+  const Index values = fitting(room / std::max<Index>(loads, 1) / 6, sizeof(float));
   Json json = Json::array();
   for (Index l = 0; l < loads; ++l) {
     const Experiment& load = problem.experiments[l];

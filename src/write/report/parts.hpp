@@ -25,6 +25,9 @@ inline std::string floats(const Eigen::MatrixXd& values) {
   return packed(Eigen::MatrixXf(values.cast<float>()));
 }
 
+/// As bytes from `low` to `high`. This share of the values at either end lies beyond those.
+Json quantise(std::vector<float> values, double clipped);
+
 /// The views, and what each load does to the specimen.
 Json specimen_part(const Problem& problem, const SpecimenViews& views, Index room);
 /// The histogram, grey slices with the outline, and the threshold's effect. Null without two
@@ -32,6 +35,8 @@ Json specimen_part(const Problem& problem, const SpecimenViews& views, Index roo
 Json surface_part(const Findings& findings);
 /// Materials and fields on planes across each axis.
 Json slices_part(const Specimen& specimen, const Solution& solution, Index room);
+/// The greys, and a sample of the cells. Null without a fitted map.
+Json map_part(const Specimen& specimen, Index room);
 /// For each load with two scans, planes through its field and its grey residual.
 Json correlation_part(const Problem& problem, const Solution& solution, Index room);
 

@@ -74,6 +74,7 @@ Json describe_run(const Findings& findings) {
             {"shift", Eigen::Vector3d(problem.specimen->frame.axes.transpose() *
                                       problem.specimen->frame.corner)},
             {"oblique", !problem.specimen->frame.axes.isIdentity(1e-6)},
+            {"loads", Json::array()},
             {"parameters", Json::array()}};
   // JavaScript puts keys that look like numbers first, so the order needs lists.
   for (Index m = 0; m < std::min(spec.materials.size(), most_listed); ++m)
@@ -111,6 +112,7 @@ std::string report_page(const Findings& findings, const SpecimenViews& views) {
     data += fmt::format(",\"{}\":{}", name, as_script(part));
   };
   add("surface", surface_part(findings));
+  add("map", map_part(*problem.specimen, room() / 20));
   add("specimen", specimen_part(problem, views, room() / 6));
   add("correlation", correlation_part(problem, findings.solution(), room() / 5));
   add("curves", curves_part(findings, room() / 6));

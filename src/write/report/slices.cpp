@@ -1,4 +1,5 @@
 #include "kernels/runtime/threads.hpp"
+#include "src/specimen/map_cells.hpp"
 #include "src/write/fields.hpp"
 #include "src/write/report/parts.hpp"
 
@@ -82,7 +83,46 @@ std::pair<Plan, std::vector<Pixel>> plan_slices(const Specimen& specimen, Index 
   }
 }
 
-/// As bytes from `low` to `high`.
+Json describe_fields(const Specimen& specimen, const Fields& fields,
+                     const std::vector<Pixel>& picked, Index count) {
+  std::vector<std::vector<float>> components(slice_components, std::vector<float>(picked.size()));
+  kernels::in_parallel(picked.size(), [&](Index i) {
+    const Eigen::Vector3f moved = fields.displacement_in(picked[i].element).cast<float>();
+    const Fields::Values values = fields.in_element(picked[i].element);
+    for (Index c = 0; c < slice_components; ++c)
+      components[c][i] = c < 3 ? moved(c) : values[c - 2];
+  });
+  Json json = Json::array();
+  for (Index c = 0; c < count; ++c) {
+    json.push_back(
+        quantise(specimen.mesh.comm().gather(std::move(components[c])), c < 3 ? 0 : clipped_share));
+  }
+  return json;
+}
+
+/// For each pixel: the logarithm of its modulus, its relative error, and 0 outside the maps, 1
+/// without data or 2 with.
+Json describe_map(const Specimen& specimen, const std::vector<Pixel>& picked) {
+  const MapEstimate& map = *specimen.map;
+  std::vector<float> logarithms;
+  std::vector<float> errors;
+  std::vector<std::uint8_t> states;
+  for (const Pixel& pixel : picked) {
+    const Index material = specimen.material_of(pixel.element);
+    const fem::Id cell = specimen.map_cells->cell_of(material, specimen.mesh.cells[pixel.element]);
+    states.push_back(cell == fem::no_id ? 0 : map.resolved[cell] ? 2 : 1);
+    logarithms.push_back(cell == fem::no_id ? NAN : static_cast<float>(std::log(map.moduli(cell))));
+    errors.push_back(cell == fem::no_id ? NAN
+                                        : static_cast<float>(map.total_error(material, cell)));
+  }
+  const fem::Communicator& comm = specimen.mesh.comm();
+  return {{"logarithms", quantise(comm.gather(logarithms), 0)},
+          {"errors", quantise(comm.gather(errors), 0)},
+          {"states", packed(comm.gather(states))}};
+}
+
+}  // namespace
+
 Json quantise(std::vector<float> values, double clipped) {
   std::vector<std::uint8_t> levels(values.size());
   std::vector<float> sample;
@@ -103,32 +143,13 @@ Json quantise(std::vector<float> values, double clipped) {
   return {{"low", low}, {"high", high}, {"clipped", clipped > 0}, {"levels", packed(levels)}};
 }
 
-Json describe_fields(const Specimen& specimen, const Fields& fields,
-                     const std::vector<Pixel>& picked, Index count) {
-  std::vector<std::vector<float>> components(slice_components, std::vector<float>(picked.size()));
-  kernels::in_parallel(picked.size(), [&](Index i) {
-    const Eigen::Vector3f moved = fields.displacement_in(picked[i].element).cast<float>();
-    const Fields::Values values = fields.in_element(picked[i].element);
-    for (Index c = 0; c < slice_components; ++c)
-      components[c][i] = c < 3 ? moved(c) : values[c - 2];
-  });
-  Json json = Json::array();
-  for (Index c = 0; c < count; ++c) {
-    json.push_back(
-        quantise(specimen.mesh.comm().gather(std::move(components[c])), c < 3 ? 0 : clipped_share));
-  }
-  return json;
-}
-
-}  // namespace
-
 Json slices_part(const Specimen& specimen, const Solution& solution, Index room) {
   const fem::Mesh& mesh = specimen.mesh;
   const Index loads = std::min(solution.loads.size(), most_pictured_loads);
-  // The last is the modulus, which only a density law makes worth its bytes.
+  // The last is the modulus, which only a density law or a map makes worth its bytes.
   const Index components = slice_components - (specimen.modulus_varies() ? 0 : 1);
-  const auto [plan, picked] =
-      plan_slices(specimen, fitting(room, 6 + std::max<Index>(loads, 1) * components));
+  const auto [plan, picked] = plan_slices(
+      specimen, fitting(room, (specimen.map ? 9 : 6) + std::max<Index>(loads, 1) * components));
   std::vector<std::array<std::uint8_t, 4>> places;
   std::vector<std::uint16_t> materials;
   for (const Pixel& pixel : picked) {
@@ -141,6 +162,7 @@ Json slices_part(const Specimen& specimen, const Solution& solution, Index room)
   for (Index axis = 0; axis < 3; ++axis)
     json["axes"].push_back(
         {{"pixels", plan.pixels[axis].count}, {"planes", plan.planes[axis].indices}});
+  if (specimen.map) json["map"] = describe_map(specimen, picked);
   for (Index l = 0; l < loads; ++l) {
     json["loads"].push_back(describe_fields(
         specimen, Fields(specimen, solution.materials, solution.loads[l].displacements), picked,

@@ -68,8 +68,8 @@ Index iterations_of(kernels::Device& device, const Problem& problem,
 Index batch_iterations_of(kernels::Device& device, const Problem& problem) {
   std::vector<fem::Elasticity> candidates(4);
   for (Index i = 0; i < candidates.size(); ++i) {
-    for (const auto& [lambda, mu] : problem.materials)
-      candidates[i].push_back(lame(mu, 0.1 * static_cast<double>(i + 1)));
+    for (const fem::Hooke& material : problem.materials)
+      candidates[i].push_back(lame(material.mu, 0.1 * static_cast<double>(i + 1)));
   }
   Index most = 0;
   fem::BatchSolver solver(device, problem.mesh, kernels::block_size);

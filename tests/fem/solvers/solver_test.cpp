@@ -27,7 +27,7 @@ TEST_P(OnDevice, PassesThePatchTest) {
       continue;
     skin.push_back({"", {{mesh.nodes[n]}, {1}}, {exact[n][0], exact[n][1], exact[n][2]}, {}});
   }
-  const fem::Lame material = lame(2600, 0.3);  // lambda = 1500, mu = 1000
+  const fem::Hooke material = lame(2600, 0.3);  // lambda = 1500, mu = 1000
   const Solved solved = solve(device(), mesh, {material}, skin, {.tolerance = 1e-10});
   EXPECT_LT(relative_difference(solved.u, exact), 1e-10);
 

@@ -75,17 +75,15 @@ TEST(DensityLaw, RatesAreThoseOfFiniteDifferences) {
       {"material.m.density={slope=0.005}", "material.m.nu={min=0,max=0.4}", open_law});
   const Genes genes = Genes::Constant(5, 0.45);
   const auto constants = [&](const Genes& at) {
-    return fem::term_constants(
-        analysis.problem.specimen->elasticity(analysis.problem.parameters.materials(at)));
+    return analysis.problem.specimen->constants(analysis.problem.parameters.materials(at));
   };
   for (Index gene = 0; gene < 5; ++gene) {
     const Genes step = 1e-7 * Genes::Unit(5, gene);
     const Eigen::VectorXd expected = (constants(genes + step) - constants(genes - step)) / 2e-7;
-    EXPECT_LT((fem::term_constants(analysis.problem.parameters.rates(
-                   genes, gene, analysis.problem.specimen->phases)) -
-               expected)
-                  .norm(),
-              1e-6 * expected.norm())
+    EXPECT_LT(
+        (analysis.problem.parameters.rates(genes, gene, *analysis.problem.specimen) - expected)
+            .norm(),
+        1e-6 * expected.norm())
         << gene;
   }
 }

@@ -179,7 +179,7 @@ TEST_P(OnDevice, SensitivitiesAreThoseOfFiniteDifferences) {
     const std::vector ends{face(mesh, "z-", {0, 0, 0}),
                            face(mesh, "z+", {free, free, -0.05}, {3, -1, 0})};
     fem::Elasticity rates = draw.materials();
-    for (fem::Lame& rate : rates)
+    for (fem::Hooke& rate : rates)
       rate = {rate.lambda * draw.between(-1, 1), rate.mu * draw.between(-1, 1)};
     const auto assembled_at = [&](double step) {
       fem::Elasticity near = draw.materials();

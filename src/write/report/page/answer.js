@@ -2,15 +2,17 @@
 import {result, run} from './data.js';
 import {count, counted, element, note, number, rounded, table} from './dom.js';
 
+const task = result.command === 'homogenise' ? 'homogenisation' : result.command;
+
 function verdict() {
   const {diagnostics, converged, command} = result;
   const total = run.counts.warnings;
   const checked = command === 'check';
-  let words = checked ? 'The case was read, and nothing was solved.' : `The ${command} converged.`;
+  let words = checked ? 'The case was read, and nothing was solved.' : `The ${task} converged.`;
   if (command === 'correlate') words = 'The scans were correlated, with no model.';
   if (!converged)
-    words = checked ? 'The case was refused.' :
-                      `The ${command} did not converge. Do not use its numbers.`;
+    words =
+        checked ? 'The case was refused.' : `The ${task} did not converge. Do not use its numbers.`;
   else
     words += total > 0 ? ` Read ${total > 1 ? 'these warnings' : 'this warning'} first:` :
                          ' There are no warnings.';
@@ -138,8 +140,7 @@ export function answer() {
   return [
     element(
         'h1', {},
-        `${command[0].toUpperCase()}${command.slice(1)} of ${
-            run.file.split('/').slice(-2).join('/')}`),
+        `${task[0].toUpperCase()}${task.slice(1)} of ${run.file.split('/').slice(-2).join('/')}`),
     note(`${counted(model.elements, 'element')}${cost}`),
     verdict(),
     ...parameters(),

@@ -6,6 +6,7 @@ import {budget} from './budget.js';
 import {correlation} from './correlation.js';
 import {element} from './dom.js';
 import {histories} from './histories.js';
+import {map} from './map.js';
 import {drawAll} from './plot.js';
 import {front, posterior} from './posterior.js';
 import {provenance} from './provenance.js';
@@ -16,9 +17,12 @@ import {steps} from './steps.js';
 import {strains} from './strains.js';
 import {surface} from './surface.js';
 import {sweep} from './sweep.js';
+import {tensor} from './tensor.js';
 
 const parts = [
   ['Sweep', sweep],
+  ['Apparent stiffness', tensor],
+  ['Modulus map', map],
   ['Error budget', budget],
   ['Each load alone', steps],
   ['Two scans', correlation],

@@ -17,7 +17,7 @@ const fields = [
 ];
 const [firstStrain, vonMises] = [3, 15];
 
-class Slice {
+export class Slice {
   constructor(normal, plane) {
     Object.assign(this, {normal, plane, axes: otherAxes(normal)});
     const voxel = result.model.spacing[normal];
@@ -153,24 +153,32 @@ function comparison(slice, cloud, component, strained) {
 }
 
 /** Across a flat specimen, and otherwise along the load. */
-function firstNormal(loadAxis) {
+export function firstNormal(loadAxis) {
   const thinnest = sizes.indexOf(least(sizes));
   return sizes[thinnest] < 0.15 * most(sizes) ? thinnest : loadAxis === 1 ? 0 : 1;
+}
+
+/** A plane that the reader moves. It starts at `through`, in the plots' frame, or in the middle. */
+export function movablePlane(first, through) {
+  const normal = choice('Across', axisNames, first);
+  const slider = element('input', {type: 'range', name: 'plane', min: 0});
+  const fitSlider = () => {
+    const {planes} = data.slices.axes[normal.index];
+    slider.max = planes.length - 1;
+    const off = planes.map(
+        (_, p) => Math.abs(new Slice(normal.index, p).position - through?.[normal.index]));
+    slider.value = through ? off.indexOf(least(off)) : Math.floor(slider.max / 2);
+  };
+  fitSlider();
+  normal.addEventListener('change', fitSlider);
+  return {normal, slider, slice: () => new Slice(normal.index, slider.valueAsNumber)};
 }
 
 export function slices() {
   const names = data.specimen.loads.map(({name}) => name).slice(0, data.slices.loads.length);
   const loadAxis = axisNames.indexOf(result.loads?.[names[0]]?.axis ?? 'z');
   const load = choice('Load', names);
-  const normal = choice('Across', axisNames, firstNormal(loadAxis));
-  const slider = element('input', {type: 'range', name: 'plane', min: 0});
-  const fitSlider = () => {
-    slider.max = data.slices.axes[normal.index].planes.length - 1;
-    slider.value = Math.floor(slider.max / 2);
-  };
-  fitSlider();
-  normal.addEventListener('change', fitSlider);
-  const slice = () => new Slice(normal.index, slider.valueAsNumber);
+  const {normal, slider, slice} = movablePlane(firstNormal(loadAxis));
   const where = controls(load, normal, element('label', {}, 'Plane', slider));
   where.classList.add('sticky');
   const moves = [load, normal, slider];

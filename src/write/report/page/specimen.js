@@ -105,7 +105,7 @@ function triad(view, image) {
 }
 
 function views(load, images) {
-  const sets = marksOf(load);
+  const sets = load ? marksOf(load) : [];
   const [oblique, ...upright] = data.specimen.views;
   const visible =
       sets.filter((marks) => marks.seen)
@@ -132,12 +132,18 @@ function materials() {
       `max(${number(E.c)} + ${number(E.a)} ρ^${number(E.b)}, ${number(E.floor)})` :
       number(E, 5);
   const rows = run.materials.map((name, m) => {
-    const {elements, volume_fraction, E, nu} = result.model.materials[name];
+    const own = result.model.materials[name];
+    const {elements, volume_fraction, E, nu} = own;
+    const listed = (pattern) => Object.keys(own)
+                                    .filter((key) => pattern.test(key))
+                                    .map((key) => `${key} ${number(own[key])}`)
+                                    .join(', ');
     const swatch = element('span', {className: 'swatch'});
     swatch.style.background = materialColours[m % 8];
     return [
       element('span', {}, swatch, name), count(elements), `${number(100 * volume_fraction, 3)}%`,
-      E === undefined ? '' : modulus(E), nu === undefined ? '' : number(nu)
+      E === undefined ? listed(/^[EG]\d/) : modulus(E),
+      nu === undefined ? listed(/^nu\d/) : number(nu)
     ];
   });
   return [

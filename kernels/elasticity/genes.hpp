@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "kernels/elasticity/isotropic.hpp"
+#include "kernels/elasticity/material.hpp"
 
 namespace voxfit::kernels {
 
@@ -26,41 +26,61 @@ struct GeneMap {
 /// A map for each of a material's constants, in their order.
 struct MaterialMap {
   std::array<GeneMap, Material::constant_count> constants;
+  Symmetry symmetry;
+  Index terms;  ///< how many entries of its stiffness may be other than 0
+  /// A set whose Orthotropic::definiteness is not above this is never solved.
+  double least_definiteness;
+
+  VOXFIT_INLINE bool admits(const Material& material) const {
+    return material.is_isotropic() || material.orthotropic().definiteness() > least_definiteness;
+  }
 
   VOXFIT_INLINE Material value(const double* genes, Index stride) const {
-    Material material{};
+    Material material{{}, symmetry};
     for (Index c = 0; c < Material::constant_count; ++c)
       material.values[c] = constants[c].value(genes, stride);
     return material;
   }
 };
 
-/// The voxels of one material at one density. It is what a mesh calls a material.
+/// The voxels of one material at one density, and with the same axes. It is what a mesh calls a
+/// material.
 struct Phase {
   Index material;
   double density = 1;
 };
 
-/// From genes to each phase's lambda and mu. Padding repeats the last individual.
+/// From genes to the constants of the stiffness's terms, which are NaN for a material that its map
+/// does not admit. Padding repeats the last individual.
 struct DecodeMaterials {
   const MaterialMap* materials;
-  const Phase* phases;  ///< sorted by material
+  const Phase* phases;  ///< one for each group of terms, sorted by material
   Index phase_count;
+  Index term_count;
   const double* genes;
   Index stride;
   Index count;
-  double* constants;  ///< blocked, two fields a phase
+  double* constants;  ///< blocked
 
   VOXFIT_INLINE void operator()(Index i) const {
     const double* own = genes + (i < count ? i : count - 1);
+    Index term = 0;
+    const auto put = [&](double value) { constants[blocked(i, term++, term_count)] = value; };
     for (Index p = 0; p < phase_count;) {
       const Index m = phases[p].material;
       const Material material = materials[m].value(own, stride);
+      if (!material.is_isotropic()) {
+        const TensorEntries<double> tensor = material.tensor();
+        const double factor = materials[m].admits(material) ? 1 : NAN;
+        for (Index t = 0; t < materials[m].terms; ++t) put(factor * tensor[t]);
+        ++p;
+        continue;
+      }
       const auto unit = material.lame_for(1);
       for (; p < phase_count && phases[p].material == m; ++p) {
         const double modulus = material.modulus_at(phases[p].density);
-        constants[blocked(i, 2 * p, 2 * phase_count)] = modulus * unit[0];
-        constants[blocked(i, 2 * p + 1, 2 * phase_count)] = modulus * unit[1];
+        put(modulus * unit[0]);
+        put(modulus * unit[1]);
       }
     }
   }
