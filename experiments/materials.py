@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 import voxfit
+from scipy import ndimage
 
 QUIET = ["--no-fields", "--no-report", "--quiet", "--threads", "1"]
 MODULUS = 12000
@@ -30,19 +31,30 @@ FIBRES = {
 }
 
 
+def lesion_site(energies: Any, rank: float) -> Any:
+    """The centre of a cube of a quarter of the width, whose bone is strained harder than that of
+    the share `rank` of such cubes. They lie in the middle half of the specimen."""
+    edge = min(energies.shape) // 4
+    sums, counts = (
+        ndimage.uniform_filter(own, edge)[(slice(edge, -edge),) * 3]
+        for own in (np.nan_to_num(energies), np.isfinite(energies) * 1.0)
+    )
+    order = np.argsort(sums / np.maximum(counts, 1e-9), axis=None)
+    return np.array(np.unravel_index(order[int(rank * (order.size - 1))], sums.shape)) + edge
+
+
 class Bench:
-    def __init__(self, program: Path, case: Path, folder: Path) -> None:
+    def __init__(self, program: Path, case: Path, folder: Path, rank: float) -> None:
         self.program, self.folder = program, folder
         given = tomllib.loads(case.read_text())
         plain = {f"material.{name}.{key}": 0.3 for name in given["material"] for key in ("E", "nu")}
-        volume = voxfit.solve(case, overrides=plain).volume("material")
+        volume = voxfit.solve(case, overrides=plain).volume("strain_energy_density")
         self.solid = np.isfinite(volume.array)
         self.voxel = float(np.ravel(volume.spacing)[0])
         ((_, load),) = given["load"].items()
         self.ends = load["boundary"]
         self.ends["top"].pop("reaction", None)
-        # A cube of a quarter of the width, in the middle.
-        self.middle = (np.array(self.solid.shape) - 1) / 2
+        self.middle = lesion_site(volume.array, rank)
         self.reach = min(self.solid.shape) / 8
         lesion = np.abs(np.indices(self.solid.shape).T - self.middle).max(-1).T < self.reach
         (self.solid * (1 + lesion)).astype(np.uint8).tofile(folder / "scan.raw")
@@ -96,10 +108,10 @@ class Bench:
             timed = self.fastest if conditions != "periodic" else self.run
             self.report(conditions, *timed("homogenise", self.case, "--conditions", conditions))
 
-    def judge_map(self, result: Any, origin: Any) -> None:
+    def judge_map(self, result: Any) -> None:
         cells = np.genfromtxt(self.folder / "fit/map.csv", delimiter=",", names=True)
         places = np.column_stack([cells[axis] for axis in "zyx"])
-        apart = np.abs((places - origin) / self.voxel - self.middle).max(1) / self.reach
+        apart = np.abs(places / self.voxel - self.middle).max(1) / self.reach
         rest = np.repeat(cells["modulus"], np.ceil(cells["volume"] / self.voxel**3).astype(int) * (apart > 1.5))
         inside = np.average(cells["modulus"], weights=cells["volume"] * (apart < 0.8))
         own = result["maps"]["bone"]
@@ -129,13 +141,14 @@ class Bench:
             material = {"bone": {"grey": [1, 2], "E": modulus, "nu": 0.3}}
             seconds, result = self.run("fit", self.case | {"material": material, "load": {"push": load}})
             self.report("a map from a table", seconds, result)
-            self.judge_map(result, 0)
+            self.judge_map(result)
 
     def scans(self) -> None:
         clamped = self.ends | {"top": self.ends["top"] | {"displacement": {"x": 0, "y": 0} | self.ends["top"]["displacement"]}}
-        self.run("simulate", self.with_lesion | {"load": {"push": {"boundary": clamped}}})
+        fine = {"image": self.case["image"] | {"refine": 2}, "load": {"push": {"boundary": clamped}}}
+        self.run("simulate", self.with_lesion | fine, "--voxel", self.voxel, "--seed", 1)
         ready = tomllib.loads((self.folder / "simulate/case.toml").read_text())
-        modulus = {"min": 1000, "max": 30000, "map": 6 * self.voxel}
+        modulus = {"min": 1000, "max": 30000, "map": 4 * self.voxel}
         load = ready["load"]["push"] | {"measured": {"scan": "simulate/loaded-push.mha"}}
         case = {
             "image": {"file": "simulate/unloaded.mha"},
@@ -143,8 +156,8 @@ class Bench:
             "load": {"push": load},
         }
         seconds, result = self.run("fit", case)
-        self.report("a map from two scans of twice the voxel", seconds, result)
-        self.judge_map(result, 0)
+        self.report("a map from two scans", seconds, result)
+        self.judge_map(result)
 
 
 def main() -> None:
@@ -153,9 +166,10 @@ def main() -> None:
     parser.add_argument("program", type=Path, help="voxfit")
     parser.add_argument("case", type=Path)
     parser.add_argument("--only", choices=trials, nargs="+", default=trials)
+    parser.add_argument("--rank", type=float, default=0.5, help="of the lesion's strain, 0 to 1")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.program.resolve(), arguments.case, Path(folder))
+        bench = Bench(arguments.program.resolve(), arguments.case, Path(folder), arguments.rank)
         bench.report("a cold solve", bench.cold, bench.cold_result)
         for trial in arguments.only:
             getattr(bench, trial)()

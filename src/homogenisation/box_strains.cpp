@@ -11,7 +11,7 @@ namespace {
 
 /// The stiffness comes from energies, whose error is of second order. The displacements are solved
 /// to this times the root of the case's tolerance.
-const double energy_margin = std::getenv("EM") ? std::atof(std::getenv("EM")) : 0.3;
+constexpr double energy_margin = 0.3;
 
 /// Which components a strain holds on the faces across an axis.
 Triple<bool> held_components(Conditions conditions, Index strain, Index axis) {

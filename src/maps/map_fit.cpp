@@ -1,6 +1,7 @@
 #include "src/maps/map_fit.hpp"
 
 #include "src/maps/noise_probes.hpp"
+#include "src/maps/penalty_weights.hpp"
 #include "src/maps/resolution.hpp"
 #include "src/maps/subspace.hpp"
 
@@ -10,12 +11,13 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-const Index most_map_rounds = knob("ROUNDS", 20);
+constexpr Index most_map_rounds = 20;
 /// As TotalVariation takes it. The first rounds' is larger, which lets features form quickly.
-const double first_rounding = knob("R0", 1);
-const double last_rounding = knob("R1", 0.02);
-const double rounding_factor = knob("RF", 0.3);
-constexpr Index weight_probes = 6;
+constexpr double first_rounding = 1;
+constexpr double last_rounding = 0.02;
+constexpr double rounding_factor = 0.3;
+constexpr Index area_probes = 8;
+constexpr Index weight_probes = 4;
 constexpr Index error_probes = 32;
 constexpr Roughness for_probes{.reduction = 0.03};
 /// A weight that would change by less than this factor is kept from then on.
@@ -26,13 +28,14 @@ constexpr int most_halvings = 4;
 /// A map has settled when a round gains less than this in chi2, or moves the logarithms of its
 /// cells by less than this in the root mean square.
 constexpr double settled_map_gain = 1;
-const double settled_change = knob("SET", 0.005);
+constexpr double settled_change = 0.005;
 
 /// What a round starts from, and what a checkpoint stores of it.
 struct Progression {
   MapState state;
   fem::Field fields;
-  VectorXd weights = {};
+  VectorXd weights = {};           ///< for each region
+  VectorXd areas = {}, ties = {};  ///< for each contact
   struct Status {
     double rounding = first_rounding;
     Index solves = 0, iterations = 0;  ///< of the last round
@@ -48,24 +51,25 @@ Job job_saying(const Job& job, std::string start) {
   return own;
 }
 
-/// The case's where it gives them.
-VectorXd weights_for(MappedProblem& problem, const Subspace& subspace) {
+void choose_penalty(MappedProblem& problem, const Subspace& subspace, Progression& now) {
   const MapSetting& setting = problem.setting();
-  const auto given = [&](const MapCells::Region& region) {
-    return setting.problem().specimen->materials[region.material].map->weight;
-  };
-  const std::vector<MapCells::Region>& regions = setting.cells().regions;
-  VectorXd weights(regions.size());
-  if (!std::ranges::all_of(regions, [&](const auto& own) { return given(own).has_value(); })) {
-    const MatrixXd probes = residual_probes(setting, subspace.residuals(), weight_probes);
-    weights = knob("W", 1) *
-              balancing_weights(setting.cells(),
-                                problem.transposed_times(subspace.unexplained(probes), for_probes));
+  const MapCells& cells = setting.cells();
+  const MatrixXd probes =
+      residual_probes(setting, subspace.residuals(), area_probes + weight_probes);
+  const MatrixXd gradients = problem.transposed_times(subspace.unexplained(probes), for_probes);
+  now.areas = holding_areas(cells, gradients.leftCols(area_probes));
+  // From other draws, since the areas suit their own too well.
+  VectorXd weights = holding_weights(cells, now.areas, gradients.rightCols(weight_probes));
+  for (Index r = 0; const MapCells::Region& region : cells.regions) {
+    // Data that feel no cell leave the map uniform at any weight.
+    weights(r) = setting.problem().specimen->materials[region.material].map->weight.value_or(
+        std::max(weights(r), 1e-6));
+    ++r;
   }
-  // Data that feel no cell leave the map uniform at any weight.
-  for (Index r = 0; r < regions.size(); ++r)
-    weights(r) = given(regions[r]).value_or(std::max(weights(r), 1e-6));
-  return weights;
+  now.status.keeps_weights =
+      now.weights.size() > 0 &&
+      (weights.array() / now.weights.array()).log().abs().maxCoeff() < std::log(settled_weight);
+  now.weights = std::move(weights);
 }
 
 void count_solves(MappedProblem& problem, Progression::Status& status) {
@@ -78,14 +82,14 @@ void take_round(const MapSetting& setting, const Job& job, Progression& now) {
   status.solves = status.iterations = 0;
   auto here = std::make_unique<MappedProblem>(setting, now.state, now.fields, job);
   Subspace subspace(*here);
-  if (!status.keeps_weights) {
-    const VectorXd earlier = std::exchange(now.weights, weights_for(*here, subspace));
-    status.keeps_weights =
-        earlier.size() > 0 &&
-        (now.weights.array() / earlier.array()).log().abs().maxCoeff() < std::log(settled_weight);
+  const bool adapts = !status.keeps_weights || status.rounding > last_rounding;
+  if (!status.keeps_weights) choose_penalty(*here, subspace, now);
+  if (adapts) {
+    now.ties = now.areas.cwiseProduct(now.weights(regions_of_contacts(setting.cells())))
+                   .cwiseProduct(outline_reliefs(setting.cells(), now.state.deviations));
   }
-  const TotalVariation penalty(setting.cells(), now.weights, status.rounding);
-  const auto [change, promised] = subspace.descend(penalty);
+  const TotalVariation penalty(setting.cells(), now.ties, status.rounding);
+  const MapState change = subspace.descend(penalty);
   const double before = subspace.residuals().squaredNorm() + penalty.of(now.state.deviations);
   const std::vector<LoadWeights> weights = here->weights();
   count_solves(*here, status);
@@ -94,10 +98,11 @@ void take_round(const MapSetting& setting, const Job& job, Progression& now) {
 
   double gain = 0;
   double moved = 0;
-  double length = std::min(1.0, longest_step / change.deviations.lpNorm<Eigen::Infinity>());
+  const VectorXd step = change.deviations.cwiseMin(longest_step).cwiseMax(-longest_step);
+  double length = 1;
   for (int halving = 0; halving <= most_halvings && status.solved; ++halving, length /= 2) {
     MapState state = setting.within_ranges({now.state.genes + length * change.genes,
-                                            now.state.deviations + length * change.deviations,
+                                            now.state.deviations + length * step,
                                             now.state.amounts + length * change.amounts});
     if (!setting.problem().parameters.admits(state.genes)) continue;
     MappedProblem there(setting, state, now.fields, job);
@@ -111,13 +116,6 @@ void take_round(const MapSetting& setting, const Job& job, Progression& now) {
     now.fields = there.fields();
     break;
   }
-  if (knob("DBG", 0) > 0)
-    fmt::print(stderr,
-               "weight {:.4g} rounding {:.3f} before {:.1f} tv {:.1f} promised {:.1f} gain {:.1f} "
-               "length {:.2f} moved {:.4f} range {:.3f} {:.3f} solves {} its {}\n",
-               now.weights(0), status.rounding, before, penalty.of(now.state.deviations), promised,
-               gain, length, moved, now.state.deviations.minCoeff(),
-               now.state.deviations.maxCoeff(), status.solves, status.iterations);
   status.settled = status.solved && status.keeps_weights && status.rounding == last_rounding &&
                    (gain < settled_map_gain || (moved < settled_change && length == 1));
   status.rounding = std::max(last_rounding, rounding_factor * status.rounding);
@@ -136,7 +134,8 @@ Progression settle(const MapSetting& setting, const Solution& uniform) {
         [&] {
           take_round(setting, job_saying(job, fmt::format("round {} of the map: ", round)), now);
         },
-        state.genes, state.deviations, state.amounts, now.fields, now.weights, now.status);
+        state.genes, state.deviations, state.amounts, now.fields, now.weights, now.areas, now.ties,
+        now.status);
     setting.uniform().count(now.status.solves, now.status.iterations);
   }
   return now;
@@ -159,7 +158,7 @@ Linearisations linearise(const MappedProblem& problem, const Subspace& subspace)
 }
 
 MapEstimate estimate_cells(MappedProblem& problem, const Subspace& subspace,
-                           const VectorXd& weights) {
+                           const Progression& last) {
   const MapSetting& setting = problem.setting();
   const MapCells& cells = setting.cells();
   const auto gradients_of = [&](const MatrixXd& probes) {
@@ -167,21 +166,21 @@ MapEstimate estimate_cells(MappedProblem& problem, const Subspace& subspace,
   };
   const MatrixXd gradients = gradients_of(white_probes(setting, error_probes));
   const VectorXd noise_factors =
-      balancing_weights(cells,
-                        gradients_of(residual_probes(setting, subspace.residuals(), weight_probes)))
-          .cwiseQuotient(balancing_weights(cells, gradients));
+      typical_pulls(cells,
+                    gradients_of(residual_probes(setting, subspace.residuals(), area_probes)))
+          .cwiseQuotient(typical_pulls(cells, gradients));
   MapEstimate estimate{setting.moduli(problem.state()), VectorXd(cells.size())};
   for (Index r = 0; r < cells.regions.size(); ++r) {
     const MapCells::Region& region = cells.regions[r];
     const Parameter& modulus = setting.modulus_of(region);
     const auto [resolution, errors, resolved] =
-        region_errors(cells, region, gradients, std::fmax(noise_factors(r), 1), weights(r),
+        region_errors(cells, region, gradients, std::fmax(noise_factors(r), 1), last.ties,
                       problem.state().deviations);
     // Without any data, a cell may lie anywhere in the range.
     estimate.errors.segment(region.first, region.count) =
         errors.cwiseMin(std::max(modulus.span() / std::sqrt(12), 1.0));
     estimate.resolved.insert(estimate.resolved.end(), resolved.begin(), resolved.end());
-    estimate.regions.push_back({modulus.value(setting.start().genes), weights(r), resolution});
+    estimate.regions.push_back({modulus.value(setting.start().genes), last.weights(r), resolution});
   }
   return estimate;
 }
@@ -198,9 +197,9 @@ MapFit fit_map(const ReducedProblem& reduced, const Genes& optimum, const Soluti
   MapFit fit{{setting.problem().parameters.materials(last.state.genes), {}},
              last.state.genes,
              setting.specimen_at(last.state),
-             estimate_cells(problem, subspace, last.weights),
+             estimate_cells(problem, subspace, last),
              linearise(problem, subspace),
-             subspace.gene_covariance({setting.cells(), last.weights, last_rounding})};
+             subspace.gene_covariance({setting.cells(), last.ties, last_rounding})};
   fit.loads.resize(uniform.loads.size());
   for (Index k = 0; k < setting.loads().size(); ++k)
     fit.loads[setting.loads()[k].number] = problem.solution(k);

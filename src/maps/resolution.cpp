@@ -17,6 +17,22 @@ constexpr double block_ratio = 1.3;
 /// With less of a region resolved by any size, the map has no resolution at all.
 constexpr double least_resolved_share = 0.05;
 
+/// Far from the points, a block changes only the three forces and three moments that reach them.
+/// More neighbours than that can mimic it.
+constexpr Eigen::Index mimics = 7;
+
+/// The nearest first.
+const auto steps_to_neighbours = [] {
+  std::array<Eigen::Vector3i, 26> steps;
+  for (int i = 0; i < 26; ++i) {
+    const int place = i + (i < 13 ? 0 : 1);
+    steps[i] = {place % 3 - 1, place / 3 % 3 - 1, place / 9 - 1};
+  }
+  std::ranges::stable_sort(steps, {},
+                           [](const Eigen::Vector3i& step) { return step.squaredNorm(); });
+  return steps;
+}();
+
 /// For each cell of a region, what holds for the block that it lies in.
 struct BlockErrors {
   ArrayXd volume, error, scatter;
@@ -26,7 +42,8 @@ struct BlockMeter {
   const MapCells& cells;
   const MapCells::Region& region;
   MatrixXd gradients;  ///< a column for each of the region's cells
-  double noise_factor, weight;
+  double noise_factor;
+  const VectorXd& ties;
   VectorXd deviations;
 
   /// Of blocks of `size` cells, on a lattice that is moved by half of that along the axes in
@@ -51,17 +68,17 @@ struct BlockMeter {
       moments.col(block_of[c]) += cells.cells[region.first + c].volume *
                                   Eigen::Array3d(1, deviations(c), deviations(c) * deviations(c));
     }
-    ArrayXd areas = ArrayXd::Zero(sums.cols());
-    for (const auto& [first, second, area] : cells.contacts) {
+    ArrayXd holds = ArrayXd::Zero(sums.cols());
+    for (Index e = 0; e < cells.contacts.size(); ++e) {
+      const auto& [first, second, area] = cells.contacts[e];
       if (cells.cells[first].material != region.material) continue;
       const std::array ends{block_of[first - region.first], block_of[second - region.first]};
-      for (const Eigen::Index end : ends) areas(end) += ends[0] == ends[1] ? 0 : area;
+      for (const Eigen::Index end : ends) holds(end) += ends[0] == ends[1] ? 0 : ties(e);
     }
     const ArrayXd information =
         ArrayXd::NullaryExpr(sums.cols(), [&](Index b) { return information_of(blocks, sums, b); });
     const ArrayXd errors =
-        (noise_factor * noise_factor / information + (weight * areas / (2 * information)).square())
-            .sqrt();
+        (noise_factor * noise_factor / information + (holds / (2 * information)).square()).sqrt();
     const ArrayXd volumes = moments.row(0);
     const ArrayXd variances =
         moments.row(2).transpose() / volumes - (moments.row(1).transpose() / volumes).square();
@@ -70,17 +87,17 @@ struct BlockMeter {
 
   static double information_of(const std::vector<fem::Cell>& blocks, const MatrixXd& sums,
                                Index block) {
-    MatrixXd basis(sums.rows(), 6);
+    MatrixXd basis(sums.rows(), mimics);
     Eigen::Index count = 0;
     const auto beyond = [&](Index other) {
       VectorXd rest = sums.col(other);
       for (Eigen::Index k = 0; k < count; ++k) rest -= basis.col(k).dot(rest) * basis.col(k);
       return rest;
     };
-    for (Index side = 0; side < 6; ++side) {
+    for (const Eigen::Vector3i& step : steps_to_neighbours) {
       fem::Cell place = blocks[block];
-      place[side / 2] += side % 2 == 0 ? -1 : 1;
-      if (const auto other = fem::place_of(blocks, place)) {
+      for (int axis = 0; axis < 3; ++axis) place[axis] += step(axis);
+      if (const auto other = fem::place_of(blocks, place); other && count < mimics) {
         const VectorXd rest = beyond(*other);
         basis.col(count++) = rest.normalized();
       }
@@ -104,11 +121,11 @@ struct BlockMeter {
 }  // namespace
 
 RegionErrors region_errors(const MapCells& cells, const MapCells::Region& region,
-                           const MatrixXd& gradients, double noise_factor, double weight,
+                           const MatrixXd& gradients, double noise_factor, const VectorXd& ties,
                            const VectorXd& deviations) {
   const BlockMeter meter{
       cells,        region, gradients.middleRows(region.first, region.count).transpose(),
-      noise_factor, weight, deviations.segment(region.first, region.count)};
+      noise_factor, ties,   deviations.segment(region.first, region.count)};
   const ArrayXd volumes = cells.volumes(region);
   const auto resolved_volume = [&](const BlockErrors& blocks) {
     return (blocks.error <= resolved_error).select(volumes, 0).sum();

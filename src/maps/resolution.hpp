@@ -1,8 +1,8 @@
 // How small a feature a map can show, and how well it then knows each place.
 //
 // A block of cells whose logarithm of the modulus changes by 1 moves the residuals by a vector b.
-// What its six neighbours cannot mimic of b is its information I = |b|^2. Noise then leaves the
-// block's contrast uncertain by 1 / sqrt(I), and the penalty shrinks it by weight * area / (2 I).
+// What its nearest neighbours cannot mimic of b is its information I = |b|^2. Noise then leaves the
+// block's contrast uncertain by 1 / sqrt(I), and the penalty shrinks it by its ties / (2 I).
 // The gradients of a few random residuals give I for all blocks of all sizes at once.
 #pragma once
 
@@ -24,7 +24,7 @@ struct RegionErrors {
 
 /// `gradients` are those of white probes. The true noise acts `noise_factor` times as strongly.
 RegionErrors region_errors(const MapCells& cells, const MapCells::Region& region,
-                           const Eigen::MatrixXd& gradients, double noise_factor, double weight,
-                           const Eigen::VectorXd& deviations);
+                           const Eigen::MatrixXd& gradients, double noise_factor,
+                           const Eigen::VectorXd& ties, const Eigen::VectorXd& deviations);
 
 }  // namespace voxfit

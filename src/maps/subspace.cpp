@@ -8,18 +8,19 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-const Index most_directions = knob("DIRS", 30);
+constexpr Index most_directions = 30;
 /// A step is done when this many directions in a row have together added less than this share to
 /// its gain, or less than this in chi2.
 constexpr Index idle_directions = 4;
-const double idle_share = knob("IDLE", 0.01);
+constexpr double idle_share = 0.01;
 constexpr double idle_gain = 0.1;
 constexpr int reweighings = 2;
 constexpr int gene_directions = 2;
 /// Later gradients are the first plus their changes, so only the first needs more digits.
 constexpr Roughness for_first_gradient{.tolerance = 3e-3};
-const Roughness for_gradients{.reduction = knob("RG", 0.1)};
-const Roughness for_directions{.reduction = knob("RD", 0.03)};
+constexpr Roughness for_gradients{.reduction = 0.1};
+/// With fewer digits, a step promises gains that it does not bring.
+constexpr Roughness for_directions{.reduction = 0.01};
 
 void append_column(MatrixXd& matrix, const VectorXd& column) {
   matrix.conservativeResize(column.size(), matrix.cols() + 1);
@@ -104,7 +105,7 @@ VectorXd Subspace::minimise(const TotalVariation& penalty, VectorXd& coordinates
   }
 }
 
-Subspace::Step Subspace::descend(const TotalVariation& penalty) {
+MapState Subspace::descend(const TotalVariation& penalty) {
   const MapState& state = problem_->state();
   const double before = residuals_.squaredNorm() + penalty.of(state.deviations);
   VectorXd coordinates;
@@ -120,10 +121,8 @@ Subspace::Step Subspace::descend(const TotalVariation& penalty) {
         gains.size() > idle_directions && gains.back() - gains[gains.size() - 1 - idle_directions] <
                                               idle_gain + idle_share * gains.back();
     if (idle || gains.size() > most_directions || !problem_->converged()) {
-      if (knob("DBG", 0) > 1) fmt::print(stderr, "  gains {:.1f}\n", fmt::join(gains, " "));
-      return {{coordinates.head(state.genes.size()), deviations - state.deviations,
-               coordinates.segment(state.genes.size(), state.amounts.size())},
-              gains.back()};
+      return {coordinates.head(state.genes.size()), deviations - state.deviations,
+              coordinates.segment(state.genes.size(), state.amounts.size())};
     }
     gradient = gains.size() == 1
                    ? problem_->transposed_times(left, for_first_gradient)

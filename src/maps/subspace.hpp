@@ -10,10 +10,6 @@
 
 namespace voxfit {
 
-inline double knob(const char* n, double d) {
-  const char* v = std::getenv(n);
-  return v ? std::atof(v) : d;
-}
 class Subspace {
  public:
   /// Starts with the genes and the amounts alone. Keeps a reference to the problem.
@@ -25,12 +21,8 @@ class Subspace {
   /// Each column without all that the genes and the amounts can explain.
   Eigen::MatrixXd unexplained(Eigen::MatrixXd rows) const;
 
-  struct Step {
-    MapState change;
-    double gain;  ///< in chi2 and the penalty together, as far as the model is linear
-  };
-  /// Adds directions until the step hardly improves.
-  Step descend(const TotalVariation& penalty);
+  /// Adds directions until the step hardly improves, and returns the step.
+  MapState descend(const TotalVariation& penalty);
   /// Of the genes, with the map and the amounts free to follow them. Adds the directions in which
   /// the map does.
   Eigen::MatrixXd gene_covariance(const TotalVariation& penalty);

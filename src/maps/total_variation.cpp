@@ -22,16 +22,14 @@ Eigen::Array3i lattice_of(const MapCells& cells, const MapCells::Region& region)
   return box.sizes().array() + 1;
 }
 
-TotalVariation::TotalVariation(const MapCells& cells, const VectorXd& weights, double rounding)
-    : cells_(&cells), factors_(cells.contacts.size()), roundings_(cells.contacts.size()) {
+TotalVariation::TotalVariation(const MapCells& cells, const VectorXd& ties, double rounding)
+    : cells_(&cells), factors_(ties), roundings_(cells.contacts.size()) {
   std::vector<double> of_region;
   of_region.reserve(cells.regions.size());
   for (const MapCells::Region& region : cells.regions)
     of_region.push_back(rounding / lattice_of(cells, region).maxCoeff());
-  for (Index e = 0; const Index region : regions_of_contacts(cells)) {
-    factors_(e) = weights(region) * cells.contacts[e].area;
+  for (Index e = 0; const Index region : regions_of_contacts(cells))
     roundings_(e++) = of_region[region];
-  }
 }
 
 double TotalVariation::of(const VectorXd& deviations) const {
@@ -42,24 +40,6 @@ double TotalVariation::of(const VectorXd& deviations) const {
 
 VectorXd TotalVariation::bound_at(const VectorXd& jumps) const {
   return factors_ / (2 * (jumps.array().square() + roundings_.square()).sqrt());
-}
-
-VectorXd balancing_weights(const MapCells& cells, const Eigen::MatrixXd& gradients) {
-  const std::vector<Index> regions = regions_of_contacts(cells);
-  VectorXd conductances(regions.size());
-  VectorXd volumes = VectorXd::Zero(std::ssize(cells.regions));
-  for (Index e = 0; e < regions.size(); ++e) {
-    conductances(e) = cells.contacts[e].area / cells.regions[regions[e]].edge;
-    volumes(regions[e]) += cells.contacts[e].area * cells.regions[regions[e]].edge;
-  }
-  const Laplacian laplacian(cells, conductances);
-  VectorXd squares = VectorXd::Zero(volumes.size());
-  for (const auto& gradient : gradients.colwise()) {
-    const VectorXd drops = jumps(cells, laplacian.solve(gradient));
-    for (Index e = 0; e < regions.size(); ++e)
-      squares(regions[e]) += conductances(e) * drops(e) * drops(e);
-  }
-  return 2 * (squares.array() / volumes.array() / static_cast<double>(gradients.cols())).sqrt();
 }
 
 }  // namespace voxfit

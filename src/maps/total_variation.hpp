@@ -1,5 +1,5 @@
 // The penalty on a map's deviations d, the logarithms of its cells' moduli over their mean:
-//   weight * sum over the contacts of area * sqrt((d_first - d_second)^2 + rounding^2).
+//   sum over the contacts of tie * sqrt((d_first - d_second)^2 + rounding^2).
 //
 // It costs a sharp step no more than a slope of the same height, so it keeps edges and removes
 // ripples.
@@ -11,9 +11,9 @@ namespace voxfit {
 
 class TotalVariation {
  public:
-  /// `weights` has one for each region. A drift of `rounding` over a whole region counts as smooth.
+  /// `ties` has one for each contact. A drift of `rounding` over a whole region counts as smooth.
   /// Keeps a reference to the cells.
-  TotalVariation(const MapCells& cells, const Eigen::VectorXd& weights, double rounding);
+  TotalVariation(const MapCells& cells, const Eigen::VectorXd& ties, double rounding);
 
   const MapCells& cells() const { return *cells_; }
   double of(const Eigen::VectorXd& deviations) const;
@@ -31,9 +31,5 @@ std::vector<Index> regions_of_contacts(const MapCells& cells);
 
 /// The cells along each axis of a region's bounding box.
 Eigen::Array3i lattice_of(const MapCells& cells, const MapCells::Region& region);
-
-/// For each region, the weight at which the penalty just holds these gradients of half the misfit:
-/// twice the root mean square of the flux between the cells that balances them.
-Eigen::VectorXd balancing_weights(const MapCells& cells, const Eigen::MatrixXd& gradients);
 
 }  // namespace voxfit

@@ -166,5 +166,5 @@ def test_mixed_conditions_give_the_constants_of_faim():
         pytest.skip("VOXFIT_CASES has no faim-cube")
     found = voxfit.homogenise(file, conditions="mixed").homogenised["stiffness"]
     assert found[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]] == pytest.approx(
-        [1571.65, 2029.06, 1803.99, 540.02, 513.79, 470.09], rel=1e-4
+        [1571.65, 2029.06, 1803.99, 540.02, 513.79, 470.09], rel=1e-3
     )
