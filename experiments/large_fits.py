@@ -69,7 +69,7 @@ def main() -> None:
     plain = {f"material.{name}.{key}": 0.3 for name in given["material"] for key in ("E", "nu")}
     volume = voxfit.solve(arguments.case, overrides=plain).volume("material")
     labels = np.nan_to_num(volume.array).astype(np.uint8)
-    voxel = float(np.ravel(volume.spacing)[0])
+    voxel = float(np.asarray(volume.spacing).flat[0])
     loads = {name: {"boundary": own["boundary"]} for name, own in given["load"].items()}
     places = np.indices(labels.shape).T * REGIONS // labels.shape
     regions = (1 + np.ravel_multi_index(tuple(places.T), REGIONS)) * (labels > 0)

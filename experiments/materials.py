@@ -50,16 +50,16 @@ class Bench:
         plain = {f"material.{name}.{key}": 0.3 for name in given["material"] for key in ("E", "nu")}
         volume = voxfit.solve(case, overrides=plain).volume("strain_energy_density")
         self.solid = np.isfinite(volume.array)
-        self.voxel = float(np.ravel(volume.spacing)[0])
+        self.voxel = float(np.asarray(volume.spacing).flat[0])
         ((_, load),) = given["load"].items()
         self.ends = load["boundary"]
         self.ends["top"].pop("reaction", None)
         self.middle = lesion_site(volume.array, rank)
         self.reach = min(self.solid.shape) / 8
-        lesion = np.abs(np.indices(self.solid.shape).T - self.middle).max(-1).T < self.reach
-        (self.solid * (1 + lesion)).astype(np.uint8).tofile(folder / "scan.raw")
+        apart = np.abs(np.indices(self.solid.shape).T - self.middle).max(-1).T
+        (self.solid * (1 + (apart < self.reach))).astype(np.uint8).tofile(folder / "scan.raw")
         image = {"file": "scan.raw", "shape": self.solid.shape[::-1], "type": "uint8"}
-        self.case = {
+        self.case: dict[str, Any] = {
             "image": image | {"spacing": self.voxel},
             "material": {"bone": {"grey": [1, 2], "E": MODULUS, "nu": 0.3}},
             "load": {"push": {"boundary": self.ends}},
@@ -74,7 +74,15 @@ class Bench:
 
     def run(self, command: str, case: dict[str, Any], *more: object) -> tuple[float, Any]:
         (self.folder / "case.toml").write_text(tomlkit.dumps(case))
-        arguments = [self.program, command, "case.toml", "-o", command, *QUIET, *map(str, more)]
+        arguments = [
+            str(self.program),
+            command,
+            "case.toml",
+            "-o",
+            command,
+            *QUIET,
+            *map(str, more),
+        ]
         start = time.perf_counter()
         subprocess.run(arguments, cwd=self.folder, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - start
@@ -112,12 +120,15 @@ class Bench:
         cells = np.genfromtxt(self.folder / "fit/map.csv", delimiter=",", names=True)
         places = np.column_stack([cells[axis] for axis in "zyx"])
         apart = np.abs(places / self.voxel - self.middle).max(1) / self.reach
-        rest = np.repeat(cells["modulus"], np.ceil(cells["volume"] / self.voxel**3).astype(int) * (apart > 1.5))
+        rest = np.repeat(
+            cells["modulus"], np.ceil(cells["volume"] / self.voxel**3).astype(int) * (apart > 1.5)
+        )
         inside = np.average(cells["modulus"], weights=cells["volume"] * (apart < 0.8))
+        scatter = np.quantile(np.abs(rest / np.median(rest) - 1), 0.95)
         own = result["maps"]["bone"]
         print(
             f"  {own['cells']} cells, resolution {own['resolution']} mm; the rest has"
-            f" {np.median(rest):.0f} MPa, 98% of it within {np.quantile(np.abs(rest / np.median(rest) - 1), 0.98):.1%};"
+            f" {np.median(rest):.0f} MPa, 95% of it within {scatter:.1%};"
             f" the lesion has {inside / np.median(rest):.3f} of that",
             flush=True,
         )
@@ -125,7 +136,9 @@ class Bench:
     def edge_for(self, cells: int) -> float:
         centres = np.argwhere(self.solid) + 0.5
         edges = np.geomspace(1, 10, 40)
-        counts = [np.unique((centres / edge).astype(int) @ [1 << 40, 1 << 20, 1]).size for edge in edges]
+        counts = [
+            np.unique((centres / edge).astype(int) @ [1 << 40, 1 << 20, 1]).size for edge in edges
+        ]
         return float(self.voxel * edges[np.flatnonzero(np.array(counts) >= cells)[-1]])
 
     def maps(self) -> None:
@@ -139,13 +152,21 @@ class Bench:
         for cells in 10_000, 100_000:
             modulus = {"min": 1000, "max": 30000, "map": self.edge_for(cells)}
             material = {"bone": {"grey": [1, 2], "E": modulus, "nu": 0.3}}
-            seconds, result = self.run("fit", self.case | {"material": material, "load": {"push": load}})
+            seconds, result = self.run(
+                "fit", self.case | {"material": material, "load": {"push": load}}
+            )
             self.report("a map from a table", seconds, result)
             self.judge_map(result)
 
     def scans(self) -> None:
-        clamped = self.ends | {"top": self.ends["top"] | {"displacement": {"x": 0, "y": 0} | self.ends["top"]["displacement"]}}
-        fine = {"image": self.case["image"] | {"refine": 2}, "load": {"push": {"boundary": clamped}}}
+        clamped = self.ends | {
+            "top": self.ends["top"]
+            | {"displacement": {"x": 0, "y": 0} | self.ends["top"]["displacement"]}
+        }
+        fine = {
+            "image": self.case["image"] | {"refine": 2},
+            "load": {"push": {"boundary": clamped}},
+        }
         self.run("simulate", self.with_lesion | fine, "--voxel", self.voxel, "--seed", 1)
         ready = tomllib.loads((self.folder / "simulate/case.toml").read_text())
         modulus = {"min": 1000, "max": 30000, "map": 4 * self.voxel}

@@ -1,5 +1,6 @@
 #include "src/maps/penalty_weights.hpp"
 
+#include "src/base/statistics.hpp"
 #include "src/maps/total_variation.hpp"
 
 namespace voxfit {
@@ -14,8 +15,10 @@ constexpr int lawson_passes = 6;
 constexpr double kept_share = 0.2;
 /// Outlines are sought in the map under a Gaussian whose sigma is this share of a region's length.
 constexpr double outline_blur = 1.0 / 12;
-/// A tie is halved where that map changes by this much over one sigma.
+/// A tie is halved where that map changes by this much over one sigma, and by this many times its
+/// median change, which is taken for noise.
 constexpr double clear_outline = 0.02;
+constexpr double clear_of_noise = 4;
 constexpr double least_relief = 0.25;
 
 struct Network {
@@ -90,8 +93,9 @@ VectorXd outline_reliefs(const MapCells& cells, const VectorXd& deviations) {
   const Laplacian diffusion(cells, sigmas(regions).square() / (2 * static_cast<double>(steps)));
   VectorXd blurred = deviations;
   for (Index step = 0; step < steps; ++step) blurred -= diffusion.times(blurred);
-  const ArrayXd slopes = jumps(cells, blurred).array() * sigmas(regions) / clear_outline;
-  return (1 + slopes.square()).inverse().max(least_relief);
+  const ArrayXd slopes = jumps(cells, blurred).array().abs() * sigmas(regions);
+  const double clear = std::max(clear_outline, clear_of_noise * median(slopes.matrix()));
+  return (1 + (slopes / clear).square().square()).inverse().max(least_relief);
 }
 
 }  // namespace voxfit

@@ -1,4 +1,4 @@
-"""Anisotropic elasticity by the textbook, with tensors of four indices. It shares no code with voxfit."""
+"""Anisotropy by the textbook, with tensors of four indices. It shares no code with voxfit."""
 
 import numpy as np
 import scipy.sparse

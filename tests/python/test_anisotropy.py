@@ -196,7 +196,9 @@ def test_one_load_names_the_open_constants_and_a_further_load():
 def test_angles_are_fitted():
     axes = Rotation.from_euler("XYZ", [12, -20, 8], degrees=True).as_matrix().T
     angles = {f"angle{k}": {"min": -40, "max": 40} for k in (1, 2, 3)}
-    case = cube_case(BONE | angles | {"E3": WIDE["E3"]}, measured_loads("xz", stiffness(BONE, axes)))
+    case = cube_case(
+        BONE | angles | {"E3": WIDE["E3"]}, measured_loads("xz", stiffness(BONE, axes))
+    )
     require_truth(voxfit.fit(case), BONE | {"angle1": 12, "angle2": -20, "angle3": 8})
 
 
@@ -213,7 +215,9 @@ def test_a_tie_to_another_material():
     case = case_of({"E": {"min": 1000, "max": 20000}, "nu": 0.25})
     case["material"]["plain"]["E"] = {"of": "fibres.E", "ratio": 1 / 3}
     tied = voxfit.solve(case, values={"fibres.E": 9000}).reactions["push"]["top"]
-    assert tied == pytest.approx(voxfit.solve(case_of({"E": 9000, "nu": 0.25})).reactions["push"]["top"])
+    assert tied == pytest.approx(
+        voxfit.solve(case_of({"E": 9000, "nu": 0.25})).reactions["push"]["top"]
+    )
 
 
 # The middle of these ranges, and most of them, are not positive definite.

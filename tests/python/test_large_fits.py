@@ -34,7 +34,9 @@ def probe(folder, labels, count, *arguments):
     """Random points in the solid, with the exact displacements of the folder's case."""
     random = np.random.default_rng(1)
     voxels = np.argwhere(labels > 0)[:, ::-1]
-    inside = voxels[random.integers(len(voxels), size=count)] + random.uniform(-0.49, 0.49, (count, 3))
+    inside = voxels[random.integers(len(voxels), size=count)] + random.uniform(
+        -0.49, 0.49, (count, 3)
+    )
     write_points(folder / "at.csv", ORIGIN + SPACING * inside)
     run(folder, "solve", "case.toml", "-o", "exact", "--probe", "at.csv", *arguments, *QUICK)
     table = np.loadtxt(folder / "exact/push.probe.csv", delimiter=",", skiprows=1)
@@ -113,7 +115,9 @@ def regions(tmp_path_factory):
     case["material"] = {f"r{i}": {"label": i + 1, "E": E, "nu": 0.3} for i, E in enumerate(moduli)}
     write_case(folder / "case.toml", case)
     points, moves = probe(folder, labels, 4000)
-    write_points(folder / "dvc.csv", points, moves + np.random.default_rng(7).normal(0, 1e-4, moves.shape))
+    write_points(
+        folder / "dvc.csv", points, moves + np.random.default_rng(7).normal(0, 1e-4, moves.shape)
+    )
 
     force = read_result(folder / "exact")["loads"]["push"]["reactions"]["top"][2]
     case["load"] = block_case(force)["load"]

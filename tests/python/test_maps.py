@@ -1,10 +1,12 @@
 """Modulus maps, from synthetic measurements on a finer mesh than the fitted one."""
 
 import subprocess
+import tomllib
 
 import numpy as np
 import pytest
 import voxfit
+from scipy import ndimage
 from support import PROGRAM, read_csv, read_result, run, write_case, write_mha
 
 pytestmark = pytest.mark.filterwarnings("ignore::voxfit.ResultWarning")
@@ -121,6 +123,41 @@ def test_where_there_are_no_points_it_says_so():
     deviations = np.abs(result.field("modulus") / MODULUS - 1)
     assert deviations[-8:].max() < 0.02
     assert deviations.max() < 0.12
+
+
+def test_a_lesion_in_struts_is_found_from_two_scans(tmp_path):
+    """The scans are small, so it is a large one. experiments/materials.py has a faint one."""
+    side, voxel = 96, 0.02
+    noise = np.random.default_rng(0).normal(size=(side,) * 3)
+    solid = ndimage.gaussian_filter(noise, 4, mode="wrap") > 0
+    lesion = np.abs(np.indices(solid.shape) - (side - 1) / 2).max(0) < side / 5
+    boundaries = ends()
+    boundaries["top"]["displacement"]["z"] = -0.02 * side * voxel
+    truth = {
+        "image": {"file": (solid * (1 + lesion)).astype(np.uint8), "spacing": voxel},
+        "material": {
+            "bone": {"label": 1, "E": MODULUS, "nu": 0.3},
+            "lesion": {"label": 2, "E": 0.3 * MODULUS, "nu": 0.3},
+        },
+        "load": {"a": {"boundary": boundaries}},
+    }
+    voxfit.simulate(truth, tmp_path, voxfit.Laboratory(grey_noise=0.02), seed=1)
+    load = tomllib.loads((tmp_path / "case.toml").read_text())["load"]["a"]
+    modulus = {"min": 1000, "max": 30000, "map": 6 * voxel}
+    case = {
+        "image": {"file": tmp_path / "unloaded.mha"},
+        "material": {"bone": {"grey": "auto", "E": modulus, "nu": 0.3}},
+        "load": {"a": load | {"measured": {"scan": tmp_path / "loaded-a.mha"}}},
+    }
+    result = voxfit.fit(case)
+    cells = result.tables["map"]
+    apart = np.abs([cells[axis] / voxel - (side - 1) / 2 for axis in "xyz"]).max(0) / (side / 5)
+    inside, rest = (cells["modulus"][own] / MODULUS for own in (apart < 0.8, apart > 1.5))
+    assert result.converged
+    assert np.median(inside) == pytest.approx(0.3, abs=0.1)
+    # The error of the surface moves all cells together.
+    assert np.median(rest) == pytest.approx(1, abs=0.1)
+    assert np.quantile(np.abs(rest / np.median(rest) - 1), 0.9) < 0.12
 
 
 def test_a_given_weight_is_kept(with_ball):
