@@ -227,7 +227,8 @@ TEST(Deadline, IsHeededByThePolishesAndTheChecks) {
 TEST(Downloads, OfAFitOnAGpuAreAFewFields) {
   Example example = block_example();
   example.specimen = [] {
-    return make_image({12, 12, 60}, {0.5, 0.5, 0.1}, [](Index x, Index, Index z) { return 1 + (x + z / 5) / 12; });
+    return make_image({12, 12, 60}, {0.5, 0.5, 0.1},
+                      [](Index x, Index, Index z) { return 1 + (x + z / 5) / 12; });
   };
   example.probe_spacing = 1.5;
   const VirtualExperiment experiment = run_experiment(example, *kernels::open_cpu());
@@ -235,7 +236,8 @@ TEST(Downloads, OfAFitOnAGpuAreAFewFields) {
   const Scratch folder;
   Journal journal(folder / "steps", 0, false);
   std::size_t bytes = 0;
-  const FitResult result = fit(analysis, *open_checking({.downloaded = &bytes}), {.journal = &journal});
+  const FitResult result =
+      fit(analysis, *open_checking({.downloaded = &bytes}), {.journal = &journal});
   EXPECT_TRUE(result.converged);
   EXPECT_GT(result.full_solves, 12);
   EXPECT_LT(bytes, 8 * sizeof(fem::Field::value_type) * analysis.problem.mesh().node_count());

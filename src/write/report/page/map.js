@@ -12,6 +12,16 @@ function decoded({low, high, levels}) {
   return (i) => low + ((high - low) * codes[i]) / 255;
 }
 
+/** Of the logarithms. A few stray cells must not take all the colours. */
+function colourRange() {
+  const all = chunks(floats(data.map.dots), 3).map((dot) => Math.log(dot[1])).sort((a, b) => a - b);
+  const stray = Math.floor(0.002 * all.length);
+  const {low, high} =
+      all.length > 0 ? {low: all[stray], high: all.at(-1 - stray)} : data.slices.map.logarithms;
+  const spare = Math.max(Math.log(leastContrast) - high + low, 0) / 2;
+  return [low - spare, high + spare];
+}
+
 function greys(slice) {
   const {size, first, step, greys: {levels}} = data.map;
   const codes = bytes(levels);
@@ -41,7 +51,6 @@ function overlays(slice) {
   const {logarithms, errors} = data.slices.map;
   const states = bytes(data.slices.map.states);
   const [logarithm, error] = [logarithms, errors].map(decoded);
-  const spare = Math.max(Math.log(leastContrast) - logarithms.high + logarithms.low, 0) / 2;
   const panel = (title, unit, valueOf, zmin, zmax, colorscale) => {
     const bar = colourbar(unit, {exponentformat: 'none'});
     const look = {
@@ -58,7 +67,7 @@ function overlays(slice) {
       [
         panel(
             'modulus', 'MPa', (i) => (states[i] === 2 ? Math.exp(logarithm(i)) : null),
-            Math.exp(logarithms.low - spare), Math.exp(logarithms.high + spare), sequential),
+            ...colourRange().map(Math.exp), sequential),
         panel(
             'standard error', '%', (i) => (states[i] > 0 ? 100 * error(i) : null), 0, 60,
             [[0, '#fff7ec'], [0.5, '#fc8d59'], [1, '#7f0000']]),

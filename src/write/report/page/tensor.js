@@ -61,15 +61,14 @@ function hemisphere(compliance, axes) {
       (a) =>
           axes.map((row) => (row[2] < -1e-6 ? -1 : 1) * row[a] / Math.sqrt(1 + Math.abs(row[2]))));
   const bar = colourbar('MPa', {exponentformat: 'none'});
-  const bare = (name) =>
-      axis(name, {range: [-1.15, 1.15], showticklabels: false, showgrid: false, ticks: ''});
+  const bare = () => axis('', {range: [-1.15, 1.15], visible: false});
   return {
-    title: 'all directions, seen along z',
+    title: 'all directions: x to the right, y up',
     equal: true,
     bar,
     largest: Math.max(...z.map((row) => Math.max(...row))),
-    x: bare('x'),
-    y: bare('y'),
+    x: bare(),
+    y: bare(),
     traces: [
       {
         type: 'heatmap',
