@@ -102,12 +102,13 @@ class Bench:
 
     def anisotropy(self) -> None:
         line = {"point": list(self.voxel * self.middle[::-1]), "direction": [0, 0, 1]}
-        for name, keys in {
+        turns: dict[str, dict[str, Any]] = {
             "along the load": {},
             "across it": {"angle1": 90},
             "oblique": {"angle1": 35, "angle2": 40},
             "around a line": {"axes": line, "angle1": 90},
-        }.items():
+        }
+        for name, keys in turns.items():
             case = self.case | {"material": {"bone": {"grey": [1, 2]} | FIBRES | keys}}
             self.report(f"fibres {name}", *self.fastest("solve", case))
 

@@ -49,7 +49,7 @@ struct SplineBox {
     }
     const float* corner = row(first[0], first[1], first[2]);
     const long pitch = size[0];
-    Float4 sum = Float4{{-0.0F, -0.0F, -0.0F, -0.0F}};
+    auto sum = Float4{{-0.0F, -0.0F, -0.0F, -0.0F}};
     VOXFIT_UNROLL
     for (int k = 0; k < 4; ++k, corner += pitch * size[1]) {
       sum += weights[2][k] *

@@ -307,6 +307,7 @@ VirtualExperiment run_experiment(const Example& example, kernels::Device& device
   overrides.emplace_back("solver.tolerance=1e-8");
   Case unmeasured = parse_case(with_reaction(example.text, 0), "case.toml", overrides);
   std::vector<MeasuredSpec> measured;
+  measured.reserve(unmeasured.loads.size());
   for (LoadSpec& load : unmeasured.loads)
     measured.push_back(std::exchange(load.measured, std::nullopt).value());
   const double sigma = measured[0].sigma.value()[0];

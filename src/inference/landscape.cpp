@@ -70,8 +70,8 @@ std::vector<MisfitSection> survey_landscape(const ReducedProblem& reduced, const
   };
   std::vector<MisfitSection> sections;
   sections.reserve(parameters.size());
-  std::vector<std::vector<Index>> wanted;
-  for (Index j = 0; j < parameters.size(); ++j) wanted.push_back({j});
+  std::vector<std::vector<Index>> wanted(parameters.size());
+  for (Index j = 0; j < parameters.size(); ++j) wanted[j] = {j};
   std::ranges::copy(most_correlated(estimates.correlations), std::back_inserter(wanted));
   for (const std::vector<Index>& own : wanted) {
     if (reduced.job().interrupted()) return {};

@@ -140,7 +140,7 @@ void MapCells::add_contacts(const WholeSpecimen& whole, const fem::Solid& solid,
   const auto touch = [&](Index own, Index other, Index axis) {
     if (own != other && own != fem::no_id && other != fem::no_id &&
         cells[own].material == cells[other].material)
-      ++faces(axis, own);
+      ++faces.col(own)(axis);
   };
   for (Index e = 0; e < numbers.size(); ++e) {
     for (Index axis = 0; axis < 3 && numbers[e] != fem::no_id; ++axis) {

@@ -234,8 +234,8 @@ void Multigrid::start_smoothing(Index level, const SingleVector& forces) {
                                 own.gains[0], flat(own.solution)});
 }
 
-void Multigrid::finish_cycle(Index level,
-                             const SingleVector& forces) {  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+void Multigrid::finish_cycle(Index level, const SingleVector& forces) {
   Level& own = levels_[level];
   smooth(level, Elements::all, forces, std::span(own.gains).subspan(1));
   if (level + 1 == levels_.size()) return;

@@ -182,6 +182,13 @@ bool take_units(const Cells& fields, const std::vector<std::size_t>& places, Tab
       fields < width ? "is the file cut off?" : "are commas both separators and decimal marks?");
 }
 
+[[noreturn]] void refuse_cell(const std::string& where, std::string_view cell,
+                              std::string_view heading, bool is_number) {
+  throw InputError(
+      "{}: '{}' in the column '{}' {}", where, cell.substr(0, 60), heading,
+      is_number ? "is ambiguous: the file has both decimal points and commas" : "is not a number");
+}
+
 }  // namespace
 
 TableFile::TableFile(const std::filesystem::path& file, const Arrays& arrays)
@@ -291,12 +298,8 @@ Table TableFile::read(const std::vector<WantedColumn>& wanted, const std::string
     for (std::size_t c = 0; c < places.size(); ++c) {
       if (places[c] == absent) continue;
       const auto value = numbers.read(fields[places[c]]);
-      if (!value || numbers.mixed()) {
-        throw InputError("{}: '{}' in the column '{}' {}", where(), fields[places[c]].substr(0, 60),
-                         header.headings[places[c]],
-                         value ? "is ambiguous: the file has both decimal points and commas"
-                               : "is not a number");
-      }
+      if (!value || numbers.mixed())
+        refuse_cell(where(), fields[places[c]], header.headings[places[c]], value.has_value());
       table.columns[c].push_back(*value);
     }
     table.lines.push_back(lines.number());
