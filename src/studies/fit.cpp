@@ -95,7 +95,8 @@ bool diagnose(const Problem& problem, FitResult& result) {
       further_loads(problem, result.optimum, result.covariance.independent, result, result);
   advise_loads(problem, result, result.further_loads, warnings);
   check_definiteness(problem, result.materials, warnings);
-  if (result.mapped) check_maps(*result.mapped, warnings);
+  // The errors of an unfinished map would pass for a lack of data.
+  if (result.mapped && result.converged) check_maps(*result.mapped, warnings);
   check_totals(problem.parameters, result, result.budget, warnings);
   check_halves(problem.parameters, result.halves, yardstick, warnings);
   return explained;

@@ -206,6 +206,21 @@ TEST(Resume, PlatensAndSeveralLoads) {
       block_analysis(with_rival_load({"load.push.boundary.top.displacement={z='platen'}"})));
 }
 
+TEST(Deadline, ThatCutsAMapShortIsNotBlamedOnTheData) {
+  const Job job{.progress =
+                    [](const std::string& line) {
+                      if (line.starts_with("round 1 of the map")) FakeClock::advance(2s);
+                    },
+                .deadline = FakeClock::now() + 1s,
+                .now = FakeClock::now};
+  const FitResult result =
+      fit(block_analysis({"material.soft.E.map=1"}), *kernels::open_cpu(), job);
+  EXPECT_FALSE(result.converged);
+  EXPECT_THAT(texts_of(result.warnings), testing::Contains(testing::HasSubstr("time ran out")));
+  EXPECT_THAT(texts_of(result.warnings),
+              testing::Each(testing::Not(testing::HasSubstr("no data"))));
+}
+
 /// Each look at the deadline takes a second, so a long loop that never looks would end in time.
 TEST(Deadline, IsHeededByThePolishesAndTheChecks) {
   const auto cpu = kernels::open_cpu();
