@@ -21,7 +21,8 @@ Triple<bool> held_components(Conditions conditions, Index strain, Index axis) {
   return {along != (axis == 0), along != (axis == 1), along != (axis == 2)};
 }
 
-/// The values do not matter, since each solve starts from the right ones.
+}  // namespace
+
 fem::Loading holding(const fem::Mesh& mesh, Conditions conditions, Index strain) {
   std::vector<fem::Boundary> faces(3);
   for (Index axis = 0; axis < 3; ++axis) {
@@ -36,8 +37,6 @@ fem::Loading holding(const fem::Mesh& mesh, Conditions conditions, Index strain)
   }
   return {mesh, faces};
 }
-
-}  // namespace
 
 fem::Field uniform_strain(const fem::Mesh& mesh, Index component) {
   const Eigen::Matrix3d strain = Eigen::Matrix3d::NullaryExpr([&](Index c, Index d) {

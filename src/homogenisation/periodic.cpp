@@ -20,6 +20,11 @@ constexpr Index judged_iterations = 4;
 /// A strain that the solid does not resist is judged against this share of its energy without w.
 constexpr double least_energy_share = 1e-4;
 
+/// The place in the box, of one that is counted from the outside of its margin.
+Index wrapped(Index place, Index margin, Index size) {
+  return (place + margin * (size - 1)) % size;
+}
+
 /// The box and its margin. Each element has the number of its original.
 struct Padded {
   fem::Solid solid;
@@ -31,7 +36,7 @@ Padded pad(const fem::Solid& box, const Triple<Index>& margins) {
   for (Index axis = 0; axis < 3; ++axis)
     padded.solid.size[axis] = box.size[axis] + 2 * margins[axis];
   const auto original = [&](Index place, Index axis) {
-    return (place + margins[axis] * (box.size[axis] - 1)) % box.size[axis];
+    return wrapped(place, margins[axis], box.size[axis]);
   };
   const fem::Groups rows =
       fem::group_by(box.element_count(), box.size[1] * box.size[2],
@@ -86,7 +91,7 @@ class Folding {
     for (fem::Cell& place : places) {
       weights_.push_back(weight_of(place[0], 0) * weight_of(place[1], 1) * weight_of(place[2], 2));
       for (Index axis = 0; axis < 3; ++axis)
-        place[axis] = (place[axis] + margins[axis] * (box.size[axis] - 1)) % box.size[axis];
+        place[axis] = wrapped(place[axis], margins[axis], box.size[axis]);
     }
     std::vector<fem::Cell> distinct = places;
     fem::make_set(distinct);
@@ -116,17 +121,6 @@ class Folding {
   Index size_;
 };
 
-fem::Loading held_outside(const fem::Mesh& mesh) {
-  fem::Boundary outside{"outside", {}, {0, 0, 0}};
-  for (const fem::Cell& node : mesh.nodes) {
-    const auto on_face = [&](Index axis) {
-      return node[axis] == 0 || node[axis] == mesh.size[axis];
-    };
-    if (on_face(0) || on_face(1) || on_face(2)) outside.region.nodes.push_back(node);
-  }
-  return {mesh, {outside}};
-}
-
 class PeriodicCell {
  public:
   PeriodicCell(fem::Solid solid, const Triple<Index>& margins, const Problem& problem,
@@ -134,7 +128,7 @@ class PeriodicCell {
       : box_(std::move(solid)),
         padded_(pad(box_, margins).solid),
         stiffness_(device, box_),
-        loading_(held_outside(padded_)),
+        loading_(holding(padded_, Conditions::kinematic, 0)),
         solver_(device, padded_, problem.solver.options, job.resources),
         copies_(box_, box_, {}, [](Index, Index) { return 1.0; }),
         window_(padded_, box_, margins, [&](Index place, Index axis) {
