@@ -21,11 +21,9 @@ DoubleVector copy_of(Device& device, const DoubleVector& vector) {
   return copy;
 }
 
-VoxelSet::VoxelSet(Device& device, const VoxelList& voxels, const std::vector<Cell>& nodes,
-                   const std::vector<MaterialId>& materials, Index no_material) {
-  VoxelOrder order = order_voxels(device, voxels, nodes);
-  schedule = std::move(order.schedule);
-  edges = {device, order.edges};
+VoxelSet::VoxelSet(Device& device, VoxelOrder order, const std::vector<MaterialId>& materials,
+                   Index no_material)
+    : schedule(std::move(order.schedule)), edges(device, order.edges) {
   std::vector<MaterialId> by_slot(order.elements.size());
   kernels::in_parallel(by_slot.size(), [&](Index slot) {
     const Id element = order.elements[slot];
@@ -39,10 +37,12 @@ Stiffness::Stiffness(Device& device, const Mesh& mesh)
       mesh_(&mesh),
       unit_spacing_(mesh.unit_spacing()),
       seam_(device, mesh.halo),
-      all_(device, {mesh.cells, mesh.x_edges}, mesh.nodes, mesh.materials, mesh.material_count),
       single_constants_(device, mesh.material_count),
       double_constants_(device, mesh.material_count),
       sum_(device, 1) {
+  VoxelOrder order = order_voxels(device, {mesh.cells, mesh.x_edges});
+  completion_ = {order, mesh.node_count(), mesh.halo};
+  all_ = {device, std::move(order), mesh.materials, mesh.material_count};
   if (!device.is_gpu())
     all_.slot_constants = {device, kernels::isotropic_entries * all_.slot_materials.size()};
 }
@@ -95,11 +95,12 @@ kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels, const MaterialTable<T
 
 template <class T>
 void Stiffness::sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
-                             const kernels::NodeBuffer<T>& u,
-                             const kernels::NodeSums<T>& sums) const {
+                             const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums,
+                             const std::function<void(Index)>& after_task) const {
   if (voxels.tensors.entries != nullptr)
-    return scatter(*device_, set.schedule, kernels::VoxelProduct<T, true>{voxels, u.data(), sums});
-  scatter(*device_, set.schedule, kernels::VoxelProduct<T>{voxels, u.data(), sums});
+    return scatter(*device_, set.schedule, kernels::VoxelProduct<T, true>{voxels, u.data(), sums},
+                   after_task);
+  scatter(*device_, set.schedule, kernels::VoxelProduct<T>{voxels, u.data(), sums}, after_task);
 }
 
 void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
@@ -108,10 +109,17 @@ void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
 }
 
 void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces) const {
-  sum_reactions(all_, u, added_to(forces.data()));
+  subtract_product(u, forces, [](Index /*begin*/, Index /*end*/) {});
+}
+
+void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces,
+                                 const Completion::Visit& finish) const {
   for_each(*device_, flat_size(single_inertia_),
            kernels::AddProducts<float>{flat(single_inertia_), flat(u), -1, flat(forces)});
+  sum_products(all_, view(all_, single_constants_, unit_spacing_), u, added_to(forces.data()),
+               [&](Index task) { completion_.after_task(task, finish); });
   seam_.average(forces);
+  completion_.after_all(finish);
 }
 
 void Stiffness::subtract_product(const DoubleVector& u, DoubleVector& forces) const {
@@ -129,7 +137,7 @@ void Stiffness::subtract_product(const Elasticity& materials, const DoubleVector
 void Stiffness::subtract_weighted_product(const std::vector<float>& factors, const DoubleVector& u,
                                           DoubleVector& forces) const {
   if (slot_elements_.empty())
-    slot_elements_ = order_voxels(*device_, {mesh_->cells, mesh_->x_edges}, mesh_->nodes).elements;
+    slot_elements_ = order_voxels(*device_, {mesh_->cells, mesh_->x_edges}).elements;
   std::vector<float> by_slot(slot_elements_.size());
   kernels::in_parallel(by_slot.size(), [&](Index slot) {
     if (slot_elements_[slot] != no_id) by_slot[slot] = factors[slot_elements_[slot]];

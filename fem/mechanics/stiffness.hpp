@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "fem/mechanics/material_table.hpp"
-#include "fem/mesh/schedule.hpp"
+#include "fem/mesh/completion.hpp"
 #include "fem/ranks/seam.hpp"
 
 namespace voxfit::fem {
@@ -22,8 +22,8 @@ DoubleVector copy_of(Device& device, const DoubleVector& vector);
 struct VoxelSet {
   VoxelSet() = default;
   /// `materials` has one for each of the voxels. Padding gets `no_material`.
-  VoxelSet(Device& device, const VoxelList& voxels, const std::vector<Cell>& nodes,
-           const std::vector<MaterialId>& materials, Index no_material);
+  VoxelSet(Device& device, VoxelOrder order, const std::vector<MaterialId>& materials,
+           Index no_material);
 
   kernels::Schedule schedule;
   Buffer<NodeRef> edges;
@@ -62,6 +62,10 @@ class Stiffness {
 
   /// forces -= A u / unit, with the seam averaged.
   void subtract_product(const SingleVector& u, SingleVector& forces) const;
+  /// The same, and calls `finish` for each range of the flat vectors as soon as its forces are
+  /// whole and its displacements may change. A CPU does that from all its threads.
+  void subtract_product(const SingleVector& u, SingleVector& forces,
+                        const Completion::Visit& finish) const;
   /// Sums -K u / unit over some of the voxels, without inertia. The seam is not averaged.
   void sum_reactions(const VoxelSet& voxels, const SingleVector& u,
                      const kernels::NodeSums<float>& sums) const;
@@ -101,13 +105,15 @@ class Stiffness {
                                  const Point& spacing);
   template <class T>
   void sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
-                    const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums) const;
+                    const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums,
+                    const std::function<void(Index)>& after_task = {}) const;
 
   Device* device_;
   const Mesh* mesh_;
   Point unit_spacing_;
   Seam seam_;
   VoxelSet all_;
+  Completion completion_;
 
   Coefficients coefficients_;
   Elasticity updated_materials_;  ///< those of the last `update`

@@ -13,7 +13,7 @@ using kernels::bit;
 using kernels::block_size;
 
 constexpr Index parity_colours = 8;
-constexpr Index run_length = 4;
+constexpr Index streams = 4;
 
 /// Patch edges are 2^shift cells.
 struct Patches {
@@ -31,14 +31,6 @@ struct Patches {
     return ((colour(cell) * along(2) + (cell[2] >> shift[2])) * along(1) + (cell[1] >> shift[1])) *
                along(0) +
            (cell[0] >> shift[0]);
-  }
-  /// Whether the node lies between the cell's patch and the next ones of its colour.
-  bool may_touch(const Cell& cell, const Cell& node) const {
-    for (Index axis = 0; axis < 3; ++axis) {
-      const int apart = (node[axis] >> shift[axis]) - (cell[axis] >> shift[axis]);
-      if (apart < 0 || apart > 1) return false;
-    }
-    return true;
   }
 };
 
@@ -58,73 +50,80 @@ Patches cpu_patches(const std::vector<Cell>& cells) {
   return patches;
 }
 
-/// Each group is a task, and `keys_a_round` of them are a round. An item fills `item_slots` slots.
-ElementOrder order_tasks(kernels::Device& device, const Groups& groups, Index keys_a_round,
-                         Index item_slots) {
-  ElementOrder order;
-  order.elements.reserve(groups.items.size() + block_size * keys_a_round);
-  std::vector<Id> task_start{0};
-  auto& rounds = order.schedule.round_start;
-  for (Index key = 0; key < groups.size(); ++key) {
-    if (key % keys_a_round == 0) rounds.push_back(task_start.size() - 1);
-    if (groups[key].empty()) continue;
-    order.elements.insert(order.elements.end(), groups[key].begin(), groups[key].end());
-    const Index slots = kernels::padded(order.elements.size() * item_slots);
-    order.elements.resize(slots / item_slots, no_id);
-    task_start.push_back(static_cast<Id>(slots));
+/// The elements of each patch that has any, and where each colour starts among those.
+struct Tasks {
+  Groups elements;
+  std::vector<Index> round_start;
+};
+
+Tasks find_tasks(const std::vector<Cell>& cells) {
+  const Patches patches = cpu_patches(cells);
+  Tasks tasks{group_by(cells.size(), parity_colours * patches.count(),
+                       [&](Index e) { return patches.key(cells[e]); }),
+              {}};
+  std::vector<Id> start{0};
+  for (Index key = 0; key < tasks.elements.size(); ++key) {
+    if (key % patches.count() == 0) tasks.round_start.push_back(start.size() - 1);
+    if (!tasks.elements[key].empty()) start.push_back(tasks.elements.start[key + 1]);
   }
-  rounds.push_back(task_start.size() - 1);
+  auto& rounds = tasks.round_start;
+  rounds.push_back(start.size() - 1);
   rounds.erase(std::unique(rounds.begin(), rounds.end()), rounds.end());
-  order.schedule.task_start = {device, task_start};
-  return order;
+  tasks.elements.start = std::move(start);
+  return tasks;
 }
 
-/// The first element of each run, and the end of the last.
-std::vector<Id> find_short_runs(const std::vector<Cell>& cells) {
-  std::vector<Id> first{0};
-  first.reserve(cells.size() / 3);
-  for (Id e = 1; e < cells.size(); ++e) {
-    if (e - first.back() == run_length || sort_key(cells[e]) != sort_key(cells[e - 1]) + 1)
-      first.push_back(e);
-  }
-  first.push_back(static_cast<Id>(cells.size()));
-  return first;
-}
-
-VoxelOrder order_runs(kernels::Device& device, const VoxelList& voxels,
-                      const std::vector<Cell>& nodes) {
-  const Patches patches = cpu_patches(voxels.cells);
-  const std::vector<Id> first = find_short_runs(voxels.cells);
-  // A short run adds zeros to the nodes that follow it. Where one of those may be another thread's,
-  // the run goes to a last round of one task.
-  const Index last_key = parity_colours * patches.count();
-  std::vector<Id> keys(first.size() - 1);
-  kernels::in_parallel(keys.size(), [&](Index run) {
-    const Cell& cell = voxels.cells[first[run]];
-    bool safe = true;
-    for (Index j = first[run + 1] - first[run] + 1; j <= run_length; ++j) {
-      for (const Index edge : voxels.corners[first[run]]) {
-        safe &= edge + j < nodes.size() && patches.may_touch(cell, nodes[edge + j]);
-      }
-    }
-    keys[run] = static_cast<Id>(safe ? patches.key(cell) : last_key);
+/// Makes room for the slots that each task needs, in whole blocks. Returns where each starts.
+template <class SlotsOf>
+std::vector<Id> place_tasks(kernels::Device& device, const Tasks& tasks, const SlotsOf& slots_of,
+                            ElementOrder& order) {
+  std::vector<Id> start(tasks.elements.size() + 1);
+  kernels::in_parallel(tasks.elements.size(), [&](Index task) {
+    start[task + 1] = static_cast<Id>(kernels::padded(slots_of(tasks.elements[task])));
   });
-  ElementOrder runs =
-      order_tasks(device, group_by(keys.size(), last_key + 1, [&](Index run) { return keys[run]; }),
-                  patches.count(), run_length);
+  std::partial_sum(start.begin(), start.end(), start.begin());
+  order.schedule.round_start = tasks.round_start;
+  order.schedule.task_start = {device, start};
+  order.elements.assign(start.back(), no_id);
+  return start;
+}
 
-  const Index slots = runs.elements.size() * run_length;
-  VoxelOrder order{{std::move(runs.schedule), std::vector<Id>(slots, no_id)},
-                   std::vector<NodeRef>(slots + kernels::lookahead * block_size)};
-  kernels::in_parallel(runs.elements.size(), [&](Index place) {
-    const Index slot = place / 4 * block_size + place % 4;
-    const bool padding = runs.elements[place] == no_id;
-    const Id run = runs.elements[padding ? place / 4 * 4 : place];
-    for (Index j = 0; j < 4; ++j) {
-      order.edges[slot + 4 * j] = NodeRef(voxels.corners[first[run]][j]);
-      if (!padding && first[run] + j < first[run + 1])
-        order.elements[slot + 4 * j] = first[run] + j;
+/// Whether the voxel after the i-th lies between that and the next, and so needs no pair of faces.
+bool is_bridged(const std::vector<Cell>& cells, std::span<const Id> voxels, Index i) {
+  return i + 2 < voxels.size() && sort_key(cells[voxels[i + 2]]) == sort_key(cells[voxels[i]]) + 2;
+}
+
+/// A stream's end may cost the next stream one more pair.
+Index most_pairs(const std::vector<Cell>& cells, std::span<const Id> voxels) {
+  Index pairs = streams - 1;
+  for (Index i = 0; i < voxels.size(); ++pairs) i += is_bridged(cells, voxels, i) ? 2 : 1;
+  return pairs;
+}
+
+/// Padding repeats the last pair, and so adds its zeros to nodes of its own task.
+void fill_streams(const VoxelList& list, std::span<const Id> voxels, Index begin, Index end,
+                  VoxelOrder& order) {
+  Index i = 0;
+  for (Index q = 0; q < streams; ++q) {
+    for (Index slot = begin; slot < end; slot += 2 * streams) {
+      const auto& edges = list.corners[voxels[std::min(i, voxels.size() - 1)]];
+      for (Index k = 0; k < 4; ++k) order.edges[2 * slot + streams * k + q] = NodeRef(edges[k]);
+      const bool bridged = slot + 2 * streams < end && is_bridged(list.cells, voxels, i);
+      if (i < voxels.size()) order.elements[slot + q] = voxels[i++];
+      if (bridged) order.elements[slot + streams + q] = voxels[i++];
     }
+  }
+}
+
+VoxelOrder order_streams(kernels::Device& device, const VoxelList& list) {
+  const Tasks tasks = find_tasks(list.cells);
+  VoxelOrder order;
+  const std::vector<Id> start = place_tasks(
+      device, tasks, [&](std::span<const Id> own) { return 2 * most_pairs(list.cells, own); },
+      order);
+  order.edges.resize(2 * (start.back() + kernels::lookahead * block_size));
+  kernels::in_parallel(tasks.elements.size(), [&](Index task) {
+    fill_streams(list, tasks.elements[task], start[task], start[task + 1], order);
   });
   return order;
 }
@@ -142,9 +141,8 @@ std::vector<Id> in_own_order(Index count) {
   return elements;
 }
 
-VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels,
-                        const std::vector<Cell>& nodes) {
-  if (!device.is_gpu()) return order_runs(device, voxels, nodes);
+VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels) {
+  if (!device.is_gpu()) return order_streams(device, voxels);
   VoxelOrder order{{tile_nodes(device, voxels), in_own_order(voxels.cells.size())}, {}};
   order.edges = blocked_edges(voxels.corners, order.elements);
   return order;
@@ -153,11 +151,12 @@ VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels,
 ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements) {
   const std::vector<Cell>& cells = elements.cells;
   if (device.is_gpu()) return {tile_nodes(device, elements), in_own_order(cells.size())};
-  const Patches patches = cpu_patches(cells);
-  return order_tasks(device,
-                     group_by(cells.size(), parity_colours * patches.count(),
-                              [&](Index e) { return patches.key(cells[e]); }),
-                     patches.count(), 1);
+  const Tasks tasks = find_tasks(cells);
+  ElementOrder order;
+  const std::vector<Id> start = place_tasks(device, tasks, std::ranges::size, order);
+  for (Index task = 0; task < tasks.elements.size(); ++task)
+    std::ranges::copy(tasks.elements[task], order.elements.begin() + start[task]);
+  return order;
 }
 
 }  // namespace voxfit::fem

@@ -35,18 +35,16 @@ inline Id corner_node(const std::array<Id, 4>& x_edges, Index k) {
 }
 inline Id corner_node(const std::array<Id, 8>& corners, Index k) { return corners[k]; }
 
-VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels,
-                        const std::vector<Cell>& nodes);
+VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels);
 ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements);
 
-/// Lays out the nodes value_of(element, field) for kernels::blocked, with room for the lookahead.
-/// Padding repeats the first element of its block, so that it adds its zeros to nodes of its own
-/// task.
+/// Lays out the nodes value_of(element, field) for kernels::blocked. Padding repeats the first
+/// element of its block, so that it adds its zeros to nodes of its own task.
 template <class ValueOf>
 std::vector<NodeRef> blocked_ids(const std::vector<Id>& elements, Index fields,
                                  const ValueOf& value_of) {
   using kernels::block_size;
-  std::vector<NodeRef> values((elements.size() + kernels::lookahead * block_size) * fields);
+  std::vector<NodeRef> values(elements.size() * fields);
   kernels::in_parallel(elements.size(), [&](Index slot) {
     const Id element = elements[elements[slot] == no_id ? slot / block_size * block_size : slot];
     for (Index field = 0; field < fields; ++field) {

@@ -52,10 +52,11 @@ struct Cells {
   const float* moments;
   const Id* spring_of;  ///< an index into `springs`, or no_id
   const Springs* springs;
+  /// Of a voxel. The moments are divided by the square of the voxels along a cell's edge instead.
   Triple<float> inverse_size;
 
   VOXFIT_INLINE const NodeRef* corner(Index element, Index k) const {
-    return corners + blocked(element, k, 8);
+    return corners + blocked(element, 0, 8) + k * block_size;
   }
 
   template <class Lanes>
@@ -63,17 +64,12 @@ struct Cells {
     return {moments + blocked(element, 0, fields)};
   }
 
-  /// Prefetches one of 16 parts of what the block after the next needs. All in one burst would only
-  /// queue up.
+  /// Asks for an eighth of a later pack's worth of moments. All in one burst would only queue up.
   template <class Lanes>
-  VOXFIT_INLINE void prefetch(Index element, Index part, const Node<float>* nodes) const {
+  VOXFIT_INLINE void prefetch(Index element, Index eighth) const {
     if constexpr (Lanes::width > 1) {
-      if (element % block_size != 0) return;
-      const Index ahead = element + 2 * block_size;
-      Lanes::prefetch(moments + blocked(ahead, fields * part / 16, fields),
-                      (fields + 15) / 16 * block_size);
-      Lanes::prefetch(&at(nodes, corner(ahead, part % 2 == 0 ? 3 : 7)[part % 8 / 2 * 4]), 1);
-      if (part < 8) Lanes::prefetch(corner(ahead + 2 * block_size, part), 1);
+      constexpr Index count = (fields * Lanes::width + 127) / 128 * 16;
+      Lanes::prefetch(moments + (element + 2 * block_size) * fields + eighth * count, count);
     }
   }
 
@@ -112,10 +108,8 @@ struct CellScatter {
     Node<float>* nodes = kernel.sums.result;
     const auto values = kernel.of_elements(lanes, element);
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) {
-      kernel.cells.template prefetch<Lanes>(element, 8 + k, nodes);
+    for (Index k = 0; k < 8; ++k)
       Lanes::scatter_add(nodes, kernel.cells.corner(element, k), values[k]);
-    }
     kernel.cells.template for_springs<Lanes>(element, [&](Index e, const Springs& springs) {
       const std::array<Node<float>, 8> more = kernel.of_springs(e, springs);
       VOXFIT_UNROLL
@@ -140,9 +134,21 @@ struct CoarseProduct : CellScatter<CoarseProduct<Elements>> {
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k) {
       values[k] = Lanes::gather(u, cells.corner(element, k));
-      cells.template prefetch<Lanes>(element, k, u);
+      cells.template prefetch<Lanes>(element, k);
     }
     return cell_reactions(values, cells.template cell<Lanes>(element), cells.inverse_size);
+  }
+
+  /// Cubes get a copy of the loop, from which a compiler drops their factors of 1.
+  template <class Lanes>
+  VOXFIT_INLINE void sweep(Lanes lanes, Index begin, Index end) const {
+    if (cells.inverse_size == Triple<float>{1, 1, 1}) {
+      CoarseProduct cubes = *this;
+      cubes.cells.inverse_size = {1, 1, 1};
+      for (Index element = begin; element < end; element += Lanes::width) cubes(lanes, element);
+    } else {
+      for (Index element = begin; element < end; element += Lanes::width) (*this)(lanes, element);
+    }
   }
 
   VOXFIT_INLINE auto of_springs(Index element, const Springs& springs) const {

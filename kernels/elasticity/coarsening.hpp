@@ -24,8 +24,9 @@ struct MomentsFromVoxels {
     for (Index field = 0; field < Cells<OctantCell>::fields; ++field) {
       // A voxel's centre lies a quarter from the middle.
       const Index degree = (field & 1) + (field >> 1 & 1) + (field >> 2 & 1);
-      Lanes::store(moments + blocked(element, field, Cells<OctantCell>::fields),
-                   constants[field % 8][field / 8] * (1.0F / static_cast<float>(bit(2 * degree))));
+      Lanes::store(
+          moments + blocked(element, field, Cells<OctantCell>::fields),
+          constants[field % 8][field / 8] * (1.0F / static_cast<float>(bit(2 * degree + 2))));
     }
   }
 };
@@ -95,7 +96,7 @@ struct CoarsenElements {
       move_moments(own, {centre_of(n, 0) - centre[0], centre_of(n, 1) - centre[1],
                          centre_of(n, 2) - centre[2]});
       VOXFIT_UNROLL
-      for (Index m = 0; m < moment_count; ++m) sums[m] += own[m];
+      for (Index m = 0; m < moment_count; ++m) sums[m] += 0.25F * own[m];
     }
     float* first = moments + blocked(element, 0, Cells<AnyCell>::fields);
     VOXFIT_UNROLL

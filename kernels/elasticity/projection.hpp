@@ -33,7 +33,7 @@ struct Projection {
 /// Sums v'A b and v'B b, where the stiffness is lambda A + mu B. A column is a group of basis
 /// vectors, which share the element's forces A v and B v.
 struct ProjectStiffness : Projection {
-  static constexpr Index group = 8;
+  static constexpr Index group = 16;
   static constexpr Index sums = isotropic_entries * group;
 
   template <class Lanes>
@@ -42,23 +42,38 @@ struct ProjectStiffness : Projection {
     Corners<V> own;
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k) own[k] = corner<Lanes>(v, i, k);
-    const auto by_lambda = voxel_forces(own, is_real<Lanes>(i), V{}, shape);
-    const auto by_mu = voxel_forces(own, V{}, is_real<Lanes>(i), shape);
+    walsh_hadamard<false>(own);
+    // In the form in which the basis is stored, so that its many vectors need no shuffles.
+    using Nodes = decltype(Lanes::as_nodes(own[0]));
+    std::array<std::array<Nodes, 8>, isotropic_entries> forces;
+    VOXFIT_UNROLL
+    for (Index t = 0; t < isotropic_entries; ++t) {
+      const V real = is_real<Lanes>(i);
+      Corners<V> term = monomial_forces(own, t == 0 ? real : V{}, t == 0 ? V{} : real, shape);
+      walsh_hadamard<true>(term);
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 8; ++k) forces[t][k] = Lanes::as_nodes(term[k]);
+    }
 
     std::array<V, sums> energies{};
     for (Index b = 0; b < group && column * group + b < basis_size; ++b) {
-      std::array<Triple<V>, 2> parts{};
+      std::array<Nodes, isotropic_entries> parts{};
       VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) {
-        const Triple<V> other = corner<Lanes>(basis[column * group + b], i, k);
+        const Nodes other =
+            Lanes::gather_as_nodes(basis[column * group + b] + k % 2,
+                                   edges + blocked(first + i, 0, 4) + k / 2 * block_size);
         VOXFIT_UNROLL
-        for (Index c = 0; c < 3; ++c) {
-          parts[0][c] += by_lambda[k][c] * other[c];
-          parts[1][c] += by_mu[k][c] * other[c];
+        for (Index j = 0; j < std::tuple_size_v<Nodes>; ++j) {
+          parts[0][j] += forces[0][k][j] * other[j];
+          parts[1][j] += forces[1][k][j] * other[j];
         }
       }
-      energies[2 * b] = parts[0][0] + parts[0][1] + parts[0][2];
-      energies[2 * b + 1] = parts[1][0] + parts[1][1] + parts[1][2];
+      VOXFIT_UNROLL
+      for (Index j = 0; j < std::tuple_size_v<Nodes>; ++j) {
+        energies[2 * b] += parts[0][j];
+        energies[2 * b + 1] += parts[1][j];
+      }
     }
     return energies;
   }

@@ -1,6 +1,9 @@
 // Products with the stiffness of the voxels, and its diagonal.
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
 #include "kernels/algebra/node_sums.hpp"
 #include "kernels/elasticity/anisotropic_element.hpp"
 
@@ -8,7 +11,7 @@ namespace voxfit::kernels {
 
 using MaterialId = std::uint16_t;
 
-/// How many blocks ahead a CPU asks for its data. The arrays of ids are that much longer.
+/// How many blocks ahead a CPU asks for its data. Its array of ids is that much longer.
 inline constexpr Index lookahead = 8;
 
 /// Every material's tensor, three entries to a node. The last material is void.
@@ -48,10 +51,16 @@ struct TensorTable {
   }
 };
 
+/// A vector at each corner, or for each monomial, of a face across x.
+template <class V>
+using Face = std::array<Triple<V>, 4>;
+
 /// Voxel elements. Nodes are numbered along x, so each edge along x is given by its first node.
 ///
-/// A GPU has four ids an element, blocked. On a CPU a block is four runs of four voxels along x:
-/// slot 4j + q is voxel j of run q, and only each run's first ids are stored, edge after edge.
+/// A GPU has four ids an element, blocked. A CPU takes four streams of faces across x side by side:
+/// slot 4j + q is face j of stream q, and the voxel, if any, between it and the next. The faces
+/// come in pairs, which are the two ends of a voxel. Eight slots so have the 16 ids of four voxels,
+/// edge after edge.
 template <class T>
 struct Voxels {
   const NodeRef* edges;
@@ -67,7 +76,6 @@ struct Voxels {
   VOXFIT_INLINE auto constants(Index slot) const {
     if constexpr (Lanes::width > 1 && sizeof(T) == sizeof(float)) {
       if (spread != nullptr) {
-        Lanes::prefetch(spread + blocked(slot + lookahead * block_size, 0, 2), 2 * block_size);
         return std::array{Lanes::load(spread + blocked(slot, 0, 2)),
                           Lanes::load(spread + blocked(slot, 1, 2))};
       }
@@ -86,15 +94,39 @@ struct Voxels {
     return Scalar<T>::gather(nodes + k % 2, edges + blocked(slot, k / 2, 4));
   }
 
-  /// Edges 1 and 3 lead into rows that have not been touched lately.
+  /// On a CPU: the nodes of the slots' faces.
   template <class Lanes>
-  VOXFIT_INLINE void prefetch(const Node<T>* nodes, Index slot) const {
-    Lanes::prefetch(&at(nodes, *runs(slot + lookahead * block_size, 1)), 24);
-    Lanes::prefetch(&at(nodes, *runs(slot + lookahead * block_size, 3)), 24);
+  VOXFIT_INLINE auto face(const Node<T>* nodes, Index slot) const {
+    const Index place = place_in_pair<Lanes>(slot);
+    Face<typename Lanes::Value> values;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k)
+      values[k] = Lanes::gather_streams(nodes + place, edges + 2 * (slot - 4 * place) + 4 * k);
+    return values;
   }
 
-  VOXFIT_INLINE const NodeRef* runs(Index slot, Index edge) const {
-    return edges + slot / block_size * block_size + 4 * edge;
+  template <class Lanes>
+  VOXFIT_INLINE void add_to_face(Node<T>* nodes, Index slot,
+                                 const Face<typename Lanes::Value>& values) const {
+    const Index place = place_in_pair<Lanes>(slot);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k)
+      Lanes::add_to_streams(nodes + place, edges + 2 * (slot - 4 * place) + 4 * k, values[k]);
+  }
+
+  template <class Lanes>
+  VOXFIT_INLINE static Index place_in_pair(Index slot) {
+    return Lanes::width == 4 ? slot / 4 % 2 : 0;
+  }
+
+  /// Edges 1 and 3 lead into rows that have not been touched lately. They take turns.
+  template <class Lanes>
+  VOXFIT_INLINE void prefetch(const Node<T>* nodes, Index slot) const {
+    const NodeRef* ahead = edges + 2 * ((slot & ~Index{7}) + lookahead * block_size) + 4;
+    constexpr Index count = std::max<Index>(4, Lanes::width / 2);
+    VOXFIT_UNROLL
+    for (Index i = 0; i < count; ++i)
+      Lanes::prefetch(&at(nodes, ahead[(slot & 8) + i / 4 * 8 + i % 4]), 1);
   }
 };
 
@@ -145,107 +177,65 @@ struct VoxelProduct {
     return values;
   }
 
-  /// A CPU takes a whole block at its first slot, so that neighbours along x share the transform of
-  /// the face between them.
+  /// A CPU goes along its streams, so that neighbours share the transform of the face between them.
   template <class Lanes>
-  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index slot) const {
-    if (slot % block_size != 0) return;
-    Lanes::prefetch(voxels.runs(slot + 2 * lookahead * block_size, 0), 1);
-    voxels.template prefetch<Lanes>(u, slot);
-    voxels.template prefetch<Lanes>(sums.result, slot);
-    if (!Anisotropic && sizeof(T) == sizeof(float) && voxels.shape.is_unit_cube()) {
-      add_runs<Lanes>(slot, VoxelShape<T>::of_unit_cube());
+  VOXFIT_INLINE void sweep(Lanes /*lanes*/, Index begin, Index end) const {
+    if (!Anisotropic && voxels.shape.is_unit_cube()) {
+      sweep<Lanes>(begin, end, VoxelShape<T>::of_unit_cube());
     } else {
-      add_runs<Lanes>(slot, voxels.shape);
+      sweep<Lanes>(begin, end, voxels.shape);
     }
   }
 
-  template <class V>
-  using Face = std::array<Triple<V>, 4>;
-
-  /// From the transformed displacements of the voxels' low and high faces to their forces.
-  template <class Lanes, class V>
-  VOXFIT_INLINE void react(Face<V>& low, Face<V>& high, Index slot,
-                           const VoxelShape<T>& shape) const {
-    Corners<V> modes;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k) {
-      modes[2 * k] = low[k];
-      modes[2 * k + 1] = high[k];
-      VOXFIT_UNROLL
-      for (Index c = 0; c < 3; ++c) butterfly<false>(modes[2 * k][c], modes[2 * k + 1][c]);
-    }
-    modes = reactions<Lanes>(modes, slot, shape);
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k) {
-      low[k] = modes[2 * k];
-      high[k] = modes[2 * k + 1];
-      VOXFIT_UNROLL
-      for (Index c = 0; c < 3; ++c) butterfly<true>(low[k][c], high[k][c]);
-    }
-  }
-
-  /// Where a block is several packs, they follow each other along the runs.
   template <class Lanes>
-  requires(Lanes::width < block_size) VOXFIT_INLINE
-      void add_runs(Index slot, const VoxelShape<T>& shape) const {
+  VOXFIT_INLINE void sweep(Index begin, Index end, const VoxelShape<T>& shape) const {
     using V = typename Lanes::Value;
-    constexpr Index step = Lanes::width / 4;
-    const auto face_at = [&](Index node) {
-      Face<V> face;
-      VOXFIT_UNROLL
-      for (Index k = 0; k < 4; ++k) face[k] = Lanes::gather_runs(u + node, voxels.runs(slot, k));
+    Face<V> low = voxels.template face<Lanes>(u, begin);
+    walsh_hadamard<false>(low);
+    Face<V> behind{};  // what the last pack put on its high faces
+    for (Index slot = begin; slot < end; slot += Lanes::width) {
+      Lanes::keep_in_memory(low);
+      Lanes::keep_in_memory(behind);
+      voxels.template prefetch<Lanes>(u, slot);
+      voxels.template prefetch<Lanes>(sums.result, slot);
+      Face<V> face =
+          voxels.template face<Lanes>(u, std::min(slot + Lanes::width, end - Lanes::width));
       walsh_hadamard<false>(face);
-      return face;
-    };
-    Face<V> next = face_at(0);
-    Face<V> high{};
-    VOXFIT_UNROLL
-    for (Index node = 0; node < 4; node += step) {
-      Face<V> low = next;
-      const Face<V> earlier = high;
-      next = face_at(node + step);
-      VOXFIT_UNROLL
-      for (Index k = 0; k < 4; ++k) high[k] = Lanes::template slide<1>(low[k], next[k]);
-      react<Lanes>(low, high, slot + 4 * node, shape);
-      VOXFIT_UNROLL
-      for (Index k = 0; k < 4; ++k) {
-        const Triple<V> behind = Lanes::template slide<step - 1>(earlier[k], high[k]);
+      Corners<V> modes;
+      const auto enter = [&](Index k, Index c) {
+        modes[2 * k][c] = low[k][c];
+        modes[2 * k + 1][c] = Lanes::template slide<1>(low[k][c], face[k][c]);
+        low[k][c] = face[k][c];
+        butterfly<false>(modes[2 * k][c], modes[2 * k + 1][c]);
+      };
+      const auto leave = [&](Index k, Index c) {
+        butterfly<true>(modes[2 * k][c], modes[2 * k + 1][c]);
+        face[k][c] = modes[2 * k][c] +
+                     Lanes::template slide<Lanes::width / 4 - 1>(behind[k][c], modes[2 * k + 1][c]);
+        behind[k][c] = modes[2 * k + 1][c];
+      };
+      if constexpr (Anisotropic) {
         VOXFIT_UNROLL
-        for (Index c = 0; c < 3; ++c) low[k][c] += behind[c];
+        for (Index i = 0; i < 12; ++i) enter(i / 3, i % 3);
+        modes = reactions<Lanes>(modes, slot, shape);
+        VOXFIT_UNROLL
+        for (Index i = 0; i < 12; ++i) leave(i / 3, i % 3);
+      } else {
+        // Two parities at a time fit in the registers.
+        const auto [lambda, mu] = voxels.template constants<Lanes>(slot);
+        VOXFIT_UNROLL
+        for (Index k = 0; k < 4; ++k) {
+          VOXFIT_UNROLL
+          for (Index c = 0; c < 3; ++c) enter(k ^ c, c);
+          to_forces(modes, 2 * k, -lambda, -mu, shape);
+          to_forces(modes, 2 * k + 1, -lambda, -mu, shape);
+          VOXFIT_UNROLL
+          for (Index c = 0; c < 3; ++c) leave(k ^ c, c);
+        }
       }
-      walsh_hadamard<true>(low);
-      VOXFIT_UNROLL
-      for (Index k = 0; k < 4; ++k)
-        Lanes::add_to_runs(sums.result + node, voxels.runs(slot, k), low[k]);
+      walsh_hadamard<true>(face);
+      voxels.template add_to_face<Lanes>(sums.result, slot, face);
     }
-    walsh_hadamard<true>(high);
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k)
-      Lanes::add_last_nodes(sums.result + 4, voxels.runs(slot, k), high[k]);
-  }
-
-  /// Where a pack holds whole runs, their last nodes are transformed side by side.
-  template <class Lanes>
-  requires(Lanes::width == block_size) VOXFIT_INLINE
-      void add_runs(Index slot, const VoxelShape<T>& shape) const {
-    std::array<typename Lanes::Rows, 4> faces;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k) faces[k] = Lanes::gather_rows(u, voxels.runs(slot, k));
-    walsh_hadamard<false>(faces);
-    Face<typename Lanes::Value> low;
-    Face<typename Lanes::Value> high;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k) {
-      low[k] = {faces[k][0], faces[k][1], faces[k][2]};
-      high[k] = Lanes::high_nodes(faces[k]);
-    }
-    react<Lanes>(low, high, slot, shape);
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k) faces[k] = Lanes::joined_rows(low[k], high[k]);
-    walsh_hadamard<true>(faces);
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 4; ++k) Lanes::scatter_rows(sums.result, voxels.runs(slot, k), faces[k]);
   }
 };
 
@@ -265,12 +255,15 @@ struct VoxelDiagonal {
   }
 
   template <class Lanes>
-  VOXFIT_INLINE void operator()(Lanes lanes, Index slot) const {
-    const auto value = at_corners(lanes, slot)[0];
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) {
-      Lanes::add_to_runs(sums.result + slot % block_size / 4 + k / 4, voxels.runs(slot, k % 4),
-                         value);
+  VOXFIT_INLINE void sweep(Lanes lanes, Index begin, Index end) const {
+    Triple<typename Lanes::Value> behind{};
+    for (Index slot = begin; slot < end; slot += Lanes::width) {
+      auto sum = at_corners(lanes, slot)[0];
+      const auto last = std::exchange(behind, sum);
+      VOXFIT_UNROLL
+      for (Index c = 0; c < 3; ++c)
+        sum[c] += Lanes::template slide<Lanes::width / 4 - 1>(last[c], behind[c]);
+      voxels.add_to_face<Lanes>(sums.result, slot, {sum, sum, sum, sum});
     }
   }
 };

@@ -101,12 +101,12 @@ struct Prolong {
   }
 };
 
-/// The sums are P' (forces + product).
+/// The sums are P' (forces + product). A CPU, which reads each node once, also clears `product`.
 struct Restrict {
   using Real = float;
   Interpolation interpolation;
   const Node<float>* forces;
-  const Node<float>* product;
+  Node<float>* product;
   NodeSums<float> sums;
 
   VOXFIT_INLINE Node<float> residual(Index member) const {
@@ -141,6 +141,7 @@ struct Restrict {
       Lanes::prefetch(forces + nodes.id[n + Members::lookahead], 1);
       Lanes::prefetch(product + nodes.id[n + Members::lookahead], 1);
       table[nodes.place[n]] += residual(n);
+      product[nodes.id[n]] = Node<float>{};
     }
 
     std::array<std::array<V, 4>, 8> rows;

@@ -88,36 +88,56 @@ VOXFIT_INLINE V trace(const Tensor<V>& tensor) {
   return tensor[0][0] + tensor[1][1] + tensor[2][2];
 }
 
-/// The stiffness between transformed displacements and transformed forces.
+/// An isotropic voxel is its own mirror image along each axis, so it couples only displacements
+/// that the mirrors treat alike. A `parity` has a bit for each mirror that reverses them, and
+/// a[c] is the coefficient of monomial parity ^ bit(c) in component c. Returns their forces.
 template <class V, class T>
-VOXFIT_INLINE Corners<V> monomial_forces(const Corners<V>& u, const V& lambda, const V& mu,
-                                         const VoxelShape<T>& shape) {
-  Corners<V> forces;
+VOXFIT_INLINE Triple<V> parity_forces(const Triple<V>& a, Index parity, const V& lambda,
+                                      const V& mu, const VoxelShape<T>& shape) {
+  const Triple<T>& g = shape.gradient;
+  const auto stretches = [&](Index c) { return (parity & bit(c)) == 0; };
+  V dilation = empty_sum<V>();
+  T sheared = 0;
   VOXFIT_UNROLL
-  for (Index k = 0; k < 8; ++k) forces[k] = {empty_sum<V>(), empty_sum<V>(), empty_sum<V>()};
+  for (Index c = 0; c < 3; ++c) {
+    if (stretches(c)) dilation += a[c] * g[c];
+    sheared += stretches(c) ? 0 : g[c] * g[c];
+  }
+  Triple<V> forces{empty_sum<V>(), empty_sum<V>(), empty_sum<V>()};
   VOXFIT_UNROLL
-  for (Index monomial = 0; monomial < 7; ++monomial) {
-    const Tensor<V> gradient = gradient_term(u, monomial, shape);
-    const V shear = mu * shape.weight_of(monomial);
-    const V pressure = lambda * shape.weight_of(monomial) * trace(gradient);
-    VOXFIT_UNROLL
-    for (Index d = 0; d < 3; ++d) {
-      if ((monomial & bit(d)) != 0) continue;
-      VOXFIT_UNROLL
-      for (Index c = 0; c < 3; ++c) {
-        V& force = forces[monomial | bit(d)][c];
-        if (c == d) {
-          force += ((shear + shear) * gradient[c][c] + pressure) * shape.gradient[d];
-        } else if ((monomial & bit(c)) == 0) {
-          force += shear * (gradient[c][d] + gradient[d][c]) * shape.gradient[d];
-        } else {
-          // du_d / dx_c has no such term, and this factor serves several.
-          force += shear * (shape.gradient[d] * shape.gradient[d]) * u[monomial | bit(d)][c];
-        }
-      }
+  for (Index c = 0; c < 3; ++c) {
+    const Index d = (c + 1) % 3;
+    if (stretches(c)) {
+      const T weight = shape.weight_of(parity);
+      forces[c] =
+          mu * (weight * (2 * g[c] * g[c] + sheared)) * a[c] + lambda * weight * dilation * g[c];
+    } else if (!stretches(d)) {
+      const V stress = mu * shape.weight_of(parity ^ bit(c) ^ bit(d)) * (a[c] * g[d] + a[d] * g[c]);
+      forces[c] += stress * g[d];
+      forces[d] += stress * g[c];
     }
   }
   return forces;
+}
+
+/// Replaces the transformed displacements of one parity by their forces.
+template <class V, class T>
+VOXFIT_INLINE void to_forces(Corners<V>& modes, Index parity, const V& lambda, const V& mu,
+                             const VoxelShape<T>& shape) {
+  const Triple<V> forces =
+      parity_forces<V>({modes[parity ^ 1][0], modes[parity ^ 2][1], modes[parity ^ 4][2]}, parity,
+                       lambda, mu, shape);
+  VOXFIT_UNROLL
+  for (Index c = 0; c < 3; ++c) modes[parity ^ bit(c)][c] = forces[c];
+}
+
+/// The stiffness between transformed displacements and transformed forces.
+template <class V, class T>
+VOXFIT_INLINE Corners<V> monomial_forces(Corners<V> modes, const V& lambda, const V& mu,
+                                         const VoxelShape<T>& shape) {
+  VOXFIT_UNROLL
+  for (Index parity = 0; parity < 8; ++parity) to_forces(modes, parity, lambda, mu, shape);
+  return modes;
 }
 
 /// The corner forces that hold the corner displacements `u`.

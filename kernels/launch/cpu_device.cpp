@@ -38,7 +38,11 @@ struct EachLoop {
     if constexpr (Packed<Kernel>) {
       using Real = typename Kernel::Real;
       using Lanes = Simd<Real, std::max<Index>(4, Bytes / sizeof(Real))>;
-      for (Index i = begin; i < end; i += Lanes::width) kernel(Lanes{}, i);
+      if constexpr (requires { kernel.sweep(Lanes{}, begin, end); }) {
+        kernel.sweep(Lanes{}, begin, end);
+      } else {
+        for (Index i = begin; i < end; i += Lanes::width) kernel(Lanes{}, i);
+      }
     } else {
       for (Index i = begin; i < end; ++i) kernel(i);
     }
@@ -75,14 +79,18 @@ struct SumLoop {
   VOXFIT_INLINE void run() const {
     using Real = typename Kernel::Real;
     using Lanes = Simd<Real, std::max<Index>(4, Bytes / sizeof(Real))>;
-    std::array<typename Lanes::Value, Kernel::sums> packs{};
-    for (Index i = begin; i < end; i += Lanes::width) {
-      const auto terms = kernel(Lanes{}, i, column);
-      for (Index k = 0; k < Kernel::sums; ++k) packs[k] += terms[k];
+    // A light kernel would wait for the additions to a single pack.
+    constexpr Index ways = Kernel::sums <= 3 && Lanes::width < block_size ? 2 : 1;
+    std::array<std::array<typename Lanes::Value, Kernel::sums>, ways> packs{};
+    for (Index i = begin; i < end; i += ways * Lanes::width) {
+      for (Index way = 0; way < ways; ++way) {
+        const auto terms = kernel(Lanes{}, i + way * Lanes::width, column);
+        for (Index k = 0; k < Kernel::sums; ++k) packs[way][k] += terms[k];
+      }
     }
     for (Index k = 0; k < Kernel::sums; ++k) {
       std::array<double, Lanes::width> lanes{};
-      Lanes::store(lanes.data(), packs[k]);
+      Lanes::store(lanes.data(), ways == 1 ? packs[0][k] : packs[0][k] + packs[ways - 1][k]);
       sums[k] = 0;
       for (const double lane : lanes) sums[k] += lane;
     }
@@ -200,7 +208,13 @@ class CpuDevice final : public Device {
   }
 
   void run(const Schedule& schedule, const ScatterKernel& any) override {
-    any.kernel.visit([&](const auto& kernel) { run_rounds(schedule, kernel); });
+    const Id* start = schedule.task_start.data();
+    any.kernel.visit([&]<class Kernel>(const Kernel& kernel) {
+      run_rounds(schedule, [&](Index task) {
+        dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
+        if (any.after_task) any.after_task(task);
+      });
+    });
   }
 
   void run(Index count, Index columns, const SumKernel& any, double* sums) override {
@@ -258,14 +272,12 @@ class CpuDevice final : public Device {
         tiles, [&](Index task) { run_task(Step, kernel, task); }, threads_);
   }
 
-  template <class Kernel>
-  void run_rounds(const Schedule& schedule, const Kernel& kernel) const {
-    const Id* start = schedule.task_start.data();
+  void run_rounds(const Schedule& schedule, const std::function<void(Index)>& run_task) const {
     const std::vector<Index>& rounds = schedule.round_start;
-    // Tasks are stored in the order of their rounds, so one thread can take them as one range.
-    const Index elements = start[rounds.back()];
-    if (threads_ == 1 || elements < least_shared_elements)
-      return dispatch(EachLoop<Kernel>{kernel, 0, elements});
+    if (threads_ == 1 || schedule.task_start.data()[rounds.back()] < least_shared_elements) {
+      for (Index task = 0; task < rounds.back(); ++task) run_task(task);
+      return;
+    }
     // Each thread starts on the share that it has in its cache, and then helps the others.
     const auto shares = static_cast<Index>(threads_);
     std::vector<Cursor> taken((rounds.size() - 1) * shares);
@@ -276,9 +288,8 @@ class CpuDevice final : public Device {
           const Index share = (own + helped) % shares;
           const Index first = rounds[round] + tasks * share / shares;
           const Index end = rounds[round] + tasks * (share + 1) / shares;
-          for (Index task = 0; (task = first + taken[round * shares + share].tasks++) < end;) {
-            dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
-          }
+          for (Index task = 0; (task = first + taken[round * shares + share].tasks++) < end;)
+            run_task(task);
         }
       };
       on_threads(std::min(shares, tasks), std::cref(work));

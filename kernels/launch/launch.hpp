@@ -49,6 +49,8 @@ struct ScatterKernel {
         CoarseProduct<Cells<AnyCell>>, CoarseDiagonal<Cells<OctantCell>>,
         CoarseDiagonal<Cells<AnyCell>>, Restrict>
       kernel;
+  /// Unless empty, a CPU calls this with each task of the schedule that it has done, on its thread.
+  std::function<void(Index)> after_task;
 };
 
 struct SumKernel {
@@ -82,8 +84,9 @@ void for_each(Device& device, Index count, const Kernel& kernel) {
 /// Adds up what the schedule's elements put on their corners, as the kernel's `sums` say. A CPU
 /// calls the kernel, which adds by itself, and a GPU its `at_corners`.
 template <class Kernel>
-void scatter(Device& device, const Schedule& schedule, const Kernel& kernel) {
-  device.run(schedule, ScatterKernel{kernel});
+void scatter(Device& device, const Schedule& schedule, const Kernel& kernel,
+             const std::function<void(Index)>& after_task = {}) {
+  device.run(schedule, ScatterKernel{kernel, after_task});
 }
 
 /// For each tile, runs the kernel's `phases` for its `threads`, with a barrier between the phases

@@ -107,7 +107,7 @@ VOXFIT_INLINE const Node<T>& at(const Node<T>* nodes, Index node) {
   return nodes[node];
 }
 
-/// How many nodes a vector stores. A pack may reach four past the last real one.
+/// How many nodes a vector stores. Checkpoints hold the padding too.
 VOXFIT_INLINE constexpr Index node_capacity(Index count) { return padded(count + 4); }
 
 /// One lane. `Simd` in simd.hpp offers the same operations on packs.
@@ -129,6 +129,11 @@ struct Scalar {
   VOXFIT_INLINE static Triple<T> gather(const Node<Stored>* nodes, const Key* ids) {
     const Node<Stored> node = at(nodes, *ids);
     return {static_cast<T>(node[0]), static_cast<T>(node[1]), static_cast<T>(node[2])};
+  }
+  VOXFIT_INLINE static Triple<T> as_nodes(const Triple<T>& value) { return value; }
+  template <class Stored>
+  VOXFIT_INLINE static Triple<T> gather_as_nodes(const Node<Stored>* nodes, const NodeRef* ids) {
+    return gather(nodes, ids);
   }
 };
 

@@ -21,7 +21,7 @@ class Simd {
   VOXFIT_INLINE static Value load(const Stored* from) {
     Pack<Stored, Width> pack;
     std::memcpy(&pack, from, sizeof pack);
-    return __builtin_convertvector(pack, Value);
+    return converted<Stored>(pack, lanes);
   }
 
   template <class Stored>
@@ -40,15 +40,31 @@ class Simd {
       return {columns[0], columns[1], columns[2]};
     } else {
       const auto stored = Simd<Stored, Width>::gather(nodes, ids);
-      return {__builtin_convertvector(stored[0], Value), __builtin_convertvector(stored[1], Value),
-              __builtin_convertvector(stored[2], Value)};
+      return {converted<Stored>(stored[0], lanes), converted<Stored>(stored[1], lanes),
+              converted<Stored>(stored[2], lanes)};
     }
   }
 
   /// Adds lane after lane, so lanes may name the same node.
   VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const NodeRef* ids,
                                         const Triple<Value>& value) {
-    add_nodes(nodes, ids, transpose({value[0], value[1], value[2], Value{}}));
+    add_nodes(nodes, ids, as_nodes(value));
+  }
+
+  /// Whole nodes in place of components, as `gather_nodes` has them for ids to ids + 3.
+  VOXFIT_INLINE static std::array<Value, 4> as_nodes(const Triple<Value>& value) {
+    return transpose({value[0], value[1], value[2], Value{}});
+  }
+
+  /// as_nodes(gather(nodes, ids)), without either transposition.
+  template <class Stored>
+  VOXFIT_INLINE static std::array<Value, 4> gather_as_nodes(const Node<Stored>* nodes,
+                                                            const NodeRef* ids) {
+    std::array<Value, 4> rows;
+    VOXFIT_UNROLL
+    for (Index q = 0; q < 4; ++q)
+      rows[q] = converted<Stored>(Simd<Stored, Width>::gather_nodes(nodes, ids + q), lanes);
+    return rows;
   }
 
   /// The whole nodes ids[0], ids[4], ... side by side.
@@ -62,73 +78,43 @@ class Simd {
     add_lanes<0>(nodes, ids, rows, std::make_index_sequence<(Width < 8 ? Width : 8)>{});
   }
 
-  /// Four runs of consecutive nodes, one load each. Lane 4j + q gets node starts[q] + j.
-  VOXFIT_INLINE static Triple<Value> gather_runs(const Node<T>* nodes, const NodeRef* starts) {
+  /// The nodes of four streams, which are given in pairs of consecutive nodes. Lane 4j + q gets the
+  /// j-th node from starts[q]. A pack of two pairs finds the second at starts[q + block_size].
+  VOXFIT_INLINE static Triple<Value> gather_streams(const Node<T>* nodes, const NodeRef* starts) {
     const auto columns =
-        transpose({load_nodes(&at(nodes, starts[0])), load_nodes(&at(nodes, starts[1])),
-                   load_nodes(&at(nodes, starts[2])), load_nodes(&at(nodes, starts[3]))});
+        transpose({load_stream(nodes, starts), load_stream(nodes, starts + 1),
+                   load_stream(nodes, starts + 2), load_stream(nodes, starts + 3)});
     return {columns[0], columns[1], columns[2]};
   }
 
-  /// Adds to the nodes of `gather_runs`.
-  VOXFIT_INLINE static void add_to_runs(Node<T>* nodes, const NodeRef* starts,
-                                        const Triple<Value>& value) {
-    const std::array targets{&at(nodes, starts[0]), &at(nodes, starts[1]), &at(nodes, starts[2]),
-                             &at(nodes, starts[3])};
-    const auto runs = transpose({value[0], value[1], value[2], Value{}});
-    VOXFIT_UNROLL
-    for (Index q = 0; q < 4; ++q)
-      store(reinterpret_cast<T*>(targets[q]), load_nodes(targets[q]) + runs[q]);
-  }
-
-  /// Adds what each run has for its last node to the node starts[q].
-  VOXFIT_INLINE static void add_last_nodes(Node<T>* nodes, const NodeRef* starts,
+  /// Adds to the nodes of `gather_streams`, pair after pair, so pairs may overlap.
+  VOXFIT_INLINE static void add_to_streams(Node<T>* nodes, const NodeRef* starts,
                                            const Triple<Value>& value) {
-    Triple<Quad<T>> last;
-    VOXFIT_UNROLL
-    for (Index c = 0; c < 3; ++c)
-      last[c] =
-          __builtin_shufflevector(value[c], value[c], Width - 4, Width - 3, Width - 2, Width - 1);
-    Simd<T, 4>::add_to_runs(nodes, starts, last);
+    if constexpr (Width == block_size) {
+      using Half = Simd<T, Width / 2>;
+      constexpr auto half = std::make_index_sequence<Width / 2>{};
+      const Square rows = as_nodes(value);
+      Half::add_rows(nodes, starts,
+                     {part<0>(rows[0], half), part<0>(rows[1], half), part<0>(rows[2], half),
+                      part<0>(rows[3], half)});
+      Half::add_rows(nodes, starts + block_size,
+                     {part<8>(rows[0], half), part<8>(rows[1], half), part<8>(rows[2], half),
+                      part<8>(rows[3], half)});
+    } else {
+      add_rows(nodes, starts, as_nodes(value));
+    }
   }
 
-  /// The values `Nodes` further along the runs, which go on in `next`.
+  /// The values `Nodes` further along the streams, which go on in `next`.
   template <Index Nodes>
-  VOXFIT_INLINE static Triple<Value> slide(const Triple<Value>& own, const Triple<Value>& next) {
-    return {slide<Nodes>(own[0], next[0], lanes), slide<Nodes>(own[1], next[1], lanes),
-            slide<Nodes>(own[2], next[2], lanes)};
+  VOXFIT_INLINE static Value slide(const Value& own, const Value& next) {
+    return slide<Nodes>(own, next, lanes);
   }
 
-  /// The five nodes of each of four runs, where a pack holds whole runs: the three components of
-  /// the first four as `gather_runs` has them, and then the four last nodes side by side.
-  using Rows = std::array<Value, 4>;
-
-  VOXFIT_INLINE static Rows gather_rows(const Node<T>* nodes, const NodeRef* starts) {
-    const auto [x, y, z] = gather_runs(nodes, starts);
-    return {x, y, z, join<Width, 1>(nodes + 4, starts)};
-  }
-
-  VOXFIT_INLINE static void scatter_rows(Node<T>* nodes, const NodeRef* starts, const Rows& rows) {
-    const std::array targets{&at(nodes, starts[0]), &at(nodes, starts[1]), &at(nodes, starts[2]),
-                             &at(nodes, starts[3])};
-    add_to_runs(nodes, starts, {rows[0], rows[1], rows[2]});
-    // Afterwards, because a wide load that overlaps a narrow store must wait for it.
-    add_quad<0>(targets[0] + 4, rows[3]);
-    add_quad<4>(targets[1] + 4, rows[3]);
-    add_quad<8>(targets[2] + 4, rows[3]);
-    add_quad<12>(targets[3] + 4, rows[3]);
-  }
-
-  /// The values at the second to the fifth nodes.
-  VOXFIT_INLINE static Triple<Value> high_nodes(const Rows& rows) {
-    return {one_node_back<0>(rows, lanes), one_node_back<1>(rows, lanes),
-            one_node_back<2>(rows, lanes)};
-  }
-
-  /// The rows with `low` at their first four nodes, plus `high` at their last four.
-  VOXFIT_INLINE static Rows joined_rows(const Triple<Value>& low, const Triple<Value>& high) {
-    return {low[0] + one_node_on(high[0], lanes), low[1] + one_node_on(high[1], lanes),
-            low[2] + one_node_on(high[2], lanes), last_nodes(high, lanes)};
+  /// For what a loop carries beyond the registers, which g++ would copy from place to place.
+  template <class Values>
+  VOXFIT_INLINE static void keep_in_memory(Values& values) {
+    asm volatile("" : "+m"(values));
   }
 
   /// Asks for `count` values that a later pack will need.
@@ -142,32 +128,49 @@ class Simd {
   using Square = std::array<Value, 4>;
   static constexpr auto lanes = std::make_index_sequence<Width>{};
 
-  VOXFIT_INLINE static Value load_nodes(const Node<T>* first) {
-    return load(reinterpret_cast<const T*>(first));
+  template <class, Index>
+  friend class Simd;
+
+  /// g++ 12 widens floats in one instruction only where they are named one by one.
+  template <class Stored, Index... I>
+  VOXFIT_INLINE static Value converted(const Pack<Stored, Width>& pack,
+                                       std::index_sequence<I...> /*lanes*/) {
+    if constexpr (std::is_same_v<Stored, float> && std::is_same_v<T, double>) {
+      return Value{pack[I]...};
+    } else {
+      return __builtin_convertvector(pack, Value);
+    }
   }
 
-  template <Index... I>
-  VOXFIT_INLINE static Value one_node_on(const Value& row, std::index_sequence<I...> /*lanes*/) {
-    return __builtin_shufflevector(Value{}, row, (Width - 4 + I)...);
+  VOXFIT_INLINE static Value load_stream(const Node<T>* nodes, const NodeRef* start) {
+    if constexpr (Width == block_size) {
+      using Half = Simd<T, Width / 2>;
+      return concatenate(Half::load_stream(nodes, start),
+                         Half::load_stream(nodes, start + block_size), lanes);
+    } else {
+      return load(reinterpret_cast<const T*>(&at(nodes, *start)));
+    }
+  }
+
+  VOXFIT_INLINE static void add_rows(Node<T>* nodes, const NodeRef* starts, const Square& rows) {
+    const std::array targets{&at(nodes, starts[0]), &at(nodes, starts[1]), &at(nodes, starts[2]),
+                             &at(nodes, starts[3])};
+    VOXFIT_UNROLL
+    for (Index q = 0; q < 4; ++q) {
+      T* target = reinterpret_cast<T*>(targets[q]);
+      store(target, load(target) + rows[q]);
+    }
+  }
+
+  template <Index First, Index... I>
+  VOXFIT_INLINE static auto part(const Value& value, std::index_sequence<I...> /*lanes*/) {
+    return __builtin_shufflevector(value, value, (First + I)...);
   }
 
   template <Index Nodes, Index... I>
   VOXFIT_INLINE static Value slide(const Value& own, const Value& next,
                                    std::index_sequence<I...> /*lanes*/) {
     return __builtin_shufflevector(own, next, (4 * Nodes + I)...);
-  }
-
-  template <Index C, Index... I>
-  VOXFIT_INLINE static Value one_node_back(const Rows& rows, std::index_sequence<I...> /*lanes*/) {
-    return __builtin_shufflevector(rows[C], rows[3], (I < 12 ? I + 4 : 16 + I % 4 * 4 + C)...);
-  }
-
-  template <Index... I>
-  VOXFIT_INLINE static Value last_nodes(const Triple<Value>& value,
-                                        std::index_sequence<I...> /*lanes*/) {
-    const Value xy = __builtin_shufflevector(value[0], value[1], (12 + I / 4 + I % 2 * 16)...);
-    const Value xyz = __builtin_shufflevector(xy, value[2], (I % 4 == 2 ? 28 + I / 4 : I)...);
-    return __builtin_shufflevector(xyz, Value{}, (I % 4 == 3 ? 16 + I : I)...);
   }
 
   template <class Half, Index... I>
@@ -199,16 +202,20 @@ class Simd {
   }
 
   VOXFIT_INLINE static Square transpose(const Square& rows) {
-    constexpr std::array<Index, 4> low{0, 4, 1, 5};
-    constexpr std::array<Index, 4> high{2, 6, 3, 7};
+    // A processor shuffles most cheaply within 16 bytes.
+    constexpr bool wide = sizeof(T) == sizeof(double);
+    constexpr auto low = wide ? std::array<Index, 4>{0, 4, 2, 6} : std::array<Index, 4>{0, 4, 1, 5};
+    constexpr auto high =
+        wide ? std::array<Index, 4>{1, 5, 3, 7} : std::array<Index, 4>{2, 6, 3, 7};
     constexpr std::array<Index, 4> front{0, 1, 4, 5};
     constexpr std::array<Index, 4> back{2, 3, 6, 7};
     const Value a = mix<low>(rows[0], rows[1], lanes);
     const Value b = mix<low>(rows[2], rows[3], lanes);
     const Value c = mix<high>(rows[0], rows[1], lanes);
     const Value d = mix<high>(rows[2], rows[3], lanes);
-    return {mix<front>(a, b, lanes), mix<back>(a, b, lanes), mix<front>(c, d, lanes),
-            mix<back>(c, d, lanes)};
+    const Value ab = mix<back>(a, b, lanes);
+    const Value cd = mix<front>(c, d, lanes);
+    return {mix<front>(a, b, lanes), wide ? cd : ab, wide ? ab : cd, mix<back>(c, d, lanes)};
   }
 
   template <Index First>

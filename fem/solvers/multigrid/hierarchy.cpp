@@ -88,7 +88,7 @@ std::vector<Id> Hierarchy::add_level(const CoarseMesh& coarse, const std::vector
 
   CoarseLevel& level = coarse_.emplace_back();
   level.nodes = coarse.node_count();
-  level.inverse_size = inverse_cell_size(stiffness_->mesh(), coarse_.size());
+  level.inverse_size = inverse_cell_size(stiffness_->mesh(), 0);
   level.seam = {device, coarse.halo};
   level.all = upload_cells(list, std::move(order),
                            finer_slots.empty() ? OctantCells::fields : AnyCells::fields);
@@ -144,10 +144,8 @@ void Hierarchy::find_thin_voxels() {
   std::vector<MaterialId> materials;
   materials.reserve(part.elements.size());
   for (const Id element : part.elements) materials.push_back(mesh.materials[element]);
-  std::vector<Cell> nodes;
-  nodes.reserve(part.nodes.size());
-  for (const Id node : part.nodes) nodes.push_back(mesh.nodes[node]);
-  thin_voxels_ = {*device_, {part.cells, part.corners}, nodes, materials, mesh.material_count};
+  thin_voxels_ = {*device_, order_voxels(*device_, {part.cells, part.corners}), materials,
+                  mesh.material_count};
   thin_[0] = upload_thin(*device_, part);
 }
 
@@ -295,7 +293,7 @@ kernels::Interpolation Hierarchy::interpolation(Index level) const {
   return {coarse_[level].all.corners.data(), coarse_[level].finer_nodes.view(), weights_.data()};
 }
 
-void Hierarchy::restrict(Index level, const SingleVector& forces, const SingleVector& product,
+void Hierarchy::restrict(Index level, const SingleVector& forces, SingleVector& product,
                          SingleVector& coarse) const {
   // Among ranks, the last level has nodes that no element of this one reaches.
   const bool overwrites = device_->is_gpu() && stiffness_->comm().alone();

@@ -49,7 +49,8 @@ class Hierarchy {
                      const kernels::NodeSums<float>& sums) const;
 
   /// coarse = P' (forces + product) and fine += P coarse, between `level` and the next coarser one.
-  void restrict(Index level, const SingleVector& forces, const SingleVector& product,
+  /// A CPU clears `product`.
+  void restrict(Index level, const SingleVector& forces, SingleVector& product,
                 SingleVector& coarse) const;
   void prolong(Index level, const SingleVector& coarse, SingleVector& fine) const;
 

@@ -259,7 +259,7 @@ void Multigrid::finish_cycle(Index level, const SingleVector& forces) {
   write_product(level);
   if (level == 0) stiffness_->clear_held(own.product);
   hierarchy_.restrict(level, forces, own.product, levels_[level + 1].forces);
-  if (!fused_) own.product.clear();
+  if (device_->is_gpu() && !fused_) own.product.clear();
   solve_coarse(level + 1);
   hierarchy_.prolong(level, levels_[level + 1].solution, own.solution);
   if (level == 0) stiffness_->clear_held(own.solution);
@@ -306,10 +306,19 @@ void Multigrid::smooth(Index level, Elements elements, const SingleVector& force
       std::swap(own.solution, own.product);
       continue;
     }
-    write_product(level, elements);
-    for_each(*device_, flat_size(forces),
-             kernels::JacobiStep{{flat(inverse_diagonal), flat(forces), gain, flat(own.solution)},
-                                 flat(own.product)});
+    const auto step = [&](Index begin, Index end) {
+      for_each(*device_, end - begin,
+               kernels::JacobiStep{{flat(inverse_diagonal) + begin, flat(forces) + begin, gain,
+                                    flat(own.solution) + begin},
+                                   flat(own.product) + begin});
+    };
+    // The other levels are small enough for a cache.
+    if (level == 0 && all && !device_->is_gpu()) {
+      stiffness_->subtract_product(own.solution, own.product, step);
+    } else {
+      write_product(level, elements);
+      step(0, flat_size(forces));
+    }
   }
 }
 

@@ -81,10 +81,9 @@ TEST(Coarsening, StrutsThatDoNotMeetGetNodesOfTheirOwn) {
 /// The nodes that a CPU's slot writes to, the zeros of its padding included.
 std::vector<fem::Id> written_nodes(const fem::VoxelOrder& order, Index slot) {
   std::vector<fem::Id> nodes;
-  nodes.reserve(8);
-  for (Index k = 0; k < 8; ++k)
-    nodes.push_back(k % 2 + order.edges[slot / 16 * 16 + k / 2 * 4 + slot % 4].entry / 4 +
-                    slot % 16 / 4);
+  nodes.reserve(4);
+  for (Index k = 0; k < 4; ++k)
+    nodes.push_back(order.edges[slot / 8 * 16 + 4 * k + slot % 4].entry / 4 + slot / 4 % 2);
   return nodes;
 }
 
@@ -98,7 +97,7 @@ void expect_disjoint_tiles(const kernels::Schedule& schedule, const Mesh& mesh) 
 }
 
 void expect_no_conflict(kernels::Device& device, const Mesh& mesh) {
-  const fem::VoxelOrder order = fem::order_voxels(device, {mesh.cells, mesh.x_edges}, mesh.nodes);
+  const fem::VoxelOrder order = fem::order_voxels(device, {mesh.cells, mesh.x_edges});
   if (device.is_gpu()) return expect_disjoint_tiles(order.schedule, mesh);
   const auto starts = order.schedule.task_start.download();
   const auto start_of = [&](Index task) -> Index { return starts[task]; };
