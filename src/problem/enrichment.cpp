@@ -102,7 +102,7 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
                              : tolerances_[l];
     accuracy.reduction =
         effort == Effort::scouting || effort == Effort::rough ? rough_reduction : 0;
-    accuracy.unconfirmed = true;
+    accuracy.unconfirmed = accuracy.reduction > 0;
     LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
     if (reduced_->model(l).modes() > 0) solution.held = reduced_->model(l).held(coordinates);
     solution.prior_chi2 = reduced_->prior_chi2(l, coordinates);
@@ -132,12 +132,12 @@ Eigen::MatrixXd BasisEnrichment::fixed_directions(const Genes& genes) const {
 bool BasisEnrichment::add_sensitivities(const Genes& genes, Effort effort) {
   fem::Accuracy accuracy = full_->accuracy();
   accuracy.tolerance = sensitivity_tolerance;
+  accuracy.unconfirmed = true;
   const Eigen::VectorXd constants = reduced_->constants(genes);
   Eigen::MatrixXd rates = reduced_->rates(genes);
   const bool scales = only_scales(constants, rates);
   if (effort == Effort::rough) {
     accuracy.reduction = steering_reduction;
-    accuracy.unconfirmed = true;
   } else if (reduced_->has_many_genes()) {
     accuracy.tolerance = principal_tolerance;
     rates = dense::times(rates, fixed_directions(genes));

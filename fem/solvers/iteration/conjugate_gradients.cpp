@@ -69,8 +69,11 @@ class Monitor {
   }
 
   /// Asked after each step, before `wants_exact_residual`.
-  bool expects_reduction(const CgSums& sums) const {
-    return accuracy_.unconfirmed && last_z_ * rate(sums) <= accuracy_.reduction * first_z_;
+  bool expects_to_end(const CgSums& sums, const Convergence& state) const {
+    if (!accuracy_.unconfirmed) return false;
+    // The first steps remove rough errors, and much faster than the next ones will.
+    return last_z_ * rate(sums) <= accuracy_.reduction * first_z_ ||
+           state.error * std::max(rate(sums), typical_rate) <= accuracy_.tolerance;
   }
 
   /// Asked after each step. Only a recomputed residual may meet the tolerance, so one is due when
@@ -195,8 +198,10 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
       continue;
     }
     advance(stiffness, z, beta, unit, u);
-    if (monitor.expects_reduction(sums))
+    if (monitor.expects_to_end(sums, state)) {
+      *equations.eigenvalue = monitor.estimate();
       return {true, state.iterations + 1, state.error, state.first_residual, exact.norm};
+    }
     if (monitor.wants_exact_residual(sums, state)) {
       exact = equations.residual(u);
       round_residual();

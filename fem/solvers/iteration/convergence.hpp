@@ -35,8 +35,8 @@ struct Accuracy {
   Index max_iterations = 1000;
   /// After it, a solve gets one iteration.
   Deadline deadline = {};
-  /// Ends as soon as `reduction` is expected to hold, and spares the cycle that would confirm it.
-  /// The state's error and residual are then not those of the last step.
+  /// Ends as soon as `tolerance` or `reduction` is expected to hold, and spares the cycle that
+  /// would confirm it. The state's error and residual are then not those of the last step.
   bool unconfirmed = false;
 
   bool exhausted(Index iterations) const {
