@@ -14,12 +14,10 @@ Eigen::Matrix3d as_matrix(const std::array<double, 6>& t) {
   return Eigen::Matrix3d{{t[0], t[3], t[5]}, {t[3], t[1], t[4]}, {t[5], t[4], t[2]}};
 }
 
-void put_tensor(const std::array<double, 6>& t, const Eigen::Matrix3d& axes, float* to) {
-  const Eigen::Matrix3f turned = (axes * as_matrix(t) * axes.transpose()).cast<float>();
-  for (Index c = 0; c < 3; ++c) {
-    to[c] = turned(c, c);
-    to[3 + c] = turned(c, (c + 1) % 3);
-  }
+std::array<double, 6> in_physical_space(const std::array<double, 6>& t,
+                                        const Eigen::Matrix3d& axes) {
+  const Eigen::Matrix3d m = axes * as_matrix(t) * axes.transpose();
+  return {m(0, 0), m(1, 1), m(2, 2), m(0, 1), m(1, 2), m(2, 0)};
 }
 
 /// Where a quantity stands among the values that a function gives.
@@ -60,10 +58,16 @@ Fields::Values Fields::at_node(Index node) const {
 
 Fields::Values Fields::in_element(Index element) const {
   const auto& constants = elasticity_[specimen_->mesh.materials[element]];
-  const auto state = element_state(specimen_->mesh, *displacements_, constants, element);
+  auto state = element_state(specimen_->mesh, *displacements_, constants, element);
+  if (oblique_) {
+    state.strain = in_physical_space(state.strain, specimen_->frame.axes);
+    state.stress = in_physical_space(state.stress, specimen_->frame.axes);
+  }
   Values values{static_cast<float>(numbers_[specimen_->material_of(element)])};
-  put_tensor(state.strain, specimen_->frame.axes, &values[1]);
-  put_tensor(state.stress, specimen_->frame.axes, &values[7]);
+  for (Index c = 0; c < 6; ++c) {
+    values[1 + c] = static_cast<float>(state.strain[c]);
+    values[7 + c] = static_cast<float>(state.stress[c]);
+  }
   values[13] = static_cast<float>(state.von_mises);
   values[14] = static_cast<float>(state.energy_density);
   values[15] = static_cast<float>(constants.modulus());
@@ -119,7 +123,8 @@ std::vector<Fields::Group> Fields::groups() const {
 
 Eigen::Vector3d Fields::displacement_in(Index element) const {
   const fem::Location centre{static_cast<fem::Id>(element), {0.5, 0.5, 0.5}};
-  return specimen_->frame.axes * to_vector(interpolate(specimen_->mesh, *displacements_, centre));
+  const Eigen::Vector3d moved = to_vector(interpolate(specimen_->mesh, *displacements_, centre));
+  return oblique_ ? specimen_->frame.axes * moved : moved;
 }
 
 Image Fields::image(const std::string& name) const {

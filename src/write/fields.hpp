@@ -40,7 +40,8 @@ class Fields {
       : specimen_(&specimen),
         numbers_(specimen.material_numbers()),
         elasticity_(specimen.elasticity(materials)),
-        displacements_(&displacements) {}
+        displacements_(&displacements),
+        oblique_(!specimen.frame.axes.isIdentity(0)) {}
 
   /// Gives each element the measured and the modelled strain of the nearest point, if one is near.
   void add(PointStrains strains);
@@ -66,6 +67,7 @@ class Fields {
   std::vector<Index> numbers_;
   fem::Elasticity elasticity_;
   const fem::Field* displacements_;
+  bool oblique_;
   PointStrains strains_;
   std::vector<fem::Id> nearest_points_;  ///< for each element
 };

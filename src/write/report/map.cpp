@@ -9,7 +9,7 @@ Json map_part(const Specimen& specimen, Index room) {
   const MapEstimate& map = *specimen.map;
   const MapCells& cells = *specimen.map_cells;
   const auto& [size, first, step, greys] = cells.greys;
-  Json json{{"size", size}, {"first", first}, {"step", step}, {"greys", quantise(greys, 1e-3)}};
+  Json json{{"size", size}, {"first", first}, {"step", step}, {"greys", quantised(greys, 1e-3)}};
   // Of the cells that have data: the grey, the modulus and the material.
   constexpr Index most_dots = 5000;
   std::vector<float> dots;

@@ -1,21 +1,27 @@
 // Puts data into the page of a report.
 #pragma once
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include "src/write/json.hpp"
-#include "src/write/report/page_text.hpp"
 
 namespace voxfit::report {
 
-/// No text of a user's can then end the script element that it stands in.
-inline std::string as_script(const Json& json) {
-  return boost::replace_all_copy(json.dump(-1, ' ', false, Json::error_handler_t::replace), "<",
-                                 "\\u003c");
-}
+/// The page's text, which is written once and from its start, since it has megabytes.
+class Page {
+ public:
+  /// A page grows to this size without moving.
+  static constexpr std::size_t most_bytes = 10'000'000;
 
-inline std::string page_with(const std::string& data) {
-  return boost::replace_first_copy(std::string(page_text()), "@DATA@", data);
-}
+  Page();
+
+  /// Adds a member to the page's data. Binary values become base64.
+  void add(const std::string& name, const Json& data);
+  /// Of the whole page, were nothing more to be added.
+  std::size_t size() const { return text_.size() + rest_.size(); }
+  std::string finish() &&;
+
+ private:
+  std::string text_;
+  std::string_view rest_;  ///< what follows the data
+};
 
 }  // namespace voxfit::report

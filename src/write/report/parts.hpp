@@ -6,6 +6,7 @@
 #include "src/base/checksum.hpp"
 #include "src/studies/findings.hpp"
 #include "src/write/json.hpp"
+#include "src/write/report/levels.hpp"
 #include "src/write/report/views.hpp"
 
 namespace voxfit::report {
@@ -13,20 +14,28 @@ namespace voxfit::report {
 /// How many items of this many bytes fit, as base64.
 inline Index fitting(Index room, Index bytes) { return room / 4 * 3 / bytes; }
 
-std::string base64(std::span<const std::byte> bytes);
-
+/// The page has these bytes as base64.
 template <class Values>
-std::string packed(const Values& values) {
-  return base64(bytes_of(values));
+Json packed(const Values& values) {
+  const auto bytes = bytes_of(values);
+  const auto* first = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  return Json::binary({first, first + bytes.size()});
 }
 
 /// Column by column, in single precision.
-inline std::string floats(const Eigen::MatrixXd& values) {
+inline Json floats(const Eigen::MatrixXd& values) {
   return packed(Eigen::MatrixXf(values.cast<float>()));
 }
 
-/// As bytes from `low` to `high`. This share of the values at either end lies beyond those.
-Json quantise(std::vector<float> values, double clipped);
+/// The `Levels` of the values of all ranks.
+inline Json quantised(std::span<const float> values, double clipped,
+                      const fem::Communicator& comm = {}) {
+  Levels levels = levels_of(values, clipped, comm);
+  return {{"low", levels.low},
+          {"high", levels.high},
+          {"clipped", clipped > 0},
+          {"levels", Json::binary(std::move(levels.bytes))}};
+}
 
 /// The views, and what each load does to the specimen.
 Json specimen_part(const Problem& problem, const SpecimenViews& views, Index room);

@@ -1,7 +1,5 @@
 #include "src/write/report/report.hpp"
 
-#include <boost/beast/core/detail/base64.hpp>
-
 #include "src/write/methods.hpp"
 #include "src/write/report/page.hpp"
 #include "src/write/report/parts.hpp"
@@ -9,14 +7,6 @@
 
 namespace voxfit {
 namespace report {
-
-std::string base64(std::span<const std::byte> bytes) {
-  namespace codec = boost::beast::detail::base64;
-  std::string text(codec::encoded_size(bytes.size()), '\0');
-  codec::encode(text.data(), bytes.data(), bytes.size());
-  return text;
-}
-
 namespace {
 
 /// What the parts share with the page's code and words. Their own keys and the like take the rest
@@ -91,25 +81,20 @@ Json describe_run(const Findings& findings) {
 std::string report_page(const Findings& findings, const SpecimenViews& views) {
   using namespace report;
   const Problem& problem = findings.problem();
-  std::string data = R"({"run":)" + as_script(describe_run(findings));
+  Page page;
+  page.add("run", describe_run(findings));
   // Each part takes up to its share of what is left, and the slices take the rest.
-  const auto room = [&] {
-    return page_bytes - std::min(page_text().size() + data.size(), page_bytes - 100'000);
-  };
-  const auto add = [&](const char* name, const Json& part) {
-    data += fmt::format(",\"{}\":{}", name, as_script(part));
-  };
-  add("surface", surface_part(findings));
-  add("map", map_part(*problem.specimen, room() / 20));
-  add("specimen", specimen_part(problem, views, room() / 6));
-  add("correlation", correlation_part(problem, findings.solution(), room() / 5));
-  add("curves", curves_part(findings, room() / 6));
-  add("agreement", agreement_part(problem, findings.solution(), room() / 3));
+  const auto room = [&] { return page_bytes - std::min(page.size(), page_bytes - 100'000); };
+  page.add("surface", surface_part(findings));
+  page.add("map", map_part(*problem.specimen, room() / 20));
+  page.add("specimen", specimen_part(problem, views, room() / 6));
+  page.add("correlation", correlation_part(problem, findings.solution(), room() / 5));
+  page.add("curves", curves_part(findings, room() / 6));
+  page.add("agreement", agreement_part(problem, findings.solution(), room() / 3));
   // The ranks must agree on the slices, and the first has the most in its page.
-  add("slices", slices_part(*problem.specimen, findings.solution(),
-                            problem.mesh().comm().gather(std::vector{room()})[0]));
-
-  return page_with(data + "}");
+  page.add("slices", slices_part(*problem.specimen, findings.solution(),
+                                 problem.mesh().comm().gather(std::vector{room()})[0]));
+  return std::move(page).finish();
 }
 
 }  // namespace voxfit

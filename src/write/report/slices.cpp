@@ -85,18 +85,16 @@ std::pair<Plan, std::vector<Pixel>> plan_slices(const Specimen& specimen, Index 
 
 Json describe_fields(const Specimen& specimen, const Fields& fields,
                      const std::vector<Pixel>& picked, Index count) {
-  std::vector<std::vector<float>> components(slice_components, std::vector<float>(picked.size()));
+  std::vector<std::vector<float>> components(count);
+  for (std::vector<float>& own : components) own.resize(picked.size());
   kernels::in_parallel(picked.size(), [&](Index i) {
     const Eigen::Vector3f moved = fields.displacement_in(picked[i].element).cast<float>();
     const Fields::Values values = fields.in_element(picked[i].element);
-    for (Index c = 0; c < slice_components; ++c)
-      components[c][i] = c < 3 ? moved(c) : values[c - 2];
+    for (Index c = 0; c < count; ++c) components[c][i] = c < 3 ? moved(c) : values[c - 2];
   });
   Json json = Json::array();
-  for (Index c = 0; c < count; ++c) {
-    json.push_back(
-        quantise(specimen.mesh.comm().gather(std::move(components[c])), c < 3 ? 0 : clipped_share));
-  }
+  for (Index c = 0; c < count; ++c)
+    json.push_back(quantised(components[c], c < 3 ? 0 : clipped_share, specimen.mesh.comm()));
   return json;
 }
 
@@ -116,32 +114,12 @@ Json describe_map(const Specimen& specimen, const std::vector<Pixel>& picked) {
                                         : static_cast<float>(map.total_error(material, cell)));
   }
   const fem::Communicator& comm = specimen.mesh.comm();
-  return {{"logarithms", quantise(comm.gather(logarithms), 0)},
-          {"errors", quantise(comm.gather(errors), 0)},
+  return {{"logarithms", quantised(logarithms, 0, comm)},
+          {"errors", quantised(errors, 0, comm)},
           {"states", packed(comm.gather(states))}};
 }
 
 }  // namespace
-
-Json quantise(std::vector<float> values, double clipped) {
-  std::vector<std::uint8_t> levels(values.size());
-  std::vector<float> sample;
-  for (Index i = 0; i<values.size(); i += clipped> 0 ? 1 + values.size() / 8191 : 1) {
-    if (std::isfinite(values[i])) sample.push_back(values[i]);
-  }
-  const auto quantile = [&](double share) {
-    if (sample.empty()) return 0.0F;
-    const auto nth = sample.begin() + std::lround(share * static_cast<double>(sample.size() - 1));
-    std::ranges::nth_element(sample, nth);
-    return *nth;
-  };
-  const float low = quantile(clipped);
-  const float high = quantile(1 - clipped);
-  std::ranges::transform(values, levels.begin(), [&](float value) {
-    return std::lrint(std::fmin(std::fmax(255 * (value - low) / (high - low), 0.0F), 255.0F));
-  });
-  return {{"low", low}, {"high", high}, {"clipped", clipped > 0}, {"levels", packed(levels)}};
-}
 
 Json slices_part(const Specimen& specimen, const Solution& solution, Index room) {
   const fem::Mesh& mesh = specimen.mesh;

@@ -7,7 +7,9 @@ namespace voxfit {
 
 /// From the text of study.json.
 inline std::string study_page(const std::string& json) {
-  return report::page_with(report::as_script({{"study", Json::parse(json)}}));
+  report::Page page;
+  page.add("study", Json::parse(json));
+  return std::move(page).finish();
 }
 
 }  // namespace voxfit
