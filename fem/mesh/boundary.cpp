@@ -18,12 +18,19 @@ Solid own_skin(const Solid& solid, Side side) {
 /// The places among `nodes` of the corners of a face, if it has all. Face 3 n + a lies across axis
 /// a, and has node n as its least corner.
 std::optional<std::array<Id, 4>> face_among(const std::vector<Cell>& nodes, Index face) {
-  std::array<Id, 4> places{};
-  for (Index k = 0, count = 0; k < 8; ++k) {
+  std::array<Id, 4> places{static_cast<Id>(face / 3)};
+  for (Index k = 1, count = 1; k < 8; ++k) {
     if ((k & kernels::bit(face % 3)) != 0) continue;
-    const auto place = place_of(nodes, corner_of(nodes[face / 3], k));
-    if (!place) return std::nullopt;
-    places[count++] = *place;
+    const Cell corner = corner_of(nodes[face / 3], k);
+    if (k % 2 == 1) {
+      // A neighbour along x can only be the next node.
+      places[count] = places[count - 1] + 1;
+      if (places[count] == nodes.size() || nodes[places[count]] != corner) return std::nullopt;
+    } else {
+      places[count] = place_of(nodes, corner).value_or(no_id);
+      if (places[count] == no_id) return std::nullopt;
+    }
+    ++count;
   }
   return places;
 }

@@ -59,6 +59,7 @@ std::vector<Join> find_joins(const Solid& share, const Communicator& comm,
   std::vector<Join> outer;
   std::vector<std::pair<Halo::Label, Id>> candidates;
   for (Id e = 0; e < share.element_count(); ++e) {
+    VOXFIT_UNROLL
     for (Index face = 0; face < 6; ++face) {
       const Side side{face / 2, face % 2 == 1};
       if (share.cells[e][side.axis] != ends[face % 2][side.axis]) continue;

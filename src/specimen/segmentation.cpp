@@ -155,6 +155,14 @@ std::vector<Rows> segment_portion(const Case& spec, const Scan& scan, const Trip
   return tasks;
 }
 
+/// Most scans are one portion, whose elements then never move.
+void reserve_for(const std::vector<Rows>& tasks, fem::Solid& solid) {
+  Index count = 0;
+  for (const Rows& rows : tasks) count += rows.cells.size();
+  solid.cells.reserve(count);
+  solid.materials.reserve(count);
+}
+
 }  // namespace
 
 std::vector<Index> count_by_material(const fem::Solid& solid, const fem::Communicator& comm) {
@@ -196,7 +204,9 @@ Segmentation segment(const Case& spec, const Scan& scan, const Slab& slab) {
   for (const VoxelBox& portion : scan.greys.portions(slices, factor)) {
     slab.progress(fmt::format("reading the scan: {}%",
                               100 * (portion.first[2] - slices.first[2]) / slices.size[2]));
-    for (const Rows& rows : segment_portion(spec, scan, solid.size, portion)) {
+    const std::vector<Rows> tasks = segment_portion(spec, scan, solid.size, portion);
+    if (solid.cells.empty()) reserve_for(tasks, solid);
+    for (const Rows& rows : tasks) {
       solid.cells.insert(solid.cells.end(), rows.cells.begin(), rows.cells.end());
       solid.materials.insert(solid.materials.end(), rows.materials.begin(), rows.materials.end());
       std::ranges::transform(children, rows.children, children.begin(), std::plus());
