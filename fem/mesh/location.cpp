@@ -9,16 +9,25 @@
 namespace voxfit::fem {
 namespace {
 
+/// Nothing for a point far beyond any solid.
+std::optional<Triple<long>> voxel_of(const Solid& solid, const Point& point) {
+  Triple<long> voxel{};
+  for (Index axis = 0; axis < 3; ++axis) {
+    const double index = point[axis] / solid.spacing[axis];
+    if (!(std::abs(index) < 2.0 * most_voxels_a_side)) return std::nullopt;
+    voxel[axis] = static_cast<long>(std::floor(index));
+  }
+  return voxel;
+}
+
 /// The voxels within a reach of a point: first its own, then up to seven neighbours.
 boost::container::static_vector<Triple<long>, 8> nearby_voxels(const Solid& solid,
                                                                const Point& point, double reach) {
-  boost::container::static_vector<Triple<long>, 8> voxels(1);
+  const auto own = voxel_of(solid, point);
+  if (!own) return {};
+  boost::container::static_vector<Triple<long>, 8> voxels{*own};
   for (Index axis = 0; axis < 3; ++axis) {
-    const double index = point[axis] / solid.spacing[axis];
-    if (!(std::abs(index) < 2.0 * most_voxels_a_side)) return {};
-    const auto own = static_cast<long>(std::floor(index));
-    for (auto& voxel : voxels) voxel[axis] = own;
-    const double fraction = index - std::floor(index);
+    const double fraction = point[axis] / solid.spacing[axis] - static_cast<double>((*own)[axis]);
     if (fraction > reach && fraction < 1 - reach) continue;
     for (Index i = 0, count = voxels.size(); i < count; ++i) {
       voxels.push_back(voxels[i]);
@@ -45,14 +54,6 @@ std::optional<Location> nearest_of(const std::vector<Location>& locations) {
 }
 
 }  // namespace
-
-double Location::weight(Index corner) const {
-  double product = 1;
-  for (Index axis = 0; axis < 3; ++axis) {
-    product *= (corner & kernels::bit(axis)) != 0 ? local[axis] : 1 - local[axis];
-  }
-  return product;
-}
 
 Point position(const Solid& solid, const Location& location) {
   Point point{};
@@ -101,18 +102,20 @@ Solid solid_around(const Mesh& mesh, const Eigen::Matrix3Xd& points) {
 Surface::Surface(const Solid& solid, Side side)
     : solid_(&solid), side_(side), visible_(visible_elements(solid, side)) {}
 
-std::vector<Id> Surface::seen_near(Point point, double reach) const {
-  const Solid& solid = *solid_;
+Id Surface::seen_at(const Triple<long>& voxel) const {
   const auto [fast, slow] = side_.other_axes();
-  point[side_.axis] = solid.spacing[side_.axis] / 2;
+  // A negative index becomes a huge one.
+  const auto i = static_cast<Index>(voxel[fast]);
+  const auto j = static_cast<Index>(voxel[slow]);
+  const Triple<Index>& size = solid_->size;
+  return i < size[fast] && j < size[slow] ? visible_[j * size[fast] + i] : no_id;
+}
+
+std::vector<Id> Surface::seen_near(Point point, double reach) const {
+  point[side_.axis] = solid_->spacing[side_.axis] / 2;
   std::vector<Id> elements;
-  for (const auto& voxel : nearby_voxels(solid, point, reach)) {
-    // A negative index becomes a huge one.
-    const auto i = static_cast<Index>(voxel[fast]);
-    const auto j = static_cast<Index>(voxel[slow]);
-    if (i >= solid.size[fast] || j >= solid.size[slow]) continue;
-    const Id element = visible_[j * solid.size[fast] + i];
-    if (element != no_id) elements.push_back(element);
+  for (const auto& voxel : nearby_voxels(*solid_, point, reach)) {
+    if (seen_at(voxel) != no_id) elements.push_back(seen_at(voxel));
   }
   return elements;
 }
@@ -129,6 +132,9 @@ std::optional<Location> Surface::locate(const Point& point) const {
 }
 
 std::optional<Location> Surface::locate_near(const Point& point) const {
+  // Most points lie over an element, and no other is nearer.
+  if (const auto own = voxel_of(*solid_, point); own && seen_at(*own) != no_id)
+    return on_face(extrapolate(*solid_, seen_at(*own), point));
   std::vector<Location> locations;
   for (const Id element : seen_near(point, staircase_reach))
     locations.push_back(on_face(extrapolate(*solid_, element, point)));
@@ -136,9 +142,14 @@ std::optional<Location> Surface::locate_near(const Point& point) const {
 }
 
 Point interpolate(const Mesh& mesh, const Field& field, const Location& location) {
-  kernels::Node<double> sum{};
-  for (Index k = 0; k < 8; ++k) sum += location.weight(k) * field[mesh.corner(location.element, k)];
-  return {sum[0], sum[1], sum[2]};
+  Point sum{};
+  VOXFIT_UNROLL
+  for (Index k = 0; k < 8; ++k) {
+    const double weight = location.weight(k);
+    const kernels::Node<double>& node = field[mesh.corner(location.element, k)];
+    sum = {sum[0] + weight * node[0], sum[1] + weight * node[1], sum[2] + weight * node[2]};
+  }
+  return sum;
 }
 
 }  // namespace voxfit::fem

@@ -17,7 +17,12 @@ struct Location {
   Point local;  ///< from 0 to 1 across the element, and beyond that where it is extrapolated
 
   /// The weight of a corner there.
-  double weight(Index corner) const;
+  double weight(Index corner) const {
+    const auto along = [&](Index axis) {
+      return (corner & kernels::bit(axis)) != 0 ? local[axis] : 1 - local[axis];
+    };
+    return along(0) * along(1) * along(2);
+  }
 };
 
 Point position(const Solid& solid, const Location& location);
@@ -41,6 +46,8 @@ class Surface {
   std::optional<Location> locate_near(const Point& point) const;
 
  private:
+  /// The element that is seen in the column of a voxel, or no_id.
+  Id seen_at(const Triple<long>& voxel) const;
   /// The elements that are seen within a reach of the point, its own first.
   std::vector<Id> seen_near(Point point, double reach) const;
   Location on_face(Location location) const;

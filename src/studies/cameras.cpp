@@ -57,29 +57,48 @@ std::vector<CameraOffset> cameras_of(const Problem& problem) {
   return cameras;
 }
 
-/// What a field gives for the points that are now used, at other amounts. One that leaves the
+/// What a field gives for the points that a camera now uses, at other amounts. One that leaves the
 /// surface is extrapolated from its present element, so that all amounts are judged on the same
 /// points.
-VectorXd sample_at(const CameraOffset& camera, const Vector3d& amounts, const fem::Mesh& mesh,
-                   const fem::Field& field) {
-  const Measurement& now = camera.observation->measurement();
-  const fem::Solid& skin = now.view->skin;
-  const Cloud moved = now.used.moved(motion_of(camera, amounts) * now.offset.inverse());
-  const Locator locator(skin, moved.surface);
-  std::vector<fem::Location> locations;
-  locations.reserve(moved.size());
-  for (Index p = 0; p < moved.size(); ++p) {
-    const Vector3d point = moved.positions.col(p);
-    const auto location = locator.near(point);
-    locations.push_back(
-        location ? *location
-                 : extrapolate(skin, locator.near(now.used.positions.col(p)).value().element,
-                               to_point(point)));
+class OffsetSampler {
+ public:
+  OffsetSampler(const CameraOffset& camera, const fem::Mesh& mesh, const fem::Field& field)
+      : camera_(&camera),
+        mesh_(&mesh),
+        field_(&field),
+        locator_(camera.observation->measurement().view->skin,
+                 camera.observation->points().surface) {
+    for (const fem::Cell& cell : locator_.solid().cells)
+      elements_.push_back(mesh.find({cell[0], cell[1], cell[2]}).value_or(fem::no_id));
   }
-  fem::Sampler sampler(skin, std::move(locations));
-  sampler.transfer(skin, mesh);
-  return dense::transposed_times(moved.directions, sampler.sample(mesh, field)).reshaped();
-}
+
+  VectorXd operator()(const Vector3d& amounts) const {
+    const Measurement& now = camera_->observation->measurement();
+    const Cloud moved = now.used.moved(motion_of(*camera_, amounts) * now.offset.inverse());
+    Eigen::Matrix3Xd values = Eigen::Matrix3Xd::Zero(3, moved.positions.cols());
+    for (Index p = 0; p < moved.size(); ++p) {
+      const Vector3d point = moved.positions.col(p);
+      auto location = locator_.near(point);
+      if (!location) {
+        const fem::Id present = locator_.near(now.used.positions.col(p)).value().element;
+        location = extrapolate(locator_.solid(), present, to_point(point));
+      }
+      location->element = elements_[location->element];
+      if (location->element != fem::no_id)
+        values.col(p) = to_vector(interpolate(*mesh_, *field_, *location));
+    }
+    return dense::transposed_times(moved.directions, summed(mesh_->comm(), std::move(values)))
+        .reshaped();
+  }
+
+ private:
+  const CameraOffset* camera_;
+  const fem::Mesh* mesh_;
+  const fem::Field* field_;
+  Locator locator_;
+  /// For each element of the skin, its number in this rank's share of the mesh, or no_id.
+  std::vector<fem::Id> elements_;
+};
 
 /// Fits the amounts of all cameras, three after three, to the fields of one best fit. The genes and
 /// the nuisance follow linearly.
@@ -99,20 +118,16 @@ class OffsetFit {
       : reduced_(&reduced),
         best_(&best),
         cameras_(&cameras),
-        loads_(reduced.linearise_loads(best.genes)) {}
-
-  /// The derivatives of a camera's residuals, by secants over a voxel on either side, which smooth
-  /// the steps between elements.
-  MatrixXd rates(const CameraOffset& camera, const Vector3d& amounts) const {
-    const double reach = reduced_->problem().mesh().voxel_length();
-    MatrixXd columns(camera.observation->size(), 3);
-    for (Index k = 0; k < 3; ++k) {
-      const Vector3d step = reach * Vector3d::Unit(k);
-      columns.col(k) =
-          (whitened(camera, amounts + step) - whitened(camera, amounts - step)) / (2 * reach);
+        loads_(reduced.linearise_loads(best.genes)) {
+    for (Index c = 0; c < cameras.size(); ++c) {
+      samplers_.emplace_back(cameras[c], reduced.problem().mesh(),
+                             best.loads[cameras[c].load].displacements);
+      present_.push_back(readings_at(c, cameras[c].amounts));
     }
-    return columns;
   }
+
+  /// The derivatives of a camera's residuals at its present amounts.
+  const MatrixXd& rates(Index camera) const { return present_[camera].rates; }
 
   /// Amounts where `free` is 0 are held.
   State optimum(const VectorXd& start, const VectorXd& free) const {
@@ -158,14 +173,30 @@ class OffsetFit {
   }
 
  private:
+  /// A camera's whitened samples, and their derivatives by its amounts.
+  struct Readings {
+    VectorXd values;
+    MatrixXd rates;
+  };
+
   Index place_of(const CameraOffset& camera) const {
     return std::ranges::find(loads_, camera.load, &LoadLinearisation::load) - loads_.begin();
   }
 
-  VectorXd whitened(const CameraOffset& camera, const Vector3d& amounts) const {
-    const VectorXd samples = sample_at(camera, amounts, reduced_->problem().mesh(),
-                                       best_->loads[camera.load].displacements);
-    return reduced_->whitening(camera.load).whiten(samples) / loads_[place_of(camera)].noise_scale;
+  /// The derivatives are secants over a voxel on either side, which smooth the steps between
+  /// elements.
+  Readings readings_at(Index c, const Vector3d& amounts) const {
+    const CameraOffset& camera = (*cameras_)[c];
+    const double reach = reduced_->problem().mesh().voxel_length();
+    MatrixXd columns(camera.observation->size(), 4);
+    for (Index k = 0; k < 3; ++k) {
+      const Vector3d step = reach * Vector3d::Unit(k);
+      columns.col(k) = (samplers_[c](amounts + step) - samplers_[c](amounts - step)) / (2 * reach);
+    }
+    columns.col(3) = samplers_[c](amounts);
+    columns =
+        reduced_->whitening(camera.load).whiten(columns) / loads_[place_of(camera)].noise_scale;
+    return {columns.col(3), columns.leftCols(3)};
   }
 
   State state_at(const VectorXd& amounts, const VectorXd& free) const {
@@ -183,9 +214,10 @@ class OffsetFit {
       const Vector3d own = amounts.segment<3>(3 * c);
       const Index values = camera.observation->size();
       LoadLinearisation& load = state.loads[place_of(camera)];
-      load.residuals.head(values) += whitened(camera, own) - whitened(camera, camera.amounts);
+      const Readings readings = own == camera.amounts ? present_[c] : readings_at(c, own);
+      load.residuals.head(values) += readings.values - present_[c].values;
       load.jacobian.block(0, genes + 3 * c, values, 3) =
-          rates(camera, own) * free.segment<3>(3 * c).asDiagonal();
+          readings.rates * free.segment<3>(3 * c).asDiagonal();
       priors.segment<3>(genes + 3 * c).setConstant(std::pow(offset_prior * camera.radius, -2));
     }
     for (LoadLinearisation& load : state.loads) load.eliminate_nuisance();
@@ -208,6 +240,8 @@ class OffsetFit {
   const BestFit* best_;
   const std::vector<CameraOffset>* cameras_;
   Linearisations loads_;
+  std::vector<OffsetSampler> samplers_;
+  std::vector<Readings> present_;
 };
 
 struct BestOffsets {
@@ -229,7 +263,7 @@ BestOffsets estimate_offsets(const OffsetFit& fit, std::vector<CameraOffset>& ca
       state.covariance.diagonal().tail(now.size()).array().sqrt() < limits.array();
   for (Index c = 0; c < cameras.size(); ++c) {
     cameras[c].errors = fixed.segment<3>(3 * c).select(errors.segment<3>(3 * c), HUGE_VAL);
-    cameras[c].rates = fit.rates(cameras[c], cameras[c].amounts);
+    cameras[c].rates = fit.rates(c);
   }
   if (!fixed.all()) state = fit.optimum(fixed.select(state.amounts, now), fixed.cast<double>());
   const double before = fit.optimum(now, VectorXd::Zero(now.size())).squares;
