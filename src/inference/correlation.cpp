@@ -19,14 +19,17 @@ constexpr double continuing = 2;
 
 /// A column for each group.
 struct GroupSums {
-  Eigen::Matrix3Xd centres;
+  Eigen::Array<double, 3, Eigen::Dynamic, Eigen::RowMajor> centres;
   Eigen::VectorXd counts;
   Eigen::MatrixXd residuals;
-  Eigen::MatrixXd influence;  ///< a block of rows for each group
+  Eigen::MatrixXd influence;  ///< a column holds a matrix of parameters by components
 
   Eigen::Index size() const { return counts.size(); }
   Eigen::ArrayXd distances(Eigen::Index from, Eigen::Index count) const {
-    return (centres.leftCols(count).colwise() - centres.col(from)).colwise().norm();
+    const auto along = [&](Eigen::Index axis) {
+      return centres.row(axis).head(count) - centres(axis, from);
+    };
+    return (along(0).square() + along(1).square() + along(2).square()).sqrt();
   }
 };
 
@@ -39,14 +42,14 @@ GroupSums sum_groups(const Eigen::Matrix3Xd& points, const Eigen::MatrixXd& resi
   const Eigen::Index components = residuals.rows();
   GroupSums sums{Eigen::Matrix3Xd::Zero(3, count), Eigen::VectorXd(count),
                  Eigen::MatrixXd::Zero(components, count),
-                 Eigen::MatrixXd::Zero(components * count, influence.cols())};
+                 Eigen::MatrixXd::Zero(influence.cols() * components, count)};
   for (Eigen::Index g = 0; g < count; ++g) {
     sums.counts(g) = static_cast<double>(groups[g].size());
     for (const Eigen::Index p : groups[g]) {
-      sums.centres.col(g) += points.col(p) / sums.counts(g);
+      sums.centres.col(g) += points.col(p).array() / sums.counts(g);
       sums.residuals.col(g) += residuals.col(p);
-      sums.influence.middleRows(g * components, components) +=
-          influence.middleRows(p * components, components);
+      sums.influence.col(g) +=
+          influence.middleRows(p * components, components).reshaped<Eigen::RowMajor>();
     }
   }
   return sums;
@@ -60,6 +63,18 @@ double usual_spacing(const GroupSums& groups) {
     nearest(i) = (distances > 0).select(distances, HUGE_VAL).minCoeff();
   }
   return median(nearest);
+}
+
+/// Calls visit(a, b, ring) for the groups b < a whose distance, rounded to spacings, is one of the
+/// first rings.
+template <class Visit>
+void for_pairs(const GroupSums& groups, double spacing, std::size_t rings, const Visit& visit) {
+  for (Eigen::Index a = 0; a < groups.size(); ++a) {
+    const Eigen::ArrayXd places = groups.distances(a, a) / spacing + 0.5;
+    for (Eigen::Index b = 0; b < a; ++b) {
+      if (places(b) < static_cast<double>(rings)) visit(a, b, static_cast<int>(places(b)));
+    }
+  }
 }
 
 /// Over the ordered pairs of points at one distance.
@@ -76,22 +91,35 @@ struct Ring {
 /// Ring 0 holds the pairs within a group, and ring j those of groups about j spacings apart.
 std::vector<Ring> count_rings(const GroupSums& groups, double spacing, double own_squares) {
   const double diagonal =
-      (groups.centres.rowwise().maxCoeff() - groups.centres.rowwise().minCoeff()).norm();
+      (groups.centres.rowwise().maxCoeff() - groups.centres.rowwise().minCoeff()).matrix().norm();
   std::vector<Ring> rings(2 + static_cast<std::size_t>(std::min(diagonal / spacing / 2, 1e4)));
   rings[0] = {groups.residuals.squaredNorm() - own_squares,
               groups.counts.squaredNorm() - groups.counts.sum()};
-  for (Eigen::Index a = 0; a < groups.size(); ++a) {
-    const Eigen::ArrayXd places = groups.distances(a, a) / spacing + 0.5;
-    const Eigen::VectorXd products =
-        groups.residuals.leftCols(a).transpose().lazyProduct(groups.residuals.col(a));
-    for (Eigen::Index b = 0; b < a; ++b) {
-      if (places(b) >= static_cast<double>(rings.size())) continue;
-      Ring& ring = rings[static_cast<std::size_t>(places(b))];
-      ring.products += 2 * products(b);
-      ring.pairs += 2 * groups.counts(a) * groups.counts(b);
-    }
-  }
+  for_pairs(groups, spacing, rings.size(), [&](Eigen::Index a, Eigen::Index b, std::size_t ring) {
+    double product = 0;
+    for (Eigen::Index c = 0; c < groups.residuals.rows(); ++c)
+      product += groups.residuals(c, a) * groups.residuals(c, b);
+    rings[ring].products += 2 * product;
+    rings[ring].pairs += 2 * groups.counts(a) * groups.counts(b);
+  });
   return rings;
+}
+
+/// The sum over the ordered pairs of groups, also of each with itself, of their ring's correlation
+/// times their influences.
+Eigen::MatrixXd pair_influences(const GroupSums& groups, double spacing,
+                                const std::vector<double>& correlations) {
+  Eigen::MatrixXd around = correlations[0] / 2 * groups.influence;
+  for_pairs(groups, spacing, correlations.size(),
+            [&](Eigen::Index a, Eigen::Index b, std::size_t ring) {
+              for (Eigen::Index i = 0; i < around.rows(); ++i)
+                around(i, a) += correlations[ring] * groups.influence(i, b);
+            });
+  const Eigen::Index columns = groups.residuals.size();
+  const Eigen::MatrixXd half =
+      dense::times_transposed(groups.influence.reshaped(Eigen::AutoSize, columns),
+                              around.reshaped(Eigen::AutoSize, columns));
+  return half + half.transpose();
 }
 
 }  // namespace
@@ -118,18 +146,10 @@ Correlation find_correlation(const Eigen::Matrix3Xd& points, const Eigen::Matrix
   };
   correlation.neighbours = mean_of(nearest);
   correlation.reach = spacing * static_cast<double>(rings.size() - 1);
-  correlation.covariance = -mean_of(rings[0]) * dense::transposed_times(influence, influence);
-  for (Eigen::Index a = 0; a < groups.size(); ++a) {
-    const Eigen::ArrayXd places = groups.distances(a, groups.size()) / spacing + 0.5;
-    Eigen::MatrixXd around = Eigen::MatrixXd::Zero(components, influence.cols());
-    for (Eigen::Index b = 0; b < groups.size(); ++b) {
-      if (places(b) >= static_cast<double>(rings.size())) continue;
-      around += mean_of(rings[static_cast<std::size_t>(places(b))]) *
-                groups.influence.middleRows(b * components, components);
-    }
-    correlation.covariance +=
-        dense::transposed_times(groups.influence.middleRows(a * components, components), around);
-  }
+  std::vector<double> means(rings.size());
+  std::ranges::transform(rings, means.begin(), mean_of);
+  correlation.covariance = pair_influences(groups, spacing, means) -
+                           means[0] * dense::transposed_times(influence, influence);
   // Each fitted number takes the correlation of one neighbourhood out of the residuals.
   double pairs = 0;
   for (const Ring& ring : rings) pairs += ring.pairs;
