@@ -109,17 +109,22 @@ Whitening Observation::first_whitening() const {
           .shapes = measurement_.shapes};
 }
 
+VectorXd Observation::unturned_values(const MatrixXd& rotation) const {
+  return (measurement_.used.values + points_ - dense::times(rotation, points_)).reshaped();
+}
+
+void Observation::eliminate_motions(Whitening& whitening) const {
+  whitening.motions = dense::orthonormal_basis(
+      whitening.weigh(turned(whitening.rotation, motions_)), 1e-9 * whitening.weights.norm());
+  whitening.target = whitening.weigh(unturned_values(whitening.rotation));
+  dense::project_out(whitening.motions, whitening.target);
+}
+
 std::pair<VectorXd, MatrixXd> Observation::fit_motion(const VectorXd& samples,
-                                                      Whitening& whitening) const {
+                                                      const Whitening& whitening) const {
   const MatrixXd& rotation = whitening.rotation;
   const MatrixXd motions = whitening.weigh(turned(rotation, motions_));
-  whitening.motions = dense::orthonormal_basis(motions, 1e-9 * whitening.weights.norm());
-  const VectorXd unturned =
-      (measurement_.used.values + points_ - dense::times(rotation, points_)).reshaped();
-  whitening.target = whitening.weigh(unturned);
-  dense::project_out(whitening.motions, whitening.target);
-
-  const VectorXd apart = turned(rotation, samples) - unturned;
+  const VectorXd apart = turned(rotation, samples) - unturned_values(rotation);
   // The damping leaves alone a rotation about the line that all points lie on.
   MatrixXd normal = dense::transposed_times(motions, motions);
   normal.diagonal().array() += 1e-14 * normal.trace();
@@ -147,18 +152,18 @@ void Observation::weigh_down_outliers(const VectorXd& residuals, Whitening& whit
 Whitening Observation::whitening_at(const VectorXd& samples, Whitening start) const {
   Whitening whitening = std::move(start);
   if (measurement_.size() == 0) return whitening;
+  const bool linear = rotations_ == 0 && loss_ == Loss::squared;
   VectorXd last;
-  for (int step = 0;; ++step) {
+  for (int step = 0; step < 200 && !linear; ++step) {
     auto [residuals, turn] = fit_motion(samples, whitening);
     const double scale = whitening.noise_scale(residuals.squaredNorm());
-    const bool linear = rotations_ == 0 && loss_ == Loss::squared;
-    if (linear || step == 200 ||
-        (step > 0 && whitening.weigh(residuals - last).norm() < 1e-3 * scale))
-      return whitening;
+    if (step > 0 && whitening.weigh(residuals - last).norm() < 1e-3 * scale) break;
     whitening.rotation = dense::times(whitening.rotation, turn);
     if (loss_ != Loss::squared) weigh_down_outliers(residuals, whitening);
     last = std::move(residuals);
   }
+  eliminate_motions(whitening);
+  return whitening;
 }
 
 Misfit Observation::misfit(VectorXd samples) const {

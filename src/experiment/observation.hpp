@@ -64,7 +64,11 @@ class Observation {
   Whitening first_whitening() const;
   /// One Gauss-Newton step for the motion. Returns the residuals in mm, and the rotation's change.
   std::pair<Eigen::VectorXd, Eigen::MatrixXd> fit_motion(const Eigen::VectorXd& samples,
-                                                         Whitening& whitening) const;
+                                                         const Whitening& whitening) const;
+  /// Gives a whitening the `motions` and the `target` for its rotation and its weights.
+  void eliminate_motions(Whitening& whitening) const;
+  /// The measured values without the displacements that this rotation makes by itself.
+  Eigen::VectorXd unturned_values(const Eigen::MatrixXd& rotation) const;
   void weigh_down_outliers(const Eigen::VectorXd& residuals, Whitening& whitening) const;
 
   Measurement measurement_;

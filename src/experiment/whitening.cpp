@@ -9,12 +9,25 @@ namespace voxfit {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
+namespace {
+
+template <int Components>
+void turn_points(const Eigen::Matrix<double, Components, Components>& rotation, MatrixXd& values) {
+  using Vector = Eigen::Vector<double, Components>;
+  for (Eigen::Index first = 0; first < values.size(); first += Components) {
+    const Vector point = Vector::Map(&values(first));
+    VOXFIT_UNROLL
+    for (int i = 0; i < Components; ++i) values(first + i) = rotation.row(i).dot(point);
+  }
+}
+
+}  // namespace
+
 MatrixXd turned(const MatrixXd& rotation, const MatrixXd& values) {
-  MatrixXd result(values.rows(), values.cols());
-  if (values.size() == 0) return result;
-  const Eigen::Index points = values.size() / rotation.rows();
-  MatrixXd::Map(result.data(), rotation.rows(), points).noalias() =
-      rotation.lazyProduct(MatrixXd::Map(values.data(), rotation.rows(), points));
+  MatrixXd result = values;
+  if (rotation.rows() == 1) turn_points<1>(rotation, result);
+  if (rotation.rows() == 2) turn_points<2>(rotation, result);
+  if (rotation.rows() == 3) turn_points<3>(rotation, result);
   return result;
 }
 

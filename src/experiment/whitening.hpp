@@ -45,7 +45,9 @@ struct Whitening {
 
   /// W times each column.
   Eigen::MatrixXd weigh(Eigen::MatrixXd values) const {
-    return weights.asDiagonal() * shapes.apply(std::move(values));
+    values = shapes.apply(std::move(values));
+    values.array().colwise() *= weights.array();
+    return values;
   }
   /// (I - Q Q') W T times each column.
   Eigen::MatrixXd whiten(const Eigen::MatrixXd& samples) const;
