@@ -199,18 +199,21 @@ void FreeMotions::remove_from(const Mesh& mesh, Field& displacements) const {
   const auto for_loose_nodes = [&](const auto& visit) {
     for (Index node = 0; node < mesh.node_count(); ++node) {
       if (body_of_node_[node] == no_id) continue;
-      visit(node, 6 * Index{body_of_node_[node]}, rigid_at(mesh, node),
+      visit(node, 6 * Index{body_of_node_[node]},
+            (Eigen::Vector3d(mesh.position(node).data()) - centre_) / radius_,
             Eigen::Map<Eigen::Vector3d>(&displacements[node][0]));
     }
   };
   Eigen::VectorXd moments = Eigen::VectorXd::Zero(motions_.rows());
   const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
-  for_loose_nodes([&](Index node, Index first, const Rigid& rigid, const auto& u) {
-    if (owned[node]) moments.segment<6>(first) += rigid.transpose() * u;
+  for_loose_nodes([&](Index node, Index first, const Eigen::Vector3d& arm, const auto& u) {
+    if (!owned[node]) return;
+    moments.segment<3>(first) += u;
+    moments.segment<3>(first + 3) += arm.cross(u);
   });
   const Eigen::VectorXd motion = motions_ * (motions_.transpose() * summed(mesh.comm(), moments));
-  for_loose_nodes([&](Index /*node*/, Index first, const Rigid& rigid, auto u) {
-    u -= rigid * motion.segment<6>(first);
+  for_loose_nodes([&](Index /*node*/, Index first, const Eigen::Vector3d& arm, auto u) {
+    u -= motion.segment<3>(first) + motion.segment<3>(first + 3).cross(arm);
   });
 }
 

@@ -266,6 +266,8 @@ void Loading::for_shares(const Mesh& mesh, const BoundaryValues& u, const LawsOf
     kernels::Corners<double> values;
     for (Index k = 0; k < 8; ++k)
       values[k] = kernels::Scalar<double>::gather(u.at_nodes.data(), &places[k]);
+    // Within a held box, most elements only shift.
+    if (std::ranges::all_of(values, [&](const Point& own) { return own == values[0]; })) continue;
     const Index material = mesh.materials[element];
     const std::span<const Hooke> laws = laws_of(material);
     for (Index t = 0; t < laws.size(); ++t) {

@@ -82,6 +82,7 @@ std::vector<double> surface_weights(const Mesh& mesh, const Elasticity& material
   std::vector<Around> all(mesh.node_count());
   count_around(mesh, materials, elements, all);
 
+  const double length = mesh.voxel_length();
   std::vector<double> weights(mesh.element_count());
   std::vector<Around> own(mesh.node_count());
   for (Index body = 0; body < bodies.size(); ++body) {
@@ -89,7 +90,7 @@ std::vector<double> surface_weights(const Mesh& mesh, const Elasticity& material
     for (const Id e : bodies[body]) {
       for (Index k = 0; k < 8; ++k) {
         const Id node = mesh.corner(e, k);
-        if (!pinned[node]) weights[e] += surface_share(own[node], all[node]) / mesh.voxel_length();
+        if (!pinned[node]) weights[e] += surface_share(own[node], all[node]) / length;
       }
     }
     for (const Id e : bodies[body]) {

@@ -129,6 +129,7 @@ void spread_moment(const Mesh& mesh, const std::vector<Window>& windows, Index m
     if (!ends[z].empty()) table.accumulate(steps);
     for (; e < mesh.element_count() && mesh.cells[e][2] == z; ++e) {
       const Vector4d& force = table.at(mesh.cells[e][0], mesh.cells[e][1]);
+      VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) {
         Eigen::Vector3d::Map(&field[mesh.corner(e, k)][0]) +=
             corner_moment(mesh.cells[e], k, moment) * force.head<3>();
@@ -240,6 +241,7 @@ Matrix3Xd Sampler::sample(const Mesh& mesh, const Field& field) const {
     for (Eigen::Index moment = 0; moment < factors_.rows(); ++moment) {
       const auto in_element = [&](Index element) {
         Vector4d sum = Vector4d::Zero();
+        VOXFIT_UNROLL
         for (Index k = 0; k < 8; ++k) {
           sum += corner_moment(mesh.cells[element], k, moment) *
                  Vector4d::Map(&field[mesh.corner(element, k)][0]);
