@@ -35,6 +35,11 @@ struct MaterialMap {
     return material.is_isotropic() || material.orthotropic().definiteness() > least_definiteness;
   }
 
+  /// Then lambda and mu keep their ratio, and each phase needs only one term: that of its modulus.
+  VOXFIT_INLINE bool has_fixed_poisson() const {
+    return symmetry == Symmetry::isotropic && constants[Material::poisson].gene == no_id;
+  }
+
   VOXFIT_INLINE Material value(const double* genes, Index stride) const {
     Material material{{}, symmetry};
     for (Index c = 0; c < Material::constant_count; ++c)
@@ -54,7 +59,8 @@ struct Phase {
 /// does not admit. Padding repeats the last individual.
 struct DecodeMaterials {
   const MaterialMap* materials;
-  const Phase* phases;  ///< one for each group of terms, sorted by material
+  const Phase* phases;          ///< one for each group of terms, sorted by material
+  const double* log_densities;  ///< of the phases
   Index phase_count;
   Index term_count;
   const double* genes;
@@ -77,10 +83,14 @@ struct DecodeMaterials {
         continue;
       }
       const auto unit = material.lame_for(1);
+      const double exponent = material.values[Material::exponent];
+      const bool one_term = materials[m].has_fixed_poisson();
       for (; p < phase_count && phases[p].material == m; ++p) {
-        const double modulus = material.modulus_at(phases[p].density);
-        put(modulus * unit[0]);
-        put(modulus * unit[1]);
+        // A density law has hundreds of phases, and std::pow would be most of a search.
+        const double modulus =
+            material.modulus_for(exponent == 0 ? 1 : std::exp(exponent * log_densities[p]));
+        put(one_term ? modulus : modulus * unit[0]);
+        if (!one_term) put(modulus * unit[1]);
       }
     }
   }

@@ -77,8 +77,13 @@ struct Material {
   }
 
   VOXFIT_INLINE double modulus_at(double density) const {
-    return std::fmax(values[offset] + values[modulus] * std::pow(density, values[exponent]),
-                     values[floor]);
+    return modulus_for(std::pow(density, values[exponent]));
+  }
+
+  /// From rho^b.
+  VOXFIT_INLINE double modulus_for(double power) const {
+    const double law = values[offset] + values[modulus] * power;
+    return law > values[floor] ? law : values[floor];
   }
 
   /// lambda and mu, which are proportional to Young's modulus.

@@ -18,13 +18,48 @@ std::vector<Phase> phases_of_groups(const Specimen& specimen) {
   return phases;
 }
 
+std::vector<double> log_densities(const std::vector<Phase>& phases) {
+  std::vector<double> logarithms(phases.size());
+  std::ranges::transform(phases, logarithms.begin(),
+                         [](const Phase& phase) { return std::log(phase.density); });
+  return logarithms;
+}
+
 }  // namespace
+
+std::vector<ReducedBatch::TermShare> ReducedBatch::term_shares(const Problem& problem) {
+  const std::vector<kernels::MaterialMap> maps = problem.parameters.maps();
+  std::vector<TermShare> shares;
+  Index next = 0;
+  for (const fem::Terms::Group& group : problem.specimen->terms.groups()) {
+    const kernels::MaterialMap& map = maps[problem.specimen->phases[group.first_material].material];
+    if (map.has_fixed_poisson()) {
+      Material material{};
+      material.values[Material::poisson] = map.constants[Material::poisson].low;
+      for (const double weight : material.lame_for(1)) shares.push_back({next, weight});
+      ++next;
+    } else {
+      for (Index t = 0; t < group.terms; ++t) shares.push_back({next++, 1});
+    }
+  }
+  return shares;
+}
+
+template <class ValueOf>
+void ReducedBatch::append_by_term(const ValueOf& value_of, std::vector<double>& values) const {
+  const Index first = values.size();
+  values.resize(first + terms_);
+  for (Index t = 0; t < shares_.size(); ++t)
+    values[first + shares_[t].term] += shares_[t].weight * value_of(t);
+}
 
 ReducedBatch::ReducedBatch(const ReducedProblem& reduced, kernels::Device& device, const Job& job)
     : device_(&device),
       maps_(device, reduced.problem().parameters.maps()),
       phases_(device, phases_of_groups(*reduced.problem().specimen)),
-      terms_(reduced.problem().specimen->terms.size()) {
+      log_densities_(device, log_densities(phases_of_groups(*reduced.problem().specimen))),
+      shares_(term_shares(reduced.problem())),
+      terms_(shares_.back().term + 1) {
   for (const Index l : reduced.loads()) {
     parts_.push_back(upload(reduced, l));
     const kernels::FitModes& kernel = parts_.back().kernel;
@@ -51,8 +86,7 @@ ReducedBatch::Part ReducedBatch::upload(const ReducedProblem& reduced, Index loa
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + 1, order.begin() + 1 + modes, order.end());
   const auto append_terms = [&](Index row, Index column, std::vector<double>& values) {
-    for (const Eigen::MatrixXd& term : model.terms())
-      values.push_back(term(order[row], order[column]));
+    append_by_term([&](Index t) { return model.terms()[t](order[row], order[column]); }, values);
   };
 
   std::vector<double> stiffness;
@@ -72,8 +106,9 @@ ReducedBatch::Part ReducedBatch::upload(const ReducedProblem& reduced, Index loa
 
   const auto append_reaction = [&](const MeasuredReaction& reaction, std::vector<double>& values) {
     values.push_back((model.reaction_offset(reaction.row) - reaction.value) / reaction.sigma);
+    const Eigen::MatrixXd& terms = model.reaction_terms(reaction.row);
     for (const Index j : order)
-      append_rows(model.reaction_terms(reaction.row).row(j) / reaction.sigma, values);
+      append_by_term([&](Index t) { return terms(j, t) / reaction.sigma; }, values);
   };
   std::vector<double> measured;
   for (const MeasuredReaction& reaction : own.reactions) append_reaction(reaction, measured);
@@ -91,8 +126,8 @@ ReducedBatch::Part ReducedBatch::upload(const ReducedProblem& reduced, Index loa
             {*device_, reduced.priors(load)},
             own.loading.reaction_rows()};
   part.kernel = {
-      {model.size(), modes, model.terms().size(), own.reactions.size(), part.stiffness.data(),
-       part.forces.data(), part.rows.data(), part.measured.data(), nullptr, nullptr, nullptr},
+      {model.size(), modes, terms_, own.reactions.size(), part.stiffness.data(), part.forces.data(),
+       part.rows.data(), part.measured.data(), nullptr, nullptr, nullptr},
       part.coupling.data(),
       part.priors.data(),
       1 / reduced.noise_for_modes(load),
@@ -114,8 +149,9 @@ void ReducedBatch::solve_slices(const ea::Batch& batch, const Use& use) {
   for (Index first = 0; first < batch.count; first += slice) {
     const Index count = std::min(slice, batch.count - first);
     for_each(*device_, kernels::padded(count),
-             kernels::DecodeMaterials{maps_.data(), phases_.data(), phases_.size(), terms_,
-                                      batch.genes + first, batch.stride, count, constants_.data()});
+             kernels::DecodeMaterials{maps_.data(), phases_.data(), log_densities_.data(),
+                                      phases_.size(), terms_, batch.genes + first, batch.stride,
+                                      count, constants_.data()});
     for (Index k = 0; k < parts_.size(); ++k) {
       kernels::FitModes modes = parts_[k].kernel;
       kernels::ReducedMisfit& misfit = modes.solved;

@@ -33,6 +33,16 @@ class ReducedBatch {
     kernels::FitModes kernel = {};
   };
 
+  /// What one of the model's terms adds to one of those that DecodeMaterials gives constants for.
+  struct TermShare {
+    Index term;
+    double weight;
+  };
+
+  static std::vector<TermShare> term_shares(const Problem& problem);
+  /// Appends a value for each of the kernels' terms, from value_of(t) for each of the model's.
+  template <class ValueOf>
+  void append_by_term(const ValueOf& value_of, std::vector<double>& values) const;
   Part upload(const ReducedProblem& reduced, Index load) const;
   /// Calls back after each load's solves, with where the slice starts and how long it is.
   template <class Use>
@@ -41,7 +51,9 @@ class ReducedBatch {
   kernels::Device* device_;
   kernels::Buffer<kernels::MaterialMap> maps_;
   kernels::Buffer<Phase> phases_;
-  Index terms_;
+  kernels::Buffer<double> log_densities_;
+  std::vector<TermShare> shares_;
+  Index terms_;  ///< of the kernels
   std::vector<Part> parts_;
   Index fields_ = 0;
   Index work_fields_ = 0;

@@ -1,5 +1,6 @@
 // Moduli that follow the density.
 #include "src/experiment/probes.hpp"
+#include "src/problem/enrichment.hpp"
 #include "src/studies/fit.hpp"
 #include "src/studies/solve.hpp"
 #include "tests/support/cases.hpp"
@@ -66,6 +67,28 @@ TEST_P(OnDevice, EveryCoefficientOfADensityLawIsFitted) {
     EXPECT_EQ(result.parameters[j].name, expected[j].first);
     EXPECT_NEAR(result.parameters[j].value, expected[j].second, 3.5 * result.parameters[j].std);
     EXPECT_LT(result.parameters[j].std, 0.1 * expected[j].second);
+  }
+}
+
+TEST_P(OnDevice, APopulationFollowsTheLawWithAFixedOrAFittedPoissonRatio) {
+  for (const char* poisson : {"material.m.nu=0.3", "material.m.nu={min=0,max=0.4}"}) {
+    // The darkest voxels have no density at all.
+    const Analysis analysis =
+        plain_analysis(graded_block(), sliding_platens,
+                       {"material.m.density={slope=0.005,intercept=-0.2}", open_law, poisson,
+                        "load.a.boundary.top.reaction={z=-100,sigma=0.5}"});
+    const Index genes = analysis.problem.parameters.size();
+    FullProblem full(analysis.problem, device());
+    ReducedProblem reduced(full);
+    BasisEnrichment enrichment(reduced);
+    for (const double gene : {0.2, 0.8})
+      enrichment.solve(Genes::Constant(genes, gene), Effort::exact);
+    ea::Population population(device(), genes, {.size = 21});
+    population.evolve(reduced.objective(), 1);
+    for (const ea::Individual& individual : population.download()) {
+      const double on_host = reduced.deviance(Genes(Genes::Map(individual.genes.data(), genes)));
+      EXPECT_NEAR(individual.fitness, on_host, 1e-8 * on_host) << poisson;
+    }
   }
 }
 
