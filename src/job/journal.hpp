@@ -57,8 +57,9 @@ class Journal {
     std::uint64_t bytes = 0;
     stream_.read(reinterpret_cast<char*>(&bytes), sizeof bytes);
     if constexpr (requires { output.data(); }) {
-      // A matrix must have its shape already.
-      if constexpr (!requires { requires !T::IsVectorAtCompileTime; })
+      // A matrix or a buffer must have its shape already.
+      if constexpr (
+          requires { output.resize(0); } && !requires { requires !T::IsVectorAtCompileTime; })
         output.resize(bytes / sizeof(*output.data()));
       if (bytes != bytes_of(output).size())
         throw std::runtime_error("cannot read " + file_.string());

@@ -94,21 +94,25 @@ std::vector<fem::Convergence> FullProblem::step(
   const bool stored = stores_solves();
   std::vector<fem::Convergence> states;
   fem::Solver::SolverState solver_state{};
+  // The journal can read and write a CPU's only vector where it lies.
+  const bool in_place = !device_->is_gpu() && job_.spread.alone() && vectors.size() == 1;
   fem::Field fields;
   const auto work = [&] {
     if (own < vectors.size()) {
       states = {solve(own)};
-      if (stored || !job_.spread.alone()) fields = vectors[own].download();
+      if (!in_place && (stored || !job_.spread.alone())) fields = vectors[own].download();
     }
     solver_state = solver_.state();
     states = job_.spread.gather(std::move(states));
     fields = job_.spread.gather(std::move(fields));
   };
-  const bool ran = job_.once_if(stored, inputs, work, states, solver_state, fields);
+  const bool ran = in_place ? job_.once_if(stored, inputs, work, states, solver_state, vectors[0])
+                            : job_.once_if(stored, inputs, work, states, solver_state, fields);
   if (!ran) solver_.adopt(solver_state);
   for (Index i = 0; i < vectors.size(); ++i) {
     const Index size = vectors[i].size();
-    if (!ran || i != own) vectors[i].upload(std::span(fields).subspan(i * size, size));
+    if (!in_place && (!ran || i != own))
+      vectors[i].upload(std::span(fields).subspan(i * size, size));
     count(1, states[i].iterations);
   }
   return states;

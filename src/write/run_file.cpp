@@ -37,12 +37,19 @@ H5::StrType text_type() {
   return type;
 }
 
+/// HDF5 would otherwise clear two buffers of a megabyte for each text.
+H5::DSetMemXferPropList small_transfer() {
+  H5::DSetMemXferPropList transfer;
+  transfer.setBuffer(4096, nullptr, nullptr);
+  return transfer;
+}
+
 template <class T>
 void write_array(H5::Group& group, const char* name, const H5::DataType& type,
                  const std::vector<T>& values, std::vector<hsize_t> shape) {
   const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
   const H5::DataSet set = group.createDataSet(name, type, space);
-  if (!values.empty()) set.write(values.data(), type);
+  if (!values.empty()) set.write(values.data(), type, space, space, small_transfer());
 }
 
 /// A row for each set of genes, as parameter values, with its deviance.
@@ -80,7 +87,8 @@ void write_contents(H5::H5File& run, const Analysis& analysis, const SearchLog& 
   write_number(run, "seed", analysis.spec.search.seed);
   run.createAttribute("version", text_type(), scalar)
       .write(text_type(), std::string(VOXFIT_VERSION));
-  run.createDataSet("case", text_type(), scalar).write(analysis.spec.text, text_type());
+  run.createDataSet("case", text_type(), scalar)
+      .write(analysis.spec.text, text_type(), scalar, scalar, small_transfer());
   std::vector<const char*> names;
   for (const Parameter& parameter : analysis.problem.parameters)
     names.push_back(parameter.name.c_str());
@@ -108,7 +116,7 @@ void write_run(const Path& file, const Analysis& analysis, const SearchLog& log,
   try {
     // Built in memory: HDF5 1.10 does not survive a write that fails, as on a full disk.
     H5::FileAccPropList in_memory;
-    in_memory.setCore(std::size_t{1} << 20, false);
+    in_memory.setCore(std::size_t{1} << 16, false);
     H5::H5File run(file.string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory);
     write_contents(run, analysis, log);
     write_number(run, "inputs", inputs);
