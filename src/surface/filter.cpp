@@ -73,7 +73,22 @@ void mix_rows(const std::vector<Taps>& filter, const float* in, float* out, Inde
 }
 
 void transpose(const float* in, float* out, Index m, Index n) {
-  Eigen::MatrixXf::Map(out, m, n) = Eigen::MatrixXf::Map(in, n, m).transpose();
+  const auto from = Eigen::MatrixXf::Map(in, n, m);
+  auto to = Eigen::MatrixXf::Map(out, m, n);
+  if (m < 4 || n < 4) {
+    to = from.transpose();
+    return;
+  }
+  // Eigen transposes 4 x 4 values in registers. The last blocks overlap those before.
+  for (Index row = 0; row < m; row += 4) {
+    for (Index column = 0; column < n; column += 4) {
+      const Index i = std::min(row, m - 4);
+      const Index j = std::min(column, n - 4);
+      Eigen::Matrix4f block = from.block<4, 4>(j, i);
+      block.transposeInPlace();
+      to.block<4, 4>(i, j) = block;
+    }
+  }
 }
 
 /// Along x and y. The pass along x needs transposed planes, so it works on the smaller ones.

@@ -40,31 +40,40 @@ float level_for_volume(const Volume& cells, const Volume& counted, double volume
       std::clamp<double>(*(sample.end() - above), least_level, 1 - least_level));
 }
 
-/// The share of each cell that lies above a level, from the cell's distance to that level.
-Volume shares_above(const Volume& cells, float level) {
+/// The share of each cell that lies above a level, from the cell's distance to that level. A row
+/// has at least two cells.
+Volume shares_above(Volume cells, float level) {
   // Levels change by less than twice this from one cell to the next.
   constexpr float far = 0.3F;
   const auto [nx, ny, nz] = cells.size;
-  Volume shares{cells.size, Eigen::ArrayXf(cells.values.size())};
+  // The shares replace the levels, so those of the last two planes are kept aside.
+  Eigen::ArrayXf plane = cells.values.head(nx * ny);
+  Eigen::ArrayXf plane_below(plane.size());
   for (Index r = 0; r < ny * nz; ++r) {
-    const float* row = cells.values.data() + r * nx;
+    if (r % ny == 0) {
+      plane.swap(plane_below);
+      plane = cells.values.segment(r * nx, nx * ny);
+    }
+    float* out = cells.values.data() + r * nx;
+    const float* row = plane.data() + r % ny * nx;
     const float* south = r % ny > 0 ? row - nx : row;
     const float* north = r % ny + 1 < ny ? row + nx : row;
-    const float* below = r >= ny ? row - nx * ny : row;
-    const float* above = r / ny + 1 < nz ? row + nx * ny : row;
-    float* out = shares.values.data() + r * nx;
-    for (Index x = 0; x < nx; ++x) {
+    const float* below = plane_below.data() + r % ny * nx;
+    const float* above = r / ny + 1 < nz ? out + nx * ny : row;
+    const auto share_at = [=](Index x, float dx) {
       const float height = row[x] - level;
-      out[x] = static_cast<float>(height > 0);
-      if (std::abs(height) > far) continue;
-      const float dx = row[std::min(x + 1, nx - 1)] - row[std::max<Index>(x, 1) - 1];
       const float dy = north[x] - south[x];
       const float dz = above[x] - below[x];
       const float slope = std::sqrt(dx * dx + dy * dy + dz * dz + 1e-9F) / 2;
-      out[x] = std::clamp(0.5F + height / slope, 0.0F, 1.0F);
-    }
+      // Without a branch, the loop is vectorised.
+      const float beyond = std::abs(height) > far ? HUGE_VALF : 1;
+      return std::min(std::max(0.5F + beyond * height / slope, 0.0F), 1.0F);
+    };
+    out[0] = share_at(0, row[1] - row[0]);
+    for (Index x = 1; x + 1 < nx; ++x) out[x] = share_at(x, row[x + 1] - row[x - 1]);
+    out[nx - 1] = share_at(nx - 1, row[nx - 1] - row[nx - 2]);
   }
-  return shares;
+  return cells;
 }
 
 /// The voxels that are far too bright, or lie on a plateau of another level.
@@ -148,10 +157,10 @@ Volume deblurred(const Volume& levels, const Point& blur) {
 
 Volume rescanned(const Volume& levels, const Volume& counted, const Point& blur) {
   const Size& size = levels.size;
-  const Volume cells =
+  Volume cells =
       filtered(deblurred(levels, blur), resampling(size, {{}, size}, 2, 1, Interpolation::cubic));
   const float level = level_for_volume(cells, counted, (levels.values * counted.values).sum());
-  return filtered(shares_above(cells, level), scanning(size, blur, 2));
+  return filtered(shares_above(std::move(cells), level), scanning(size, blur, 2));
 }
 
 }  // namespace voxfit::surface
