@@ -67,17 +67,22 @@ Eigen::SelfAdjointEigenSolver<Matrix3d> eigenpairs_of(const Matrix3d& symmetric)
   return Eigen::SelfAdjointEigenSolver<Matrix3d>().computeDirect(symmetric);
 }
 
+/// A column for each point of a neighbourhood, on the stack.
+template <int Rows>
+using ForMembers = Eigen::Matrix<double, Rows, Eigen::Dynamic, Eigen::RowMajor, Rows,
+                                 std::max(neighbours_in_volume, neighbours_on_surface)>;
+
 /// The weighted least-squares gradient over one neighbourhood.
 class Gauge {
  public:
-  Gauge(const PointVectors& points, const std::vector<Index>& members, const Cloud& cloud)
-      : members_(&members), levers_(points.positions(Eigen::all, members)) {
-    const Eigen::VectorXd weights = points.weights(members);
+  Gauge(const PointVectors& points, std::span<const Index> members, const Cloud& cloud)
+      : members_(members), levers_(points.positions(Eigen::all, members)) {
+    const ForMembers<1> weights = points.weights(members).transpose();
     const Matrix3d measured = cloud.directions.lazyProduct(cloud.directions.transpose());
     // Without the component across it, a curved surface can only be taken as seen: flat.
     if (cloud.surface && cloud.components.size() < 3) levers_.row(cloud.surface->axis).setZero();
-    levers_.colwise() -= Vector3d(levers_ * weights / weights.sum());
-    const Matrix3Xd weighted = levers_ * weights.asDiagonal();
+    levers_.colwise() -= Vector3d(levers_.lazyProduct(weights.transpose()) / weights.sum());
+    const ForMembers<3> weighted = levers_ * weights.asDiagonal();
     const auto spread = eigenpairs_of(weighted.lazyProduct(levers_.transpose()));
     Matrix3d inverse = Matrix3d::Zero();
     Matrix3d spanned = Matrix3d::Zero();
@@ -101,7 +106,7 @@ class Gauge {
   Eigen::Vector<double, PointStrains::rows> strain(const Matrix3Xd& vectors,
                                                    const Matrix3d& axes) const {
     const Matrix3d gradient =
-        Matrix3Xd(vectors(Eigen::all, *members_)).lazyProduct(levers_.transpose());
+        ForMembers<3>(vectors(Eigen::all, members_)).lazyProduct(levers_.transpose());
     const Matrix3d own = known_.transpose() * (gradient + gradient.transpose()) * known_ / 2;
     Vector3d principal = eigenpairs_of(own).eigenvalues().reverse();
     if (dimensions_ < 3) {
@@ -117,8 +122,8 @@ class Gauge {
   }
 
  private:
-  const std::vector<Index>* members_;
-  Matrix3Xd levers_;  ///< what each member's vector adds to the gradient
+  std::span<const Index> members_;
+  ForMembers<3> levers_;  ///< what each member's vector adds to the gradient
   /// The directions along which the points spread and were measured, in its last columns.
   Matrix3d known_ = Matrix3d::Zero();
   Eigen::Index dimensions_ = 0;
