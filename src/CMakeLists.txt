@@ -23,9 +23,12 @@ join_sources(maps "maps/|homogenisation/")
 join_sources(cohorts "cohort/|app/study_|write/study_|write/inp/|write/methods")
 join_sources(readers "case/|read/|base/files|experiment/measured_file")
 set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
-# The hot loops are in kernels/ and fem/, but for the spline's sparse solves and long tables.
+# The hot loops are in kernels/ and fem/, but for those of these few files.
 target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(experiment/spline.cpp write/csv_writer.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(
+  experiment/spline.cpp experiment/whitening.cpp inference/correlation.cpp surface/filter.cpp
+  surface/scan_model.cpp write/csv_writer.cpp write/report/blocks.cpp write/report/levels.cpp
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3;-fno-math-errno;-fno-trapping-math>")
 
 add_subdirectory(read/images/codecs)
 
