@@ -36,7 +36,8 @@ bool run(int argc, char** argv) {
   bench
       ->add_option("--ranks", timed.ranks,
                    "Time these numbers of ranks in place of threads and PETSc")
-      ->delimiter(',');
+      ->delimiter(',')
+      ->allow_extra_args(false);
   Index edge = 28;
   CLI::App* methods = app.add_subcommand("methods", "Multigrid, direct and substructured solves");
   methods->add_option("--edge", edge, "Of the solid cubes, in voxels")->check(CLI::Range(8, 64));
