@@ -7,6 +7,7 @@ import argparse
 import json
 import subprocess
 import tempfile
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,18 +15,7 @@ from pathlib import Path
 import numpy as np
 from virtual_trials import Table, Voxels, as_toml, run, write_case
 
-ORTHOTROPIC = {
-    "label": 1,
-    "symmetry": "orthotropic",
-    **{name: {"min": 100, "max": 200000} for name in ("E1", "E2", "G12")},
-    "nu12": {"min": 0, "max": 0.45},
-    "E3": {"of": "E1", "ratio": 0.5},
-    "G13": {"of": "G12"},
-    "G23": {"of": "G12"},
-    "nu13": 0.3,
-    "nu23": 0.3,
-}
-"""The laminate is thin, so only the constants in its plane matter. Direction 2 is the load's."""
+ORTHOTROPIC = tomllib.loads(Path(__file__).with_name("laminate.toml").read_text())
 
 
 @dataclass

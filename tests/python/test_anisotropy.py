@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import voxfit
 from anisotropy import BONE, Assembly, isotropic, stiffness
 from scipy.spatial.transform import Rotation
-from support import PROGRAM, SPACING, block, read_result, run, write_case, write_mha
+from support import PROGRAM, ROOT, SPACING, block, read_result, run, write_case, write_mha
 
 pytestmark = pytest.mark.filterwarnings("ignore::voxfit.ResultWarning")
 AXES = Rotation.from_rotvec([0.4, -0.7, 0.5]).as_matrix()
@@ -276,18 +277,7 @@ def test_the_real_laminate():
     file = Path(os.environ.get("VOXFIT_CASES", "absent")) / "laminate/case.toml"
     if not file.exists():
         pytest.skip("VOXFIT_CASES has no laminate")
-    # The plate is thin, so only the constants in its plane matter. Direction 2 is the load's.
-    material = {
-        "label": 1,
-        "symmetry": "orthotropic",
-        **dict.fromkeys(("E1", "E2", "G12"), {"min": 100, "max": 200000}),  # noqa: RUF024
-        "nu12": {"min": 0, "max": 0.45},
-        "E3": {"of": "E1", "ratio": 0.5},
-        "G13": {"of": "G12"},
-        "G23": {"of": "G12"},
-        "nu13": 0.3,
-        "nu23": 0.3,
-    }
+    material = tomllib.loads((ROOT / "experiments/laminate.toml").read_text())
     result = voxfit.fit(file, overrides={"material.laminate": material})
     found = result.data["model"]["materials"]["laminate"]
     assert found["E1"] / found["E2"] == pytest.approx(0.84, rel=0.15)
