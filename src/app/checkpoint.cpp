@@ -1,7 +1,7 @@
 #include "src/app/checkpoint.hpp"
 
 #include "src/base/errors.hpp"
-#include "src/write/names.hpp"
+#include "src/base/names.hpp"
 #include "src/write/run_file.hpp"
 
 namespace voxfit {

@@ -3,6 +3,7 @@
 #include "src/app/commands.hpp"
 #include "src/app/devices.hpp"
 #include "src/base/errors.hpp"
+#include "src/base/names.hpp"
 #include "src/write/stored_result.hpp"
 
 namespace voxfit {
@@ -110,7 +111,7 @@ std::map<std::string, double> values_of(const Options& options, Warnings& warnin
   append(warnings, fitted.warnings);
   std::error_code absent;
   if (options.values_file && options.overrides.empty() &&
-      exists(options.values_file->parent_path() / "row.json", absent)) {
+      exists(options.values_file->parent_path() / row_file, absent)) {
     warn(warnings, code::untrusted_values,
          "{} is of a study's row, and this run has the case's own scan and loads. Give the row's "
          "--set flags, which end its report",

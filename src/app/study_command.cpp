@@ -7,9 +7,9 @@
 #include "src/app/request.hpp"
 #include "src/app/study_row.hpp"
 #include "src/base/files.hpp"
+#include "src/base/names.hpp"
 #include "src/base/progress.hpp"
 #include "src/read/tables/text_table.hpp"
-#include "src/write/names.hpp"
 #include "src/write/report/study_page.hpp"
 #include "src/write/stored_result.hpp"
 #include "src/write/study_results.hpp"
@@ -105,8 +105,7 @@ class StudyRun {
         });
     for (Index i = 0; i < rows.size() && tells; ++i) {
       if (passed[i] == nullptr)
-        study_->on_refusal(fmt::format("row {}, '{}': {}", numbers[i] + 1,
-                                       specimens_->rows[numbers[i]].name, rows[i].result().reason));
+        study_->on_refusal(describe_failure(*specimens_, numbers[i], rows[i].result()));
     }
     std::erase(passed, nullptr);
     return passed;
@@ -148,13 +147,12 @@ class StudyRun {
 
 /// As a study of that row alone, with its own warnings, and without the study's files.
 StudyOutcome outcome_of_row(Cohort cohort, Index r, const RowResult& row, const Options& options) {
+  cohort.warnings = row.warnings;
+  if (!row.is_fitted())
+    warn(cohort.warnings, code::row_failed, "{}", describe_failure(cohort.specimens, r, row));
   cohort.specimens.rows = {cohort.specimens.rows[r]};
   cohort.rows = cohort.shared.rows = {row};
   cohort.status = row.status;
-  cohort.warnings = row.warnings;
-  if (!row.is_fitted())
-    warn(cohort.warnings, code::row_failed, "row {}, '{}': {}", r + 1,
-         cohort.specimens.rows[0].name, row.reason);
   Outcome outcome = outcome_of(study_json(cohort));
   for (const RowParameter& own : row.parameters)
     outcome.summary +=

@@ -5,9 +5,9 @@
 #include "src/app/memory.hpp"
 #include "src/app/request.hpp"
 #include "src/app/workload.hpp"
+#include "src/base/names.hpp"
 #include "src/experiment/placement.hpp"
 #include "src/experiment/table_units.hpp"
-#include "src/write/names.hpp"
 #include "src/write/study_rows.hpp"
 
 namespace voxfit {
@@ -109,7 +109,7 @@ bool StudyRow::check(const std::vector<std::string>& shared, RowDealer::Seat& se
 }
 
 std::string StudyRow::record_name() const {
-  return round_ == 0 ? "row.json" : fmt::format("row.{}.json", round_);
+  return round_ == 0 ? row_file : fmt::format("row.{}.json", round_);
 }
 
 bool StudyRow::recall() {

@@ -1,5 +1,7 @@
 #include "src/cohort/cohort.hpp"
 
+#include "src/base/names.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -10,8 +12,8 @@ void warn_of_failures(Cohort& cohort) {
   Index failures = 0;
   for (Index r = 0; r < cohort.rows.size(); ++r) {
     if (cohort.rows[r].is_fitted() || ++failures > most_named_failures) continue;
-    warn(cohort.warnings, code::row_failed, "row {}, '{}': {}", r + 1,
-         cohort.specimens.rows[r].name, cohort.rows[r].reason);
+    warn(cohort.warnings, code::row_failed, "{}",
+         describe_failure(cohort.specimens, r, cohort.rows[r]));
   }
   if (failures > most_named_failures)
     warn(cohort.warnings, code::row_failed, "{} more rows have no result; {} says why",
@@ -20,6 +22,10 @@ void warn_of_failures(Cohort& cohort) {
 
 }  // namespace
 
+std::string describe_failure(const Specimens& specimens, Index row, const RowResult& result) {
+  return fmt::format("row {}, '{}': {}", row + 1, specimens.rows[row].name, result.reason);
+}
+
 void conclude(Cohort& cohort) {
   append(cohort.warnings, cohort.specimens.warnings);
   for (Index r = 0; r < cohort.rows.size(); ++r)
@@ -27,8 +33,7 @@ void conclude(Cohort& cohort) {
   warn_of_failures(cohort);
   append(cohort.warnings, cohort.shared.warnings);
   for (const std::string& name : parameter_names(cohort.rows)) {
-    const bool is_shared =
-        std::ranges::count(cohort.shared.parameters, name, &RowParameter::name) > 0;
+    const bool is_shared = cohort.shared.has(name);
     // It is for such specimens that a parameter is shared.
     Warnings expected;
     cohort.samples.push_back(sample_of(name, cohort.specimens,

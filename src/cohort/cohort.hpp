@@ -17,6 +17,9 @@ struct Cohort {
   ExitStatus status;  ///< the gravest of the rows': a failure, then bad input, then no convergence
 };
 
+/// Names a row that has no result, and says why.
+std::string describe_failure(const Specimens& specimens, Index row, const RowResult& result);
+
 /// Fills in the samples, the warnings and the status.
 void conclude(Cohort& cohort);
 

@@ -86,8 +86,9 @@ struct Pooled {
     MatrixXd weights = MatrixXd::Zero(std::ssize(shared), std::ssize(shared));
     VectorXd sum = VectorXd::Zero(std::ssize(shared));
     for (const auto& [r, share] : shares) {
-      weights += share.weight(scatter);
-      sum += share.weight(scatter) * share.alone.mean;
+      const MatrixXd weight = share.weight(scatter);
+      weights += weight;
+      sum += weight * share.alone.mean;
     }
     covariance = dense::inverse(weights);
     // One after the other is held at the end of its range, and the others follow it.

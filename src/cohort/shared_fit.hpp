@@ -21,6 +21,10 @@ struct SharedFit : Verdict {
   Index freedom = 0;
   /// Each row's parameters, given the shared values. A row that was not fitted keeps its own.
   std::vector<RowResult> rows = {};
+
+  bool has(const std::string& name) const {
+    return std::ranges::count(parameters, name, &RowParameter::name) > 0;
+  }
 };
 
 /// Fits some rows again, with further overrides for each. `round` counts from 1.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "src/base/checksum.hpp"
+#include "src/base/names.hpp"
 #include "src/case/entry.hpp"
 #include "src/read/tables/number_reader.hpp"
 #include "src/read/tables/text_table.hpp"
@@ -100,8 +101,7 @@ std::string folder_for(const std::string& name) {
   };
   std::ranges::replace_if(folder, is_unsafe, '_');
   if (folder.find_first_of(".-") == 0) folder[0] = '_';
-  if (folder == name &&
-      !is_among(name, {study_table_file, study_file, "report.html", "result.json"}))
+  if (folder == name && !is_among(name, {study_table_file, study_file, report_file, result_file}))
     return name;
   return fmt::format("{}+{:08x}", folder, checksum(name));
 }

@@ -10,10 +10,6 @@
 
 namespace voxfit {
 
-// What a study's folder holds beside report.html and the rows' folders.
-inline constexpr const char* study_table_file = "study.csv";
-inline constexpr const char* study_file = "study.json";
-
 struct SpecimenColumn {
   std::string heading;
   std::string key = {};  ///< of the case, as --set takes it; empty where it is only carried along

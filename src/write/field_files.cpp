@@ -1,7 +1,7 @@
 #include "src/write/field_files.hpp"
 
 #include "kernels/runtime/threads.hpp"
-#include "src/write/names.hpp"
+#include "src/base/names.hpp"
 #include "src/write/vti.hpp"
 
 namespace voxfit {

@@ -17,12 +17,18 @@ inline std::string text_of(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+inline Json diagnostics_json(const Warnings& warnings) {
+  Json list = Json::array();
+  for (const auto& [code, text] : warnings) list.push_back({{"code", code}, {"text", text}});
+  return list;
+}
+
 /// Appends to a result's `warnings` and its `diagnostics` alike.
 inline void add_warnings(const Warnings& warnings, Json& result) {
   for (const char* key : {"warnings", "diagnostics"}) result.emplace(key, Json::array());
-  for (const auto& [code, text] : warnings) {
-    result["warnings"].push_back(text);
-    result["diagnostics"].push_back({{"code", code}, {"text", text}});
+  for (const Json& diagnostic : diagnostics_json(warnings)) {
+    result["warnings"].push_back(diagnostic["text"]);
+    result["diagnostics"].push_back(diagnostic);
   }
 }
 

@@ -22,15 +22,11 @@ std::string carried_cell(const std::string& cell) {
              : csv_text(cell);
 }
 
-bool is_shared(const Cohort& cohort, const std::string& name) {
-  return std::ranges::count(cohort.shared.parameters, name, &RowParameter::name) > 0;
-}
-
 Cells result_headings(const Cohort& cohort) {
   Cells headings{"name", "status"};
   for (const ParameterSample& sample : cohort.samples) {
     for (const char* suffix : {"", ".total_std", ".std"}) headings.push_back(sample.name + suffix);
-    if (!is_shared(cohort, sample.name)) continue;
+    if (!cohort.shared.has(sample.name)) continue;
     for (const char* suffix : {".alone", ".alone.total_std"})
       headings.push_back(sample.name + suffix);
   }
@@ -60,7 +56,7 @@ Cells result_cells(const Cohort& cohort, Index r) {
   for (const ParameterSample& sample : cohort.samples) {
     for (const auto quantity : {&RowParameter::value, &RowParameter::total_std, &RowParameter::std})
       add(cohort.shared.rows[r].find(sample.name), quantity);
-    if (!is_shared(cohort, sample.name)) continue;
+    if (!cohort.shared.has(sample.name)) continue;
     for (const auto quantity : {&RowParameter::value, &RowParameter::total_std})
       add(row.find(sample.name), quantity);
   }
@@ -124,10 +120,8 @@ Json specimen_json(const Cohort& cohort, Index r) {
             {"parameters", estimates_json(cohort.shared.rows[r].parameters)},
             {"bone_volume_fraction", row.bone_volume_fraction},
             {"chi2", row.chi2},
-            {"diagnostics", Json::array()}};
+            {"diagnostics", diagnostics_json(row.warnings)}};
   if (!cohort.shared.parameters.empty()) json["alone"] = estimates_json(row.parameters);
-  for (const auto& [code, text] : row.warnings)
-    json["diagnostics"].push_back({{"code", code}, {"text", text}});
   return json;
 }
 
@@ -232,7 +226,7 @@ std::string summarise(const Cohort& cohort) {
                         "mean", "its error", "scatter", "each error");
   }
   for (const ParameterSample& sample : cohort.samples) {
-    text += group_line(sample.name + (is_shared(cohort, sample.name) ? ", each alone" : ""),
+    text += group_line(sample.name + (cohort.shared.has(sample.name) ? ", each alone" : ""),
                        sample.all);
     for (const auto& [column, groups] : sample.groupings) {
       for (const Group& group : groups)

@@ -115,9 +115,7 @@ std::string row_json(const RowResult& row) {
     for (const auto& [key, member] : row_numbers) own[key] = parameter.*member;
     for (const auto& [key, member] : row_flags) own[key] = parameter.*member;
   }
-  json["diagnostics"] = Json::array();
-  for (const auto& [code, text] : row.warnings)
-    json["diagnostics"].push_back({{"code", code}, {"text", text}});
+  json["diagnostics"] = diagnostics_json(row.warnings);
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
