@@ -1,5 +1,7 @@
 #include "src/app/identity.hpp"
 
+#include "src/experiment/placement.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -16,6 +18,18 @@ std::vector<double> whole_numbers(const std::vector<fem::Cell>& nodes, const fem
   }
   mesh.comm().sum(numbers);
   return numbers;
+}
+
+/// Release 1 dropped the points that lie just outside the voxels.
+Cloud points_inside(const Measurement& measurement, const fem::Mesh& mesh) {
+  const Cloud& used = measurement.single_points();
+  if (measurement.extrapolated == 0) return used;
+  const Locator locator(mesh, used);
+  std::vector<Index> inside;
+  for (Index p = 0; p < used.size(); ++p) {
+    if (locator(used.positions.col(p))) inside.push_back(p);
+  }
+  return used.subset(inside);
 }
 
 /// Of the mesh, the loads and the points that were made of the inputs. It is all that release 1
@@ -37,7 +51,7 @@ Checksum checksum_of_model(const Analysis& analysis) {
     const fem::Entries& held = load.loading.whole_held();
     // What two scans give depends on the device in its last bits.
     if (load.dvc) continue;
-    const Cloud& used = load.observation->single_points();
+    const Cloud used = points_inside(load.observation->measurement(), mesh);
     sum = checksum(sum, in_whole(held.entries), held.values,
                    in_whole(load.loading.whole_forces().entries), used.positions, used.directions,
                    used.values);

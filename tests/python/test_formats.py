@@ -76,6 +76,14 @@ def test_a_stopped_fit_resumes_to_the_answer_of_a_whole_one(stored):
         assert own["std"] == pytest.approx(estimate["std"], rel=0.01)
 
 
+def test_a_stopped_fit_resumes_with_a_point_that_its_version_dropped(stored):
+    # A tenth of a voxel outside, which release 1 left out of its checksum.
+    with (stored / "stopped/dvc.csv").open("a") as table:
+        table.write("2.7,-1.875,1.1,-0.0006,-0.0004,-0.002\n")
+    resumed, _ = resume_and_repeat(stored / "stopped", "fit")
+    assert resumed["loads"]["push"]["points_extrapolated"] == 1
+
+
 def test_a_stopped_sweep_resumes_to_the_rows_of_a_whole_one(stored):
     resume_and_repeat(stored / "stopped", "sweep", "--grid", 5)
     resumed, whole = (
