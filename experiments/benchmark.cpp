@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -153,6 +154,7 @@ class Benchmark {
   struct Variant {
     std::string name;
     std::vector<std::string> command, flags;
+    Index copies = 1;  ///< that run at once, each into a folder of its own
   };
 
   /// The runs take turns, so that a busy spell of the machine slows them alike.
@@ -162,7 +164,16 @@ class Benchmark {
       const Index i = turn % best.size();
       std::vector<std::string> command = variants[i].command;
       command.insert(command.end(), variants[i].flags.begin(), variants[i].flags.end());
+      std::vector<std::future<Run>> others;
+      for (Index copy = 1; copy < variants[i].copies; ++copy) {
+        const Path own = folder_ / std::to_string(copy);
+        std::vector<std::string> elsewhere = command;
+        std::ranges::replace(elsewhere, folder_.string(), own.string());
+        others.push_back(std::async(std::launch::async, run_once, elsewhere, own / "result.json"));
+      }
       Run run = run_once(command, folder_ / "result.json");
+      for (std::future<Run>& other : others)
+        run.seconds = std::max(run.seconds, other.get().seconds);
       if (run.seconds < best[i].seconds) best[i] = std::move(run);
     }
     return best;
@@ -176,7 +187,13 @@ class Benchmark {
       launch.insert(launch.end(), command.begin(), command.end());
       variants.push_back({"", launch, {"--threads", "1", "--no-fields"}});
     }
-    const std::vector<Run> best = fastest_in_turn(variants);
+    // Whole runs side by side share only the machine, so no split can scale better than they do.
+    const Index copies = options_.ranks.back();
+    for (const Index count : {Index{1}, copies})
+      variants.push_back({"", command, {"--threads", "1", "--no-fields"}, count});
+    std::vector<Run> best = fastest_in_turn(variants);
+    const double slowing = best.back().seconds / best[options_.ranks.size()].seconds;
+    best.resize(options_.ranks.size());
     constexpr const char* row =
         "{:>7}{:>9.2f}{:>10.2f}{:>9.2f}{:>10.2f}{:>12}{:>12}{:>10}{:>10.1f}\n";
     fmt::print(
@@ -199,6 +216,8 @@ class Benchmark {
                  most("peak_memory"), most("messages_sent"),
                  static_cast<double>(most("bytes_sent")) / 1e6);
     }
+    fmt::print("  {} whole runs at once take {:.2f} times as long as one: a speed-up of {:.2f}\n",
+               copies, slowing, static_cast<double>(copies) / slowing);
     return std::ranges::all_of(
         best, [&](const Run& run) { return force_difference(run.result, best[0].result) < 1e-4; });
   }

@@ -43,12 +43,22 @@ void post(std::span<Byte> bytes, Index rank, const Start& start,
   }
 }
 
+/// Open MPI takes a fifth of a second to look for networks, which ranks on one machine do not need.
+/// A user's own choice stays.
+void spare_networks() {
+  const char* here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  const char* all = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (here != nullptr && all != nullptr && std::string_view(here) == all)
+    setenv("OMPI_MCA_pml", "ob1", 0);
+}
+
 }  // namespace
 
 bool built_with_mpi() { return true; }
 
 Launch join_launch() {
   if (!is_launched()) return {};
+  spare_networks();
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm machine = MPI_COMM_NULL;
