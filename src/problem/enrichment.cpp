@@ -8,8 +8,11 @@
 namespace voxfit {
 namespace {
 
-/// A rough solve only shrinks the reduced model's error by this factor.
-constexpr double rough_reduction = 1e-2;
+/// A rough solve only shrinks the reduced model's error by this factor. The search's next move
+/// would undo any more.
+constexpr double rough_reduction = 0.05;
+/// The first amounts of a platen's modes rest on one solve, whose error shrinks by this.
+constexpr double platen_reduction = 0.01;
 /// A solve that checks the reduced model must be well below the least error that a sweep can ask
 /// for.
 constexpr double checking_tolerance = 1e-6;
@@ -69,7 +72,7 @@ bool BasisEnrichment::add_platens(Index load, const Genes& genes) {
   if (!experiment.loading.is_idle()) {
     const Eigen::VectorXd coordinates = guess(load, genes);
     fem::Accuracy rough = full_->accuracy();
-    rough.reduction = rough_reduction;
+    rough.reduction = platen_reduction;
     converged = full_->solve(u_, rough).convergence.converged;
     reduced_->enrich(load, u_, coordinates, genes);
   }

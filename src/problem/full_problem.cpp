@@ -75,8 +75,10 @@ Checksum FullProblem::key(const fem::Accuracy& accuracy) const {
                 material.is_isotropic() ? Material::e1 : Material::constant_count,
                 std::back_inserter(values));
   }
+  // They also rely on this mark of a rough solve, whatever its reduction.
+  constexpr double rough = 1e-2;
   return checksum(load_, values, experiment().loading.whole_held().values, accuracy.tolerance,
-                  accuracy.reduction);
+                  accuracy.reduction > 0 ? rough : 0.0);
 }
 
 /// A GPU repeats its first half second of solves sooner than it would download and write them.

@@ -198,13 +198,16 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
       continue;
     }
     advance(stiffness, z, beta, unit, u);
-    if (monitor.expects_to_end(sums, state)) {
-      *equations.eigenvalue = monitor.estimate();
-      return {true, state.iterations + 1, state.error, state.first_residual, exact.norm};
-    }
-    if (monitor.wants_exact_residual(sums, state)) {
+    bool ends = monitor.expects_to_end(sums, state);
+    if (!ends && monitor.wants_exact_residual(sums, state)) {
       exact = equations.residual(u);
       round_residual();
+      // Where only the balance was lacking, no cycle need confirm that the error has shrunk again.
+      ends = state.error <= accuracy.tolerance && exact.balances(accuracy);
+    }
+    if (ends) {
+      *equations.eigenvalue = monitor.estimate();
+      return {true, state.iterations + 1, state.error, state.first_residual, exact.norm};
     }
   }
   state.residual = monitor.residual_is_exact() ? exact.norm : equations.residual(u).norm;
