@@ -21,6 +21,21 @@ struct Projection {
     return Lanes::gather(nodes + k % 2, edges + blocked(first + i, k / 2, 4));
   }
 
+  /// The basis is far larger than a cache, and has more vectors than a CPU follows by itself. Edges
+  /// 1 and 3 lead into rows that have not been touched lately.
+  template <class Lanes>
+  VOXFIT_INLINE void prefetch(const Node<float>* nodes, Index i) const {
+    if constexpr (Lanes::width > 1) {
+      const Index ahead = i + block_size < count ? i + block_size : i;
+      VOXFIT_UNROLL
+      for (Index j = 0; j < 2 * Lanes::width; ++j) {
+        const NodeRef node =
+            edges[blocked(first + ahead, 0, 4) + (j % 2 * 2 + 1) * block_size + j / 2];
+        Lanes::prefetch(&at(nodes + 1, node), 1);
+      }
+    }
+  }
+
   /// 1, and 0 for padding.
   template <class Lanes>
   VOXFIT_INLINE auto is_real(Index i) const {
@@ -57,6 +72,7 @@ struct ProjectStiffness : Projection {
 
     std::array<V, sums> energies{};
     for (Index b = 0; b < group && column * group + b < basis_size; ++b) {
+      prefetch<Lanes>(basis[column * group + b], i);
       std::array<Nodes, isotropic_entries> parts{};
       VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) {
@@ -116,6 +132,10 @@ struct CombineBasis {
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
     typename Lanes::Value sum{};
     if (keep) sum = Lanes::load(result + i);
+    if constexpr (Lanes::width > 1) {
+      for (Index j = 0; j < count && i % block_size == 0; ++j)
+        Lanes::prefetch(reinterpret_cast<const float*>(basis[j]) + i + 8 * block_size, 1);
+    }
     for (Index j = 0; j < count; ++j) {
       sum += coordinates[j] * Lanes::load(reinterpret_cast<const float*>(basis[j]) + i);
     }

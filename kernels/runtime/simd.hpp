@@ -40,8 +40,8 @@ class Simd {
       return {columns[0], columns[1], columns[2]};
     } else {
       const auto stored = Simd<Stored, Width>::gather(nodes, ids);
-      return {converted<Stored>(stored[0], lanes), converted<Stored>(stored[1], lanes),
-              converted<Stored>(stored[2], lanes)};
+      return {__builtin_convertvector(stored[0], Value), __builtin_convertvector(stored[1], Value),
+              __builtin_convertvector(stored[2], Value)};
     }
   }
 
@@ -131,7 +131,7 @@ class Simd {
   template <class, Index>
   friend class Simd;
 
-  /// g++ 12 widens floats in one instruction only where they are named one by one.
+  /// g++ 12 widens floats from memory in one instruction only where they are named one by one.
   template <class Stored, Index... I>
   VOXFIT_INLINE static Value converted(const Pack<Stored, Width>& pack,
                                        std::index_sequence<I...> /*lanes*/) {

@@ -1,5 +1,6 @@
 #include "fem/mechanics/stiffness.hpp"
 
+#include "kernels/launch/launch.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/on_device.hpp"
 #include "tests/support/problems.hpp"
@@ -30,6 +31,47 @@ TEST_P(OnDevice, AStiffnessAloneIsTheAssembledMatrix) {
     fem::DoubleVector forces = stiffness.zero_vector();
     stiffness.subtract_product({device(), u}, forces);
     EXPECT_LT(relative_difference(forces.download(), expected), 1e-14);
+  }
+}
+
+/// Rows of every length up to many streams' worth, in cubes, which have a loop of their own.
+TEST_P(OnDevice, RowsOfAnyLengthGiveTheAssembledProduct) {
+  const auto rows = [](Index x, Index y, Index z) -> int {
+    return y % 2 == 0 && z % 2 == 0 && x % (2 + y / 2 + 6 * z) > 0 ? 1 + (x / 3 + z) % 3 : 0;
+  };
+  const fem::Mesh mesh(make_solid({150, 23, 9}, {2, 2, 2}, rows));
+  const fem::Elasticity materials{lame(900, 0.3), lame(20, 0.45), lame(4000, -0.2)};
+  const Index count = mesh.node_count();
+  const fem::Field u = random_field(count, 2);
+  const fem::Field expected = as_field(-(assemble(mesh, materials) * as_vector(u, count)));
+  fem::Stiffness stiffness(device(), mesh);
+  stiffness.update({materials}, {});
+
+  fem::SingleVector single = kernels::zero_nodes<float>(device(), count);
+  stiffness.subtract_product(upload_single(device(), u), single);
+  EXPECT_LT(relative_difference(download_single(single, stiffness.unit()), expected), 1e-6);
+}
+
+/// Each range is copied and then spoilt, which would show if it were handed over early or twice.
+TEST_P(OnDevice, AProductHandsOverEachRangeOnceItIsDoneWithIt) {
+  for (const auto size : {Triple<Index>{40, 30, 35}, {2000, 5, 3}, {3, 150, 60}, {1, 1, 1}}) {
+    const fem::Mesh mesh(random_solid(size, {1, 1, 1}, size[0] > 1 ? 0.6 : 1, 4));
+    const Index count = mesh.node_count();
+    fem::Stiffness stiffness(device(), mesh);
+    stiffness.update({{lame(900, 0.3), lame(20, 0.45), lame(4000, -0.2)}}, {});
+    fem::SingleVector u = upload_single(device(), random_field(count, 3));
+    fem::SingleVector whole = kernels::zero_nodes<float>(device(), count);
+    stiffness.subtract_product(u, whole);
+
+    fem::SingleVector forces = kernels::zero_nodes<float>(device(), count);
+    fem::SingleVector copied = kernels::zero_nodes<float>(device(), count);
+    stiffness.subtract_product(u, forces, [&](Index begin, Index end) {
+      using Copy = kernels::Convert<float, float>;
+      for_each(device(), end - begin, Copy{flat(forces) + begin, 1, flat(copied) + begin});
+      for_each(device(), end - begin, Copy{flat(forces) + begin, 7, flat(forces) + begin});
+      for_each(device(), end - begin, Copy{flat(u) + begin, 7, flat(u) + begin});
+    });
+    EXPECT_EQ(relative_difference(download_single(copied), download_single(whole)), 0);
   }
 }
 
