@@ -39,26 +39,52 @@ struct Exposure {
   double inside_box = 0;   ///< those that are not on the sides of the solid's bounding box
 };
 
-/// Calls expose(element, side) for each face across the axis that touches no element.
-template <class Expose>
-void for_open_faces(const fem::Solid& solid, const std::vector<fem::Join>& joins, Index axis,
-                    const Expose& expose) {
-  const Index count = solid.element_count();
-  // The cells are sorted, so their neighbours along an axis are too.
-  std::vector<std::uint8_t> has_lower(count);
-  std::vector<std::uint8_t> has_upper(count);
-  for (const fem::Join& join : joins) {
-    if (join.side.axis == axis) (join.side.upper ? has_upper : has_lower)[join.element] = 1;
+/// Consecutive elements of one material along x, as an interval of sort keys.
+struct MaterialRun {
+  std::uint64_t first;
+  std::uint64_t end;
+  Index element;  ///< the first
+
+  double length() const { return static_cast<double>(end - first); }
+  Index last_element() const { return element + (end - first) - 1; }
+};
+
+std::vector<MaterialRun> runs_of(const fem::Solid& solid) {
+  std::vector<MaterialRun> runs;
+  for (Index e = 0, end = 1; e < solid.element_count(); e = end++) {
+    const std::uint64_t key = fem::sort_key(solid.cells[e]);
+    while (end < solid.element_count() && solid.materials[end] == solid.materials[e] &&
+           fem::sort_key(solid.cells[end]) == key + (end - e))
+      ++end;
+    runs.push_back({key, key + (end - e), e});
   }
-  for (Index e = 0, next = 0; e < count; ++e) {
-    const std::uint64_t key = fem::sort_key(solid.cells[e]) + (std::uint64_t{1} << 16 * axis);
-    while (next + 1 < count && fem::sort_key(solid.cells[next]) < key) ++next;
-    if (fem::sort_key(solid.cells[next]) == key) {
-      has_lower[next] = 1;
-    } else if (has_upper[e] == 0) {
-      expose(e, 1);
+  return runs;
+}
+
+/// Calls count(element, side, faces) with the outer faces of each run across the axis, and with
+/// minus those where two runs touch. The element stands for all of its run that lie in its plane.
+template <class Count>
+void count_open_faces(const std::vector<MaterialRun>& runs, Index axis, const Count& count) {
+  if (axis == 0) {
+    for (Index r = 0; r < runs.size(); ++r) {
+      if (r == 0 || runs[r - 1].end != runs[r].first) count(runs[r].element, 0, 1);
+      if (r + 1 == runs.size() || runs[r].end != runs[r + 1].first)
+        count(runs[r].last_element(), 1, 1);
     }
-    if (has_lower[e] == 0) expose(e, 0);
+    return;
+  }
+  // The runs are sorted, so their neighbours along an axis are too.
+  const std::uint64_t shift = std::uint64_t{1} << 16 * axis;
+  auto next = runs.begin();
+  for (const MaterialRun& run : runs) {
+    for (const Index side : {0, 1}) count(run.element, side, run.length());
+    while (next != runs.end() && next->end <= run.first + shift) ++next;
+    for (auto other = next; other != runs.end() && other->first < run.end + shift; ++other) {
+      const auto shared = static_cast<double>(std::min(other->end, run.end + shift) -
+                                              std::max(other->first, run.first + shift));
+      count(run.element, 1, -shared);
+      count(other->element, 0, -shared);
+    }
   }
 }
 
@@ -68,18 +94,22 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communica
   const std::vector<Index> elements = count_by_material(solid, comm);
   const auto ends = fem::extent(solid.cells, comm);
   const std::vector<fem::Join> joins = find_joins(solid, comm, [](fem::Id) { return 0; });
+  const std::vector<MaterialRun> runs = runs_of(solid);
   // Faces are counted, since their sum then does not depend on how the ranks split them.
   std::array<std::vector<double>, 3> by_axis;
   kernels::in_parallel(3, [&](Index axis) {
     std::vector<double> faces(3 * exposures.size());
-    const auto expose = [&](Index element, Index side) {
+    const auto count = [&](Index element, Index side, double number) {
       const Index place = solid.cells[element][axis];
       const Index first = 3 * Index{solid.materials[element]};
-      ++faces[first];
-      if (place != side * (solid.size[axis] - 1)) ++faces[first + 1];
-      if (place != ends[side][axis]) ++faces[first + 2];
+      faces[first] += number;
+      if (place != side * (solid.size[axis] - 1)) faces[first + 1] += number;
+      if (place != ends[side][axis]) faces[first + 2] += number;
     };
-    for_open_faces(solid, joins, axis, expose);
+    count_open_faces(runs, axis, count);
+    for (const fem::Join& join : joins) {
+      if (join.side.axis == axis) count(join.element, join.side.upper ? 1 : 0, -1);
+    }
     by_axis[axis] = std::move(faces);
   });
   for (Index axis = 0; axis < 3; ++axis) {
