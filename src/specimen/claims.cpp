@@ -44,8 +44,12 @@ inline const Claims::Answer& Claims::recall(double grey, double label) {
   const auto key =
       static_cast<Index>(std::abs(mixed) < 1e15 ? static_cast<std::int64_t>(mixed) : 0);
   Answer& answer = answers_[key % remembered_answers];
-  if (answer.grey == grey && answer.label == label) return answer;
-  answer = {grey, label, classify(grey, label)};
+  if (answer.grey != grey || answer.label != label) answer = answer_for(grey, label);
+  return answer;
+}
+
+Claims::Answer Claims::answer_for(double grey, double label) const {
+  Answer answer{grey, label, classify(grey, label)};
   if (answer.material == no_material) answer.leftover = bit_of(leftover_of(*spec_, grey, label));
   return answer;
 }

@@ -49,6 +49,7 @@ class Claims {
   };
 
   const Answer& recall(double grey, double label);
+  Answer answer_for(double grey, double label) const;
   fem::MaterialId classify(double grey, double label) const;
   void claim_recovered(Index y, Index z);
 

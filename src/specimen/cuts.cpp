@@ -27,7 +27,7 @@ double count_neighbours(const Case& spec, const Scan& scan, const VoxelBox& box,
                         cell_of(std::max(box.first[2], 0L) + r / size[1])};
       cell[side.axis] = side.upper ? static_cast<long>(solid.size[side.axis]) - 1 : 0;
       // Coarsening may have lost the last, thin layer.
-      if (!solid.find(cell) && side.upper && factor > 1) --cell[side.axis];
+      if (side.upper && factor > 1 && !solid.find(cell)) --cell[side.axis];
       count += solid.find(cell) ? 1 : 0;
     }
   }

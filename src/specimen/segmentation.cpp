@@ -36,6 +36,9 @@ class RowSegmenter {
   /// Rows count through all layers.
   Rows segment(const Triple<Index>& size, Index first, Index end) && {
     rows_.children.resize(spec_->materials.size());
+    // Only what is filled takes memory.
+    rows_.cells.reserve((end - first) * size[0]);
+    rows_.materials.reserve((end - first) * size[0]);
     std::vector<MaterialId> row(size[0]);
     for (Index r = first; r < end; ++r) {
       const Index y = r % size[1];
