@@ -1,6 +1,8 @@
 // row.json: what a study keeps of one row, between runs and between ranks.
 #pragma once
 
+#include <optional>
+
 #include "src/cohort/row_result.hpp"
 
 namespace voxfit {
