@@ -8,11 +8,10 @@
 namespace voxfit {
 namespace {
 
-/// A rough solve only shrinks the reduced model's error by this factor. The search's next move
-/// would undo any more.
-constexpr double rough_reduction = 0.05;
-/// The first amounts of a platen's modes rest on one solve, whose error shrinks by this.
-constexpr double platen_reduction = 0.01;
+/// A rough solve only shrinks the reduced model's error by this factor.
+constexpr double rough_reduction = 1e-2;
+/// One that steers a search needs still less, since the next move would undo it.
+constexpr double steering_reduction = 0.03;
 /// A solve that checks the reduced model must be well below the least error that a sweep can ask
 /// for.
 constexpr double checking_tolerance = 1e-6;
@@ -20,7 +19,6 @@ constexpr double checking_tolerance = 1e-6;
 constexpr double sensitivity_tolerance = 1e-4;
 /// Along the principal directions of the misfit, the conditioning no longer enters.
 constexpr double principal_tolerance = 3e-3;
-constexpr double steering_reduction = 0.03;
 /// A platen's response only proposes an amount, and the solves at that are exact.
 constexpr Roughness for_platens{.tolerance = 1e-2};
 
@@ -72,7 +70,7 @@ bool BasisEnrichment::add_platens(Index load, const Genes& genes) {
   if (!experiment.loading.is_idle()) {
     const Eigen::VectorXd coordinates = guess(load, genes);
     fem::Accuracy rough = full_->accuracy();
-    rough.reduction = platen_reduction;
+    rough.reduction = rough_reduction;
     converged = full_->solve(u_, rough).convergence.converged;
     reduced_->enrich(load, u_, coordinates, genes);
   }
@@ -103,8 +101,8 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
     accuracy.tolerance = effort == Effort::checking
                              ? std::min(accuracy.tolerance, checking_tolerance)
                              : tolerances_[l];
-    accuracy.reduction =
-        effort == Effort::scouting || effort == Effort::rough ? rough_reduction : 0;
+    if (effort == Effort::scouting) accuracy.reduction = rough_reduction;
+    if (effort == Effort::rough) accuracy.reduction = steering_reduction;
     accuracy.unconfirmed = accuracy.reduction > 0;
     LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
     if (reduced_->model(l).modes() > 0) solution.held = reduced_->model(l).held(coordinates);

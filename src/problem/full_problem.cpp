@@ -207,7 +207,7 @@ fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem:
   fem::Accuracy rough = accuracy();
   rough.tolerance = roughness.tolerance;
   rough.reduction = roughness.reduction;
-  rough.unconfirmed = true;
+  rough.unconfirmed = roughness.reduction > 0;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
   converged &=

@@ -13,8 +13,8 @@ namespace voxfit {
 /// Gets a time history's state after each step, from 1 on.
 using StepObserver = std::function<void(Index load, Index step, fem::Newmark& state)>;
 
-/// When a solve that needs few digits ends: as soon as its error is expected to be below a
-/// tolerance, or to have shrunk by a factor. The second is cheaper, and may miss soft modes.
+/// When a solve that needs few digits ends: at an estimated error, or as soon as its first error is
+/// expected to have shrunk by a factor. The second is cheaper, and may miss soft modes.
 struct Roughness {
   double tolerance = 1e-3;
   double reduction = 0;
