@@ -11,6 +11,11 @@ namespace {
 /// jobs then repeat their work.
 constexpr std::string_view steps_layout = "0.1.0";
 
+/// Storing its fields would take a fit a tenth of its time, which a short run does not repay. A
+/// small model's take no time to speak of.
+constexpr std::chrono::seconds unstored_time(3);
+constexpr Index most_small_elements = 100'000;
+
 std::string steps_of(Index rank) {
   return rank == 0 ? "run.steps" : fmt::format("run.steps.{}", rank);
 }
@@ -36,6 +41,7 @@ Checkpoint::Checkpoint(const Analysis& analysis, OutputFolder& output, Checksum 
       output_(&output),
       inputs_(inputs),
       leads_(comm.leads()),
+      resumes_(resume),
       // Each rank stores its own share, so the steps belong to one number of ranks.
       journal_(output.path_of(steps_of(comm.rank())), checksum(inputs, steps_layout, comm.size()),
                resume, comm) {
@@ -44,6 +50,13 @@ Checkpoint::Checkpoint(const Analysis& analysis, OutputFolder& output, Checksum 
 
 void Checkpoint::serve(Job& job) {
   job.journal = &journal_;
+  // A run that is stopped again and again must get on each time.
+  if (!resumes_ && job.deadline == fem::Clock::time_point::max() &&
+      analysis_->problem.specimen->elements > most_small_elements) {
+    journal_.start_after([start = fem::Deadline{job.now() + unstored_time, job.comm, job.now}] {
+      return !start.passed();
+    });
+  }
   job.checkpoint = [this, &job](const SearchLog& log) {
     if (journal_.steps() > journal_.recalled() && !job.out_of_time()) save(log);
   };

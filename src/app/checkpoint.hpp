@@ -37,6 +37,7 @@ class Checkpoint {
   OutputFolder* output_;
   Checksum inputs_;
   bool leads_;
+  bool resumes_;
   Journal journal_;
 };
 

@@ -1,8 +1,15 @@
 #include "src/job/journal.hpp"
 
 #include <system_error>
+#include <utility>
 
 namespace voxfit {
+namespace {
+
+/// Of an entry that opens the file where its first steps were left out, and holds their number.
+constexpr Checksum late_start = 0x6c617465;
+
+}  // namespace
 
 Journal::Journal(std::filesystem::path file, Checksum run, bool resume,
                  const fem::Communicator& comm)
@@ -14,6 +21,19 @@ Journal::Journal(std::filesystem::path file, Checksum run, bool resume,
       replaying_(resume) {
   if (!stream_)
     throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
+  if (!resume || !comm_.all(check_next(late_start).has_value())) {
+    diverged_ = false;
+    return;
+  }
+  recall(late_start, left_out_);
+  steps_ = recalled_ = 0;
+}
+
+bool Journal::stores_next() {
+  if (waiting_ && waiting_()) ++left_out_;
+  if (steps_ < left_out_) return false;
+  if (std::exchange(waiting_, nullptr) && left_out_ > 0) append(late_start, {bytes_of(left_out_)});
+  return true;
 }
 
 std::optional<std::uint64_t> Journal::check_next(Checksum key) {
@@ -34,19 +54,20 @@ std::optional<std::uint64_t> Journal::check_next(Checksum key) {
 }
 
 bool Journal::find_next(Checksum key) {
-  if (!replaying_) return false;
+  if (!replaying_ || steps_ < left_out_) return false;
   const std::optional<std::uint64_t> bytes = check_next(key);
   replaying_ = comm_.all(bytes.has_value());
   if (!replaying_) return false;
   stream_.seekg(end_ + sizeof(Header));
   end_ += sizeof(Header) + bytes.value();
-  recalled_ = ++steps_;
+  ++steps_;
+  ++recalled_;
   return true;
 }
 
 /// Never synced to the disk: a step that a power cut damages fails its checksum, and is done again.
 void Journal::append(Checksum key, const std::vector<std::span<const std::byte>>& parts) {
-  if (steps_ == recalled_) resize_file(file_, end_);
+  if (steps_ == left_out_ + recalled_) resize_file(file_, end_);
   Header header{checksum(run_, key), 0, 0};
   for (const auto& part : parts) {
     const std::uint64_t bytes = part.size();
@@ -67,7 +88,6 @@ void Journal::append(Checksum key, const std::vector<std::span<const std::byte>>
   if (!stream_.flush())
     throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
   end_ += sizeof header + header.bytes;
-  ++steps_;
 }
 
 }  // namespace voxfit

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -21,6 +22,10 @@ class Journal {
   Journal(std::filesystem::path file, Checksum run, bool resume,
           const fem::Communicator& comm = {});
 
+  /// Stores no step until `waiting`, which all ranks ask together, is false. A resumed run repeats
+  /// those steps. Only for a journal that is still empty.
+  void start_after(std::function<bool()> waiting) { waiting_ = std::move(waiting); }
+
   /// Fills the outputs, which are plain values or vectors of them, if the next step in the file is
   /// whole and has this key. After one that is not, the rest of the file is of no use.
   template <class... Outputs>
@@ -32,10 +37,12 @@ class Journal {
 
   template <class... Outputs>
   void record(Checksum key, const Outputs&... outputs) {
-    append(key, {bytes_of(outputs)...});
+    if (stores_next()) append(key, {bytes_of(outputs)...});
+    ++steps_;
   }
 
-  std::size_t steps() const { return steps_; }
+  /// Those that the file holds, of the steps that this run has taken.
+  std::size_t steps() const { return steps_ - std::min<std::size_t>(steps_, left_out_); }
   std::size_t recalled() const { return recalled_; }
   /// Whether the file had a step that this run did not take.
   bool diverged() const { return diverged_; }
@@ -47,6 +54,7 @@ class Journal {
     std::uint64_t bytes;
   };
 
+  bool stores_next();
   bool find_next(Checksum key);
   /// Its size, if the next step is whole and has this key.
   std::optional<std::uint64_t> check_next(Checksum key);
@@ -77,6 +85,8 @@ class Journal {
   std::uint64_t end_ = 0;  ///< of the steps that this run has taken
   std::size_t steps_ = 0;
   std::size_t recalled_ = 0;
+  std::function<bool()> waiting_;
+  std::uint64_t left_out_ = 0;  ///< the steps before the file's first
   bool replaying_;
   bool diverged_ = false;
 };

@@ -151,6 +151,35 @@ TEST(Journal, UsesTheStepsBeforeADamagedOrDifferentOne) {
   EXPECT_EQ(run(false, 4), 3);
 }
 
+TEST(Journal, ThatStartedLateRepeatsOnlyTheStepsBefore) {
+  const Scratch folder;
+  // Returns the steps that it worked on.
+  const auto run = [&](Checksum steps, std::optional<Checksum> first_stored = {}) {
+    Journal journal(folder / "steps", 7, !first_stored);
+    const Job job{.journal = &journal};
+    std::vector<Checksum> worked;
+    if (first_stored) journal.start_after([&] { return worked.back() < *first_stored; });
+    for (Checksum key = 0; key < steps; ++key) {
+      Checksum value = 99;
+      job.once(
+          key, [&] { value = worked.emplace_back(key); }, value);
+      EXPECT_EQ(value, key);
+    }
+    EXPECT_FALSE(journal.diverged());
+    return worked;
+  };
+  using Keys = std::vector<Checksum>;
+  EXPECT_EQ(run(4, 2), Keys({0, 1, 2, 3}));
+  EXPECT_EQ(run(1), Keys({0}));
+  EXPECT_EQ(run(6), Keys({0, 1, 4, 5}));
+  EXPECT_EQ(run(7), Keys({0, 1, 6}));
+  // A run that was stopped before its journal started leaves the next one to store everything.
+  EXPECT_EQ(run(2, 5), Keys({0, 1}));
+  EXPECT_EQ(folder.read("steps"), "");
+  EXPECT_EQ(run(3), Keys({0, 1, 2}));
+  EXPECT_EQ(run(4), Keys({3}));
+}
+
 /// Stops the fit again and again, each time a few steps later, and resumes it on other threads.
 void expect_resumable(const Analysis& analysis) {
   const Scratch folder;
