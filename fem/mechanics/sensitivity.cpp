@@ -25,10 +25,7 @@ void count_around(const Mesh& mesh, const Elasticity& materials, std::span<const
     const Around one{1, scale_of(materials[mesh.materials[e]])};
     for (Index k = 0; k < 8; ++k) nodes[mesh.corner(e, k)] = nodes[mesh.corner(e, k)] + one;
   }
-  std::vector<Around> shared;
-  for (const Id node : mesh.halo.nodes()) shared.push_back(nodes[node]);
-  mesh.halo.add_up(std::span(shared));
-  for (Index i = 0; i < shared.size(); ++i) nodes[mesh.halo.nodes()[i]] = shared[i];
+  mesh.halo.combine_at_nodes(nodes, std::plus());
 }
 
 /// A node whose voxels a body fills by the share s stands for 4 s (1 - s) voxel faces of its

@@ -53,6 +53,25 @@ Halo::Halo(const Communicator& comm, std::vector<std::pair<Label, Id>> candidate
   }
 }
 
+Halo Halo::part(const std::function<Id(Id)>& number) const {
+  Halo kept;
+  kept.comm_ = comm_;
+  std::vector<Id> new_places(nodes_.size(), kernels::no_id);
+  for (Index place = 0; place < nodes_.size(); ++place) {
+    const Id node = number(nodes_[place]);
+    if (node == kernels::no_id) continue;
+    new_places[place] = static_cast<Id>(kept.nodes_.size());
+    kept.nodes_.push_back(node);
+    kept.copies_.push_back(copies_[place]);
+  }
+  for (Neighbour neighbour : neighbours_) {
+    for (Id& place : neighbour.places) place = new_places[place];
+    std::erase(neighbour.places, kernels::no_id);
+    if (!neighbour.places.empty()) kept.neighbours_.push_back(std::move(neighbour));
+  }
+  return kept;
+}
+
 std::vector<bool> Halo::owned(Index node_count) const {
   std::vector<bool> own(node_count, true);
   for (const auto& [rank, places] : neighbours_) {

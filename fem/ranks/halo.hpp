@@ -2,6 +2,8 @@
 // rank that has an element at it.
 #pragma once
 
+#include <functional>
+
 #include "fem/ranks/communicator.hpp"
 
 namespace voxfit::fem {
@@ -29,6 +31,9 @@ class Halo {
   /// A node is owned by the first rank that has it.
   std::vector<bool> owned(Index node_count) const;
 
+  /// Of the nodes that get a new number in place of no_id. All ranks that have a node must agree.
+  Halo part(const std::function<Id(Id node)>& number) const;
+
   /// Folds all ranks' values for each of `nodes` in the order of the ranks, so that all get the
   /// same bits. A node's values follow each other.
   template <class T, class Fold>
@@ -42,8 +47,10 @@ class Halo {
       const auto& [rank, places] = neighbours_[n];
       out[n].resize(places.size() * width);
       in[n].resize(out[n].size());
-      for (Index i = 0; i < places.size(); ++i)
-        std::copy_n(&values[places[i] * width], width, &out[n][i * width]);
+      for (Index k = 0; k < width; ++k) {
+        for (Index i = 0; i < places.size(); ++i)
+          out[n][i * width + k] = values[places[i] * width + k];
+      }
       parcels.push_back(
           {rank, std::as_bytes(std::span(out[n])), std::as_writable_bytes(std::span(in[n]))});
     }
@@ -62,6 +69,16 @@ class Halo {
     std::ranges::transform(folded, values, folded.begin(), fold);
     for (; n < in.size(); ++n) take(n);
     std::ranges::copy(folded, values.begin());
+  }
+
+  /// The same in a vector with one value for every node.
+  template <class T, class Fold>
+  void combine_at_nodes(std::vector<T>& values, const Fold& fold) const {
+    std::vector<T> shared;
+    shared.reserve(nodes_.size());
+    for (const Id node : nodes_) shared.push_back(values[node]);
+    combine(std::span(shared), T{}, fold);
+    for (Index i = 0; i < shared.size(); ++i) values[nodes_[i]] = shared[i];
   }
 
   template <class T>

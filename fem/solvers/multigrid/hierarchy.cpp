@@ -35,7 +35,8 @@ template <class Corners>
 Hierarchy::Thin upload_thin(Device& device, const ThinPart<Corners>& part) {
   return {{device, part.nodes},
           {device, part.rim},
-          kernels::zero_nodes<float>(device, part.nodes.size())};
+          kernels::zero_nodes<float>(device, part.nodes.size()),
+          {device, part.halo}};
 }
 
 /// An element in double precision, from the host's copy of its level.
@@ -228,7 +229,7 @@ void Hierarchy::update(SingleVector& scratch) {
     update_diagonal(level);
   }
   for (Index level = 0; level < thin_levels; ++level) {
-    auto& [nodes, rim, diagonal] = thin_[level];
+    auto& [nodes, rim, diagonal, seam] = thin_[level];
     for_each(
         *device_, nodes.size(),
         kernels::CopyNodes<float>{nodes.data(), inverse_diagonals_[level].data(), diagonal.data()});

@@ -39,6 +39,7 @@ class Hierarchy {
     Buffer<Id> nodes;  ///< empty where there is none
     Buffer<Id> rim;
     SingleVector inverse_diagonal;  ///< zero on the rim too
+    Seam seam;
   };
   static constexpr Index thin_levels = 2;
   const Thin& thin(Index level) const { return thin_[level]; }

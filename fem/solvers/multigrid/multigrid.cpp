@@ -289,6 +289,7 @@ void Multigrid::write_product(Index level, Elements elements) {
     return hierarchy_.subtract_product(level, own.solution, own.product);
   hierarchy_.sum_reactions(level, elements, own.solution,
                            {own.product.data(), fused_ ? nullptr : own.product.data()});
+  if (elements == Elements::thin) hierarchy_.thin(level).seam.average(own.product);
 }
 
 void Multigrid::smooth(Index level, Elements elements, const SingleVector& forces,
@@ -313,7 +314,7 @@ void Multigrid::smooth(Index level, Elements elements, const SingleVector& force
                                    flat(own.product) + begin});
     };
     // The other levels are small enough for a cache.
-    if (level == 0 && all && !device_->is_gpu()) {
+    if (level == 0 && all) {
       stiffness_->subtract_product(own.solution, own.product, step);
     } else {
       write_product(level, elements);

@@ -23,12 +23,14 @@ std::vector<std::uint8_t> largest_at_corners(const std::vector<Corners>& corners
 }
 
 /// The thickness below which elements are taken.
-Index thickness_limit(const std::vector<std::uint8_t>& thickness, const Thinness& thinness) {
+Index thickness_limit(const std::vector<std::uint8_t>& thickness, const Thinness& thinness,
+                      const Communicator& comm) {
   std::array<double, full_node + 1> counts{};
   for (const std::uint8_t own : thickness) {
     if (own < full_node) ++counts[own];
   }
-  double room = thinness.share * static_cast<double>(thickness.size());
+  comm.sum(counts);
+  double room = thinness.share * static_cast<double>(comm.count(thickness.size()));
   Index limit = 0;
   while (static_cast<double>(limit) <= thinness.fill * full_node && counts[limit] <= room)
     room -= counts[limit++];
@@ -48,9 +50,9 @@ ThinPart<Corners> find_thin_part(const ElementList<Corners>& level, Index node_c
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k) at_nodes[corner_node(corners, k)] += own;
   }
-  for (const Id node : halo.nodes()) at_nodes[node] = full_node;
+  halo.combine_at_nodes(at_nodes, std::plus<std::uint8_t>());
   const std::vector<std::uint8_t> thickness = largest_at_corners(level.corners, at_nodes);
-  const Index limit = thickness_limit(thickness, thinness);
+  const Index limit = thickness_limit(thickness, thinness, halo.comm());
 
   enum Role : std::uint8_t { outside, rim, inner };
   std::vector<std::uint8_t> roles(node_count, outside);
@@ -63,6 +65,7 @@ ThinPart<Corners> find_thin_part(const ElementList<Corners>& level, Index node_c
   for (Index e = 0; e < thickness.size(); ++e) {
     if (thickness[e] < limit) mark(e, inner);
   }
+  halo.combine_at_nodes(roles, std::ranges::max);
   ThinPart<Corners> part;
   const std::vector<std::uint8_t> touches = largest_at_corners(level.corners, roles);
   for (Id e = 0; e < touches.size(); ++e) {
@@ -77,13 +80,16 @@ ThinPart<Corners> find_thin_part(const ElementList<Corners>& level, Index node_c
       part.rim.push_back(entry_of(part.nodes.size(), c));
     part.nodes.push_back(node);
   }
+  const auto number = [&](Id node) -> Id {
+    return std::ranges::lower_bound(part.nodes, node) - part.nodes.begin();
+  };
+  part.halo = halo.part([&](Id node) { return roles[node] == inner ? number(node) : no_id; });
   part.cells.resize(part.elements.size());
   part.corners.resize(part.elements.size());
   kernels::in_parallel(part.elements.size(), [&](Index i) {
     part.cells[i] = level.cells[part.elements[i]];
     part.corners[i] = level.corners[part.elements[i]];
-    for (Id& node : part.corners[i])
-      node = std::ranges::lower_bound(part.nodes, node) - part.nodes.begin();
+    for (Id& node : part.corners[i]) node = number(node);
   });
   return part;
 }

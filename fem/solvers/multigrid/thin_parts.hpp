@@ -25,10 +25,10 @@ struct ThinPart {
   std::vector<Cell> cells;
   std::vector<Corners> corners;
   std::vector<Id> rim;  ///< the entries of its nodes that no thin element has, which are held
+  Halo halo;            ///< of the other nodes
 };
 
-/// `eighths` is how full each element is, or empty for voxels. Only nodes of the rim may be shared
-/// with other ranks.
+/// `eighths` is how full each element is, or empty for voxels. All ranks call it.
 template <class Corners>
 ThinPart<Corners> find_thin_part(const ElementList<Corners>& level, Index node_count,
                                  const Halo& halo, const std::vector<std::uint8_t>& eighths,

@@ -4,6 +4,7 @@
 #include "fem/mesh/components.hpp"
 #include "fem/mesh/shares.hpp"
 #include "fem/ranks/launch.hpp"
+#include "fem/solvers/multigrid/thin_parts.hpp"
 #include "fem/stepping/newmark.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/checking_device.hpp"
@@ -117,6 +118,17 @@ TEST_F(OnRanks, MultigridTakesAsManyIterationsAsAlone) {
   const Solved alone = solve(cpu(), mesh, problem.materials, problem.boundaries, tight);
   EXPECT_LE(expect_solution(cpu(), problem, alone.u, alone.reactions[0]),
             alone.convergence.iterations * 23 / 20);
+}
+
+TEST_F(OnRanks, ThinPartsGoOnAcrossACut) {
+  const fem::Mesh mesh(random_solid({19, 18, 21}, {1, 1, 1}, 0.5, 4));
+  const auto thin_elements = [](const fem::Mesh& own) {
+    const auto part = find_thin_part(fem::VoxelList{own.cells, own.x_edges}, own.node_count(),
+                                     own.halo, {}, {.fill = 0.75, .share = 0.2});
+    return own.comm().count(part.elements.size());
+  };
+  EXPECT_GT(thin_elements(mesh), 100);
+  EXPECT_EQ(thin_elements(share_of(mesh).value()), thin_elements(mesh));
 }
 
 TEST_F(OnRanks, ADeadlineThatPassesOnOneRankStopsAllAtTheSameIteration) {
