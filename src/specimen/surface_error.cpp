@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/mesh/runs.hpp"
 #include "fem/mesh/shares.hpp"
 #include "kernels/runtime/threads.hpp"
 #include "src/specimen/scan_surface.hpp"
@@ -39,32 +40,10 @@ struct Exposure {
   double inside_box = 0;   ///< those that are not on the sides of the solid's bounding box
 };
 
-/// Consecutive elements of one material along x, as an interval of sort keys.
-struct MaterialRun {
-  std::uint64_t first;
-  std::uint64_t end;
-  Index element;  ///< the first
-
-  double length() const { return static_cast<double>(end - first); }
-  Index last_element() const { return element + (end - first) - 1; }
-};
-
-std::vector<MaterialRun> runs_of(const fem::Solid& solid) {
-  std::vector<MaterialRun> runs;
-  for (Index e = 0, end = 1; e < solid.element_count(); e = end++) {
-    const std::uint64_t key = fem::sort_key(solid.cells[e]);
-    while (end < solid.element_count() && solid.materials[end] == solid.materials[e] &&
-           fem::sort_key(solid.cells[end]) == key + (end - e))
-      ++end;
-    runs.push_back({key, key + (end - e), e});
-  }
-  return runs;
-}
-
 /// Calls count(element, side, faces) with the outer faces of each run across the axis, and with
 /// minus those where two runs touch. The element stands for all of its run that lie in its plane.
 template <class Count>
-void count_open_faces(const std::vector<MaterialRun>& runs, Index axis, const Count& count) {
+void count_open_faces(const std::vector<fem::Run>& runs, Index axis, const Count& count) {
   if (axis == 0) {
     for (Index r = 0; r < runs.size(); ++r) {
       if (r == 0 || runs[r - 1].end != runs[r].first) count(runs[r].element, 0, 1);
@@ -73,19 +52,13 @@ void count_open_faces(const std::vector<MaterialRun>& runs, Index axis, const Co
     }
     return;
   }
-  // The runs are sorted, so their neighbours along an axis are too.
-  const std::uint64_t shift = std::uint64_t{1} << 16 * axis;
-  auto next = runs.begin();
-  for (const MaterialRun& run : runs) {
-    for (const Index side : {0, 1}) count(run.element, side, run.length());
-    while (next != runs.end() && next->end <= run.first + shift) ++next;
-    for (auto other = next; other != runs.end() && other->first < run.end + shift; ++other) {
-      const auto shared = static_cast<double>(std::min(other->end, run.end + shift) -
-                                              std::max(other->first, run.first + shift));
-      count(run.element, 1, -shared);
-      count(other->element, 0, -shared);
-    }
+  for (const fem::Run& run : runs) {
+    for (const Index side : {0, 1}) count(run.element, side, static_cast<double>(run.length()));
   }
+  for_touching_runs(runs, axis, [&](Index lower, Index upper, Index faces) {
+    count(runs[lower].element, 1, -static_cast<double>(faces));
+    count(runs[upper].element, 0, -static_cast<double>(faces));
+  });
 }
 
 std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communicator& comm) {
@@ -94,7 +67,8 @@ std::vector<Exposure> exposures_of(const fem::Solid& solid, const fem::Communica
   const std::vector<Index> elements = count_by_material(solid, comm);
   const auto ends = fem::extent(solid.cells, comm);
   const std::vector<fem::Join> joins = find_joins(solid, comm, [](fem::Id) { return 0; });
-  const std::vector<MaterialRun> runs = runs_of(solid);
+  const std::vector<fem::Run> runs = fem::find_runs(
+      solid.cells, [&](Index a, Index b) { return solid.materials[a] == solid.materials[b]; });
   // Faces are counted, since their sum then does not depend on how the ranks split them.
   std::array<std::vector<double>, 3> by_axis;
   kernels::in_parallel(3, [&](Index axis) {
