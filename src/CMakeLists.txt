@@ -27,8 +27,8 @@ set_target_properties(voxfit_library PROPERTIES UNITY_BUILD_MODE GROUP)
 target_compile_options(voxfit_library PRIVATE $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(
   experiment/spline.cpp experiment/whitening.cpp inference/correlation.cpp specimen/claims.cpp
-  specimen/upright_image.cpp surface/filter.cpp surface/scan_model.cpp write/csv_writer.cpp
-  write/report/blocks.cpp write/report/levels.cpp
+  specimen/upright_image.cpp surface/calibration.cpp surface/filter.cpp surface/scan_model.cpp
+  write/csv_writer.cpp write/report/blocks.cpp write/report/levels.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3;-fno-math-errno;-fno-trapping-math>")
 
 add_subdirectory(read/images/codecs)

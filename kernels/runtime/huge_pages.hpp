@@ -13,6 +13,9 @@ inline constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 /// For std::free. `alignment` is that of a small array.
 inline void* allocate_on_host(std::size_t bytes, std::size_t alignment) {
+  // A whole page comes cheaper than half of one in small pages.
+  if (bytes >= huge_page && bytes % huge_page > huge_page / 2)
+    bytes += huge_page - bytes % huge_page;
   void* data = nullptr;
   if (posix_memalign(&data, bytes >= huge_page ? huge_page : std::max(alignment, sizeof data),
                      bytes) != 0)

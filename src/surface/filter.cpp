@@ -4,8 +4,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "kernels/launch/tuned_rows.hpp"
-
 namespace voxfit::surface {
 namespace {
 
@@ -64,14 +62,6 @@ Taps mean_of_pieces(long first, long end, long refine, bool cubic, Index inputs)
   return folded(low, weights, inputs);
 }
 
-/// Each row of `out` is a weighted sum of rows of `in`. All rows have this length.
-void mix_rows(const std::vector<Taps>& filter, const float* in, float* out, Index length) {
-  for (const auto& [first, weights] : filter) {
-    kernels::weigh_rows(weights, in + first * length, out, length);
-    out += length;
-  }
-}
-
 void transpose(const float* in, float* out, Index m, Index n) {
   const auto from = Eigen::MatrixXf::Map(in, n, m);
   auto to = Eigen::MatrixXf::Map(out, m, n);
@@ -101,18 +91,18 @@ Volume filter_planes(const Volume& in, const Filter& filter) {
   Eigen::ArrayXf other(one.size());
   const auto along_x = [&](const float* from, float* to, Index rows) {
     transpose(from, other.data(), rows, nx);
-    mix_rows(filter[0], other.data(), one.data(), rows);
+    weigh_rows(filter[0], other.data(), one.data(), rows);
     transpose(one.data(), to, mx, rows);
   };
   for (Index z = 0; z < nz; ++z) {
     const float* from = in.values.data() + z * nx * ny;
     float* to = out.values.data() + z * mx * my;
     if (my <= ny) {
-      mix_rows(filter[1], from, one.data(), nx);
+      weigh_rows(filter[1], from, one.data(), nx);
       along_x(one.data(), to, my);
     } else {
       along_x(from, other.data(), ny);
-      mix_rows(filter[1], other.data(), to, mx);
+      weigh_rows(filter[1], other.data(), to, mx);
     }
   }
   return out;
@@ -121,7 +111,7 @@ Volume filter_planes(const Volume& in, const Filter& filter) {
 Volume filter_depth(const Volume& in, const Filter& filter) {
   Volume out{{in.size[0], in.size[1], filter[2].size()}};
   out.values.resize(count_of(out.size));
-  mix_rows(filter[2], in.values.data(), out.values.data(), in.size[0] * in.size[1]);
+  weigh_rows(filter[2], in.values.data(), out.values.data(), in.size[0] * in.size[1]);
   return out;
 }
 

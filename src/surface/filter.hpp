@@ -2,15 +2,12 @@
 // sides, a volume is taken to be its mirror image.
 #pragma once
 
+#include "kernels/launch/tuned_rows.hpp"
 #include "src/surface/volume.hpp"
 
 namespace voxfit::surface {
 
-/// The weights that one output gives to the inputs from `first` on.
-struct Taps {
-  Index first = 0;
-  std::vector<float> weights = {};
-};
+using kernels::Taps;
 
 /// For each axis, the taps of each output.
 using Filter = Triple<std::vector<Taps>>;

@@ -42,7 +42,7 @@ float level_for_volume(const Volume& cells, const Volume& counted, double volume
 
 /// The share of each cell that lies above a level, from the cell's distance to that level. A row
 /// has at least two cells.
-Volume shares_above(Volume cells, float level) {
+[[gnu::target_clones("avx2", "default")]] Volume shares_above(Volume cells, float level) {
   // Levels change by less than twice this from one cell to the next.
   constexpr float far = 0.3F;
   const auto [nx, ny, nz] = cells.size;
