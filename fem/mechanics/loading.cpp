@@ -50,12 +50,6 @@ void Entries::write_to(Field& field) const {
   for (Index i = 0; i < entries.size(); ++i) at_entry(field, entries[i]) = values[i];
 }
 
-Field Entries::as_field(Index node_count) const {
-  Field field(kernels::node_capacity(node_count));
-  write_to(field);
-  return field;
-}
-
 Loading::Loading(const Mesh& mesh, const std::vector<Boundary>& boundaries, Regime regime)
     : nodes_(nodes_of(boundaries)),
       forces_(spread_forces(boundaries, nodes_)),
@@ -100,10 +94,10 @@ void Loading::prescribe(std::vector<double> values) {
   for (Index i = 0; i < places_.size(); ++i) own_held_.values[i] = held_.values[places_[i]];
 }
 
-Field Loading::field_of(const Mesh& mesh, const Eigen::VectorXd& held) const {
+Entries Loading::share_of(const Eigen::VectorXd& held) const {
   Entries own = own_held_;
   for (Index i = 0; i < places_.size(); ++i) own.values[i] = held(places_[i]);
-  return own.as_field(mesh.node_count());
+  return own;
 }
 
 Eigen::VectorXd Loading::at_held(const Mesh& mesh, const Field& forces) const {

@@ -16,8 +16,6 @@ struct Entries {
 
   /// Leaves the other entries of the field as they are.
   void write_to(Field& field) const;
-  /// A field that is zero elsewhere.
-  Field as_field(Index node_count) const;
 };
 
 /// A field at a loading's `boundary_nodes`, which is all that its forces depend on.
@@ -50,8 +48,8 @@ class Loading {
   Index place_of_held(const Cell& node, Index component) const;
   /// Replaces the values of `whole_held`.
   void prescribe(std::vector<double> values);
-  /// A field with these values at the held entries, and zero elsewhere.
-  Field field_of(const Mesh& mesh, const Eigen::VectorXd& held) const;
+  /// This rank's share of other values at the held entries.
+  Entries share_of(const Eigen::VectorXd& held) const;
   /// The values of a field of forces at the held entries.
   Eigen::VectorXd at_held(const Mesh& mesh, const Field& forces) const;
 

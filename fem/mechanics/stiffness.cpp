@@ -1,5 +1,6 @@
 #include "fem/mechanics/stiffness.hpp"
 
+#include "fem/mechanics/loading.hpp"
 #include "kernels/launch/launch.hpp"
 #include "kernels/runtime/threads.hpp"
 
@@ -19,6 +20,15 @@ DoubleVector copy_of(Device& device, const DoubleVector& vector) {
   DoubleVector copy(device, vector.size());
   for_each(device, flat_size(copy), kernels::Convert<double, double>{flat(vector), 1, flat(copy)});
   return copy;
+}
+
+DoubleVector vector_of(Device& device, const Mesh& mesh, const Entries& entries) {
+  DoubleVector vector = kernels::zero_nodes<double>(device, mesh.node_count());
+  const Buffer<Id> places(device, entries.entries);
+  const Buffer<double> values(device, entries.values);
+  for_each(device, places.size(),
+           kernels::SetEntries<double>{places.data(), values.data(), flat(vector)});
+  return vector;
 }
 
 VoxelSet::VoxelSet(Device& device, VoxelOrder order, const std::vector<MaterialId>& materials,

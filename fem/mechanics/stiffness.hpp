@@ -17,6 +17,9 @@ using SingleVector = kernels::NodeBuffer<float>;
 using DoubleVector = kernels::NodeBuffer<double>;
 
 DoubleVector copy_of(Device& device, const DoubleVector& vector);
+struct Entries;
+/// Zero elsewhere.
+DoubleVector vector_of(Device& device, const Mesh& mesh, const Entries& entries);
 
 /// Some or all of a mesh's voxels, in the order in which a device takes them.
 struct VoxelSet {

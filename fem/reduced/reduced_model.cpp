@@ -1,7 +1,6 @@
 #include "fem/reduced/reduced_model.hpp"
 
 #include "fem/dense/algebra.hpp"
-#include "fem/mesh/grouping.hpp"
 #include "kernels/launch/launch.hpp"
 
 namespace voxfit::fem {
@@ -22,61 +21,6 @@ void insert_column(MatrixXd& matrix, Index place, const VectorXd& column) {
 
 }  // namespace
 
-Projector::Projector(Device& device, const Mesh& mesh, const Terms& terms)
-    : device_(&device),
-      terms_(&terms),
-      comm_(mesh.comm()),
-      shape_(kernels::VoxelShape<double>::of(mesh.spacing)) {
-  const Groups groups = group_by(mesh.element_count(), mesh.material_count,
-                                 [&](Index element) { return mesh.materials[element]; });
-  std::vector<Id> elements;
-  for (Index material = 0; material < groups.size(); ++material) {
-    first_.push_back(elements.size());
-    count_.push_back(groups[material].size());
-    elements.insert(elements.end(), groups[material].begin(), groups[material].end());
-    elements.resize(kernels::padded(elements.size()), no_id);
-  }
-  corners_ = {device, blocked_edges(mesh.x_edges, elements)};
-}
-
-MatrixXd Projector::project(const SingleVector& v,
-                            const Buffer<const kernels::Node<float>*>& basis) const {
-  const Index size = basis.size();
-  constexpr Index together = kernels::ProjectStiffness::group;
-  const Index columns = (size + together - 1) / together;
-  std::vector<Index> starts{0};
-  for (Index m = 0; m < first_.size(); ++m) {
-    starts.push_back(starts.back() + (terms_->group_of(m).is_isotropic()
-                                          ? columns * kernels::ProjectStiffness::sums
-                                          : size * kernels::ProjectTensor::sums));
-  }
-  Buffer<double> sums(*device_, starts.back());
-  for (Index m = 0; m < first_.size(); ++m) {
-    const kernels::Projection own{corners_.data(), shape_,       first_[m], count_[m],
-                                  v.data(),        basis.data(), size};
-    const Index count = kernels::padded(count_[m]);
-    if (terms_->group_of(m).is_isotropic()) {
-      reduce(*device_, count, kernels::ProjectStiffness{own}, sums.data() + starts[m], columns);
-    } else {
-      reduce(*device_, count, kernels::ProjectTensor{own}, sums.data() + starts[m], size);
-    }
-  }
-  std::vector<double> values = sums.download();
-  comm_.sum(values);
-  MatrixXd projections = MatrixXd::Zero(size, terms_->size());
-  for (Index m = 0; m < first_.size(); ++m) {
-    const Terms::Group& group = terms_->group_of(m);
-    const Index rows = group.is_isotropic() ? group.terms : kernels::tensor_entries;
-    const MatrixXd own = MatrixXd::Map(&values[starts[m]], rows, size).transpose();
-    for (Index t = 0; t < group.terms; ++t) {
-      const auto& unit = terms_->units(m)[t].tensor;
-      projections.col(group.first_term + t) +=
-          unit ? VectorXd(own * VectorXd::Map(unit->data(), rows)) : VectorXd(own.col(t));
-    }
-  }
-  return projections;
-}
-
 ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mesh& mesh,
                            const Loading& loading, Observer observer, Memo memo)
     : device_(&device),
@@ -89,19 +33,20 @@ ReducedModel::ReducedModel(Device& device, const Projector& projector, const Mes
                            std::ssize(loading.whole_held().values))),
       terms_(projector.terms().size()),
       reactions_(loading.reaction_rows()) {
-  insert(0, {device, loading.held().as_field(mesh.node_count())}, MatrixXd(0, terms_.size()));
+  insert(0, vector_of(device, mesh, loading.held()), MatrixXd(0, terms_.size()));
 }
 
 void ReducedModel::add_mode(const VectorXd& shape) {
   // It is projected in single precision, and must be the same there.
   insert_column(lifts_, lifts_.cols(), shape.cast<float>().cast<double>());
   insert(
-      modes(), {*device_, loading_->field_of(*mesh_, lifts_.col(modes()))},
+      modes(), vector_of(*device_, *mesh_, loading_->share_of(lifts_.col(modes()))),
       size() == 0 ? MatrixXd(0, terms_.size()) : projector_->project(lift(modes()), basis_table_));
 }
 
 SingleVector ReducedModel::lift(Index coordinate) const {
-  const DoubleVector exact(*device_, loading_->field_of(*mesh_, lifts_.col(coordinate)));
+  const DoubleVector exact =
+      vector_of(*device_, *mesh_, loading_->share_of(lifts_.col(coordinate)));
   SingleVector rounded(*device_, exact.size());
   for_each(*device_, flat_size(exact),
            kernels::Convert<double, float>{flat(exact), 1, flat(rounded)});

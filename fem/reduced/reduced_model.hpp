@@ -9,31 +9,9 @@
 #include <functional>
 
 #include "fem/mechanics/loading.hpp"
-#include "fem/mechanics/stiffness.hpp"
+#include "fem/reduced/projector.hpp"
 
 namespace voxfit::fem {
-
-/// The mesh on a device, sorted by material. All loads share it.
-class Projector {
- public:
-  /// Keeps a reference to the terms.
-  Projector(Device& device, const Mesh& mesh, const Terms& terms);
-
-  const Terms& terms() const { return *terms_; }
-
-  /// v' (term) b, with a row for each basis vector b and a column for each term.
-  Eigen::MatrixXd project(const SingleVector& v,
-                          const Buffer<const kernels::Node<float>*>& basis) const;
-
- private:
-  Device* device_;
-  const Terms* terms_;
-  Communicator comm_;
-  kernels::VoxelShape<double> shape_;
-  std::vector<Index> first_;
-  std::vector<Index> count_;
-  Buffer<NodeRef> corners_;
-};
 
 class ReducedModel {
  public:

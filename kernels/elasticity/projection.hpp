@@ -16,22 +16,26 @@ struct Projection {
   const Node<float>* const* basis;
   Index basis_size;
 
+  VOXFIT_INLINE const NodeRef* edge(Index i, Index k) const {
+    return edges + blocked(first + i, 0, 4) + k * block_size;
+  }
+
   template <class Lanes>
   VOXFIT_INLINE auto corner(const Node<float>* nodes, Index i, Index k) const {
-    return Lanes::gather(nodes + k % 2, edges + blocked(first + i, k / 2, 4));
+    return Lanes::gather(nodes + k % 2, edge(i, k / 2));
   }
 
   /// The basis is far larger than a cache, and has more vectors than a CPU follows by itself. Edges
-  /// 1 and 3 lead into rows that have not been touched lately.
+  /// 2 and 3 lead into a plane that has not been touched yet.
   template <class Lanes>
   VOXFIT_INLINE void prefetch(const Node<float>* nodes, Index i) const {
     if constexpr (Lanes::width > 1) {
-      const Index ahead = i + block_size < count ? i + block_size : i;
+      constexpr Index distance = 4 * block_size;
+      const NodeRef* ahead = edge(i + distance < count ? i + distance : i, 0);
       VOXFIT_UNROLL
-      for (Index j = 0; j < 2 * Lanes::width; ++j) {
-        const NodeRef node =
-            edges[blocked(first + ahead, 0, 4) + (j % 2 * 2 + 1) * block_size + j / 2];
-        Lanes::prefetch(&at(nodes + 1, node), 1);
+      for (Index lane = 0; lane < Lanes::width; ++lane) {
+        Lanes::prefetch(&at(nodes, ahead[2 * block_size + lane]), 1);
+        Lanes::prefetch(&at(nodes + 1, ahead[3 * block_size + lane]), 1);
       }
     }
   }
@@ -57,39 +61,34 @@ struct ProjectStiffness : Projection {
     Corners<V> own;
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k) own[k] = corner<Lanes>(v, i, k);
-    walsh_hadamard<false>(own);
     // In the form in which the basis is stored, so that its many vectors need no shuffles.
-    using Nodes = decltype(Lanes::as_nodes(own[0]));
-    std::array<std::array<Nodes, 8>, isotropic_entries> forces;
+    using Edges = decltype(Lanes::as_edges(own[0], own[1]));
+    std::array<std::array<Edges, 4>, isotropic_entries> forces;
     VOXFIT_UNROLL
     for (Index t = 0; t < isotropic_entries; ++t) {
       const V real = is_real<Lanes>(i);
-      Corners<V> term = monomial_forces(own, t == 0 ? real : V{}, t == 0 ? V{} : real, shape);
-      walsh_hadamard<true>(term);
+      const Corners<V> term = voxel_forces(own, t == 0 ? real : V{}, t == 0 ? V{} : real, shape);
       VOXFIT_UNROLL
-      for (Index k = 0; k < 8; ++k) forces[t][k] = Lanes::as_nodes(term[k]);
+      for (Index k = 0; k < 4; ++k) forces[t][k] = Lanes::as_edges(term[2 * k], term[2 * k + 1]);
     }
 
     std::array<V, sums> energies{};
     for (Index b = 0; b < group && column * group + b < basis_size; ++b) {
-      prefetch<Lanes>(basis[column * group + b], i);
-      std::array<Nodes, isotropic_entries> parts{};
+      const Node<float>* vector = basis[column * group + b];
+      prefetch<Lanes>(vector, i);
+      std::array<std::array<V, 4>, isotropic_entries> parts{};
       VOXFIT_UNROLL
-      for (Index k = 0; k < 8; ++k) {
-        const Nodes other =
-            Lanes::gather_as_nodes(basis[column * group + b] + k % 2,
-                                   edges + blocked(first + i, 0, 4) + k / 2 * block_size);
+      for (Index k = 0; k < 4; ++k) {
+        const Edges other = Lanes::gather_edges(vector, edge(i, k));
         VOXFIT_UNROLL
-        for (Index j = 0; j < std::tuple_size_v<Nodes>; ++j) {
-          parts[0][j] += forces[0][k][j] * other[j];
-          parts[1][j] += forces[1][k][j] * other[j];
+        for (Index j = 0; j < std::tuple_size_v<Edges>; ++j) {
+          parts[0][j % 4] += forces[0][k][j] * other[j];
+          parts[1][j % 4] += forces[1][k][j] * other[j];
         }
       }
       VOXFIT_UNROLL
-      for (Index j = 0; j < std::tuple_size_v<Nodes>; ++j) {
-        energies[2 * b] += parts[0][j];
-        energies[2 * b + 1] += parts[1][j];
-      }
+      for (Index t = 0; t < isotropic_entries; ++t)
+        energies[2 * b + t] = (parts[t][0] + parts[t][1]) + (parts[t][2] + parts[t][3]);
     }
     return energies;
   }
@@ -116,6 +115,28 @@ struct ProjectTensor : Projection {
     VOXFIT_UNROLL
     for (Index t = 0; t < sums; ++t) products[t] *= real;
     return products;
+  }
+};
+
+/// Sums f' b for nodal forces f. A column is a group of basis vectors.
+struct ProjectForces {
+  using Real = double;
+  static constexpr Index sums = 4;
+  const double* forces;
+  const Node<float>* const* basis;
+  Index basis_size;
+
+  template <class Lanes>
+  VOXFIT_INLINE auto operator()(Lanes /*lanes*/, Index i, Index column) const {
+    std::array<typename Lanes::Value, sums> works;
+    VOXFIT_UNROLL
+    for (Index k = 0; k < sums; ++k) {
+      const Index b = std::min(column * sums + k, basis_size - 1);
+      const float* values = reinterpret_cast<const float*>(basis[b]) + i;
+      if constexpr (Lanes::width > 1) Lanes::prefetch(values + 16 * block_size, 1);
+      works[k] = Lanes::load(forces + i) * Lanes::load(values);
+    }
+    return works;
   }
 };
 

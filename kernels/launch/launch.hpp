@@ -55,7 +55,7 @@ struct ScatterKernel {
 
 struct SumKernel {
   OneOf<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
-        KrylovMeasure, MutualEnergy, ProjectStiffness, ProjectTensor>
+        KrylovMeasure, MutualEnergy, ProjectStiffness, ProjectTensor, ProjectForces>
       kernel;
 };
 

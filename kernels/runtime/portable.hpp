@@ -2,7 +2,8 @@
 //
 // A kernel is a trivially copyable struct with a call operator. A plain kernel takes an index. A
 // packed kernel names its `Real` type and takes lanes first: `Scalar` on a GPU, `Simd` on a CPU,
-// where one call covers `width` consecutive indices.
+// where one call covers `width` consecutive indices. Where it has a `sweep`, a CPU hands that a
+// whole range of indices, so that it can carry values from one pack to the next.
 #pragma once
 
 #include <array>
@@ -130,10 +131,13 @@ struct Scalar {
     const Node<Stored> node = at(nodes, *ids);
     return {static_cast<T>(node[0]), static_cast<T>(node[1]), static_cast<T>(node[2])};
   }
-  VOXFIT_INLINE static Triple<T> as_nodes(const Triple<T>& value) { return value; }
+  VOXFIT_INLINE static std::array<T, 6> as_edges(const Triple<T>& low, const Triple<T>& high) {
+    return {low[0], low[1], low[2], high[0], high[1], high[2]};
+  }
   template <class Stored>
-  VOXFIT_INLINE static Triple<T> gather_as_nodes(const Node<Stored>* nodes, const NodeRef* ids) {
-    return gather(nodes, ids);
+  VOXFIT_INLINE static std::array<T, 6> gather_edges(const Node<Stored>* nodes,
+                                                     const NodeRef* ids) {
+    return as_edges(gather(nodes, ids), gather(nodes + 1, ids));
   }
 };
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "kernels/runtime/portable.hpp"
+#include "kernels/runtime/avx512.hpp"
 
 namespace voxfit::kernels {
 
@@ -40,15 +40,15 @@ class Simd {
       return {columns[0], columns[1], columns[2]};
     } else {
       const auto stored = Simd<Stored, Width>::gather(nodes, ids);
-      return {__builtin_convertvector(stored[0], Value), __builtin_convertvector(stored[1], Value),
-              __builtin_convertvector(stored[2], Value)};
+      return {converted<Stored>(stored[0], lanes), converted<Stored>(stored[1], lanes),
+              converted<Stored>(stored[2], lanes)};
     }
   }
 
   /// Adds lane after lane, so lanes may name the same node.
   VOXFIT_INLINE static void scatter_add(Node<T>* nodes, const NodeRef* ids,
                                         const Triple<Value>& value) {
-    add_nodes(nodes, ids, as_nodes(value));
+    add_nodes(nodes, disguised(ids), as_nodes(value));
   }
 
   /// Whole nodes in place of components, as `gather_nodes` has them for ids to ids + 3.
@@ -56,15 +56,33 @@ class Simd {
     return transpose({value[0], value[1], value[2], Value{}});
   }
 
-  /// as_nodes(gather(nodes, ids)), without either transposition.
-  template <class Stored>
-  VOXFIT_INLINE static std::array<Value, 4> gather_as_nodes(const Node<Stored>* nodes,
-                                                            const NodeRef* ids) {
-    std::array<Value, 4> rows;
+  /// Each lane's two nodes side by side, as they lie in memory at the ends of an edge along x.
+  VOXFIT_INLINE static std::array<Value, 8> as_edges(const Triple<Value>& low,
+                                                     const Triple<Value>& high) {
+    const std::array ends{as_nodes(low), as_nodes(high)};
+    std::array<Value, 8> edges;
     VOXFIT_UNROLL
-    for (Index q = 0; q < 4; ++q)
-      rows[q] = converted<Stored>(Simd<Stored, Width>::gather_nodes(nodes, ids + q), lanes);
-    return rows;
+    for (Index q = 0; q < 4; ++q) {
+      if constexpr (Width == 4) {
+        edges[2 * q] = ends[0][q];
+        edges[2 * q + 1] = ends[1][q];
+      } else {
+        edges[q] = __builtin_shufflevector(ends[0][q], ends[1][q], 0, 1, 2, 3, 8, 9, 10, 11);
+        edges[q + 4] = __builtin_shufflevector(ends[0][q], ends[1][q], 4, 5, 6, 7, 12, 13, 14, 15);
+      }
+    }
+    return edges;
+  }
+
+  /// The edges that start at these nodes, in that form, which takes no shuffle.
+  template <class Stored>
+  VOXFIT_INLINE static std::array<Value, 8> gather_edges(const Node<Stored>* nodes,
+                                                         const NodeRef* ids) {
+    std::array<Value, 8> edges;
+    VOXFIT_UNROLL
+    for (Index j = 0; j < 8; ++j)
+      edges[j] = load(&at(nodes, ids[j * Width / 8])[0] + j * Width % 8);
+    return edges;
   }
 
   /// The whole nodes ids[0], ids[4], ... side by side.
@@ -92,14 +110,13 @@ class Simd {
                                            const Triple<Value>& value) {
     if constexpr (Width == block_size) {
       using Half = Simd<T, Width / 2>;
-      constexpr auto half = std::make_index_sequence<Width / 2>{};
       const Square rows = as_nodes(value);
-      Half::add_rows(nodes, starts,
-                     {part<0>(rows[0], half), part<0>(rows[1], half), part<0>(rows[2], half),
-                      part<0>(rows[3], half)});
-      Half::add_rows(nodes, starts + block_size,
-                     {part<8>(rows[0], half), part<8>(rows[1], half), part<8>(rows[2], half),
-                      part<8>(rows[3], half)});
+      Half::add_rows(
+          nodes, starts,
+          {part<0, 8>(rows[0]), part<0, 8>(rows[1]), part<0, 8>(rows[2]), part<0, 8>(rows[3])});
+      Half::add_rows(
+          nodes, starts + block_size,
+          {part<8, 8>(rows[0]), part<8, 8>(rows[1]), part<8, 8>(rows[2]), part<8, 8>(rows[3])});
     } else {
       add_rows(nodes, starts, as_nodes(value));
     }
@@ -135,7 +152,12 @@ class Simd {
   template <class Stored, Index... I>
   VOXFIT_INLINE static Value converted(const Pack<Stored, Width>& pack,
                                        std::index_sequence<I...> /*lanes*/) {
-    if constexpr (std::is_same_v<Stored, float> && std::is_same_v<T, double>) {
+    constexpr bool widens = std::is_same_v<Stored, float> && std::is_same_v<T, double>;
+    if constexpr (widens && Width == 8) {
+      Value wide;
+      avx512::widen(wide, pack);
+      return wide;
+    } else if constexpr (widens) {
       return Value{pack[I]...};
     } else {
       return __builtin_convertvector(pack, Value);
@@ -144,27 +166,47 @@ class Simd {
 
   VOXFIT_INLINE static Value load_stream(const Node<T>* nodes, const NodeRef* start) {
     if constexpr (Width == block_size) {
-      using Half = Simd<T, Width / 2>;
-      return concatenate(Half::load_stream(nodes, start),
-                         Half::load_stream(nodes, start + block_size), lanes);
+      Value pairs;
+      avx512::join(pairs, &at(nodes, start[0])[0], &at(nodes, start[block_size])[0]);
+      return pairs;
     } else {
       return load(reinterpret_cast<const T*>(&at(nodes, *start)));
     }
   }
 
   VOXFIT_INLINE static void add_rows(Node<T>* nodes, const NodeRef* starts, const Square& rows) {
-    const std::array targets{&at(nodes, starts[0]), &at(nodes, starts[1]), &at(nodes, starts[2]),
-                             &at(nodes, starts[3])};
+    const std::array<Index, 4> entries{starts[0].entry, starts[1].entry, starts[2].entry,
+                                       starts[3].entry};
     VOXFIT_UNROLL
-    for (Index q = 0; q < 4; ++q) {
-      T* target = reinterpret_cast<T*>(targets[q]);
-      store(target, load(target) + rows[q]);
-    }
+    for (Index q = 0; q < 4; ++q) add_at(nodes, entries[q], rows[q]);
   }
 
-  template <Index First, Index... I>
-  VOXFIT_INLINE static auto part(const Value& value, std::index_sequence<I...> /*lanes*/) {
-    return __builtin_shufflevector(value, value, (First + I)...);
+  template <class Values>
+  VOXFIT_INLINE static void add_at(Node<T>* nodes, Index entry, Values values) {
+    Values sum;
+    std::memcpy(&sum, reinterpret_cast<const T*>(disguised(nodes)) + entry, sizeof sum);
+    sum += values;
+    std::memcpy(reinterpret_cast<T*>(nodes) + entry, &sum, sizeof sum);
+  }
+
+  /// The compiler no longer sees that it is the same pointer. It then reads and computes an address
+  /// where it is needed, which costs less than keeping it.
+  template <class Pointee>
+  VOXFIT_INLINE static const Pointee* disguised(const Pointee* pointer) {
+    asm("" : "+r"(pointer));
+    return pointer;
+  }
+
+  /// A node of a pack, or with AVX-512 also two.
+  template <Index First, Index Count>
+  VOXFIT_INLINE static Pack<T, Count> part(const Value& value) {
+    if constexpr (Width == block_size) {
+      Pack<T, Count> own;
+      avx512::extract<First>(own, value);
+      return own;
+    } else {
+      return __builtin_shufflevector(value, value, First, First + 1, First + 2, First + 3);
+    }
   }
 
   template <Index Nodes, Index... I>
@@ -186,6 +228,11 @@ class Simd {
       Quad<T> quad;
       std::memcpy(&quad, &at(nodes, *ids), sizeof quad);
       return quad;
+    } else if constexpr (Count == block_size) {
+      Value pack;
+      avx512::join(pack, &at(nodes, ids[0])[0], &at(nodes, ids[4])[0], &at(nodes, ids[8])[0],
+                   &at(nodes, ids[12])[0]);
+      return pack;
     } else {
       return concatenate(join<Count / 2, Step>(nodes, ids),
                          join<Count / 2, Step>(nodes, ids + Count / 8 * Step),
@@ -218,21 +265,13 @@ class Simd {
     return {mix<front>(a, b, lanes), wide ? cd : ab, wide ? ab : cd, mix<back>(c, d, lanes)};
   }
 
-  template <Index First>
-  VOXFIT_INLINE static void add_quad(Node<T>* node, const Value& row) {
-    Quad<T> quad;
-    std::memcpy(&quad, node, sizeof quad);
-    quad += __builtin_shufflevector(row, row, First, First + 1, First + 2, First + 3);
-    std::memcpy(node, &quad, sizeof quad);
-  }
-
   /// Reads a group's ids before its first store. A processor that does not speculate past stores,
   /// as in many virtual machines, would otherwise take one lane at a time.
   template <Index First, Index... I>
   VOXFIT_INLINE static void add_lanes(Node<T>* nodes, const NodeRef* ids, const Square& rows,
                                       std::index_sequence<I...> group) {
-    const std::array targets{&at(nodes, ids[First + I])...};
-    (add_quad<(First + I) / 4 * 4>(targets[I], rows[I % 4]), ...);
+    const std::array<Index, sizeof...(I)> entries{ids[First + I].entry...};
+    (add_at(nodes, entries[I], part<(First + I) / 4 * 4, 4>(rows[I % 4])), ...);
     if constexpr (First + group.size() < Width)
       add_lanes<First + group.size()>(nodes, ids, rows, group);
   }

@@ -201,7 +201,7 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
 
 fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
                                          Roughness roughness, bool& converged) {
-  fem::DoubleVector u(*device_, experiment().loading.field_of(problem_.mesh(), held));
+  fem::DoubleVector u = vector_of(*device_, problem_.mesh(), experiment().loading.share_of(held));
   fem::DoubleVector right_side = zero_vector();
   right_side.upload(forces);
   fem::Accuracy rough = accuracy();

@@ -23,7 +23,7 @@ void append_below(Linearisation& upper, const Linearisation& lower) {
 
 ReducedProblem::ReducedProblem(FullProblem& full, Scope scope)
     : full_(&full),
-      projector_(full.device(), problem().mesh(), problem().specimen->terms),
+      projector_(full.solver().stiffness(), problem().specimen->terms),
       parts_(problem().experiments.size()),
       whitenings_(parts_.size()) {
   for (Index l = 0; l < parts_.size(); ++l) {

@@ -76,7 +76,7 @@ TEST_P(OnDevice, AnisotropicProductsAreThoseOfTheAssembledMatrix) {
     EXPECT_NEAR(std::accumulate(energies.begin(), energies.end(), 0.0), work, 1e-7 * scale);
     const fem::SingleVector basis = upload_single(device(), v);
     const Eigen::MatrixXd projections =
-        fem::Projector(device(), mesh, terms)
+        fem::Projector(stiffness, terms)
             .project(upload_single(device(), u), {device(), std::vector{basis.data()}});
     EXPECT_NEAR(projections.row(0).dot(mixed_constants()), work, 1e-7 * scale);
   }

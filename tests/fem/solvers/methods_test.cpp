@@ -56,7 +56,7 @@ TEST(ConjugateGradients, TakeAnyPreconditioner) {
 
   fem::DoubleVector residual = stiffness.zero_vector();
   const auto residual_of = [&](const fem::DoubleVector& u) {
-    residual.upload(loading.forces().as_field(mesh.node_count()));
+    residual = vector_of(*cpu, mesh, loading.forces());
     stiffness.subtract_product(u, residual);
     stiffness.clear_held(residual);
     return fem::Residual{&residual, stiffness.norm(residual)};

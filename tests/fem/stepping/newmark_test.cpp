@@ -80,7 +80,8 @@ TEST_P(OnDevice, DampedStepsAgreeWithTheTextbooksMethod) {
   }
   const Eigen::MatrixXd c = 1.5 * m + 0.004 * k;
   const Eigen::VectorXd f =
-      as_vector(loading.forces().as_field(mesh.node_count()), mesh.node_count()).tail(size);
+      as_vector(vector_of(device(), mesh, loading.forces()).download(), mesh.node_count())
+          .tail(size);
   const double h = dynamics.step;
   Eigen::VectorXd u = Eigen::VectorXd::Zero(size);
   Eigen::VectorXd v = u;

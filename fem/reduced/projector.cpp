@@ -1,0 +1,98 @@
+#include "fem/reduced/projector.hpp"
+
+#include "fem/mesh/grouping.hpp"
+#include "kernels/launch/launch.hpp"
+
+namespace voxfit::fem {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+using kernels::flat;
+using kernels::flat_size;
+
+Projector::Projector(const Stiffness& stiffness, const Terms& terms)
+    : stiffness_(&stiffness), terms_(&terms) {
+  const Mesh& mesh = stiffness.mesh();
+  // In strips of rows, so that a cache still has the basis on the plane below.
+  constexpr Index rows = 16;
+  const Groups strips = group_by(mesh.element_count(), mesh.size[1] / rows + 1,
+                                 [&](Index element) { return mesh.cells[element][1] / rows; });
+  const Groups groups = group_by(mesh.element_count(), mesh.material_count,
+                                 [&](Index i) { return mesh.materials[strips.items[i]]; });
+  std::vector<Id> elements;
+  for (Index material = 0; material < groups.size(); ++material) {
+    first_.push_back(elements.size());
+    count_.push_back(groups[material].size());
+    for (const Id i : groups[material]) elements.push_back(strips.items[i]);
+    elements.resize(kernels::padded(elements.size()), no_id);
+  }
+  corners_ = {stiffness.device(), blocked_edges(mesh.x_edges, elements)};
+}
+
+MatrixXd Projector::project(const SingleVector& v, const Basis& basis) const {
+  // Where the two take equally long, as measured.
+  const Index count = terms_->size();
+  const bool few_terms = count <= 8 && 2 * count * count <= 3 * basis.size() + 5;
+  MatrixXd projections = few_terms ? by_nodes(v, basis) : by_elements(v, basis);
+  stiffness_->comm().sum(std::span(projections.data(), projections.size()));
+  return projections;
+}
+
+MatrixXd Projector::by_nodes(const SingleVector& v, const Basis& basis) const {
+  Device& device = stiffness_->device();
+  DoubleVector exact(device, v.size());
+  for_each(device, flat_size(v), kernels::Convert<float, double>{flat(v), -1, flat(exact)});
+  DoubleVector forces(device, v.size());
+  constexpr Index together = kernels::ProjectForces::sums;
+  const Index columns = (basis.size() + together - 1) / together;
+  Buffer<double> sums(device, terms_->size() * columns * together);
+  for (Index t = 0; t < terms_->size(); ++t) {
+    forces.clear();
+    stiffness_->subtract_product(terms_->materials(VectorXd::Unit(terms_->size(), t)), exact,
+                                 forces);
+    reduce(device, flat_size(v), kernels::ProjectForces{flat(forces), basis.data(), basis.size()},
+           sums.data() + t * columns * together, columns);
+  }
+  return MatrixXd::Map(sums.download().data(), columns * together, terms_->size())
+      .topRows(basis.size());
+}
+
+MatrixXd Projector::by_elements(const SingleVector& v, const Basis& basis) const {
+  Device& device = stiffness_->device();
+  const auto shape = kernels::VoxelShape<double>::of(stiffness_->mesh().spacing);
+  const Index size = basis.size();
+  constexpr Index together = kernels::ProjectStiffness::group;
+  const Index columns = (size + together - 1) / together;
+  std::vector<Index> starts{0};
+  for (Index m = 0; m < first_.size(); ++m) {
+    starts.push_back(starts.back() + (terms_->group_of(m).is_isotropic()
+                                          ? columns * kernels::ProjectStiffness::sums
+                                          : size * kernels::ProjectTensor::sums));
+  }
+  Buffer<double> sums(device, starts.back());
+  for (Index m = 0; m < first_.size(); ++m) {
+    const kernels::Projection own{corners_.data(), shape,        first_[m], count_[m],
+                                  v.data(),        basis.data(), size};
+    const Index count = kernels::padded(count_[m]);
+    if (terms_->group_of(m).is_isotropic()) {
+      reduce(device, count, kernels::ProjectStiffness{own}, sums.data() + starts[m], columns);
+    } else {
+      reduce(device, count, kernels::ProjectTensor{own}, sums.data() + starts[m], size);
+    }
+  }
+  const std::vector<double> values = sums.download();
+  MatrixXd projections = MatrixXd::Zero(size, terms_->size());
+  for (Index m = 0; m < first_.size(); ++m) {
+    const Terms::Group& group = terms_->group_of(m);
+    const Index rows = group.is_isotropic() ? group.terms : kernels::tensor_entries;
+    const MatrixXd own = MatrixXd::Map(&values[starts[m]], rows, size).transpose();
+    for (Index t = 0; t < group.terms; ++t) {
+      const auto& unit = terms_->units(m)[t].tensor;
+      projections.col(group.first_term + t) +=
+          unit ? VectorXd(own * VectorXd::Map(unit->data(), rows)) : VectorXd(own.col(t));
+    }
+  }
+  return projections;
+}
+
+}  // namespace voxfit::fem

@@ -1,0 +1,35 @@
+// The terms of a stiffness between one field and a basis of others. All loads share it.
+#pragma once
+
+#include "fem/mechanics/stiffness.hpp"
+#include "fem/mechanics/terms.hpp"
+
+namespace voxfit::fem {
+
+class Projector {
+ public:
+  using Basis = Buffer<const kernels::Node<float>*>;
+
+  /// Keeps references to both.
+  Projector(const Stiffness& stiffness, const Terms& terms);
+
+  const Terms& terms() const { return *terms_; }
+
+  /// v' (term) b, with a row for each basis vector b and a column for each term.
+  Eigen::MatrixXd project(const SingleVector& v, const Basis& basis) const;
+
+ private:
+  /// Each takes this rank's elements. The first takes a product for each term, and then little for
+  /// each vector. The second passes over the elements once, however many terms there are.
+  Eigen::MatrixXd by_nodes(const SingleVector& v, const Basis& basis) const;
+  Eigen::MatrixXd by_elements(const SingleVector& v, const Basis& basis) const;
+
+  const Stiffness* stiffness_;
+  const Terms* terms_;
+  // The elements, sorted by material.
+  std::vector<Index> first_;
+  std::vector<Index> count_;
+  Buffer<NodeRef> corners_;
+};
+
+}  // namespace voxfit::fem

@@ -1,0 +1,40 @@
+#include "fem/reduced/projector.hpp"
+
+#include "tests/support/assembled.hpp"
+#include "tests/support/on_device.hpp"
+#include "tests/support/problems.hpp"
+
+namespace voxfit::test {
+namespace {
+
+/// Small bases go by elements, and larger ones by nodes.
+TEST_P(OnDevice, ProjectionsAreThoseOfTheAssembledTerms) {
+  const fem::Mesh mesh(random_solid({13, 21, 7}, {0.3, 0.5, 0.2}, 0.6, 3));
+  const Index count = mesh.node_count();
+  fem::Terms terms;
+  for (Index material = 0; material < 3; ++material) terms.add_isotropic();
+  const fem::Stiffness stiffness(device(), mesh);
+  const fem::Projector projector(stiffness, terms);
+
+  std::vector<fem::SingleVector> vectors;
+  Eigen::MatrixXd fields(3 * count, 13);
+  for (Index i = 0; i < 13; ++i) {
+    vectors.push_back(upload_single(device(), random_field(count, i)));
+    fields.col(i) = as_vector(download_single(vectors[i], 1), count);
+  }
+  Eigen::MatrixXd expected(13, terms.size());
+  for (Index t = 0; t < terms.size(); ++t) {
+    const fem::Elasticity unit = terms.materials(Eigen::VectorXd::Unit(6, t));
+    expected.col(t) = fields.transpose() * (assemble(mesh, unit) * fields.col(0));
+  }
+  std::vector<const kernels::Node<float>*> basis;
+  for (const fem::SingleVector& vector : vectors) {
+    basis.push_back(vector.data());
+    const Eigen::MatrixXd projections = projector.project(vectors[0], {device(), basis});
+    EXPECT_LT((projections - expected.topRows(basis.size())).norm(), 1e-13 * expected.norm())
+        << basis.size();
+  }
+}
+
+}  // namespace
+}  // namespace voxfit::test
