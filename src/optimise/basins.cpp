@@ -67,8 +67,13 @@ void scout(const Surrogate& surrogate, Enrichment& enrichment, const Genes& incu
   const Index count = std::min(2 + surrogate.gene_count() / 2, most_scouts);
   for (const Genes& rival : distant_rivals(surrogate, solved, count)) {
     if (surrogate.job().interrupted()) return;
-    const double lead = surrogate.chi(rival, incumbent) - surrogate.chi(incumbent, incumbent);
-    if (!(enrichment.error_of_chi(rival) < lead)) enrichment.solve_at(rival, Effort::scouting);
+    const auto lead = [&] {
+      return surrogate.chi(rival, incumbent) - surrogate.chi(incumbent, incumbent);
+    };
+    // The solve corrects the lead too, so the error must be less than what is left of it.
+    const double error = lead() / 2;
+    if (error > 0) enrichment.bound_chi(rival, error);
+    if (!(error > 0 && error < lead())) enrichment.solve_at(rival, Effort::scouting);
   }
 }
 

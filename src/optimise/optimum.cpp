@@ -8,6 +8,9 @@ namespace {
 // What a move must gain in chi2 to be worth a rough solve, and an exact one.
 constexpr double rough_gain = 10;
 constexpr double exact_gain = 0.01;
+/// The same for the first move that exact derivatives propose. It is a fiftieth of a standard
+/// error.
+constexpr double refining_gain = 4e-4;
 /// Derivatives serve for error bars up to this far from where they were solved, in large changes.
 constexpr double sensitivity_reach = 0.1;
 
@@ -19,15 +22,18 @@ class Incumbent {
 
   const Trial& trial() const { return trial_; }
   const std::vector<Genes>& visited() const { return visited_; }
+  bool predates_sensitivities() const { return predates_sensitivities_; }
 
   void move_to(const Genes& genes, Effort effort) {
     trial_ = enrichment_->solve_at(genes, effort);
     visited_.push_back(genes);
+    predates_sensitivities_ = false;
   }
 
   void add_sensitivities(const Genes& genes) {
     trial_.converged &= enrichment_->add_sensitivities(genes, Effort::exact);
     differentiated_ = genes;
+    predates_sensitivities_ = true;
   }
 
   /// Gives the surrogate a first idea of what each gene does.
@@ -50,6 +56,7 @@ class Incumbent {
   Trial trial_;
   std::vector<Genes> visited_;
   Genes differentiated_;
+  bool predates_sensitivities_ = false;
 };
 
 }  // namespace
@@ -71,6 +78,7 @@ Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional
     const double gain = deviance - surrogate.deviance(best);
     const bool confirmed =
         trial.exact && std::abs(deviance - enrichment.incumbent_deviance()) < chi2_tolerance;
+    const double worthwhile = incumbent.predates_sensitivities() ? refining_gain : exact_gain;
 
     if (gain > rough_gain && (effort == Effort::exact || !incumbent.is_near(best, trial.genes))) {
       incumbent.move_to(best, Effort::rough);
@@ -78,10 +86,11 @@ Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional
       scout(surrogate, enrichment, trial.genes, incumbent.visited());
       scouted = true;
     } else if (!incumbent.has_sensitivities(best)) {
-      if (gain > exact_gain && effort == Effort::exact) incumbent.move_to(best, Effort::rough);
+      // A long solve shows the solver its slowest modes, after which the derivatives end sooner.
+      if (gain > exact_gain && effort == Effort::exact) incumbent.move_to(best, Effort::exact);
       incumbent.add_sensitivities(best);
     } else if (effort == Effort::exact &&
-               (gain > exact_gain || !confirmed || !incumbent.has_sensitivities(trial.genes))) {
+               (gain > worthwhile || !confirmed || !incumbent.has_sensitivities(trial.genes))) {
       incumbent.move_to(best, Effort::exact);
     } else {
       return {trial.genes, true, true};

@@ -85,8 +85,9 @@ class Enrichment {
   virtual bool add_sensitivities(const Genes& genes, Effort effort) = 0;
   /// By the incumbent's full solves, under the surrogate's present weights.
   virtual double incumbent_deviance() const = 0;
-  /// How wrong the surrogate's chi may be at these genes, in units of the incumbent's sigma.
-  virtual double error_of_chi(const Genes& genes) = 0;
+  /// As a solve for scouting, which also ends once the surrogate's chi there is within `error`, in
+  /// units of the incumbent's sigma. Often it already is.
+  virtual void bound_chi(const Genes& genes, double error) = 0;
 };
 
 }  // namespace voxfit

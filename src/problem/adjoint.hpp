@@ -26,7 +26,7 @@ struct Adjoint {
 };
 
 /// An error bar needs no second digit.
-inline constexpr Roughness for_error_bars{.tolerance = 3e-2};
+inline constexpr Roughness for_error_bars{.tolerance = 3e-2, .unconfirmed = true};
 
 /// `weights` has one for each row of `linear`, which was made at `genes`.
 Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,

@@ -15,19 +15,25 @@ constexpr double steering_reduction = 0.03;
 /// A solve that checks the reduced model must be well below the least error that a sweep can ask
 /// for.
 constexpr double checking_tolerance = 1e-6;
-/// The optimum shifts by the derivatives' error times the conditioning, in standard errors.
+/// The optimum shifts by the derivatives' error times the conditioning, in standard errors. It may
+/// do so by this, as long as that asks for no more than `sensitivity_tolerance`.
+constexpr double derivatives_shift = 0.01;
 constexpr double sensitivity_tolerance = 1e-4;
 /// Along the principal directions of the misfit, the conditioning no longer enters.
 constexpr double principal_tolerance = 3e-3;
 /// A platen's response only proposes an amount, and the solves at that are exact.
 constexpr Roughness for_platens{.tolerance = 1e-2};
 
-/// Whether the genes can only scale the whole stiffness. The displacements under prescribed ends
-/// then have no derivatives.
-bool only_scales(const Eigen::VectorXd& constants, Eigen::MatrixXd rates) {
-  const double before = rates.norm();
-  dense::project_out(constants.normalized(), rates);
-  return rates.norm() <= 1e-12 * before;
+/// Scaling the whole stiffness only scales the displacements under forces, and leaves those under
+/// prescribed ends. So where the genes can do that, one's derivative follows from the others'.
+Eigen::MatrixXd without_scale(const Eigen::VectorXd& constants, const Eigen::MatrixXd& rates) {
+  const Eigen::VectorXd shares = dense::least_squares(rates, constants);
+  if (!((rates * shares - constants).norm() <= 1e-9 * constants.norm())) return rates;
+  Eigen::Index largest = 0;
+  shares.cwiseProduct(rates.colwise().norm().transpose()).cwiseAbs().maxCoeff(&largest);
+  Eigen::MatrixXd others(rates.rows(), rates.cols() - 1);
+  others << rates.leftCols(largest), rates.rightCols(others.cols() - largest);
+  return others;
 }
 
 }  // namespace
@@ -122,6 +128,28 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
   return trial;
 }
 
+void BasisEnrichment::bound_chi(const Genes& genes, double error) {
+  const double for_each_load = error / std::sqrt(static_cast<double>(reduced_->loads().size()));
+  for (const Index l : reduced_->loads()) {
+    const Eigen::VectorXd coordinates = guess(l, genes);
+    fem::Accuracy accuracy = full_->accuracy();
+    accuracy.tolerance = std::min(for_each_load / incumbent_[l].misfit.signal, 1.0);
+    accuracy.reduction = rough_reduction;
+    accuracy.unconfirmed = true;
+    if (full_->solve(u_, accuracy).convergence.iterations > 0)
+      reduced_->enrich(l, u_, coordinates, genes);
+  }
+}
+
+/// The conditioning is the most by which the other genes widen a gene's error.
+double BasisEnrichment::tolerance_of_derivatives(const Genes& genes) const {
+  const Linearisation misfit = reduced_->linearise(genes, true, genes);
+  const double conditioning = (covariance_root(reduced_->spans(), misfit).rowwise().norm().array() *
+                               misfit.jacobian.colwise().norm().transpose().array())
+                                  .maxCoeff();
+  return std::clamp(derivatives_shift / conditioning, sensitivity_tolerance, principal_tolerance);
+}
+
 /// The principal directions of the genes, but for those of which the data say nothing.
 Eigen::MatrixXd BasisEnrichment::fixed_directions(const Genes& genes) const {
   const Eigen::VectorXd spans = reduced_->spans();
@@ -134,21 +162,23 @@ bool BasisEnrichment::add_sensitivities(const Genes& genes, Effort effort) {
   fem::Accuracy accuracy = full_->accuracy();
   accuracy.tolerance = sensitivity_tolerance;
   accuracy.unconfirmed = true;
-  const Eigen::VectorXd constants = reduced_->constants(genes);
   Eigen::MatrixXd rates = reduced_->rates(genes);
-  const bool scales = only_scales(constants, rates);
   if (effort == Effort::rough) {
     accuracy.reduction = steering_reduction;
   } else if (reduced_->has_many_genes()) {
     accuracy.tolerance = principal_tolerance;
     rates = dense::times(rates, fixed_directions(genes));
+  } else {
+    accuracy.tolerance = tolerance_of_derivatives(genes);
   }
+  const Eigen::MatrixXd unscaled = without_scale(reduced_->constants(genes), rates);
   return std::ranges::all_of(reduced_->loads(), [&](Index l) {
-    const Experiment& load = problem_->experiments[l];
-    const bool fits_ends = !load.supports.empty() || load.spec.has_platen();
-    // Other loads keep these solves, which the checkpoints of release 1 hold.
-    return (fits_ends && scales && load.loading.whole_forces().entries.empty()) ||
-           add_derivatives(l, genes, rates, accuracy);
+    const fem::Loading& loading = problem_->experiments[l].loading;
+    const bool held_still =
+        reduced_->model(l).modes() == 0 &&
+        std::ranges::all_of(loading.whole_held().values, [](double value) { return value == 0; });
+    const bool mixed = !loading.whole_forces().entries.empty() && !held_still;
+    return add_derivatives(l, genes, mixed ? rates : unscaled, accuracy);
   });
 }
 
@@ -156,6 +186,7 @@ bool BasisEnrichment::add_sensitivities(const Genes& genes, Effort effort) {
 bool BasisEnrichment::add_derivatives(Index load, const Genes& genes, const Eigen::MatrixXd& rates,
                                       const fem::Accuracy& accuracy) {
   const Index count = rates.cols();
+  if (count == 0) return true;
   std::vector<fem::DoubleVector> derivatives;
   while (derivatives.size() < std::min(count, full_->at_a_time()))
     derivatives.push_back(full_->zero_vector());

@@ -18,7 +18,7 @@ class BasisEnrichment : public Enrichment {
   Trial solve_at(const Genes& genes, Effort effort) override;
   bool add_sensitivities(const Genes& genes, Effort effort) override;
   double incumbent_deviance() const override { return reduced_->deviance(incumbent_); }
-  double error_of_chi(const Genes& genes) override { return error_of_chi(genes, incumbent_); }
+  void bound_chi(const Genes& genes, double error) override;
 
   /// As `solve_at`, but it hands the solutions over, and keeps no incumbent.
   SolvedTrial solve(const Genes& genes, Effort effort) {
@@ -41,6 +41,7 @@ class BasisEnrichment : public Enrichment {
   Eigen::VectorXd guess(Index load, const Genes& genes);
   /// Gives the reduced problem the modes of a load's platens, if it lacks them.
   bool add_platens(Index load, const Genes& genes);
+  double tolerance_of_derivatives(const Genes& genes) const;
   Eigen::MatrixXd fixed_directions(const Genes& genes) const;
   bool add_derivatives(Index load, const Genes& genes, const Eigen::MatrixXd& rates,
                        const fem::Accuracy& accuracy);

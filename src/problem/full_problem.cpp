@@ -127,6 +127,8 @@ LoadSolution FullProblem::solve_once(fem::DoubleVector& u, const fem::Accuracy& 
     if (accuracy.reduction == 0) solver_.release_scratch();
     return state;
   });
+  // A rough solve that its guess already satisfies was only an estimate of the error.
+  if (accuracy.reduction > 0 && states[0].iterations == 0) --solves_;
   return examine(u, states[0]);
 }
 
@@ -207,7 +209,7 @@ fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem:
   fem::Accuracy rough = accuracy();
   rough.tolerance = roughness.tolerance;
   rough.reduction = roughness.reduction;
-  rough.unconfirmed = roughness.reduction > 0;
+  rough.unconfirmed = roughness.unconfirmed;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
   converged &=

@@ -18,6 +18,7 @@ using StepObserver = std::function<void(Index load, Index step, fem::Newmark& st
 struct Roughness {
   double tolerance = 1e-3;
   double reduction = 0;
+  bool unconfirmed = reduction > 0;  ///< as in fem::Accuracy
 };
 
 class FullProblem {

@@ -52,9 +52,11 @@ class Monitor {
     state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), least_solution_norm));
     best_ = std::min(best_, {state.error, state.iterations});
 
-    // A solve that only has to shrink its error can believe the recurrence.
-    const bool met = state.error <= accuracy_.tolerance ? exact_ && exact.balances(accuracy_)
-                                                        : z_norm <= accuracy_.reduction * first_z_;
+    // A solve that only has to shrink its error, or needs no confirmation, can believe the
+    // recurrence.
+    const bool believed = exact_ ? exact.balances(accuracy_) : accuracy_.unconfirmed;
+    const bool met =
+        state.error <= accuracy_.tolerance ? believed : z_norm <= accuracy_.reduction * first_z_;
     state.converged = met && (sums.rz > 0 || sums.zz == 0);
     return state.converged || !std::isfinite(sums.rz) || accuracy_.exhausted(state.iterations) ||
            (best_.first < near_rounding &&
@@ -64,7 +66,7 @@ class Monitor {
   /// The estimate has not seen the lowest modes of a short solve, and may be half the true error.
   /// The cycle that gave it is paid for, so near the tolerance its step is taken too.
   bool worth_a_last_step(const CgSums& sums, const Convergence& state) const {
-    return state.converged && exact_ && continues(sums) && state.error <= accuracy_.tolerance &&
+    return state.converged && continues(sums) && state.error <= accuracy_.tolerance &&
            state.error > safe_share * accuracy_.tolerance;
   }
 
@@ -82,7 +84,8 @@ class Monitor {
     const double next_error = state.error * rate(sums);
     last_rz_ = sums.rz;
     if (exact_) exact_rz_ = sums.rz;
-    exact_ = next_error < nearness * accuracy_.tolerance || sums.rz < exact_rz_ * trusted_reduction;
+    const bool near = !accuracy_.unconfirmed && next_error < nearness * accuracy_.tolerance;
+    exact_ = near || sums.rz < exact_rz_ * trusted_reduction;
     return exact_;
   }
 
@@ -188,8 +191,10 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
     const double beta = monitor.continues(sums) ? -sums.zq / sums.pq : 0;
     if (finished && monitor.worth_a_last_step(sums, state)) {
       advance(stiffness, z, beta, unit, u);
-      balance_work(stiffness, unit, u);
-      exact = equations.residual(u);
+      if (!accuracy.unconfirmed) {
+        balance_work(stiffness, unit, u);
+        exact = equations.residual(u);
+      }
     }
     if (finished) break;
     if (!(sums.rz > 0) && sums.zz > 0) {
@@ -210,7 +215,8 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
       return {true, state.iterations + 1, state.error, state.first_residual, exact.norm};
     }
   }
-  state.residual = monitor.residual_is_exact() ? exact.norm : equations.residual(u).norm;
+  state.residual =
+      monitor.residual_is_exact() || accuracy.unconfirmed ? exact.norm : equations.residual(u).norm;
   *equations.eigenvalue = monitor.estimate();
   return state;
 }

@@ -47,8 +47,8 @@ class WavyProblem : public Surrogate, public Enrichment {
   }
   bool add_sensitivities(const Genes& /*genes*/, Effort /*effort*/) override { return true; }
   double incumbent_deviance() const override { return wavy_residuals(exact_at_).squaredNorm(); }
-  double error_of_chi(const Genes& genes) override {
-    return (cheap(genes) - wavy_residuals(genes)).norm();
+  void bound_chi(const Genes& genes, double error) override {
+    if ((cheap(genes) - wavy_residuals(genes)).norm() > error) solve_at(genes, Effort::scouting);
   }
 
  private:
