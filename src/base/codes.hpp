@@ -37,6 +37,7 @@ inline constexpr Code open_face{"open-face"};
 inline constexpr Code removed_parts{"removed-parts"};
 inline constexpr Code removed_spanning_part{"removed-spanning-part"};
 inline constexpr Code third_phase{"third-phase"};
+inline constexpr Code noisy_scan{"noisy-scan"};
 inline constexpr Code no_deformation{"no-deformation"};
 inline constexpr Code failed_windows{"failed-windows"};
 inline constexpr Code grey_residual{"grey-residual"};

@@ -7,6 +7,8 @@ namespace {
 
 /// Less than this share of the solid is a few specks, which change no modulus.
 constexpr double most_foreign_share = 0.01;
+/// Of the contrast. Virtual scans are fitted well at 5%, and too high at 10% (docs/planning.md).
+constexpr double most_noise_share = 0.085;
 
 }  // namespace
 
@@ -20,6 +22,13 @@ void check_surface(const Specimen& specimen, Warnings& warnings) {
          "{}: the scan does not look like two phases of the greys {:g} and {:g}: {}. The surface "
          "may be further off than its error says; try grey = \"auto\"",
          where, model.void_grey, model.solid_grey, found.calibration.doubt);
+  }
+  const double noise = found.calibration.noise / model.contrast();
+  if (found.recovered && noise > most_noise_share) {
+    warn(warnings, code::noisy_scan,
+         "{}: the scan's noise is {:.0f}% of its contrast. With that much, a fitted modulus can be "
+         "10 to 20% too high, which its total error may not cover; scan with less noise",
+         where, 100 * noise);
   }
   const bool claimed = std::ranges::any_of(specimen.materials, [&](const MaterialSpec& other) {
     return other.grey && other.grey->low > found.threshold;

@@ -155,6 +155,11 @@ def test_a_third_phase_is_warned_of(third):
     assert quietly(voxfit.check, case).has("third-phase") == (third != "none")
 
 
+@pytest.mark.parametrize("noise", [0.02, 0.06, 0.1])
+def test_noise_that_biases_a_modulus_is_warned_of(noise):
+    assert quietly(voxfit.check, case_of(rods(noise=noise))).has("noisy-scan") == (noise == 0.1)
+
+
 def test_a_block_whose_faces_lie_between_the_voxels_is_still_blurred():
     z, y, x = centres(52, 36, 36)
     greys = scanned((abs(x - 18) < 10) & (abs(y - 18) < 10) & (abs(z - 26) < 20), noise=0.02)
