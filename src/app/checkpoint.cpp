@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view steps_layout = "0.1.0";
 
 /// Storing its fields would take a fit a tenth of its time, which a short run does not repay. A
-/// small model's take no time to speak of.
+/// small model's fields take no time to speak of.
 constexpr std::chrono::seconds unstored_time(3);
 constexpr Index most_small_elements = 100'000;
 
@@ -50,7 +50,7 @@ Checkpoint::Checkpoint(const Analysis& analysis, OutputFolder& output, Checksum 
 
 void Checkpoint::serve(Job& job) {
   job.journal = &journal_;
-  // A run that is stopped again and again must get on each time.
+  // A time limit may be shorter than that, and such a run must still get on.
   if (!resumes_ && job.deadline == fem::Clock::time_point::max() &&
       analysis_->problem.specimen->elements > most_small_elements) {
     journal_.start_after([start = fem::Deadline{job.now() + unstored_time, job.comm, job.now}] {

@@ -15,26 +15,14 @@ constexpr double steering_reduction = 0.03;
 /// A solve that checks the reduced model must be well below the least error that a sweep can ask
 /// for.
 constexpr double checking_tolerance = 1e-6;
-/// The optimum shifts by the derivatives' error times the conditioning, in standard errors. It may
-/// do so by this, as long as that asks for no more than `sensitivity_tolerance`.
+/// The optimum shifts by the derivatives' error times the conditioning. This shift is allowed, in
+/// standard errors.
 constexpr double derivatives_shift = 0.01;
-constexpr double sensitivity_tolerance = 1e-4;
+constexpr double tightest_for_derivatives = 1e-4;
 /// Along the principal directions of the misfit, the conditioning no longer enters.
 constexpr double principal_tolerance = 3e-3;
 /// A platen's response only proposes an amount, and the solves at that are exact.
 constexpr Roughness for_platens{.tolerance = 1e-2};
-
-/// Scaling the whole stiffness only scales the displacements under forces, and leaves those under
-/// prescribed ends. So where the genes can do that, one's derivative follows from the others'.
-Eigen::MatrixXd without_scale(const Eigen::VectorXd& constants, const Eigen::MatrixXd& rates) {
-  const Eigen::VectorXd shares = dense::least_squares(rates, constants);
-  if (!((rates * shares - constants).norm() <= 1e-9 * constants.norm())) return rates;
-  Eigen::Index largest = 0;
-  shares.cwiseProduct(rates.colwise().norm().transpose()).cwiseAbs().maxCoeff(&largest);
-  Eigen::MatrixXd others(rates.rows(), rates.cols() - 1);
-  others << rates.leftCols(largest), rates.rightCols(others.cols() - largest);
-  return others;
-}
 
 }  // namespace
 
@@ -123,7 +111,9 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
       tolerances_[l] = std::min(problem_->solver.tolerance, 0.9 * needed);
 
     trial.converged &= solution.convergence.converged;
-    trial.exact &= solution.convergence.error <= needed;
+    trial.exact &= solution.convergence.error <= needed &&
+                   (!accuracy.unconfirmed || problem_->solver.options.factors() ||
+                    solution.convergence.iterations == 0);
   }
   return trial;
 }
@@ -135,7 +125,6 @@ void BasisEnrichment::bound_chi(const Genes& genes, double error) {
     fem::Accuracy accuracy = full_->accuracy();
     accuracy.tolerance = std::min(for_each_load / incumbent_[l].misfit.signal, 1.0);
     accuracy.reduction = rough_reduction;
-    accuracy.unconfirmed = true;
     if (full_->solve(u_, accuracy).convergence.iterations > 0)
       reduced_->enrich(l, u_, coordinates, genes);
   }
@@ -147,7 +136,8 @@ double BasisEnrichment::tolerance_of_derivatives(const Genes& genes) const {
   const double conditioning = (covariance_root(reduced_->spans(), misfit).rowwise().norm().array() *
                                misfit.jacobian.colwise().norm().transpose().array())
                                   .maxCoeff();
-  return std::clamp(derivatives_shift / conditioning, sensitivity_tolerance, principal_tolerance);
+  return std::fmin(std::fmax(derivatives_shift / conditioning, tightest_for_derivatives),
+                   principal_tolerance);
 }
 
 /// The principal directions of the genes, but for those of which the data say nothing.
@@ -158,28 +148,58 @@ Eigen::MatrixXd BasisEnrichment::fixed_directions(const Genes& genes) const {
   return root.leftCols((errors < open_error).count()).colwise().normalized();
 }
 
+/// Scaling the whole stiffness only scales the displacements under forces, and leaves those under
+/// prescribed ends. So where the genes can do that, one derivative follows from the others. It is
+/// the largest, since a small one would be lost in their errors.
+Eigen::MatrixXd BasisEnrichment::without_scale(Index load, const Genes& genes,
+                                               const Eigen::MatrixXd& rates) const {
+  const fem::Loading& loading = problem_->experiments[load].loading;
+  const fem::ReducedModel& model = reduced_->model(load);
+  const bool ends_move =
+      model.modes() > 0 ||
+      std::ranges::any_of(loading.whole_held().values, [](double value) { return value != 0; });
+  const Eigen::VectorXd constants = reduced_->constants(genes);
+  const Eigen::VectorXd shares = dense::least_squares(rates, constants);
+  const bool scales = (rates * shares - constants).norm() <= 1e-9 * constants.norm();
+  if (!scales || (ends_move && !loading.whole_forces().entries.empty())) return rates;
+
+  const Eigen::MatrixXd moves = model.derivatives(constants, reduced_->coordinates(load, constants),
+                                                  rates * shares.asDiagonal());
+  Eigen::Index largest = 0;
+  dense::transposed_times(moves, dense::times(model.stiffness(constants), moves))
+      .diagonal()
+      .maxCoeff(&largest);
+  // Where nothing moves, rounding may have chosen a gene that has no part in the scaling.
+  if (!(std::abs(shares(largest)) > 1e-6 * shares.norm())) shares.cwiseAbs().maxCoeff(&largest);
+  Eigen::MatrixXd others(rates.rows(), rates.cols() - 1);
+  others << rates.leftCols(largest), rates.rightCols(others.cols() - largest);
+  return others;
+}
+
 bool BasisEnrichment::add_sensitivities(const Genes& genes, Effort effort) {
   fem::Accuracy accuracy = full_->accuracy();
-  accuracy.tolerance = sensitivity_tolerance;
+  accuracy.tolerance = tightest_for_derivatives;
   accuracy.unconfirmed = true;
-  Eigen::MatrixXd rates = reduced_->rates(genes);
+  const auto add = [&](const Eigen::MatrixXd& rates) {
+    return std::ranges::all_of(reduced_->loads(), [&](Index l) {
+      return add_derivatives(
+          l, genes, reduced_->has_many_genes() ? rates : without_scale(l, genes, rates), accuracy);
+    });
+  };
+  const Eigen::MatrixXd rates = reduced_->rates(genes);
   if (effort == Effort::rough) {
     accuracy.reduction = steering_reduction;
-  } else if (reduced_->has_many_genes()) {
-    accuracy.tolerance = principal_tolerance;
-    rates = dense::times(rates, fixed_directions(genes));
-  } else {
-    accuracy.tolerance = tolerance_of_derivatives(genes);
+    return add(rates);
   }
-  const Eigen::MatrixXd unscaled = without_scale(reduced_->constants(genes), rates);
-  return std::ranges::all_of(reduced_->loads(), [&](Index l) {
-    const fem::Loading& loading = problem_->experiments[l].loading;
-    const bool held_still =
-        reduced_->model(l).modes() == 0 &&
-        std::ranges::all_of(loading.whole_held().values, [](double value) { return value == 0; });
-    const bool mixed = !loading.whole_forces().entries.empty() && !held_still;
-    return add_derivatives(l, genes, mixed ? rates : unscaled, accuracy);
-  });
+  if (reduced_->has_many_genes()) {
+    accuracy.tolerance = principal_tolerance;
+    return add(dense::times(rates, fixed_directions(genes)));
+  }
+  // Poor derivatives may hide how alike they are, so the conditioning is checked again.
+  accuracy.tolerance = tolerance_of_derivatives(genes);
+  if (!add(rates)) return false;
+  const double first = std::exchange(accuracy.tolerance, tolerance_of_derivatives(genes));
+  return accuracy.tolerance > first / 2 || add(rates);
 }
 
 /// `rates` has a column of the terms' constants for each derivative.

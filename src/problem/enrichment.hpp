@@ -43,6 +43,7 @@ class BasisEnrichment : public Enrichment {
   bool add_platens(Index load, const Genes& genes);
   double tolerance_of_derivatives(const Genes& genes) const;
   Eigen::MatrixXd fixed_directions(const Genes& genes) const;
+  Eigen::MatrixXd without_scale(Index load, const Genes& genes, const Eigen::MatrixXd& rates) const;
   bool add_derivatives(Index load, const Genes& genes, const Eigen::MatrixXd& rates,
                        const fem::Accuracy& accuracy);
   double tolerance_for(const Misfit& misfit) const;

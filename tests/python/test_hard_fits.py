@@ -38,6 +38,18 @@ def test_ranges_over_six_decades():
     assert result.chi2 == pytest.approx(least_on_grid(own, 15), abs=0.1)
 
 
+@pytest.mark.parametrize("contrast", [30, 1000])
+def test_a_stiff_core_that_hardly_deforms_under_a_force(contrast):
+    labels = np.full((12, 8, 8), 2)
+    labels[3:9, 2:6, 2:6] = 1
+    ends = ENDS | {"high": {"face": "z+", "force": [2, 0, -10]}}
+    truth = [(100 * contrast, 0.25), (100, 0.35)]
+    ranges = [(0, 0, 100, 1e6), (1, 0, 10, 1e4)]
+    specimen = Specimen(labels, (1, 1, 1), ends)
+    own = experiment(ranges, range(0, 1053, 2), specimen, truth, noise=1e-4)
+    assert judge_fit(own)[0].kind == "right"
+
+
 def test_an_optimum_on_a_bound_is_the_least_within_the_ranges_and_says_so():
     own = experiment([(0, 0, 1000, 6000), (1, 0, 10, 1e4)])
     result = quietly(voxfit.fit, own.case())

@@ -78,8 +78,8 @@ class Monitor {
            state.error * std::max(rate(sums), typical_rate) <= accuracy_.tolerance;
   }
 
-  /// Asked after each step. Only a recomputed residual may meet the tolerance, so one is due when
-  /// that is near.
+  /// Asked after each step. Only a recomputed residual may confirm the tolerance, so one is due
+  /// when that is near.
   bool wants_exact_residual(const CgSums& sums, const Convergence& state) {
     const double next_error = state.error * rate(sums);
     last_rz_ = sums.rz;
