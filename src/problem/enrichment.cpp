@@ -125,8 +125,7 @@ void BasisEnrichment::bound_chi(const Genes& genes, double error) {
     fem::Accuracy accuracy = full_->accuracy();
     accuracy.tolerance = std::min(for_each_load / incumbent_[l].misfit.signal, 1.0);
     accuracy.reduction = rough_reduction;
-    if (full_->solve(u_, accuracy).convergence.iterations > 0)
-      reduced_->enrich(l, u_, coordinates, genes);
+    if (full_->improve(u_, accuracy)) reduced_->enrich(l, u_, coordinates, genes);
   }
 }
 

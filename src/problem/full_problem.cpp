@@ -127,8 +127,6 @@ LoadSolution FullProblem::solve_once(fem::DoubleVector& u, const fem::Accuracy& 
     if (accuracy.reduction == 0) solver_.release_scratch();
     return state;
   });
-  // A rough solve that its guess already satisfies was only an estimate of the error.
-  if (accuracy.reduction > 0 && states[0].iterations == 0) --solves_;
   return examine(u, states[0]);
 }
 
@@ -149,6 +147,13 @@ LoadSolution FullProblem::solve(fem::DoubleVector& u, const fem::Accuracy& accur
   solution.convergence.converged = solution.convergence.error <= accuracy.tolerance &&
                                    solution.force_error <= most_force_error(accuracy.tolerance);
   return solution;
+}
+
+bool FullProblem::improve(fem::DoubleVector& u, const fem::Accuracy& accuracy) {
+  const auto solve = [&](Index) { return solver_.solve(u, accuracy); };
+  if (step(key(accuracy), {&u, 1}, solve)[0].iterations > 0) return true;
+  --solves_;
+  return false;
 }
 
 double FullProblem::estimate_error(fem::DoubleVector& u) {

@@ -57,6 +57,8 @@ class FullProblem {
   /// Improves the guess `u`. Unless a reduction may end it, it goes on until the forces are right.
   /// The solution has no displacements.
   LoadSolution solve(fem::DoubleVector& u, const fem::Accuracy& accuracy);
+  /// Only the displacements of that. Returns false, and counts no solve, where the guess will do.
+  bool improve(fem::DoubleVector& u, const fem::Accuracy& accuracy);
   /// Brings a solution's displacements to the host, if they are still on the device.
   void fetch(Index load, LoadSolution& solution) const;
   /// How many derivatives may be asked for together: one for each rank that holds the whole model.

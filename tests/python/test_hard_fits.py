@@ -47,7 +47,16 @@ def test_a_stiff_core_that_hardly_deforms_under_a_force(contrast):
     ranges = [(0, 0, 100, 1e6), (1, 0, 10, 1e4)]
     specimen = Specimen(labels, (1, 1, 1), ends)
     own = experiment(ranges, range(0, 1053, 2), specimen, truth, noise=1e-4)
-    assert judge_fit(own)[0].kind == "right"
+    result = quietly(voxfit.fit, own.case())
+    estimates = [result.parameters[name] for name in own.names()]
+    genes = own.genes([estimate.value for estimate in estimates])
+    steps = 1e-3 * np.eye(2)
+    slopes = np.array([own.residuals(genes + s) - own.residuals(genes - s) for s in steps]) / 2e-3
+    errors = np.sqrt(np.diag(np.linalg.inv(slopes @ slopes.T)))
+    newton = np.linalg.lstsq(slopes.T, own.residuals(genes), rcond=None)[0]
+    assert np.all(np.abs(newton) < 0.1 * errors)
+    for estimate, error, (_, _, low, high) in zip(estimates, errors, ranges, strict=True):
+        assert estimate.std == pytest.approx(estimate.value * np.log(high / low) * error, rel=0.02)
 
 
 def test_an_optimum_on_a_bound_is_the_least_within_the_ranges_and_says_so():
