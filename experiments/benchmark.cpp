@@ -187,7 +187,7 @@ class Benchmark {
       launch.insert(launch.end(), command.begin(), command.end());
       variants.push_back({"", launch, {"--threads", "1", "--no-fields"}});
     }
-    // Whole runs side by side share only the machine, so no split can scale better than they do.
+    // Whole runs side by side share only the machine, and so show what that alone costs.
     const Index copies = options_.ranks.back();
     for (const Index count : {Index{1}, copies})
       variants.push_back({"", command, {"--threads", "1", "--no-fields"}, count});
