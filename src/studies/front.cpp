@@ -43,8 +43,12 @@ void evolve_confirmed(ea::Population& population, Training& training, Index gene
     const auto [least, most] = std::ranges::minmax(result.front, {}, &ea::Individual::fitness);
     const double tolerance = std::max(3 * chi2_tolerance, 1e-3 * (most.fitness - least.fitness));
     if (training.cover_points(genes, tolerance).misfit <= tolerance && training.converged() &&
-        !job.out_of_time())
+        !job.out_of_time()) {
+      // Each check has improved the model that the next one was made on.
+      population.evaluate(reduced.objective());
+      result.front = front_of(population);
       return;
+    }
   }
   result.fail(
       code::front_not_converged,
