@@ -167,9 +167,9 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
     numbers.push_back(1 + 5e-4 * static_cast<double>(trial.loads[0].convergence.iterations));
   }
   // So large a basis is projected by nodes.
-  const fem::SingleVector& first = reduced.model(0).basis(0);
+  const fem::SingleVector lift = reduced.model(0).lift(0);
   numbers.push_back(
-      reduced.projector().project(first, {device, std::vector(16, first.data())}).sum());
+      reduced.projector().project(lift, {device, std::vector(16, lift.data())}).sum());
   ea::Population population(device, problem.parameters.size(), {.size = 40});
   numbers.push_back(population.evolve(reduced.objective(), 3).back());
   numbers.push_back(0);
