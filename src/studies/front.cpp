@@ -29,6 +29,30 @@ std::vector<ea::Individual> front_of(ea::Population& population) {
   return front;
 }
 
+/// The search keeps the optimum's rigid rotation, and fits only a small one beside it. Far from the
+/// optimum that changes chi2, so each set gets its own, as in a solve.
+void refit_rotations(const ReducedProblem& reduced, std::vector<ea::Individual>& front) {
+  for (ea::Individual& own : front) {
+    if (reduced.job().interrupted()) break;
+    const Eigen::VectorXd constants =
+        reduced.constants(Genes::Map(own.genes.data(), std::ssize(own.genes)));
+    for (Index k = 0; k < reduced.loads().size(); ++k) {
+      const Index l = reduced.loads()[k];
+      const Whitening& kept = reduced.whitening(l);
+      const Eigen::VectorXd samples =
+          reduced.model(l).observations() * reduced.coordinates(l, constants);
+      const Whitening turned =
+          reduced.problem().experiments[l].observation->whitening_at(samples, kept);
+      // Robust weights stay those of the optimum.
+      if (turned.weights != kept.weights) continue;
+      const double change = turned.deviance(samples) - kept.deviance(samples);
+      own.objectives[k] += change;
+      own.fitness += change;
+    }
+  }
+  front = ea::pareto_front(std::move(front));
+}
+
 /// Evolves on the reduced model, until full solves along the front agree with it.
 void evolve_confirmed(ea::Population& population, Training& training, Index generations,
                       FitResult& result) {
@@ -43,12 +67,8 @@ void evolve_confirmed(ea::Population& population, Training& training, Index gene
     const auto [least, most] = std::ranges::minmax(result.front, {}, &ea::Individual::fitness);
     const double tolerance = std::max(3 * chi2_tolerance, 1e-3 * (most.fitness - least.fitness));
     if (training.cover_points(genes, tolerance).misfit <= tolerance && training.converged() &&
-        !job.out_of_time()) {
-      // Each check has improved the model that the next one was made on.
-      population.evaluate(reduced.objective());
-      result.front = front_of(population);
+        !job.out_of_time())
       return;
-    }
   }
   result.fail(
       code::front_not_converged,
@@ -89,6 +109,7 @@ void trace_front(Training& training, const SearchSpec& spec, FitResult& result) 
       result.fail(code::front_not_converged, "the Pareto front did not converge");
   } else {
     evolve_confirmed(population, training, spec.generations, result);
+    refit_rotations(reduced, result.front);
   }
   result.evaluations += population.evaluations();
 }
