@@ -33,9 +33,7 @@ MatrixXd Projector::project(const SingleVector& v, const Basis& basis) const {
   // Where the two take equally long, as measured.
   const Index count = terms_->size();
   const bool few_terms = count <= 8 && 2 * count * count <= 3 * basis.size() + 5;
-  MatrixXd projections = few_terms ? by_nodes(v, basis) : by_elements(v, basis);
-  stiffness_->comm().sum(std::span(projections.data(), projections.size()));
-  return projections;
+  return summed(stiffness_->comm(), few_terms ? by_nodes(v, basis) : by_elements(v, basis));
 }
 
 MatrixXd Projector::by_nodes(const SingleVector& v, const Basis& basis) const {

@@ -7,7 +7,7 @@
 namespace voxfit::test {
 namespace {
 
-/// Small bases go by elements, and larger ones by nodes.
+/// With six terms, a basis goes by elements up to 22 vectors, and then by nodes.
 TEST_P(OnDevice, ProjectionsAreThoseOfTheAssembledTerms) {
   const fem::Mesh mesh(random_solid({13, 21, 7}, {0.3, 0.5, 0.2}, 0.6, 3));
   const Index count = mesh.node_count();
@@ -16,13 +16,14 @@ TEST_P(OnDevice, ProjectionsAreThoseOfTheAssembledTerms) {
   const fem::Stiffness stiffness(device(), mesh);
   const fem::Projector projector(stiffness, terms);
 
+  constexpr Index size = 25;
   std::vector<fem::SingleVector> vectors;
-  Eigen::MatrixXd fields(3 * count, 13);
-  for (Index i = 0; i < 13; ++i) {
+  Eigen::MatrixXd fields(3 * count, size);
+  for (Index i = 0; i < size; ++i) {
     vectors.push_back(upload_single(device(), random_field(count, i)));
     fields.col(i) = as_vector(download_single(vectors[i], 1), count);
   }
-  Eigen::MatrixXd expected(13, terms.size());
+  Eigen::MatrixXd expected(size, terms.size());
   for (Index t = 0; t < terms.size(); ++t) {
     const fem::Elasticity unit = terms.materials(Eigen::VectorXd::Unit(6, t));
     expected.col(t) = fields.transpose() * (assemble(mesh, unit) * fields.col(0));
