@@ -98,6 +98,15 @@ def test_every_block_runs(page, example, tmp_path):
         subprocess.run([sys.executable, "-c", program], cwd=folder, env=environment, check=True)
 
 
+def test_the_two_scans_have_the_budget_that_their_page_discusses(tmp_path):
+    """The summary rounds these to two digits, and two of them lie on the edge of a rounding."""
+    run(tmp_path, "example", "two-scans", ".")
+    run(tmp_path, "fit", "case.toml", "-o", "out", "--no-fields", "--no-report")
+    budget = read_result(tmp_path / "out")["parameters"]["bone.E"]["budget"]
+    parts = {"noise": 162.4, "force": 61.35, "surface": 255.1, "mesh": 114.3, "ends": 115.8}
+    assert {name: budget[name] for name in parts} == pytest.approx(parts, rel=0.02)
+
+
 def require_alike(shown, printed):
     """The same words. Numbers may differ in their last digits from one CPU to another."""
     number = r"-?\d+\.?\d*(?:e-?\d+)?"
