@@ -119,7 +119,7 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
                kernels::JacobiStep{{flat(diagonal), flat(forces), 1e-6F, flat(u)}, flat(product)});
     });
     row("restriction", 0, transfer + 16 * coarse_nodes,
-        [&] { hierarchy.restrict(0, forces, u, coarse_forces); });
+        [&] { hierarchy.restrict(0, u, coarse_forces); });
     row("prolongation", 0, transfer + 16 * coarse_nodes,
         [&] { hierarchy.prolong(0, coarse_u, u); });
     stiffness.clear_held(forces);

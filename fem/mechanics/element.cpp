@@ -24,18 +24,27 @@ std::array<CornerForces, 24> element_matrix(const Hooke& material, const Point& 
   return columns;
 }
 
-double highest_voxel_eigenvalue(const Elasticity& materials, const Point& spacing) {
-  const auto highest = [&](const Hooke& material) {
+VoxelEigenvalues highest_voxel_eigenvalues(const Elasticity& materials, const Point& spacing) {
+  VoxelEigenvalues highest;
+  // Each mode's Rayleigh quotient is monotonic in lambda / mu.
+  const auto [low, high] =
+      std::ranges::minmax(materials, {}, [](const Hooke& own) { return own.lambda / own.mu; });
+  for (const Hooke& material : {low, high}) {
     const auto columns = element_matrix(material, spacing);
     const Eigen::MatrixXd matrix = Eigen::MatrixXd::NullaryExpr(
         24, 24, [&](Index i, Index j) { return columns[j][i / 3][i % 3]; });
     const Eigen::VectorXd scales = matrix.diagonal().array().rsqrt();
-    return dense::eigenpairs(scales.asDiagonal() * matrix * scales.asDiagonal()).values(23);
-  };
-  // Each mode's Rayleigh quotient is monotonic in lambda / mu.
-  const auto [low, high] =
-      std::ranges::minmax(materials, {}, [](const Hooke& own) { return own.lambda / own.mu; });
-  return std::max(highest(low), highest(high));
+    const Eigen::MatrixXd scaled = scales.asDiagonal() * matrix * scales.asDiagonal();
+    highest.alone = std::max(highest.alone, dense::eigenpairs(scaled).values(23));
+    // In a solid, the planes of nodes across one axis move along it in alternate directions.
+    for (Index axis = 0; axis < 3; ++axis) {
+      double quotient = 0;
+      for (Index k = 0; k < 8; ++k)
+        quotient += (k >> axis & 1 ? -1 : 1) * scaled(3 * k + axis, axis);
+      highest.in_solid = std::max(highest.in_solid, quotient);
+    }
+  }
+  return highest;
 }
 
 Point typical_diagonal(double scale, const Point& spacing) {

@@ -17,8 +17,13 @@ CornerForces element_forces(const Hooke& material, const Point& spacing,
 std::array<CornerForces, 24> element_matrix(const Hooke& material, const Point& spacing,
                                             double factor = 1);
 
-/// Of D^-1 K for a lone voxel, of whichever of these isotropic materials has the highest.
-double highest_voxel_eigenvalue(const Elasticity& materials, const Point& spacing);
+/// Of the stiffness over its diagonal: for a lone voxel, and for a solid of them without end.
+struct VoxelEigenvalues {
+  double alone = 0, in_solid = 0;
+};
+
+/// The highest of any of these materials. Anisotropic ones are ranked by their lambda and mu.
+VoxelEigenvalues highest_voxel_eigenvalues(const Elasticity& materials, const Point& spacing);
 
 /// The diagonal at a corner, for the simplest material whose `scale_of` is `scale`.
 Point typical_diagonal(double scale, const Point& spacing);

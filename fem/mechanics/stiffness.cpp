@@ -167,6 +167,12 @@ void Stiffness::write_diagonal(SingleVector& diagonal) const {
                                  added_to(diagonal.data())});
 }
 
+void Stiffness::add_squared_diagonals(SingleVector& squares) const {
+  scatter(*device_, all_.schedule,
+          kernels::VoxelDiagonal{view(all_, single_constants_, unit_spacing_),
+                                 added_to(squares.data()), true});
+}
+
 void Stiffness::write_inertia(SingleVector& diagonal) const {
   diagonal.clear();
   for_each(*device_, flat_size(single_inertia_),

@@ -85,6 +85,8 @@ class Stiffness {
 
   /// Writes the diagonal of A / unit. The seam is not averaged.
   void write_diagonal(SingleVector& diagonal) const;
+  /// Adds the square of each element's part of that diagonal.
+  void add_squared_diagonals(SingleVector& squares) const;
   /// Writes the part of that diagonal which is s M.
   void write_inertia(SingleVector& diagonal) const;
   /// Each material's lambda and mu as the single-precision operator has them, and then zeros for

@@ -24,20 +24,29 @@ class Seam {
 
   template <class T>
   void average(kernels::NodeBuffer<T>& field) const {
+    share_out(field, false);
+  }
+  /// For a sum of squares, of which a rank's part goes with the square of its part of the sum.
+  void average_squares(kernels::NodeBuffer<float>& field) const { share_out(field, true); }
+
+ private:
+  template <class T>
+  void share_out(kernels::NodeBuffer<T>& field, bool squares) const {
     if (nodes_.size() == 0) return;
     auto& list = std::get<kernels::NodeBuffer<T>>(lists_);
     using Copy = kernels::CopyNodes<T>;
     for_each(*device_, nodes_.size(), Copy{nodes_.data(), field.data(), list.data()});
     std::vector<kernels::Node<T>> values = list.download();
     halo_.add_up(std::span(values));
-    for (Index i = 0; i < values.size(); ++i)
-      values[i] = 1 / static_cast<T>(halo_.copies(i)) * values[i];
+    for (Index i = 0; i < values.size(); ++i) {
+      const T part = 1 / static_cast<T>(halo_.copies(i));
+      values[i] = (squares ? part * part : part) * values[i];
+    }
     list.upload(values);
     for_each(*device_, nodes_.size(),
              Copy{nodes_.data(), list.data(), field.data(), Copy::to_field});
   }
 
- private:
   kernels::Device* device_ = nullptr;
   Halo halo_;
   kernels::Buffer<Id> nodes_;

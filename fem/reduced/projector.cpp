@@ -30,29 +30,34 @@ Projector::Projector(const Stiffness& stiffness, const Terms& terms)
 }
 
 MatrixXd Projector::project(const SingleVector& v, const Basis& basis) const {
+  DoubleVector exact(stiffness_->device(), v.size());
+  for_each(stiffness_->device(), flat_size(v),
+           kernels::Convert<float, double>{flat(v), 1, flat(exact)});
+  return project(v, exact, basis);
+}
+
+MatrixXd Projector::project(const SingleVector& v, const DoubleVector& exact,
+                            const Basis& basis) const {
   // Where the two take equally long, as measured.
   const Index count = terms_->size();
   const bool few_terms = count <= 8 && 2 * count * count <= 3 * basis.size() + 5;
-  return summed(stiffness_->comm(), few_terms ? by_nodes(v, basis) : by_elements(v, basis));
+  return summed(stiffness_->comm(), few_terms ? by_nodes(exact, basis) : by_elements(v, basis));
 }
 
-MatrixXd Projector::by_nodes(const SingleVector& v, const Basis& basis) const {
+MatrixXd Projector::by_nodes(const DoubleVector& v, const Basis& basis) const {
   Device& device = stiffness_->device();
-  DoubleVector exact(device, v.size());
-  for_each(device, flat_size(v), kernels::Convert<float, double>{flat(v), -1, flat(exact)});
   DoubleVector forces(device, v.size());
   constexpr Index together = kernels::ProjectForces::sums;
   const Index columns = (basis.size() + together - 1) / together;
   Buffer<double> sums(device, terms_->size() * columns * together);
   for (Index t = 0; t < terms_->size(); ++t) {
     forces.clear();
-    stiffness_->subtract_product(terms_->materials(VectorXd::Unit(terms_->size(), t)), exact,
-                                 forces);
+    stiffness_->subtract_product(terms_->materials(VectorXd::Unit(terms_->size(), t)), v, forces);
     reduce(device, flat_size(v), kernels::ProjectForces{flat(forces), basis.data(), basis.size()},
            sums.data() + t * columns * together, columns);
   }
-  return MatrixXd::Map(sums.download().data(), columns * together, terms_->size())
-      .topRows(basis.size());
+  return -MatrixXd::Map(sums.download().data(), columns * together, terms_->size())
+              .topRows(basis.size());
 }
 
 MatrixXd Projector::by_elements(const SingleVector& v, const Basis& basis) const {

@@ -17,11 +17,14 @@ class Projector {
 
   /// v' (term) b, with a row for each basis vector b and a column for each term.
   Eigen::MatrixXd project(const SingleVector& v, const Basis& basis) const;
+  /// The same, for a caller that has `v` in double precision too.
+  Eigen::MatrixXd project(const SingleVector& v, const DoubleVector& exact,
+                          const Basis& basis) const;
 
  private:
   /// Each takes this rank's elements. The first takes a product for each term, and then little for
   /// each vector. The second passes over the elements once, however many terms there are.
-  Eigen::MatrixXd by_nodes(const SingleVector& v, const Basis& basis) const;
+  Eigen::MatrixXd by_nodes(const DoubleVector& v, const Basis& basis) const;
   Eigen::MatrixXd by_elements(const SingleVector& v, const Basis& basis) const;
 
   const Stiffness* stiffness_;

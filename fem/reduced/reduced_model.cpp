@@ -152,6 +152,7 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   SingleVector v(device, u.size());
   for_each(device, flat_size(u),
            kernels::Convert<double, float>{flat(u), 1 / std::sqrt(squares), flat(v)});
+  for_each(device, flat_size(u), kernels::Convert<float, double>{flat(v), 1, flat(u)});
 
   const Index n = size();
   std::vector<const kernels::Node<float>*> table;
@@ -160,7 +161,7 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   table.push_back(v.data());
   Buffer<const kernels::Node<float>*> new_table(device, table);
   MatrixXd projections(n + 1, terms_.size());
-  memo_([&] { projections = projector_->project(v, new_table); }, projections);
+  memo_([&] { projections = projector_->project(v, u, new_table); }, projections);
 
   // A vector that the basis already spans would make the small system singular, so at least this
   // share of its energy must be new.
@@ -170,7 +171,6 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
       dense::solve(stiffness(constants).bottomRightCorner(n, n), column.head(n));
   if (!(column(n) - column.head(n).dot(spanned) > least_new_share * column(n))) return;
 
-  for_each(device, flat_size(u), kernels::Convert<float, double>{flat(v), 1, flat(u)});
   insert(coordinate_count(), u, projections);
   basis_.push_back(std::move(v));
   basis_table_ = std::move(new_table);

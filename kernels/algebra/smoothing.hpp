@@ -8,6 +8,27 @@
 
 namespace voxfit::kernels {
 
+/// Turns the diagonal of A into D^-1. `squares` has the sums of its elements' squared parts.
+///
+/// A node of few elements has modes twice as high as one inside the solid, which would shorten the
+/// steps of all. So D adds a share of each node's typical element once more. Padding stays zero.
+struct EvenDiagonal {
+  using Real = float;
+  static constexpr float share = 0.8F;
+  float* diagonal;
+  const float* squares;
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    using V = typename Lanes::Value;
+    const V sum = Lanes::load(diagonal + i);
+    const auto solid = sum > 1e-30F;
+    const V divisor = solid ? sum : V{} + 1.0F;
+    Lanes::store(diagonal + i,
+                 solid ? 1.0F / (divisor + share * Lanes::load(squares + i) / divisor) : V{});
+  }
+};
+
 /// x = gain D^-1 b
 struct JacobiStart {
   using Real = float;
@@ -20,6 +41,15 @@ struct JacobiStart {
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
     Lanes::store(solution + i, gain * Lanes::load(inverse_diagonal + i) * Lanes::load(forces + i));
   }
+
+  /// x += gain D^-1 (b + product). Returns the sum in brackets.
+  template <class Lanes>
+  VOXFIT_INLINE auto add(Index i, const float* product) const {
+    const auto residual = Lanes::load(forces + i) + Lanes::load(product + i);
+    Lanes::store(solution + i,
+                 Lanes::load(solution + i) + gain * Lanes::load(inverse_diagonal + i) * residual);
+    return residual;
+  }
 };
 
 /// x += gain D^-1 (b - A x)
@@ -30,11 +60,21 @@ struct JacobiStep {
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
-    const auto residual = Lanes::load(step.forces + i) + Lanes::load(product + i);
-    Lanes::store(step.solution + i,
-                 Lanes::load(step.solution + i) +
-                     step.gain * Lanes::load(step.inverse_diagonal + i) * residual);
+    step.add<Lanes>(i, product);
     Lanes::store(product + i, typename Lanes::Value{});
+  }
+};
+
+/// The same, but `product` becomes b - A x, of the x before the step. A coarse correction for that
+/// changes the smooth modes, and the step the rough ones, so one product serves both.
+struct JacobiBeside {
+  using Real = float;
+  JacobiStart step;
+  float* product;
+
+  template <class Lanes>
+  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
+    Lanes::store(product + i, step.add<Lanes>(i, product));
   }
 };
 
@@ -92,13 +132,16 @@ struct KrylovFirstStep {
   }
 };
 
-/// Leaves the best combination of the first step and the second trial solution.
+/// Leaves the best combination of the first step and the second trial solution. Its residual is
+/// known, so a smoothing step follows without a product.
 struct KrylovSecondStep {
   using Real = float;
   /// Below this share of its energy, what the second trial adds to the first is only rounding.
   static constexpr double least_new_share = 1e-4;
   KrylovVectors vectors;
   const KrylovSums* sums;  ///< of both trials
+  const float* inverse_diagonal;
+  float gain;
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
@@ -107,9 +150,14 @@ struct KrylovSecondStep {
     const double energy = -sums[1].own + overlap * sums[1].coupling;
     const double length =
         energy > -least_new_share * sums[1].own ? step_length(sums[1].driving, energy) : 0;
-    Lanes::store(vectors.solution + i,
-                 static_cast<float>(1 - length * overlap) * Lanes::load(vectors.first + i) +
-                     static_cast<float>(length) * Lanes::load(vectors.solution + i));
+    const auto of_first = static_cast<float>(-length * overlap);
+    const auto of_second = static_cast<float>(length);
+    const auto left = Lanes::load(vectors.forces + i) +
+                      of_first * Lanes::load(vectors.first_forces + i) +
+                      of_second * Lanes::load(vectors.product + i);
+    Lanes::store(vectors.solution + i, (1 + of_first) * Lanes::load(vectors.first + i) +
+                                           of_second * Lanes::load(vectors.solution + i) +
+                                           gain * Lanes::load(inverse_diagonal + i) * left);
     Lanes::store(vectors.product + i, typename Lanes::Value{});
   }
 };

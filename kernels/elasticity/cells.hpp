@@ -159,13 +159,15 @@ struct CoarseProduct : CellScatter<CoarseProduct<Elements>> {
   }
 };
 
+/// As VoxelDiagonal. The squares leave the springs out.
 template <class Elements>
 struct CoarseDiagonal : CellScatter<CoarseDiagonal<Elements>> {
-  CoarseDiagonal(const Elements& elements, const NodeSums<float>& where)
-      : cells(elements), sums(where) {}
+  CoarseDiagonal(const Elements& elements, const NodeSums<float>& where, bool of_squares)
+      : cells(elements), sums(where), squared(of_squares) {}
 
   Elements cells;
   NodeSums<float> sums;
+  bool squared;
 
   template <class Lanes>
   VOXFIT_INLINE auto of_elements(Lanes /*lanes*/, Index element) const {
@@ -174,14 +176,21 @@ struct CoarseDiagonal : CellScatter<CoarseDiagonal<Elements>> {
     VOXFIT_UNROLL
     for (Index k = 0; k < 8; ++k)
       values[k] = cell_diagonal<V>(cells.template cell<Lanes>(element), k, cells.inverse_size);
+    if (squared) {
+      VOXFIT_UNROLL
+      for (Index i = 0; i < 24; ++i) values[i / 3][i % 3] *= values[i / 3][i % 3];
+    }
     return values;
   }
 
+  /// One spring moves all eight corners alike, which their diagonal would make a mode of height 8.
+  /// So a corner takes a share of its row's sum, which is the diagonal where springs cover a face.
   VOXFIT_INLINE auto of_springs(Index /*element*/, const Springs& springs) const {
+    const float share = squared ? 0 : 4.0F / 9;
     std::array<Node<float>, 8> values;
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) values[k] = springs[moment_of(k, k)];
-    return values;
+    for (Index k = 0; k < 8; ++k) values[k] = Node<float>{share, share, share};
+    return weigh(springs, values);
   }
 };
 

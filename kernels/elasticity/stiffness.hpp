@@ -239,18 +239,21 @@ struct VoxelProduct {
   }
 };
 
+/// Sums each element's part of the diagonal, or the square of that.
 struct VoxelDiagonal {
   using Real = float;
   Voxels<float> voxels;
   NodeSums<float> sums;
+  bool squared = false;
 
   template <class Lanes>
   VOXFIT_INLINE auto at_corners(Lanes /*lanes*/, Index slot) const {
     const auto constants = voxels.constants<Lanes>(slot);
-    const auto value =
+    auto value =
         voxels.tensors.entries == nullptr
             ? voxel_diagonal(constants[0], constants[1], voxels.shape)
             : voxel_diagonal(voxels.tensors.load<Lanes>(voxels.material + slot, 1), voxels.shape);
+    if (squared) value = {value[0] * value[0], value[1] * value[1], value[2] * value[2]};
     return std::array{value, value, value, value, value, value, value, value};
   }
 

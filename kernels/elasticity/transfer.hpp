@@ -101,23 +101,18 @@ struct Prolong {
   }
 };
 
-/// The sums are P' (forces + product). A CPU, which reads each node once, also clears `product`.
+/// The sums are P' residual. A CPU, which reads each node once, also clears `residual`.
 struct Restrict {
   using Real = float;
   Interpolation interpolation;
-  const Node<float>* forces;
-  Node<float>* product;
+  Node<float>* residual;
   NodeSums<float> sums;
-
-  VOXFIT_INLINE Node<float> residual(Index member) const {
-    return forces[interpolation.nodes.id[member]] + product[interpolation.nodes.id[member]];
-  }
 
   VOXFIT_INLINE Corners<float> at_corners(Scalar<float> /*lanes*/, Index element) const {
     const Members& nodes = interpolation.nodes;
     Corners<float> values{};
     for (Index n = nodes.start[element]; n < nodes.start[element + 1]; ++n) {
-      const Node<float> value = residual(n);
+      const Node<float> value = residual[nodes.id[n]];
       VOXFIT_UNROLL
       for (Index i = 0; i < 24; ++i)
         values[i / 3][i % 3] += interpolation.weights_of(n)[i / 3] * value[i % 3];
@@ -138,10 +133,9 @@ struct Restrict {
     }
     const Index end = nodes.start[element + Lanes::width];
     for (Index n = nodes.start[element]; n < end; ++n) {
-      Lanes::prefetch(forces + nodes.id[n + Members::lookahead], 1);
-      Lanes::prefetch(product + nodes.id[n + Members::lookahead], 1);
-      table[nodes.place[n]] += residual(n);
-      product[nodes.id[n]] = Node<float>{};
+      Lanes::prefetch(residual + nodes.id[n + Members::lookahead], 1);
+      table[nodes.place[n]] += residual[nodes.id[n]];
+      residual[nodes.id[n]] = Node<float>{};
     }
 
     std::array<std::array<V, 4>, 8> rows;

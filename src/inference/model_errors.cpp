@@ -57,6 +57,17 @@ void add_data_shifts(const Whitening& whitening, const Experiment& load, const M
     shifts.systematic += shift_for(load.observation->systematic());
 }
 
+/// A root of the same covariance, of which one column lies along `move`. The others turn as little
+/// as they can.
+MatrixXd with_column_along(const MatrixXd& root, const VectorXd& move) {
+  VectorXd normal = (dense::inverse(root) * move).normalized();
+  Eigen::Index nearest = 0;
+  normal.cwiseAbs().maxCoeff(&nearest);
+  normal(nearest) += std::copysign(1.0, normal(nearest));
+  normal.normalize();
+  return root - 2 * dense::times_transposed(root * normal, normal);
+}
+
 /// One load's solution, and where on the mesh each cause acts.
 class Geometry {
  public:
@@ -195,7 +206,10 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   const Problem& problem = reduced.problem();
   Linearisations loads = reduced.linearise_loads(genes);
   for (LoadLinearisation& load : loads) load.eliminate_nuisance();
-  const MatrixXd root = covariance_root(reduced.spans(), condense(loads));
+  const MatrixXd principal = covariance_root(reduced.spans(), condense(loads));
+  // Under prescribed ends a common factor of the moduli moves only the force, which spares a solve.
+  const auto scaling = all ? reduced.scaling(genes) : std::nullopt;
+  const MatrixXd root = scaling ? with_column_along(principal, *scaling) : principal;
   const Index count = genes.size();
   const MatrixXd none = MatrixXd::Zero(count, count);
   ModelErrors errors{none, none, none, none, none, none, none};
@@ -220,7 +234,12 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
         errors.converged = false;
         break;
       }
-      const Adjoint adjoint = solve_adjoint(reduced, linear, influence.col(j), genes);
+      std::optional<Adjoint> known;
+      if (all)
+        known = adjoint_from_solution(reduced, linear, influence.col(j), genes,
+                                      solution.loads[linear.load].displacements);
+      const Adjoint adjoint =
+          known ? *std::move(known) : solve_adjoint(reduced, linear, influence.col(j), genes);
       errors.converged &= adjoint.converged;
       if (!load.supports.empty())
         beyond.col(j) = spline_allowance * supports.beyond_modes(linear.load, adjoint);
@@ -240,7 +259,7 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   errors.spacing = covariance_of(shifts.scale * image.spacing_error);
   errors.systematic = covariance_of(shifts.systematic);
   errors.by_volume = shifts.by_volume;
-  return errors;
+  return errors.in_terms_of(principal);
 }
 
 }  // namespace voxfit

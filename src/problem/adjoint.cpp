@@ -1,14 +1,39 @@
 #include "src/problem/adjoint.hpp"
 
-namespace voxfit {
+#include "kernels/launch/launch.hpp"
 
-AdjointLoad adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
-                         const Eigen::VectorXd& weights) {
+namespace voxfit {
+namespace {
+
+/// What rounding leaves of weights that cancel.
+constexpr double negligible = 1e-8;
+
+Eigen::VectorXd held_for(const Experiment& load, const Eigen::VectorXd& weights) {
   const Index values = load.observation->size();
   Eigen::VectorXd by_row = Eigen::VectorXd::Zero(load.loading.reaction_rows());
   for (Index r = 0; r < load.reactions.size(); ++r)
     by_row(load.reactions[r].row) = weights(values + r) / load.reactions[r].sigma;
-  return {-load.loading.support_weights(by_row),
+  return -load.loading.support_weights(by_row);
+}
+
+/// Without the forces on held entries.
+Adjoint adjoint_of(fem::DoubleVector field, const ReducedProblem& reduced, Index load,
+                   const Genes& genes) {
+  const Experiment& own = reduced.problem().experiments[load];
+  Adjoint adjoint;
+  adjoint.at_boundaries = reduced.full().readout(load).boundary_values(field);
+  adjoint.by_held = -own.loading.support_forces(own.mesh(), reduced.problem().elasticity(genes),
+                                                adjoint.at_boundaries);
+  adjoint.field = std::move(field);
+  return adjoint;
+}
+
+}  // namespace
+
+AdjointLoad adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
+                         const Eigen::VectorXd& weights) {
+  const Index values = load.observation->size();
+  return {held_for(load, weights),
           values == 0 ? fem::Field(load.mesh().node_count())
                       : load.observation->adjoint_source(
                             load.mesh(), whitening.transposed(weights.head(values)) / noise_scale)};
@@ -20,14 +45,34 @@ Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& li
   const Experiment& load = problem.experiments[linear.load];
   const auto [held, forces] =
       adjoint_load(load, reduced.whitening(linear.load), linear.noise_scale, weights);
-  Adjoint adjoint;
   reduced.full().prepare(linear.load, problem.parameters.materials(genes));
-  adjoint.field = reduced.full().solve_for(held, forces, roughness, adjoint.converged);
-  adjoint.at_boundaries = reduced.full().readout(linear.load).boundary_values(adjoint.field);
-  adjoint.by_held =
-      load.loading.at_held(load.mesh(), forces) -
-      load.loading.support_forces(load.mesh(), problem.elasticity(genes), adjoint.at_boundaries);
+  bool converged = true;
+  Adjoint adjoint = adjoint_of(reduced.full().solve_for(held, forces, roughness, converged),
+                               reduced, linear.load, genes);
+  adjoint.by_held += load.loading.at_held(load.mesh(), forces);
+  adjoint.converged = converged;
   return adjoint;
+}
+
+std::optional<Adjoint> adjoint_from_solution(const ReducedProblem& reduced,
+                                             const LoadLinearisation& linear,
+                                             const Eigen::VectorXd& weights, const Genes& genes,
+                                             const fem::Field& solution) {
+  const Experiment& load = reduced.problem().experiments[linear.load];
+  if (!load.loading.whole_forces().entries.empty() || reduced.model(linear.load).modes() > 0 ||
+      weights.head(load.observation->size()).norm() > negligible * weights.norm())
+    return std::nullopt;
+  const std::vector<double>& values = load.loading.whole_held().values;
+  const auto prescribed = Eigen::VectorXd::Map(values.data(), std::ssize(values));
+  const Eigen::VectorXd held = held_for(load, weights);
+  const double factor = held.dot(prescribed) / prescribed.squaredNorm();
+  if (!((held - factor * prescribed).norm() < negligible * held.norm())) return std::nullopt;
+
+  fem::DoubleVector field = reduced.full().zero_vector();
+  field.upload(solution);
+  for_each(reduced.full().device(), flat_size(field),
+           kernels::Convert<double, double>{flat(field), factor, flat(field)});
+  return adjoint_of(std::move(field), reduced, linear.load, genes);
 }
 
 }  // namespace voxfit

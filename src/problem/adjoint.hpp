@@ -25,12 +25,21 @@ struct Adjoint {
   bool converged = true;
 };
 
-/// An error bar needs no second digit.
-inline constexpr Roughness for_error_bars{.tolerance = 3e-2, .unconfirmed = true};
+/// An error bar needs no second digit. It is made of strains, whose errors mostly cancel in its
+/// sums.
+inline constexpr Roughness for_error_bars{
+    .tolerance = 3e-2, .unconfirmed = true, .energy_weight = 0.2};
 
 /// `weights` has one for each row of `linear`, which was made at `genes`.
 Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
                       const Eigen::VectorXd& weights, const Genes& genes,
                       Roughness roughness = for_error_bars);
+
+/// Where the weights are only on the force that drives prescribed ends, the adjoint is a multiple
+/// of the load's `solution`, and needs no solve.
+std::optional<Adjoint> adjoint_from_solution(const ReducedProblem& reduced,
+                                             const LoadLinearisation& linear,
+                                             const Eigen::VectorXd& weights, const Genes& genes,
+                                             const fem::Field& solution);
 
 }  // namespace voxfit

@@ -157,11 +157,11 @@ Eigen::MatrixXd BasisEnrichment::without_scale(Index load, const Genes& genes,
   const bool ends_move =
       model.modes() > 0 ||
       std::ranges::any_of(loading.whole_held().values, [](double value) { return value != 0; });
-  const Eigen::VectorXd constants = reduced_->constants(genes);
-  const Eigen::VectorXd shares = dense::least_squares(rates, constants);
-  const bool scales = (rates * shares - constants).norm() <= 1e-9 * constants.norm();
-  if (!scales || (ends_move && !loading.whole_forces().entries.empty())) return rates;
+  const std::optional<Eigen::VectorXd> scaling = reduced_->scaling(genes);
+  if (!scaling || (ends_move && !loading.whole_forces().entries.empty())) return rates;
 
+  const Eigen::VectorXd& shares = *scaling;
+  const Eigen::VectorXd constants = reduced_->constants(genes);
   const Eigen::MatrixXd moves = model.derivatives(constants, reduced_->coordinates(load, constants),
                                                   rates * shares.asDiagonal());
   Eigen::Index largest = 0;

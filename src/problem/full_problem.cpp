@@ -215,6 +215,7 @@ fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem:
   rough.tolerance = roughness.tolerance;
   rough.reduction = roughness.reduction;
   rough.unconfirmed = roughness.unconfirmed;
+  rough.energy_weight = roughness.energy_weight;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
   converged &=

@@ -18,7 +18,8 @@ using StepObserver = std::function<void(Index load, Index step, fem::Newmark& st
 struct Roughness {
   double tolerance = 1e-3;
   double reduction = 0;
-  bool unconfirmed = reduction > 0;  ///< as in fem::Accuracy
+  bool unconfirmed = reduction > 0;  ///< as in fem::Accuracy, like the next
+  double energy_weight = 0;
 };
 
 class FullProblem {

@@ -145,6 +145,14 @@ MatrixXd ReducedProblem::rates(const Genes& genes) const {
   return columns;
 }
 
+std::optional<VectorXd> ReducedProblem::scaling(const Genes& genes) const {
+  const MatrixXd columns = rates(genes);
+  const VectorXd whole = constants(genes);
+  VectorXd move = dense::least_squares(columns, whole);
+  if (!((columns * move - whole).norm() <= 1e-9 * whole.norm())) return std::nullopt;
+  return move;
+}
+
 ReducedProblem::Tangents ReducedProblem::tangents(Index load, const VectorXd& constants,
                                                   VectorXd coordinates,
                                                   const MatrixXd& rates) const {

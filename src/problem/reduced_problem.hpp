@@ -71,6 +71,8 @@ class ReducedProblem : public Surrogate {
   Eigen::VectorXd constants(const Genes& genes) const;
   /// Their derivatives, with a column for each gene.
   Eigen::MatrixXd rates(const Genes& genes) const;
+  /// The move of the genes that would add the whole stiffness to itself, where there is one.
+  std::optional<Eigen::VectorXd> scaling(const Genes& genes) const;
 
   using Surrogate::deviance;
   /// That of full solutions, whitened in the same way.

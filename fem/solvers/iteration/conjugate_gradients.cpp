@@ -41,15 +41,23 @@ class Monitor {
   bool continues(const CgSums& sums) const { return last_rz_ > 0 && sums.pq < 0 && sums.rz > 0; }
   bool residual_is_exact() const { return exact_; }
   EigenvalueEstimate estimate() const { return spectrum_.estimate(); }
+  double lowest_seen() const { return spectrum_.lowest_seen(); }
 
   /// Updates the state, and returns whether to stop.
   bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
-    if (continues(sums)) spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
+    if (continues(sums)) {
+      spectrum_.add_step(-last_rz_ / sums.pq, sums.rz / last_rz_);
+      gained_energy_ -= sums.pr * sums.pr / sums.pq;
+    }
     if (sums.rz < breakdown * last_rz_) restart();
     const double z_norm = unit_ * std::sqrt(sums.zz);
     if (state.iterations == 0) first_z_ = z_norm;
     last_z_ = z_norm;
     state.error = z_norm / (spectrum_.bound() * std::max(std::sqrt(sums.xx), least_solution_norm));
+    if (accuracy_.energy_weight > 0 && gained_energy_ > 0 && sums.rz > 0) {
+      const double in_energy = std::sqrt(sums.rz / (spectrum_.bound() * gained_energy_));
+      state.error = std::max(state.error, accuracy_.energy_weight * in_energy);
+    }
     best_ = std::min(best_, {state.error, state.iterations});
 
     // A solve that only has to shrink its error, or needs no confirmation, can believe the
@@ -107,6 +115,7 @@ class Monitor {
   double last_z_ = 0;
   double last_rz_ = 0;  ///< 0 at a start
   double exact_rz_ = 0;
+  double gained_energy_ = 0;  ///< by all steps, in the unit of r z
   std::pair<double, Index> best_{HUGE_VAL, 0};
 };
 
@@ -183,6 +192,7 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
   Monitor monitor(accuracy, unit, *equations.eigenvalue,
                   hidden_eigenvalue(stiffness.coefficients().materials));
   for (;; ++state.iterations) {
+    if (preconditioner.suit(monitor.lowest_seen())) monitor.restart();
     const SingleVector& z = preconditioner.apply(residual_);
     const CgSums sums = measure(z);
     const bool finished = monitor.judge(sums, exact, state);

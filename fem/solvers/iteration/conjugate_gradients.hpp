@@ -16,6 +16,8 @@ struct Preconditioner {
   std::function<const SingleVector&(const SingleVector& forces)> apply;
   /// Called where B has turned out not to be positive definite.
   std::function<void()> damp;
+  /// Told the lowest eigenvalue that is known so far. Returns whether B has changed to suit it.
+  std::function<bool(double lowest)> suit = [](double /*lowest*/) { return false; };
 };
 
 /// Holds the iteration's three vectors from one solve to the next.

@@ -49,10 +49,12 @@ class EigenvalueEstimator {
     carried_ = 0;
   }
 
+  /// By this solve or the last, whatever its operator was.
+  double lowest_seen() const { return std::min(found_, earlier_.lowest); }
+
   double lowest() const {
-    if (earlier_.current) return std::min(found_, earlier_.lowest);
-    return steps_ < telling_steps ? std::min({found_, earlier_.lowest, assumed_eigenvalue})
-                                  : found_;
+    if (earlier_.current) return lowest_seen();
+    return steps_ < telling_steps ? std::min(lowest_seen(), assumed_eigenvalue) : found_;
   }
 
   /// The same, allowing for the modes of `hidden_eigenvalue`.

@@ -11,8 +11,8 @@
 namespace voxfit::fem {
 
 struct Smoother {
-  kernels::Index degree;
-  double range;  ///< the highest eigenvalue over the lowest that it damps
+  kernels::Index degree = 0;
+  double range = 1;  ///< the highest eigenvalue over the lowest that it damps
 
   /// The polynomial as Jacobi steps x += gain D^-1 (b - A x), whose gains are 1 over its roots.
   /// Each root is the furthest from those before it (Leja's order), which keeps rounding from

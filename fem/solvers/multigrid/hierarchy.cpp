@@ -200,13 +200,21 @@ void Hierarchy::update_fine_diagonal(SingleVector& springs) {
   const Buffer<Id>& held = stiffness_->held();
   SingleVector& diagonal = inverse_diagonals_[0];
   stiffness_->write_diagonal(diagonal);
+  SingleVector squares = kernels::zero_nodes<float>(*device_, node_count(0));
+  stiffness_->add_squared_diagonals(squares);
   stiffness_->write_inertia(springs);
   for_each(*device_, held.size(),
            kernels::SupportSprings{held.data(), flat(diagonal), single_cycle.support_stiffening,
                                    flat(springs)});
-  stiffness_->seam().average(diagonal);
+  invert_diagonal(0, squares);
   stiffness_->clear_held(diagonal);
-  for_each(*device_, flat_size(diagonal), kernels::InvertDiagonal{flat(diagonal)});
+}
+
+void Hierarchy::invert_diagonal(Index level, SingleVector& squares) {
+  SingleVector& diagonal = inverse_diagonals_[level];
+  seam(level).average(diagonal);
+  seam(level).average_squares(squares);
+  for_each(*device_, flat_size(diagonal), kernels::EvenDiagonal{flat(diagonal), flat(squares)});
 }
 
 void Hierarchy::update(SingleVector& scratch) {
@@ -264,13 +272,15 @@ void Hierarchy::update_deeper_level(Index level, const Buffer<Id>& sprung) {
 
 void Hierarchy::update_diagonal(Index level) {
   SingleVector& diagonal = inverse_diagonals_[level];
-  const CoarseLevel& own = coarse_[level - 1];
+  const CellSet& all = coarse_[level - 1].all;
   diagonal.clear();
-  with_cells(level, own.all, [&](const auto& cells) {
-    scatter(*device_, own.all.schedule, kernels::CoarseDiagonal(cells, added_to(diagonal.data())));
+  SingleVector squares = kernels::zero_nodes<float>(*device_, node_count(level));
+  with_cells(level, all, [&](const auto& cells) {
+    using kernels::CoarseDiagonal;
+    scatter(*device_, all.schedule, CoarseDiagonal(cells, added_to(diagonal.data()), false));
+    scatter(*device_, all.schedule, CoarseDiagonal(cells, added_to(squares.data()), true));
   });
-  own.seam.average(diagonal);
-  for_each(*device_, flat_size(diagonal), kernels::InvertDiagonal{flat(diagonal)});
+  invert_diagonal(level, squares);
 }
 
 void Hierarchy::sum_reactions(Index level, Elements elements, const SingleVector& u,
@@ -294,15 +304,13 @@ kernels::Interpolation Hierarchy::interpolation(Index level) const {
   return {coarse_[level].all.corners.data(), coarse_[level].finer_nodes.view(), weights_.data()};
 }
 
-void Hierarchy::restrict(Index level, const SingleVector& forces, SingleVector& product,
-                         SingleVector& coarse) const {
+void Hierarchy::restrict(Index level, SingleVector& residual, SingleVector& coarse) const {
   // Among ranks, the last level has nodes that no element of this one reaches.
   const bool overwrites = device_->is_gpu() && stiffness_->comm().alone();
   if (!overwrites) coarse.clear();
   scatter(*device_, coarse_[level].all.schedule,
           kernels::Restrict{interpolation(level),
-                            forces.data(),
-                            product.data(),
+                            residual.data(),
                             {coarse.data(), overwrites ? nullptr : coarse.data()}});
   coarse_[level].seam.average(coarse);
 }

@@ -28,8 +28,12 @@ class Hierarchy {
   const Seam& seam(Index level) const {
     return level == 0 ? stiffness_->seam() : coarse_[level - 1].seam;
   }
-  /// Zero at held components.
-  const SingleVector& inverse_diagonal(Index level) const { return inverse_diagonals_[level]; }
+
+  enum class Elements { all, thin };
+  /// As kernels::EvenDiagonal gives it, and zero at held components.
+  const SingleVector& inverse_diagonal(Index level, Elements elements = Elements::all) const {
+    return elements == Elements::all ? inverse_diagonals_[level] : thin_[level].inverse_diagonal;
+  }
 
   /// forces -= A u. Level 0 ignores the supports, and the others have them as springs.
   void subtract_product(Index level, const SingleVector& u, SingleVector& forces) const;
@@ -44,15 +48,13 @@ class Hierarchy {
   static constexpr Index thin_levels = 2;
   const Thin& thin(Index level) const { return thin_[level]; }
 
-  enum class Elements { all, thin };
   /// Sums -A u, without the inertia of level 0. The seam is not averaged.
   void sum_reactions(Index level, Elements elements, const SingleVector& u,
                      const kernels::NodeSums<float>& sums) const;
 
-  /// coarse = P' (forces + product) and fine += P coarse, between `level` and the next coarser one.
-  /// A CPU clears `product`.
-  void restrict(Index level, const SingleVector& forces, SingleVector& product,
-                SingleVector& coarse) const;
+  /// coarse = P' residual and fine += P coarse, between `level` and the next coarser one.
+  /// A CPU clears `residual`.
+  void restrict(Index level, SingleVector& residual, SingleVector& coarse) const;
   void prolong(Index level, const SingleVector& coarse, SingleVector& fine) const;
 
   /// The last level's stiffness as a dense matrix with three rows a node. All ranks have all of
@@ -102,6 +104,7 @@ class Hierarchy {
   void update_first_level(const Buffer<Id>& sprung, const SingleVector& springs);
   void update_deeper_level(Index level, const Buffer<Id>& sprung);
   void update_diagonal(Index level);
+  void invert_diagonal(Index level, SingleVector& squares);
 
   Device* device_;
   const Stiffness* stiffness_;

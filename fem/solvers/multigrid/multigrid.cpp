@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "fem/dense/algebra.hpp"
-#include "fem/mechanics/element.hpp"
 #include "fem/solvers/multigrid/tuning.hpp"
 #include "kernels/launch/launch.hpp"
 
@@ -18,8 +17,6 @@ using kernels::flat_size;
 constexpr Index lanczos_steps = 8;
 /// Lanczos approaches the highest eigenvalue from below.
 constexpr double eigenvalue_margin = 1.1;
-/// The fine smoothers shrink every mode up to 1.1 times the eigenvalue that they assume, or nearly.
-constexpr double bound_share = 0.91;
 /// The highest modes may sit on thin parts, whose long polynomial would soon amplify them.
 constexpr double thin_margin = 1.15;
 /// Where the squared norm of a Lanczos vector shrinks by this, the level has no more modes to find.
@@ -30,18 +27,40 @@ constexpr double damping_factor = 1.25;
 /// Only hundreds of separate components make a last level this large.
 constexpr Index most_inverted_nodes = 400;
 
+double contrast_of(const Elasticity& materials) {
+  return largest_scale(materials) / smallest_scale(materials);
+}
+
 /// All ranks ask together.
 bool is_small(const Hierarchy& hierarchy, Index level) {
   return level > 1 && hierarchy.seam(level).comm().count(hierarchy.coarse_element_count(level)) <=
                           single_cycle.most_chained_elements;
 }
 
-/// No mesh has a higher eigenvalue than a lone voxel, and one with thin parts comes near that. It
-/// then needs no Lanczos steps, which cost as much as a cycle.
-bool reaches_voxel_bound(const Stiffness& stiffness, const Hierarchy& hierarchy) {
+CycleKind kind_for(const Elasticity& materials, const VoxelEigenvalues& highest, double fill) {
+  if (highest.alone > single_cycle.highest_voxel_eigenvalue) return CycleKind::heavy;
+  const bool easy =
+      fill >= single_cycle.least_fill && contrast_of(materials) <= single_cycle.most_contrast;
+  return easy ? CycleKind::light : CycleKind::sturdy;
+}
+
+CycleKind kind_for(double lowest_eigenvalue) {
+  if (lowest_eigenvalue < single_cycle.least_eigenvalues[1]) return CycleKind::heavy;
+  return lowest_eigenvalue < single_cycle.least_eigenvalues[0] ? CycleKind::sturdy
+                                                               : CycleKind::light;
+}
+
+const CycleSmoothing& smoothing_of(CycleKind kind) {
+  if (kind == CycleKind::light) return single_cycle.light;
+  return kind == CycleKind::sturdy ? single_cycle.sturdy : single_cycle.heavy;
+}
+
+/// Thin parts of like materials always bring the first levels near the same highest eigenvalues.
+/// Those then need no Lanczos steps, which cost more than a cycle.
+bool has_known_eigenvalues(const Stiffness& stiffness, const Hierarchy& hierarchy) {
   const auto& [materials, inertia] = stiffness.coefficients();
   return stiffness.comm().any(hierarchy.thin(0).nodes.size() > 0) && inertia.empty() &&
-         is_isotropic(materials);
+         is_isotropic(materials) && contrast_of(materials) <= single_cycle.most_contrast;
 }
 
 }  // namespace
@@ -75,12 +94,16 @@ void Multigrid::update() {
   recorded_cycle_ = nullptr;
   hierarchy_.update(levels_[0].solution);
   const bool inverted = hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes;
+  const Elasticity& materials = stiffness_->coefficients().materials;
+  const VoxelEigenvalues highest = highest_voxel_eigenvalues(materials, stiffness_->mesh().spacing);
+  kind_ = least_kind_ = kind_for(materials, highest, hierarchy_.fill());
+  const std::vector<double> known = has_known_eigenvalues(*stiffness_, hierarchy_)
+                                        ? single_cycle.eigenvalues(highest)
+                                        : std::vector<double>{};
   for (Index level = 0; level < levels_.size() - (inverted ? 1 : 0); ++level) {
     levels_[level].highest_eigenvalue =
-        level == 0 && reaches_voxel_bound(*stiffness_, hierarchy_)
-            ? bound_share * highest_voxel_eigenvalue(stiffness_->coefficients().materials,
-                                                     stiffness_->mesh().spacing)
-            : eigenvalue_margin * estimate_highest_eigenvalue(level);
+        level < known.size() ? known[level]
+                             : eigenvalue_margin * estimate_highest_eigenvalue(level);
   }
   if (inverted) invert_coarsest();
 
@@ -95,7 +118,14 @@ void Multigrid::adapt() {
 
 Preconditioner Multigrid::preconditioner() {
   return {[this](const SingleVector& forces) -> const SingleVector& { return apply(forces); },
-          [this] { damp(); }};
+          [this] { damp(); }, [this](double lowest) { return suit(lowest); }};
+}
+
+bool Multigrid::suit(double lowest_eigenvalue) {
+  const CycleKind kind = std::max(least_kind_, kind_for(lowest_eigenvalue));
+  if (std::exchange(kind_, kind) == kind) return false;
+  recorded_cycle_ = nullptr;
+  return true;
 }
 
 void Multigrid::damp() {
@@ -162,19 +192,24 @@ void Multigrid::plan_cycle() {
   const bool alone = stiffness_->comm().alone();
   const bool statics = stiffness_->coefficients().inertia.empty();
   fused_ = device_->is_gpu() && alone && statics;
-  const Elasticity& materials = stiffness_->coefficients().materials;
-  const double contrast = largest_scale(materials) / smallest_scale(materials);
+  const CycleSmoothing& cycle = smoothing_of(kind_);
   first_chained_ = levels_.size();
   for (Index level = levels_.size(); level-- > 0;) {
     Level& own = levels_[level];
-    if (own.highest_eigenvalue > 0)
-      own.gains = single_cycle.smoother(level, updated_eigenvalue_, hierarchy_.fill(), contrast)
-                      .gains(own.highest_eigenvalue);
+    const Smoothing& smoothing = cycle[std::min(level, cycle.size() - 1)];
+    if (const double highest = own.highest_eigenvalue; highest > 0) {
+      own.before = smoothing.before.gains(highest);
+      own.beside = static_cast<float>(smoothing.beside / highest);
+      own.after = smoothing.after.gains(highest);
+      own.last = static_cast<float>(smoothing.last / highest);
+    }
     // The thin voxels have no mass.
-    own.thin.gains.clear();
-    if (own.thin.solution.size() > 0 && (statics || level > 0))
-      own.thin.gains =
-          single_cycle.thin_smoothers[level].gains(thin_margin * own.highest_eigenvalue);
+    const bool thin = own.thin.solution.size() > 0 && (statics || level > 0);
+    const auto thin_gains = [&](const Smoother& smoother) {
+      return (thin ? smoother : Smoother{}).gains(thin_margin * own.highest_eigenvalue);
+    };
+    own.thin.before = thin_gains(smoothing.thin_before);
+    own.thin.after = thin_gains(smoothing.thin_after);
     if (fused_ && is_small(hierarchy_, level)) first_chained_ = level;
   }
   chained_levels_ = nullptr;
@@ -236,9 +271,11 @@ void Multigrid::take_krylov_steps(Index level) {  // NOLINT(misc-no-recursion)
   };
   for_each(*device_, size,
            kernels::KrylovFirstStep{measure(0), sums, flat(hierarchy_.inverse_diagonal(level)),
-                                    own.gains[0]});
+                                    own.before[0]});
   finish_cycle(level, own.forces);
-  for_each(*device_, size, kernels::KrylovSecondStep{measure(1), sums});
+  for_each(*device_, size,
+           kernels::KrylovSecondStep{measure(1), sums, flat(hierarchy_.inverse_diagonal(level)),
+                                     own.last});
 }
 
 /// The first step, from zero, needs no product.
@@ -246,40 +283,45 @@ void Multigrid::start_smoothing(Index level, const SingleVector& forces) {
   Level& own = levels_[level];
   for_each(*device_, flat_size(forces),
            kernels::JacobiStart{flat(hierarchy_.inverse_diagonal(level)), flat(forces),
-                                own.gains[0], flat(own.solution)});
+                                own.before[0], flat(own.solution)});
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
 void Multigrid::finish_cycle(Index level, const SingleVector& forces) {
   Level& own = levels_[level];
-  smooth(level, Elements::all, forces, std::span(own.gains).subspan(1));
+  smooth(level, Elements::all, forces, std::span(own.before).subspan(1));
   if (level + 1 == levels_.size()) return;
-  smooth_thin_part(level, &forces);
+  smooth_thin_part(level, forces, own.thin.before);
 
-  write_product(level);
+  if (fused_ && own.beside == 0) {
+    hierarchy_.sum_reactions(level, Elements::all, own.solution,
+                             {own.product.data(), forces.data()});
+  } else {
+    take_step<kernels::JacobiBeside>(level, Elements::all, forces, own.beside);
+  }
   if (level == 0) stiffness_->clear_held(own.product);
-  hierarchy_.restrict(level, forces, own.product, levels_[level + 1].forces);
+  hierarchy_.restrict(level, own.product, levels_[level + 1].forces);
   if (device_->is_gpu() && !fused_) own.product.clear();
   solve_coarse(level + 1);
   hierarchy_.prolong(level, levels_[level + 1].solution, own.solution);
   if (level == 0) stiffness_->clear_held(own.solution);
 
-  if (level == 0) smooth_thin_part(level, nullptr);
-  smooth(level, Elements::all, forces, own.gains);
+  smooth_thin_part(level, forces, own.thin.after);
+  smooth(level, Elements::all, forces, own.after);
 }
 
-/// Without `new_forces`, they are those of the last call.
-void Multigrid::smooth_thin_part(Index level, const SingleVector* new_forces) {
+void Multigrid::smooth_thin_part(Index level, const SingleVector& forces,
+                                 std::span<const float> gains) {
   using Copy = kernels::CopyNodes<float>;
   Level& own = levels_[level];
-  if (own.thin.gains.empty()) return;
+  if (gains.empty()) return;
   const Buffer<Id>& nodes = hierarchy_.thin(level).nodes;
   const auto copy = [&](const SingleVector& from, SingleVector& to, Copy::Direction direction) {
     for_each(*device_, nodes.size(), Copy{nodes.data(), from.data(), to.data(), direction});
   };
-  if (new_forces != nullptr) copy(*new_forces, own.thin.forces, Copy::to_list);
+  copy(forces, own.thin.forces, Copy::to_list);
   copy(own.solution, own.thin.solution, Copy::to_list);
-  smooth(level, Elements::thin, own.thin.forces, own.thin.gains);
+  smooth(level, Elements::thin, own.thin.forces, gains);
   copy(own.thin.solution, own.solution, Copy::to_field);
 }
 
@@ -292,34 +334,41 @@ void Multigrid::write_product(Index level, Elements elements) {
   if (elements == Elements::thin) hierarchy_.thin(level).seam.average(own.product);
 }
 
-void Multigrid::smooth(Index level, Elements elements, const SingleVector& forces,
-                       std::span<const float> gains) {
+/// A product, and then a pass of the kernel `Step`.
+template <class Step>
+void Multigrid::take_step(Index level, Elements elements, const SingleVector& forces, float gain) {
   const bool all = elements == Elements::all;
   Smoothed& own = all ? levels_[level] : levels_[level].thin;
-  const SingleVector& inverse_diagonal =
-      all ? hierarchy_.inverse_diagonal(level) : hierarchy_.thin(level).inverse_diagonal;
+  const float* inverse_diagonal = flat(hierarchy_.inverse_diagonal(level, elements));
+  const auto step = [&](Index begin, Index end) {
+    for_each(
+        *device_, end - begin,
+        Step{{inverse_diagonal + begin, flat(forces) + begin, gain, flat(own.solution) + begin},
+             flat(own.product) + begin});
+  };
+  // The other levels are small enough for a cache.
+  if (level == 0 && all && !fused_) {
+    stiffness_->subtract_product(own.solution, own.product, step);
+  } else {
+    write_product(level, elements);
+    step(0, flat_size(forces));
+  }
+}
+
+void Multigrid::smooth(Index level, Elements elements, const SingleVector& forces,
+                       std::span<const float> gains) {
+  Smoothed& own = elements == Elements::all ? levels_[level] : levels_[level].thin;
   for (const float gain : gains) {
-    if (fused_) {
-      // Other tiles still read the old solution, so the new one goes to the other vector.
-      hierarchy_.sum_reactions(
-          level, elements, own.solution,
-          {own.product.data(), forces.data(), inverse_diagonal.data(), own.solution.data(), gain});
-      std::swap(own.solution, own.product);
+    if (!fused_) {
+      take_step<kernels::JacobiStep>(level, elements, forces, gain);
       continue;
     }
-    const auto step = [&](Index begin, Index end) {
-      for_each(*device_, end - begin,
-               kernels::JacobiStep{{flat(inverse_diagonal) + begin, flat(forces) + begin, gain,
-                                    flat(own.solution) + begin},
-                                   flat(own.product) + begin});
-    };
-    // The other levels are small enough for a cache.
-    if (level == 0 && all) {
-      stiffness_->subtract_product(own.solution, own.product, step);
-    } else {
-      write_product(level, elements);
-      step(0, flat_size(forces));
-    }
+    // Other tiles still read the old solution, so the new one goes to the other vector.
+    hierarchy_.sum_reactions(
+        level, elements, own.solution,
+        {own.product.data(), forces.data(), hierarchy_.inverse_diagonal(level, elements).data(),
+         own.solution.data(), gain});
+    std::swap(own.solution, own.product);
   }
 }
 

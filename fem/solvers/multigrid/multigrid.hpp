@@ -7,6 +7,9 @@
 
 namespace voxfit::fem {
 
+/// How much a cycle smooths. SingleCycle has the reasons.
+enum class CycleKind { light, sturdy, heavy };
+
 class Multigrid {
  public:
   /// Keeps a reference to the stiffness.
@@ -28,7 +31,11 @@ class Multigrid {
   /// How often it has been damped since the last update.
   Id damping_level() const { return damping_level_; }
 
-  /// `apply` and `damp`, for conjugate gradients.
+  /// Takes a heavier cycle while the lowest eigenvalue of the preconditioned stiffness is low.
+  /// Returns whether the cycle has changed.
+  bool suit(double lowest_eigenvalue);
+
+  /// `apply`, `damp` and `suit`, for conjugate gradients.
   Preconditioner preconditioner();
 
   const Hierarchy& hierarchy() const { return hierarchy_; }
@@ -39,12 +46,13 @@ class Multigrid {
     SingleVector solution;
     SingleVector product;      ///< zero between the steps of a cycle, unless those are fused
     SingleVector forces = {};  ///< but for the finest level, which is given them
-    std::vector<float> gains = {};
+    std::vector<float> before = {}, after = {};  ///< the gains around the coarse correction
   };
   struct Level : Smoothed {
     Smoothed thin = {};
     SingleVector first = {}, first_forces = {};  ///< on Krylov levels, as kernels::KrylovVectors
     double highest_eigenvalue = 0;               ///< of D^-1 K
+    float beside = 0, last = 0;                  ///< gains, as in Smoothing
   };
   using Elements = Hierarchy::Elements;
 
@@ -56,7 +64,9 @@ class Multigrid {
   void start_smoothing(Index level, const SingleVector& forces);
   void finish_cycle(Index level, const SingleVector& forces);
   void write_product(Index level, Elements elements = Elements::all);
-  void smooth_thin_part(Index level, const SingleVector* new_forces);
+  void smooth_thin_part(Index level, const SingleVector& forces, std::span<const float> gains);
+  template <class Step>
+  void take_step(Index level, Elements elements, const SingleVector& forces, float gain);
   void smooth(Index level, Elements elements, const SingleVector& forces,
               std::span<const float> gains);
 
@@ -70,6 +80,8 @@ class Multigrid {
 
   double updated_eigenvalue_ = 0;  ///< the finest level's highest, at the last update
   Id damping_level_ = 0;
+  CycleKind least_kind_ = CycleKind::sturdy;  ///< that the mesh and the materials ask for
+  CycleKind kind_ = CycleKind::sturdy;
   /// Whether a smoothing step is one launch. That needs whole sums at the nodes, and no more to
   /// add.
   bool fused_ = false;

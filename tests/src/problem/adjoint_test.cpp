@@ -98,5 +98,35 @@ TEST(AdjointGradient, OfAReactionAtTheMeasuredBoundaryAndAtAnother) {
   expect_gradient_of_differences({"load.push.boundary.bottom.reaction={y=-20,z=500,sigma=0.05}"});
 }
 
+/// Whether the weights of a common factor of the moduli spare the solve. Where they do, its result
+/// must be the same.
+bool scaling_needs_no_solve(const std::vector<std::string>& overrides) {
+  const Analysis analysis = block_with(measured_field(0), overrides);
+  const auto cpu = kernels::open_cpu(1);
+  FullProblem full(analysis.problem, *cpu);
+  ReducedProblem reduced(full);
+  const Genes genes = wrong_genes();
+  LoadSolution solution = BasisEnrichment(reduced).solve(genes, Effort::exact).loads[0];
+  full.fetch(0, solution);
+  reduced.reweigh(genes);
+  const LoadLinearisation load = reduced.linearise_loads(genes)[0];
+  EXPECT_FALSE(
+      adjoint_from_solution(reduced, load, load.jacobian.col(0), genes, solution.displacements));
+
+  const Eigen::VectorXd weights = load.jacobian * reduced.scaling(genes).value();
+  const auto known = adjoint_from_solution(reduced, load, weights, genes, solution.displacements);
+  if (!known) return false;
+  const Adjoint solved = solve_adjoint(reduced, load, weights, genes, {.tolerance = 1e-8});
+  EXPECT_LT(relative_difference(known->field.download(), solved.field.download()), 1e-5);
+  EXPECT_LT((known->by_held - solved.by_held).norm(), 1e-4 * solved.by_held.norm());
+  return true;
+}
+
+TEST(AdjointOfScaling, IsTheSolutionOnlyWhereTheMeasuredForceDrivesIt) {
+  EXPECT_TRUE(scaling_needs_no_solve({}));
+  EXPECT_FALSE(scaling_needs_no_solve({"load.push.boundary.bottom.reaction={z=500,sigma=0.05}"}));
+  EXPECT_FALSE(scaling_needs_no_solve({"load.push.boundary.top={face='z+',force=[0,0,-500]}"}));
+}
+
 }  // namespace
 }  // namespace voxfit::test

@@ -1,5 +1,6 @@
 #include "fem/solvers/multigrid/hierarchy.hpp"
 
+#include "fem/solvers/multigrid/tuning.hpp"
 #include "tests/support/assembled.hpp"
 #include "tests/support/on_device.hpp"
 #include "tests/support/problems.hpp"
@@ -12,18 +13,74 @@ using fem::SingleVector;
 
 fem::Elasticity materials() { return {lame(900, 0.3), lame(20, 0.45), lame(4000, -0.2)}; }
 
-TEST_P(OnDevice, TheFinestInverseDiagonalIsThatOfTheAssembledMatrix) {
+void update(fem::Stiffness& stiffness, fem::Hierarchy& hierarchy, const fem::Elasticity& elasticity,
+            const std::vector<fem::Id>& held = {}) {
+  SingleVector scratch = kernels::zero_nodes<float>(stiffness.device(), hierarchy.node_count(0));
+  stiffness.update({elasticity}, held);
+  hierarchy.update(scratch);
+}
+
+TEST_P(OnDevice, TheFinestDiagonalIsTheAssembledOneAndAShareOfATypicalVoxel) {
   const fem::Mesh mesh(random_solid({13, 9, 11}, {0.3, 0.5, 0.2}, 0.6, 3));
+  const fem::Mesh voxel(make_solid({1, 1, 1}, mesh.spacing, [](Index, Index, Index) { return 1; }));
   fem::Stiffness stiffness(device(), mesh);
   fem::Hierarchy hierarchy(stiffness);
-  SingleVector scratch = kernels::zero_nodes<float>(device(), mesh.node_count());
-  stiffness.update({materials()}, {});
-  hierarchy.update(scratch);
-  const Eigen::SparseMatrix<double> matrix = assemble(mesh, materials());
+  update(stiffness, hierarchy, materials());
+
+  const Eigen::ArrayXd sums = assemble(mesh, materials()).diagonal();
+  Eigen::ArrayXd squares = Eigen::ArrayXd::Zero(sums.size());
+  for (Index m = 0; m < materials().size(); ++m) {
+    fem::Elasticity only(materials().size(), fem::Hooke{0, 0});
+    only[m] = materials()[m];
+    const Eigen::ArrayXd part = assemble(voxel, {only[m]}).diagonal();
+    squares += Eigen::ArrayXd(assemble(mesh, only).diagonal()) * part.head(3).replicate(sums.size() / 3, 1);
+  }
   EXPECT_LT(
       relative_difference(download_single(hierarchy.inverse_diagonal(0), 1 / stiffness.unit()),
-                          as_field(matrix.diagonal().cwiseInverse())),
+                          as_field((sums + 0.8 * squares / sums).inverse())),
       1e-6);
+}
+
+TEST(VoxelEigenvalues, AreThoseOfDilationAndOfPlanesThatMoveInTurn) {
+  const fem::Hooke material = lame(900, 0.3);
+  const double diagonal = (material.lambda + 4 * material.mu) / 9;
+  const auto [alone, in_solid] = fem::highest_voxel_eigenvalues({material}, {2, 2, 2});
+  EXPECT_NEAR(alone, (3 * material.lambda + 2 * material.mu) / 2 / diagonal, 1e-12);
+  EXPECT_NEAR(in_solid, (material.lambda + 2 * material.mu) / 2 / diagonal, 1e-12);
+}
+
+/// By power iteration, and so from below.
+double highest_eigenvalue(kernels::Device& device, const fem::Hierarchy& hierarchy, Index level) {
+  const Index count = hierarchy.node_count(level);
+  const Eigen::VectorXd inverse = as_vector(download_single(hierarchy.inverse_diagonal(level)), count);
+  Eigen::VectorXd u = as_vector(random_field(count, 5), count);
+  for (int step = 0; step < 150; ++step) {
+    SingleVector forces = kernels::zero_nodes<float>(device, count);
+    hierarchy.subtract_product(level, upload_single(device, as_field(u.normalized())), forces);
+    u = inverse.cwiseProduct(as_vector(download_single(forces), count));
+  }
+  return u.norm();
+}
+
+TEST(KnownEigenvalues, AreNearThoseOfRandomVoxels) {
+  const auto cpu = kernels::open_cpu(1);
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    const double ratio = std::array{0.0, 0.2, 0.3, 0.45}[seed % 4];
+    const double contrast = seed < 6 ? 1 : fem::single_cycle.most_contrast;
+    const fem::Elasticity elasticity{lame(1, ratio), lame(contrast, ratio), lame(1, ratio)};
+    const Point spacing = seed % 3 == 0 ? Point{1, 1, 2} : Point{1, 1, 1};
+    const fem::Mesh mesh(random_solid({18, 16, 14}, spacing, 0.4 + 0.05 * seed, seed));
+    fem::Stiffness stiffness(*cpu, mesh);
+    fem::Hierarchy hierarchy(stiffness);
+    update(stiffness, hierarchy, elasticity);
+    const auto known = fem::single_cycle.eigenvalues(fem::highest_voxel_eigenvalues(elasticity, spacing));
+    for (Index level = 0; level < known.size(); ++level) {
+      const double share = highest_eigenvalue(*cpu, hierarchy, level) / known[level];
+      EXPECT_LT(share, 1.1) << level;
+      EXPECT_GT(share, 0.6) << level;
+    }
+  }
 }
 
 void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
@@ -32,9 +89,7 @@ void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
   const auto zeros = [&](Index level) {
     return kernels::zero_nodes<float>(device, hierarchy.node_count(level));
   };
-  SingleVector scratch = zeros(0);
-  stiffness.update({materials()}, {});
-  hierarchy.update(scratch);
+  update(stiffness, hierarchy, materials());
   ASSERT_GE(hierarchy.level_count(), 4);
 
   for (Index level = 1; level < hierarchy.level_count(); ++level) {
@@ -46,7 +101,7 @@ void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
     SingleVector restricted = zeros(level);
     hierarchy.prolong(level - 1, u, fine_u);
     hierarchy.subtract_product(level - 1, fine_u, fine_forces);
-    hierarchy.restrict(level - 1, zeros(level - 1), fine_forces, restricted);
+    hierarchy.restrict(level - 1, fine_forces, restricted);
     EXPECT_LT(relative_difference(download_single(direct), download_single(restricted)), 5e-6)
         << level;
   }
@@ -65,13 +120,11 @@ TEST_P(OnDevice, ANodeMayHaveMoreElementsThanATile) {
   expect_galerkin_products(device(), fem::Mesh(make_solid({128, 128, 66}, {1, 1, 1}, brush)));
 }
 
-TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndDiagonal) {
+TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndBoundsItsDiagonal) {
   const fem::Mesh mesh(random_solid({14, 12, 10}, {1, 1.5, 1}, 0.6, 5));
   fem::Stiffness stiffness(device(), mesh);
   fem::Hierarchy hierarchy(stiffness);
-  SingleVector scratch = kernels::zero_nodes<float>(device(), mesh.node_count());
-  stiffness.update({materials()}, {0, 1, 2, 41, 802, 1200});
-  hierarchy.update(scratch);
+  update(stiffness, hierarchy, materials(), {0, 1, 2, 41, 802, 1200});
   const Index last = hierarchy.level_count() - 1;
   const Index count = hierarchy.node_count(last);
   const std::vector<double> entries = hierarchy.coarsest_matrix();
@@ -83,9 +136,14 @@ TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndDiagonal) {
   EXPECT_LT(
       relative_difference(download_single(forces, -1), as_field(matrix * as_vector(u, count))),
       2e-6);
-  EXPECT_LT(relative_difference(download_single(hierarchy.inverse_diagonal(last)),
-                                as_field(matrix.diagonal().cwiseInverse())),
-            2e-6);
+
+  // Without supports, a node has from one to eight elements' parts.
+  update(stiffness, hierarchy, materials());
+  const std::vector<double> free = hierarchy.coarsest_matrix();
+  const Eigen::ArrayXd shares = Eigen::MatrixXd::Map(free.data(), 3 * count, 3 * count).diagonal().cwiseProduct(
+      as_vector(download_single(hierarchy.inverse_diagonal(last)), count));
+  EXPECT_NEAR(shares.minCoeff(), 1 / 1.8, 1e-5);
+  EXPECT_LT(shares.maxCoeff(), 1 / 1.1 + 1e-5);
 }
 
 }  // namespace
