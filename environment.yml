@@ -12,9 +12,9 @@ dependencies:
   - esbuild
   - fmt
   - hdf5 * nompi*
+  - isa-l
   - libaec
   - libboost-headers
-  - libdeflate
   - libitk-devel
   - libpng
   - libtiff >=4.5

@@ -8,7 +8,7 @@ find_package(tomlplusplus REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(NANOFLANN_INCLUDE_DIR nanoflann.hpp REQUIRED)
 find_library(METIS_LIBRARY metis REQUIRED)
-find_library(DEFLATE_LIBRARY deflate REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
 
 # Eigen's own threads would make its rounding depend on their number.
 set_property(TARGET Eigen3::Eigen APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS

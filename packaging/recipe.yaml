@@ -36,9 +36,9 @@ requirements:
     - eigen 3.4.*
     - fmt
     - hdf5 * nompi*
+    - isa-l
     - libaec
     - libboost-headers
-    - libdeflate
     - libitk-devel
     - libpng
     - libtiff >=4.5

@@ -6,7 +6,7 @@ target_include_directories(voxfit_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(voxfit_library SYSTEM PRIVATE ${NANOFLANN_INCLUDE_DIR})
 target_link_libraries(voxfit_library
   PUBLIC voxfit_fem voxfit_ea fmt::fmt
-  PRIVATE Boost::headers ${CMAKE_DL_LIBS} ZLIB::ZLIB ${DEFLATE_LIBRARY} voxfit_codecs voxfit_page
+  PRIVATE Boost::headers ${CMAKE_DL_LIBS} ZLIB::ZLIB ${ISAL_LIBRARY} voxfit_codecs voxfit_page
           hdf5_serial nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # Instantiating Eigen's and JSON's templates takes most of a build and of the lint, so the sources
 # that share them are joined. Larger units would be slower again.

@@ -49,8 +49,7 @@ std::vector<Cell> number_plane(Mesh& mesh, Index z) {
 
 Halo halo_of(const std::vector<Cell>& nodes, const Communicator& comm) {
   if (comm.alone()) return {};
-  // The cuts are planes, so only nodes on the faces of a share's box can be shared.
-  const auto [low, high] = extent(nodes);
+  const auto [low, high] = cut_planes(nodes, comm);
   std::vector<std::pair<Halo::Label, Id>> candidates;
   for (Id node = 0; node < nodes.size(); ++node) {
     bool on_face = false;
@@ -89,6 +88,17 @@ std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& c
   std::array<Cell, 2> all = own;
   for (const auto& [low, high] : comm.gather(std::vector{all})) extend(all, low, high);
   return all;
+}
+
+std::array<Triple<int>, 2> cut_planes(const std::vector<Cell>& cells, const Communicator& comm) {
+  const auto own = extent(cells);
+  const auto all = extent(cells.empty() ? cells : std::vector{own[0], own[1]}, comm);
+  std::array<Triple<int>, 2> planes{};
+  for (Index end = 0; end < 2; ++end) {
+    for (Index axis = 0; axis < 3; ++axis)
+      planes[end][axis] = own[end][axis] == all[end][axis] ? -1 : own[end][axis];
+  }
+  return planes;
 }
 
 std::optional<Id> Solid::find(const Triple<long>& voxel) const {

@@ -64,6 +64,9 @@ std::optional<Id> place_of(const std::vector<Cell>& sorted, const Cell& cell);
 
 /// The lowest and the highest index along each axis, of the cells of all ranks.
 std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& comm = {});
+/// The same for this rank's cells alone, and -1 where no other rank's go further. Shares are cut
+/// by planes, so they meet nowhere else.
+std::array<Triple<int>, 2> cut_planes(const std::vector<Cell>& cells, const Communicator& comm);
 
 struct Solid {
   Triple<Index> size{};  ///< of the whole box, in voxels

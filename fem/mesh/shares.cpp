@@ -54,8 +54,7 @@ Solid dealt(const Solid& share, const Groups& groups, const Communicator& comm) 
 std::vector<Join> find_joins(const Solid& share, const Communicator& comm,
                              const std::function<std::uint64_t(Id element)>& value_of) {
   if (comm.alone()) return {};
-  // Only faces on the share's own box can be joins. A face goes by its axis and its least corner.
-  const auto ends = extent(share.cells);
+  const auto ends = cut_planes(share.cells, comm);
   std::vector<Join> outer;
   std::vector<std::pair<Halo::Label, Id>> candidates;
   for (Id e = 0; e < share.element_count(); ++e) {
@@ -63,6 +62,7 @@ std::vector<Join> find_joins(const Solid& share, const Communicator& comm,
     for (Index face = 0; face < 6; ++face) {
       const Side side{face / 2, face % 2 == 1};
       if (share.cells[e][side.axis] != ends[face % 2][side.axis]) continue;
+      // A face goes by its axis and its least corner.
       const Cell corner = corner_of(share.cells[e], side.upper ? kernels::bit(side.axis) : 0);
       candidates.emplace_back(sort_key(corner) | side.axis << 48, outer.size());
       outer.push_back({e, side, value_of(e)});

@@ -1,12 +1,12 @@
 #include "src/base/checksum.hpp"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <zlib.h>
 
 namespace voxfit {
 
 Checksum extend_checksum(Checksum start, std::span<const std::byte> bytes) {
-  return bytes.empty() ? start : libdeflate_crc32(start, bytes.data(), bytes.size());
+  return crc32_gzip_refl(start, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
 }
 
 Digest joined(std::span<const Digest> pieces) {

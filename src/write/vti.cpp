@@ -1,7 +1,7 @@
 #include "src/write/vti.hpp"
 
 #include <fmt/format.h>
-#include <libdeflate.h>
+#include <isa-l/igzip_lib.h>
 
 #include <algorithm>
 #include <atomic>
@@ -46,18 +46,32 @@ struct Item {
 
 using Values = std::function<Fields::Values(Index item)>;
 
-std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> new_compressor() {
-  return {libdeflate_alloc_compressor(1), libdeflate_free_compressor};
-}
+/// To zlib's format, several times as fast as zlib itself. Each thread has one.
+class Compressor {
+ public:
+  std::string operator()(std::span<const float> values) {
+    // Data that do not shrink are stored, with a few bytes for each 64 KiB.
+    packed_.resize(values.size_bytes() + values.size_bytes() / 1024 + 64);
+    isal_deflate_stateless_init(stream_.get());
+    stream_->gzip_flag = IGZIP_ZLIB;
+    stream_->level = 1;
+    stream_->level_buf = tables_.data();
+    stream_->level_buf_size = tables_.size();
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): ISA-L only reads it.
+    stream_->next_in = reinterpret_cast<std::uint8_t*>(const_cast<float*>(values.data()));
+    stream_->avail_in = values.size_bytes();
+    stream_->next_out = packed_.data();
+    stream_->avail_out = packed_.size();
+    if (isal_deflate_stateless(stream_.get()) != COMP_OK)
+      throw std::logic_error("a block of a field could not be compressed");
+    return {reinterpret_cast<const char*>(packed_.data()), stream_->total_out};
+  }
 
-std::string compress(libdeflate_compressor* compressor, const std::vector<float>& values) {
-  const Index bytes = values.size() * sizeof(float);
-  std::string packed(libdeflate_zlib_compress_bound(compressor, bytes), '\0');
-  packed.resize(
-      libdeflate_zlib_compress(compressor, values.data(), bytes, packed.data(), packed.size()));
-  packed.shrink_to_fit();
-  return packed;
-}
+ private:
+  std::unique_ptr<isal_zstream> stream_ = std::make_unique<isal_zstream>();
+  std::vector<std::uint8_t> tables_ = std::vector<std::uint8_t>(ISAL_DEF_LVL1_DEFAULT);
+  std::vector<std::uint8_t> packed_;
+};
 
 template <class Visit>
 void for_items(const Sparse& sparse, const Values& values_of, Index first_block, Index end_block,
@@ -76,7 +90,7 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
   for (Array& array : arrays) array.blocks.resize(done + end_block - first_block);
   std::atomic<Index> next_block = first_block;
   kernels::on_threads(kernels::host_threads(), [&](Index) {
-    const auto compressor = new_compressor();
+    Compressor compress;
     std::vector<std::vector<float>> dense(arrays.size());
     for (Index block = 0; (block = next_block++) < end_block;) {
       const Index first = block * block_items;
@@ -94,7 +108,7 @@ void encode_blocks(const Sparse& sparse, const Values& values_of, Index first_bl
                       std::ranges::lower_bound(items, first + count, {}, &Item::place), put);
       }
       for (Index a = 0; a < arrays.size(); ++a)
-        arrays[a].blocks[done + block - first_block] = compress(compressor.get(), dense[a]);
+        arrays[a].blocks[done + block - first_block] = compress(dense[a]);
     }
   });
 }
@@ -233,9 +247,8 @@ void write_grid_vti(const Path& file, const Frame& frame, const PointGrid& grid,
     array.blocks.resize((count + block_items - 1) / block_items);
     kernels::in_parallel(array.blocks.size(), [&](Index b) {
       const float* first = own.values.col(b * block_items).data();
-      array.blocks[b] = compress(
-          new_compressor().get(),
-          {first, first + std::min(block_items, count - b * block_items) * own.components});
+      array.blocks[b] =
+          Compressor()({first, std::min(block_items, count - b * block_items) * own.components});
     });
     for (const std::string& packed : array.blocks) array.sizes.push_back(packed.size());
   }
