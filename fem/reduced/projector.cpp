@@ -46,14 +46,14 @@ MatrixXd Projector::project(const SingleVector& v, const DoubleVector& exact,
 
 MatrixXd Projector::by_nodes(const DoubleVector& v, const Basis& basis) const {
   Device& device = stiffness_->device();
-  DoubleVector forces(device, v.size());
+  if (forces_.size() == 0) forces_ = {device, v.size()};
   constexpr Index together = kernels::ProjectForces::sums;
   const Index columns = (basis.size() + together - 1) / together;
   Buffer<double> sums(device, terms_->size() * columns * together);
   for (Index t = 0; t < terms_->size(); ++t) {
-    forces.clear();
-    stiffness_->subtract_product(terms_->materials(VectorXd::Unit(terms_->size(), t)), v, forces);
-    reduce(device, flat_size(v), kernels::ProjectForces{flat(forces), basis.data(), basis.size()},
+    forces_.clear();
+    stiffness_->subtract_product(terms_->materials(VectorXd::Unit(terms_->size(), t)), v, forces_);
+    reduce(device, flat_size(v), kernels::ProjectForces{flat(forces_), basis.data(), basis.size()},
            sums.data() + t * columns * together, columns);
   }
   return -MatrixXd::Map(sums.download().data(), columns * together, terms_->size())

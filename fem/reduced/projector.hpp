@@ -33,6 +33,7 @@ class Projector {
   std::vector<Index> first_;
   std::vector<Index> count_;
   Buffer<NodeRef> corners_;
+  mutable DoubleVector forces_;  ///< scratch, which costs more to get anew than to fill
 };
 
 }  // namespace voxfit::fem

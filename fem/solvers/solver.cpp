@@ -54,11 +54,13 @@ void Solver::start_afresh() {
 }
 
 Solver::SolverState Solver::state() const {
-  return {eigenvalue_.lowest, eigenvalue_.current ? 1U : 0U, damping_level()};
+  return {eigenvalue_.lowest, eigenvalue_.current ? 1U : 0U, damping_level(),
+          multigrid_ ? multigrid_->kind() : CycleKind::light};
 }
 
 void Solver::adopt(const SolverState& solver_state) {
   eigenvalue_ = {solver_state.lowest_eigenvalue, solver_state.current != 0};
+  if (multigrid_) multigrid_->raise_to(solver_state.cycle);
   while (multigrid_ && damping_level() < solver_state.damping_level) multigrid_->damp();
 }
 

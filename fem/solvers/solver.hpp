@@ -26,8 +26,9 @@ class Solver {
   /// adopts it goes on as if it had done that solve itself. Checkpoints store these bytes.
   struct SolverState {
     double lowest_eigenvalue;
-    Id current;        ///< 1 where the eigenvalue is that of the present operator, or else 0
-    Id damping_level;  ///< of the multigrid cycle
+    Id current;  ///< 1 where the eigenvalue is that of the present operator, or else 0
+    std::uint16_t damping_level;  ///< of the multigrid cycle
+    CycleKind cycle;
   };
   SolverState state() const;
   void adopt(const SolverState& solver_state);
@@ -72,7 +73,7 @@ class Solver {
   Equations load_equations();
   double imbalance(double reaction_norm);
   Convergence iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
-  Id damping_level() const { return multigrid_ ? multigrid_->damping_level() : 0; }
+  std::uint16_t damping_level() const { return multigrid_ ? multigrid_->damping_level() : 0; }
 
   Device* device_;
   Stiffness stiffness_;

@@ -71,6 +71,8 @@ class ReducedProblem : public Surrogate {
   Eigen::VectorXd constants(const Genes& genes) const;
   /// Their derivatives, with a column for each gene.
   Eigen::MatrixXd rates(const Genes& genes) const;
+  /// The modelled values at a load's points.
+  Eigen::VectorXd samples(Index load, const Genes& genes) const;
   /// The move of the genes that would add the whole stiffness to itself, where there is one.
   std::optional<Eigen::VectorXd> scaling(const Genes& genes) const;
 
@@ -125,7 +127,6 @@ class ReducedProblem : public Surrogate {
   /// Those below the triangle's, which are divided by `noise`.
   Linearisation residuals(Index load, const Tangents& at, double noise) const;
   void settle_noise(Index load, const Genes& genes);
-  Eigen::VectorXd samples(Index load, const Genes& genes) const;
   void outdate_triangle(Index load) { parts_[load]->triangle = {}; }
   LoadLinearisation with_reactions(Index load, const Tangents& at, Linearisation values,
                                    const Eigen::MatrixXd& motions, double noise) const;

@@ -34,13 +34,11 @@ std::vector<ea::Individual> front_of(ea::Population& population) {
 void refit_rotations(const ReducedProblem& reduced, std::vector<ea::Individual>& front) {
   for (ea::Individual& own : front) {
     if (reduced.job().interrupted()) break;
-    const Eigen::VectorXd constants =
-        reduced.constants(Genes::Map(own.genes.data(), std::ssize(own.genes)));
+    const Genes genes = Genes::Map(own.genes.data(), std::ssize(own.genes));
     for (Index k = 0; k < reduced.loads().size(); ++k) {
       const Index l = reduced.loads()[k];
       const Whitening& kept = reduced.whitening(l);
-      const Eigen::VectorXd samples =
-          reduced.model(l).observations() * reduced.coordinates(l, constants);
+      const Eigen::VectorXd samples = reduced.samples(l, genes);
       const Whitening turned =
           reduced.problem().experiments[l].observation->whitening_at(samples, kept);
       // Robust weights stay those of the optimum.

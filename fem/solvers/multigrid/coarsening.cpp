@@ -271,11 +271,8 @@ void share_all_nodes(CoarseMesh& mesh) {
   const Index own_count = std::ranges::count(owned, true);
   Index next = comm.count_before(own_count);
   std::vector<Halo::Label> number(mesh.nodes);
-  for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : no_id;
-  std::vector<Halo::Label> shared;
-  for (const Id node : mesh.halo.nodes()) shared.push_back(number[node]);
-  mesh.halo.take_least(shared);
-  for (Index i = 0; i < shared.size(); ++i) number[mesh.halo.nodes()[i]] = shared[i];
+  for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : 0;
+  mesh.halo.combine_at_nodes(number, std::plus<Halo::Label>());
 
   renumber(mesh, number);
   mesh.nodes = comm.count(own_count);

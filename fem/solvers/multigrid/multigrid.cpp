@@ -96,7 +96,7 @@ void Multigrid::update() {
   const bool inverted = hierarchy_.node_count(levels_.size() - 1) <= most_inverted_nodes;
   const Elasticity& materials = stiffness_->coefficients().materials;
   const VoxelEigenvalues highest = highest_voxel_eigenvalues(materials, stiffness_->mesh().spacing);
-  kind_ = least_kind_ = kind_for(materials, highest, hierarchy_.fill());
+  kind_ = kind_for(materials, highest, hierarchy_.fill());
   const std::vector<double> known = has_known_eigenvalues(*stiffness_, hierarchy_)
                                         ? single_cycle.eigenvalues(highest)
                                         : std::vector<double>{};
@@ -118,12 +118,12 @@ void Multigrid::adapt() {
 
 Preconditioner Multigrid::preconditioner() {
   return {[this](const SingleVector& forces) -> const SingleVector& { return apply(forces); },
-          [this] { damp(); }, [this](double lowest) { return suit(lowest); }};
+          [this] { damp(); }, [this](double lowest) { return raise_to(kind_for(lowest)); }};
 }
 
-bool Multigrid::suit(double lowest_eigenvalue) {
-  const CycleKind kind = std::max(least_kind_, kind_for(lowest_eigenvalue));
-  if (std::exchange(kind_, kind) == kind) return false;
+bool Multigrid::raise_to(CycleKind kind) {
+  if (kind <= kind_) return false;
+  kind_ = kind;
   recorded_cycle_ = nullptr;
   return true;
 }

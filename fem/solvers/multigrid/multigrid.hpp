@@ -8,7 +8,7 @@
 namespace voxfit::fem {
 
 /// How much a cycle smooths. SingleCycle has the reasons.
-enum class CycleKind { light, sturdy, heavy };
+enum class CycleKind : std::uint16_t { light, sturdy, heavy };
 
 class Multigrid {
  public:
@@ -29,13 +29,13 @@ class Multigrid {
   /// Takes smaller steps until the next update, after a sign that the cycle amplifies some mode.
   void damp();
   /// How often it has been damped since the last update.
-  Id damping_level() const { return damping_level_; }
+  std::uint16_t damping_level() const { return damping_level_; }
 
-  /// Takes a heavier cycle while the lowest eigenvalue of the preconditioned stiffness is low.
-  /// Returns whether the cycle has changed.
-  bool suit(double lowest_eigenvalue);
+  /// Takes at least this kind of cycle until the next update. Returns whether that is a change.
+  bool raise_to(CycleKind kind);
+  CycleKind kind() const { return kind_; }
 
-  /// `apply`, `damp` and `suit`, for conjugate gradients.
+  /// `apply`, `damp` and `raise_to`, for conjugate gradients.
   Preconditioner preconditioner();
 
   const Hierarchy& hierarchy() const { return hierarchy_; }
@@ -79,8 +79,7 @@ class Multigrid {
   Buffer<kernels::KrylovSums> krylov_sums_;  ///< two for each level
 
   double updated_eigenvalue_ = 0;  ///< the finest level's highest, at the last update
-  Id damping_level_ = 0;
-  CycleKind least_kind_ = CycleKind::sturdy;  ///< that the mesh and the materials ask for
+  std::uint16_t damping_level_ = 0;
   CycleKind kind_ = CycleKind::sturdy;
   /// Whether a smoothing step is one launch. That needs whole sums at the nodes, and no more to
   /// add.

@@ -106,6 +106,35 @@ TEST(Iterations, OfMultigridAreFewWithWhiskers) {
   EXPECT_LE(iterations_of(*cpu, sheared_cube(32, label_at, {lame(10000, 0.3)})), 17);
 }
 
+TEST(Iterations, TakeAHeavierCycleAfterALowEigenvalueAndHandItOn) {
+  const auto cpu = kernels::open_cpu(1);
+  const Problem easy = solid_cube(16);
+  const fem::Loading loading(easy.mesh, easy.boundaries);
+  fem::Solver first(*cpu, easy.mesh);
+  fem::Solver second(*cpu, easy.mesh);
+  const auto solve_with = [](fem::Solver& solver) {
+    fem::DoubleVector u = solver.zero_vector();
+    EXPECT_TRUE(solver.solve(u, tight).converged);
+    return u.download();
+  };
+  first.prepare(loading, easy.materials);
+  second.prepare(loading, easy.materials);
+  solve_with(first);
+  EXPECT_EQ(first.state().cycle, fem::CycleKind::light);
+
+  // As a solve with hundreds of steps would leave it.
+  first.adopt({.lowest_eigenvalue = 0.01,
+               .current = 0,
+               .damping_level = 0,
+               .cycle = fem::CycleKind::light});
+  solve_with(first);
+  EXPECT_EQ(first.state().cycle, fem::CycleKind::heavy);
+  EXPECT_GT(first.state().lowest_eigenvalue, 0.1);
+  second.adopt(first.state());
+  EXPECT_EQ(relative_difference(solve_with(first), solve_with(second)), 0);
+  EXPECT_EQ(second.state().cycle, fem::CycleKind::heavy);
+}
+
 TEST(Iterations, OfAGpuTakeFewLaunches) {
   const Problem problem = porous_cube(64);
   std::size_t launches = 0;
