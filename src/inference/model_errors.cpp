@@ -208,7 +208,9 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   for (LoadLinearisation& load : loads) load.eliminate_nuisance();
   const MatrixXd principal = covariance_root(reduced.spans(), condense(loads));
   // Under prescribed ends a common factor of the moduli moves only the force, which spares a solve.
-  const auto scaling = all ? reduced.scaling(genes) : std::nullopt;
+  const bool driven =
+      std::ranges::any_of(reduced.loads(), [&](Index l) { return is_driven_by_ends(reduced, l); });
+  const auto scaling = all && driven ? reduced.scaling(genes) : std::nullopt;
   const MatrixXd root = scaling ? with_column_along(principal, *scaling) : principal;
   const Index count = genes.size();
   const MatrixXd none = MatrixXd::Zero(count, count);
@@ -259,7 +261,7 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   errors.spacing = covariance_of(shifts.scale * image.spacing_error);
   errors.systematic = covariance_of(shifts.systematic);
   errors.by_volume = shifts.by_volume;
-  return errors.in_terms_of(principal);
+  return scaling ? errors.in_terms_of(principal) : errors;
 }
 
 }  // namespace voxfit

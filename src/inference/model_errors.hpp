@@ -1,6 +1,6 @@
 // How far the genes would move, were the model wrong by as much as it is known to be.
 //
-// The fit is linear near its optimum, so one adjoint solve for each gene and load tells the effect
+// The fit is linear near its optimum, so one adjoint field for each gene and load tells the effect
 // of every change of the mesh, the supports and the forces. All is in the coordinates that the
 // columns of `covariance_root` give, where 1 is a standard error.
 #pragma once

@@ -54,12 +54,17 @@ Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& li
   return adjoint;
 }
 
+bool is_driven_by_ends(const ReducedProblem& reduced, Index load) {
+  return reduced.problem().experiments[load].loading.whole_forces().entries.empty() &&
+         reduced.model(load).modes() == 0;
+}
+
 std::optional<Adjoint> adjoint_from_solution(const ReducedProblem& reduced,
                                              const LoadLinearisation& linear,
                                              const Eigen::VectorXd& weights, const Genes& genes,
                                              const fem::Field& solution) {
   const Experiment& load = reduced.problem().experiments[linear.load];
-  if (!load.loading.whole_forces().entries.empty() || reduced.model(linear.load).modes() > 0 ||
+  if (!is_driven_by_ends(reduced, linear.load) ||
       weights.head(load.observation->size()).norm() > negligible * weights.norm())
     return std::nullopt;
   const std::vector<double>& values = load.loading.whole_held().values;

@@ -35,7 +35,10 @@ Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& li
                       const Eigen::VectorXd& weights, const Genes& genes,
                       Roughness roughness = for_error_bars);
 
-/// Where the weights are only on the force that drives prescribed ends, the adjoint is a multiple
+/// Whether the load has no forces and no modes, so that only given displacements drive it.
+bool is_driven_by_ends(const ReducedProblem& reduced, Index load);
+
+/// Where the weights are only on the force that drives such ends, the adjoint is a multiple
 /// of the load's `solution`, and needs no solve.
 std::optional<Adjoint> adjoint_from_solution(const ReducedProblem& reduced,
                                              const LoadLinearisation& linear,

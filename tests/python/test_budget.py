@@ -45,6 +45,24 @@ def test_without_the_budget_the_answer_is_the_same():
     assert (plain.total_std, plain.budget, plain.largest_part) == (None, {}, None)
 
 
+@pytest.mark.parametrize(
+    ("top", "solves"),
+    [
+        ({"displacement": {"z": STRESS / MODULUS * LENGTH}, "reaction": {"z": STRESS * AREA}}, 1),
+        ({"force": [0, 0, STRESS * AREA]}, 2),
+    ],
+)
+def test_the_budget_takes_a_solve_for_each_parameter_but_the_scale_of_given_ends(top, solves):
+    case = bar_case()
+    case["load"]["push"]["boundary"] = {
+        "bottom": {"face": "z-", "displacement": {"z": 0}},
+        "top": {"face": "z+", **top},
+    }
+    free = {"material__bone__nu": {"min": 0.1, "max": 0.4}}
+    whole, plain = (fit(case, search__budget=on, **free).data["work"] for on in (True, False))
+    assert whole["full_solves"] - plain["full_solves"] == solves
+
+
 def test_an_exact_uniform_bar_has_only_noise_and_force():
     budget = budget_of(bar_case(), image__surface_error=0)
     assert budget.pop("force") == pytest.approx(0.005 * MODULUS, rel=0.01)

@@ -38,7 +38,7 @@ struct Accuracy {
   /// Ends as soon as `tolerance` or `reduction` is expected to hold, and spares the cycle that
   /// would confirm it. The state's error and residual are then not those of the last step.
   bool unconfirmed = false;
-  /// The error is at least this times that in energy, relative to what the steps have added. A
+  /// The error is at least this times that in energy, relative to what the steps have gained. A
   /// slender part has nearly the right displacements long before it has the right strains.
   double energy_weight = 0;
 

@@ -170,7 +170,7 @@ double Multigrid::estimate_highest_eigenvalue(Index level) {
     beside.push_back(std::sqrt(growth));
   }
   levels_[level].product.clear();
-  // The eigenvalues of D^-1 K average 1, so the highest is at least that.
+  // The eigenvalues of D^-1 K average a little under 1, and the highest is seldom less.
   return diagonal.empty() ? 1 : std::max(1.0, dense::extreme_eigenvalues(diagonal, beside)[1]);
 }
 
