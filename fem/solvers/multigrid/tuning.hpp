@@ -17,9 +17,9 @@ struct Smoothing {
   Smoother thin_before = {}, thin_after = {};
 };
 
-/// For levels 0, 1, 2 and all deeper ones. From level 2 on most cells are partly void, which makes
+/// For levels 0 to 3 and all deeper ones. From level 2 on most cells are partly void, which makes
 /// their basis poor, and smoothing is cheap. So they get more of it.
-using CycleSmoothing = std::array<Smoothing, 4>;
+using CycleSmoothing = std::array<Smoothing, 5>;
 
 struct SingleCycle {
   /// The fewest products for each digit that a solve gains. But it is not symmetric on level 0,
@@ -59,10 +59,12 @@ inline constexpr SingleCycle single_cycle{
     .light = {{{.before = {1, 10}, .beside = 1.5, .after = {2, 12}, .thin_after = {16, 250}},
                {.before = {1, 10}, .beside = 1.8, .last = 3.6, .thin_before = {5, 90}},
                {.before = {3, 80}, .after = {3, 70}, .last = 2.2},
+               {.before = {4, 100}, .after = {4, 100}, .last = 2.2},
                {.before = {2, 50}, .after = {2, 50}, .last = 2.2}}},
     .sturdy =
         {{{.before = {2, 14}, .after = {2, 14}, .thin_before = {10, 150}, .thin_after = {10, 150}},
           {.before = {1, 10}, .beside = 2, .after = {2, 16}, .last = 2.2, .thin_before = {8, 100}},
+          {.before = {4, 85}, .after = {4, 85}, .last = 2.2},
           {.before = {4, 85}, .after = {4, 85}, .last = 2.2},
           {.before = {4, 85}, .after = {4, 85}, .last = 2.2}}},
     .least_fill = 2.0 / 3,
@@ -70,6 +72,7 @@ inline constexpr SingleCycle single_cycle{
     .heavy =
         {{{.before = {3, 25}, .after = {3, 25}, .thin_before = {10, 100}, .thin_after = {10, 100}},
           {.before = {2, 16}, .after = {2, 16}, .thin_before = {10, 100}},
+          {.before = {4, 85}, .after = {4, 85}},
           {.before = {4, 85}, .after = {4, 85}},
           {.before = {4, 85}, .after = {4, 85}}}},
     .highest_voxel_eigenvalue = 10.1,

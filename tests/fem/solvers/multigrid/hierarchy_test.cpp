@@ -33,7 +33,8 @@ TEST_P(OnDevice, TheFinestDiagonalIsTheAssembledOneAndAShareOfATypicalVoxel) {
     fem::Elasticity only(materials().size(), fem::Hooke{0, 0});
     only[m] = materials()[m];
     const Eigen::ArrayXd part = assemble(voxel, {only[m]}).diagonal();
-    squares += Eigen::ArrayXd(assemble(mesh, only).diagonal()) * part.head(3).replicate(sums.size() / 3, 1);
+    squares += Eigen::ArrayXd(assemble(mesh, only).diagonal()) *
+               part.head(3).replicate(sums.size() / 3, 1);
   }
   EXPECT_LT(
       relative_difference(download_single(hierarchy.inverse_diagonal(0), 1 / stiffness.unit()),
@@ -52,7 +53,8 @@ TEST(VoxelEigenvalues, AreThoseOfDilationAndOfPlanesThatMoveInTurn) {
 /// By power iteration, and so from below.
 double highest_eigenvalue(kernels::Device& device, const fem::Hierarchy& hierarchy, Index level) {
   const Index count = hierarchy.node_count(level);
-  const Eigen::VectorXd inverse = as_vector(download_single(hierarchy.inverse_diagonal(level)), count);
+  const Eigen::VectorXd inverse =
+      as_vector(download_single(hierarchy.inverse_diagonal(level)), count);
   Eigen::VectorXd u = as_vector(random_field(count, 5), count);
   for (int step = 0; step < 150; ++step) {
     SingleVector forces = kernels::zero_nodes<float>(device, count);
@@ -74,7 +76,8 @@ TEST(KnownEigenvalues, AreNearThoseOfRandomVoxels) {
     fem::Stiffness stiffness(*cpu, mesh);
     fem::Hierarchy hierarchy(stiffness);
     update(stiffness, hierarchy, elasticity);
-    const auto known = fem::single_cycle.eigenvalues(fem::highest_voxel_eigenvalues(elasticity, spacing));
+    const auto known =
+        fem::single_cycle.eigenvalues(fem::highest_voxel_eigenvalues(elasticity, spacing));
     for (Index level = 0; level < known.size(); ++level) {
       const double share = highest_eigenvalue(*cpu, hierarchy, level) / known[level];
       EXPECT_LT(share, 1.1) << level;
@@ -140,8 +143,10 @@ TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndBoundsItsDiagonal) {
   // Without supports, a node has from one to eight elements' parts.
   update(stiffness, hierarchy, materials());
   const std::vector<double> free = hierarchy.coarsest_matrix();
-  const Eigen::ArrayXd shares = Eigen::MatrixXd::Map(free.data(), 3 * count, 3 * count).diagonal().cwiseProduct(
-      as_vector(download_single(hierarchy.inverse_diagonal(last)), count));
+  const Eigen::ArrayXd shares =
+      Eigen::MatrixXd::Map(free.data(), 3 * count, 3 * count)
+          .diagonal()
+          .cwiseProduct(as_vector(download_single(hierarchy.inverse_diagonal(last)), count));
   EXPECT_NEAR(shares.minCoeff(), 1 / 1.8, 1e-5);
   EXPECT_LT(shares.maxCoeff(), 1 / 1.1 + 1e-5);
 }
