@@ -1,6 +1,6 @@
 """The most that two ranks could gain on this machine: two halves of a scan, with no messages.
 
-usage: ranks_limit.py PROGRAM CASE EDGE ITERATIONS    (the case has a cube of EDGE voxels, uncropped)
+usage: ranks_limit.py PROGRAM CASE EDGE ITERATIONS    (of an uncropped cube of EDGE voxels)
 """
 
 import subprocess
