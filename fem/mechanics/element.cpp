@@ -40,7 +40,7 @@ VoxelEigenvalues highest_voxel_eigenvalues(const Elasticity& materials, const Po
     for (Index axis = 0; axis < 3; ++axis) {
       double quotient = 0;
       for (Index k = 0; k < 8; ++k)
-        quotient += (k >> axis & 1 ? -1 : 1) * scaled(3 * k + axis, axis);
+        quotient += ((k & kernels::bit(axis)) != 0 ? -1 : 1) * scaled(3 * k + axis, axis);
       highest.in_solid = std::max(highest.in_solid, quotient);
     }
   }

@@ -68,6 +68,24 @@ MatrixXd with_column_along(const MatrixXd& root, const VectorXd& move) {
   return root - 2 * dense::times_transposed(root * normal, normal);
 }
 
+/// Under prescribed ends a common factor of the moduli moves only the force. As a column of the
+/// root, it then spares a solve.
+MatrixXd with_scaling(const MatrixXd& root, const ReducedProblem& reduced, const Genes& genes) {
+  const auto driven = [&](Index load) { return is_driven_by_ends(reduced, load); };
+  if (std::ranges::none_of(reduced.loads(), driven)) return root;
+  const std::optional<VectorXd> scaling = reduced.scaling(genes);
+  return scaling ? with_column_along(root, *scaling) : root;
+}
+
+Adjoint find_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
+                     const VectorXd& weights, const Genes& genes, const Solution* solution) {
+  std::optional<Adjoint> known;
+  if (solution != nullptr)
+    known = adjoint_from_solution(reduced, linear, weights, genes,
+                                  solution->loads[linear.load].displacements);
+  return known ? *std::move(known) : solve_adjoint(reduced, linear, weights, genes);
+}
+
 /// One load's solution, and where on the mesh each cause acts.
 class Geometry {
  public:
@@ -187,6 +205,21 @@ class Geometry {
   double area_over_volume_;
 };
 
+void add_covariances(const Shifts& shifts, const Specimen& specimen, const ImageSpec& image,
+                     ModelErrors& errors) {
+  const Index count = shifts.locking.size();
+  errors.contact = covariance_of(shifts.contact, count);
+  errors.force = covariance_of(shifts.force, count);
+  errors.surface = covariance_of(shifts.surface, count);
+  // Locking stiffens a mesh, and the steps of a curved surface soften it by up to as much. The
+  // truth then lies anywhere within the locking, on either side. An exact drawing has no steps.
+  const bool has_steps = std::ranges::max(specimen.surface_errors) > 0;
+  errors.mesh = covariance_of(shifts.locking * (has_steps ? 2 * within_one : 1));
+  errors.spacing = covariance_of(shifts.scale * image.spacing_error);
+  errors.systematic = covariance_of(shifts.systematic);
+  errors.by_volume = shifts.by_volume;
+}
+
 }  // namespace
 
 ModelErrors ModelErrors::in_terms_of(const MatrixXd& other) const {
@@ -207,11 +240,7 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   Linearisations loads = reduced.linearise_loads(genes);
   for (LoadLinearisation& load : loads) load.eliminate_nuisance();
   const MatrixXd principal = covariance_root(reduced.spans(), condense(loads));
-  // Under prescribed ends a common factor of the moduli moves only the force, which spares a solve.
-  const bool driven =
-      std::ranges::any_of(reduced.loads(), [&](Index l) { return is_driven_by_ends(reduced, l); });
-  const auto scaling = all && driven ? reduced.scaling(genes) : std::nullopt;
-  const MatrixXd root = scaling ? with_column_along(principal, *scaling) : principal;
+  const MatrixXd root = all ? with_scaling(principal, reduced, genes) : principal;
   const Index count = genes.size();
   const MatrixXd none = MatrixXd::Zero(count, count);
   ModelErrors errors{none, none, none, none, none, none, none};
@@ -236,12 +265,8 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
         errors.converged = false;
         break;
       }
-      std::optional<Adjoint> known;
-      if (all)
-        known = adjoint_from_solution(reduced, linear, influence.col(j), genes,
-                                      solution.loads[linear.load].displacements);
       const Adjoint adjoint =
-          known ? *std::move(known) : solve_adjoint(reduced, linear, influence.col(j), genes);
+          find_adjoint(reduced, linear, influence.col(j), genes, all ? &solution : nullptr);
       errors.converged &= adjoint.converged;
       if (!load.supports.empty())
         beyond.col(j) = spline_allowance * supports.beyond_modes(linear.load, adjoint);
@@ -251,17 +276,8 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
   }
   if (!all) return errors;
 
-  errors.contact = covariance_of(shifts.contact, count);
-  errors.force = covariance_of(shifts.force, count);
-  errors.surface = covariance_of(shifts.surface, count);
-  // Locking stiffens a mesh, and the steps of a curved surface soften it by up to as much. The
-  // truth then lies anywhere within the locking, on either side. An exact drawing has no steps.
-  const bool has_steps = std::ranges::max(problem.specimen->surface_errors) > 0;
-  errors.mesh = covariance_of(shifts.locking * (has_steps ? 2 * within_one : 1));
-  errors.spacing = covariance_of(shifts.scale * image.spacing_error);
-  errors.systematic = covariance_of(shifts.systematic);
-  errors.by_volume = shifts.by_volume;
-  return scaling ? errors.in_terms_of(principal) : errors;
+  add_covariances(shifts, *problem.specimen, image, errors);
+  return errors.in_terms_of(principal);
 }
 
 }  // namespace voxfit

@@ -41,7 +41,11 @@ class Monitor {
   bool continues(const CgSums& sums) const { return last_rz_ > 0 && sums.pq < 0 && sums.rz > 0; }
   bool residual_is_exact() const { return exact_; }
   EigenvalueEstimate estimate() const { return spectrum_.estimate(); }
-  double lowest_seen() const { return spectrum_.lowest_seen(); }
+
+  /// Directions of another preconditioner are nothing to build on.
+  void inform(const Preconditioner& preconditioner) {
+    if (preconditioner.suit(spectrum_.lowest_seen())) restart();
+  }
 
   /// Updates the state, and returns whether to stop.
   bool judge(const CgSums& sums, const Residual& exact, Convergence& state) {
@@ -192,7 +196,7 @@ Convergence ConjugateGradients::solve(const Stiffness& stiffness,
   Monitor monitor(accuracy, unit, *equations.eigenvalue,
                   hidden_eigenvalue(stiffness.coefficients().materials));
   for (;; ++state.iterations) {
-    if (preconditioner.suit(monitor.lowest_seen())) monitor.restart();
+    monitor.inform(preconditioner);
     const SingleVector& z = preconditioner.apply(residual_);
     const CgSums sums = measure(z);
     const bool finished = monitor.judge(sums, exact, state);

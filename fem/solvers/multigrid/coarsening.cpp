@@ -272,7 +272,7 @@ void share_all_nodes(CoarseMesh& mesh) {
   Index next = comm.count_before(own_count);
   std::vector<Halo::Label> number(mesh.nodes);
   for (Index node = 0; node < mesh.nodes; ++node) number[node] = owned[node] ? next++ : 0;
-  mesh.halo.combine_at_nodes(number, std::plus<Halo::Label>());
+  mesh.halo.combine_at_nodes(number, std::plus());
 
   renumber(mesh, number);
   mesh.nodes = comm.count(own_count);
