@@ -1,10 +1,11 @@
 #include "src/read/images/bytes.hpp"
 
 #include <fcntl.h>
+#include <isa-l/igzip_lib.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <boost/algorithm/string/trim.hpp>
+#include <deque>
 
 #include "src/base/errors.hpp"
 #include "src/read/images/descriptor.hpp"
@@ -41,32 +42,19 @@ class StoredBytes : public Bytes {
   std::size_t length_;
 };
 
-/// zlib's state at some place in the data. It points into itself, and so cannot be moved.
+/// The state of unpacking at some place in the data, which may be several streams.
 struct Inflation {
-  z_stream stream{};
   std::size_t packed = 0;  ///< the place of the next byte to unpack
   std::size_t unpacked = 0;
-  bool has_whole_stream = false;
-
-  explicit Inflation(std::size_t offset) : packed(offset) {
-    constexpr int zlib_or_gzip = MAX_WBITS + 32;
-    if (inflateInit2(&stream, zlib_or_gzip) != Z_OK) throw std::bad_alloc();
-  }
-  Inflation(const Inflation& other)
-      : packed(other.packed), unpacked(other.unpacked), has_whole_stream(other.has_whole_stream) {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): zlib only reads it.
-    if (inflateCopy(&stream, const_cast<z_stream*>(&other.stream)) != Z_OK) throw std::bad_alloc();
-    stream.avail_in = 0;
-  }
-  Inflation& operator=(const Inflation&) = delete;
-  ~Inflation() { inflateEnd(&stream); }
+  std::optional<std::size_t> last_end = {};  ///< `unpacked`, where the last whole stream ended
+  bool in_stream = false;
+  inflate_state stream = {};
 };
 
 class InflatedBytes : public Bytes {
  public:
   InflatedBytes(SharedBytes packed, std::size_t offset)
-      : Bytes(packed->file()), packed_(std::move(packed)), now_(offset) {
-    marks_.push_back(std::make_unique<Inflation>(offset));
+      : Bytes(packed->file()), packed_(std::move(packed)), now_{offset}, marks_{now_} {
     head_.reserve(mark_step);
   }
 
@@ -86,58 +74,80 @@ class InflatedBytes : public Bytes {
   }
 
  private:
-  /// Going back costs at most this many bytes of unpacking, and each mark 40 KiB.
+  /// Going back costs at most this many bytes of unpacking, and each mark 85 KiB.
   static constexpr std::size_t mark_step = std::size_t{1} << 24;
+  /// ISA-L needs a stream's header in one piece, and gzip's may have 64 KiB of extras.
+  static constexpr std::size_t longest_header = std::size_t{1} << 17;
 
-  bool at_end() const { return length_ == now_->unpacked; }
+  bool at_end() const { return length_ == now_.unpacked; }
 
   void seek(std::size_t offset) {
-    const Inflation& mark = *marks_[std::min(offset / mark_step, marks_.size() - 1)];
-    if (offset < now_->unpacked || mark.unpacked > now_->unpacked) now_.emplace(mark);
-    while (now_->unpacked < offset && !at_end())
-      unpack(std::span(skipped_).first(std::min(skipped_.size(), offset - now_->unpacked)));
+    const Inflation& mark = marks_[std::min(offset / mark_step, marks_.size() - 1)];
+    if (offset < now_.unpacked || mark.unpacked > now_.unpacked) {
+      now_ = mark;
+      now_.stream.avail_in = 0;
+    }
+    while (now_.unpacked < offset && !at_end())
+      unpack(std::span(skipped_).first(std::min(skipped_.size(), offset - now_.unpacked)));
+  }
+
+  void offer_input() {
+    inflate_state& stream = now_.stream;
+    if (stream.avail_in < (now_.in_stream ? 1 : longest_header)) {
+      stream.next_in = reinterpret_cast<std::uint8_t*>(input_.data());
+      stream.avail_in = packed_->read(now_.packed, input_);
+    }
+    if (std::exchange(now_.in_stream, true)) return;
+    isal_inflate_reset(&stream);
+    stream.crc_flag = *stream.next_in == 0x1f ? ISAL_GZIP : ISAL_ZLIB;
+  }
+
+  void end_stream() {
+    now_.in_stream = false;
+    now_.last_end = now_.unpacked;
+    // It may have read past the end.
+    if (const std::size_t ahead = now_.stream.read_in_length / 8; ahead > 0) {
+      now_.packed -= ahead;
+      now_.stream.avail_in = 0;
+    }
   }
 
   /// Takes one step, which may give nothing.
   std::size_t unpack(std::span<char> into) {
-    z_stream& stream = now_->stream;
-    if (stream.avail_in == 0) {
-      stream.next_in = reinterpret_cast<Bytef*>(input_.data());
-      stream.avail_in = packed_->read(now_->packed, input_);
-    }
+    offer_input();
+    inflate_state& stream = now_.stream;
     const std::size_t offered = stream.avail_in;
-    const std::size_t room = std::min(into.size(), mark_step - now_->unpacked % mark_step);
-    stream.next_out = reinterpret_cast<Bytef*>(into.data());
+    const std::size_t room = std::min(into.size(), mark_step - now_.unpacked % mark_step);
+    stream.next_out = reinterpret_cast<std::uint8_t*>(into.data());
     stream.avail_out = room;
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    now_->packed += offered - stream.avail_in;
-    if (now_->unpacked == head_.size() && head_.size() < mark_step)
-      head_.insert(head_.end(), into.data(), into.data() + (room - stream.avail_out));
-    now_->unpacked += room - stream.avail_out;
-    if (status == Z_MEM_ERROR) throw std::bad_alloc();
-    if (status == Z_STREAM_END) {
-      now_->has_whole_stream = true;
-      inflateReset(&stream);
-    } else if (status != Z_OK && now_->has_whole_stream && stream.total_out == 0) {
+    const bool sound = isal_inflate(&stream) == ISAL_DECOMP_OK;
+    const std::size_t given = sound ? room - stream.avail_out : 0;
+    now_.packed += offered - stream.avail_in;
+    if (now_.unpacked == head_.size() && head_.size() < mark_step)
+      head_.insert(head_.end(), into.data(), into.data() + given);
+    now_.unpacked += given;
+    if (sound && stream.block_state == ISAL_BLOCK_FINISH) {
+      end_stream();
+    } else if (!sound || offered + given == 0) {
       // What follows the last stream may be padding.
-      length_ = now_->unpacked;
-    } else if (status != Z_OK) {
-      throw InputError("{}: the image is cut off or damaged in its compressed data",
-                       file().string());
+      if (now_.last_end != now_.unpacked) {
+        throw InputError("{}: the image is cut off or damaged in its compressed data",
+                         file().string());
+      }
+      length_ = now_.unpacked;
     }
-    if (now_->unpacked == marks_.size() * mark_step)
-      marks_.push_back(std::make_unique<Inflation>(*now_));
-    return room - stream.avail_out;
+    if (now_.unpacked == marks_.size() * mark_step) marks_.push_back(now_);
+    return given;
   }
 
   SharedBytes packed_;
-  std::optional<Inflation> now_;
-  std::vector<std::unique_ptr<Inflation>> marks_;  ///< one for each mark_step that was reached
+  Inflation now_;
+  std::deque<Inflation> marks_;  ///< one for each mark_step that was reached
   /// What lies before the second mark. A small image is then unpacked once, to check and to read
   /// it.
   std::vector<char> head_;
   std::optional<std::size_t> length_;
-  std::vector<char> input_ = std::vector<char>(1 << 16);
+  std::vector<char> input_ = std::vector<char>(2 * longest_header);
   std::vector<char> skipped_ = std::vector<char>(1 << 18);
 };
 

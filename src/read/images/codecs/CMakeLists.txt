@@ -20,7 +20,7 @@ function(add_codecs library folder)
   set(main ${library}_main)
   add_library(${main} STATIC serve.cpp ${shared_sources})
   target_include_directories(${main} PUBLIC ${includes})
-  target_link_libraries(${main} PUBLIC fmt::fmt Boost::headers ZLIB::ZLIB)
+  target_link_libraries(${main} PUBLIC fmt::fmt Boost::headers ${ISAL_LIBRARY})
   # The hot loops are here or in other libraries, so -O1 is enough for the rest.
   target_compile_options(${main} PRIVATE -O2 INTERFACE -O1 PUBLIC ${ARGN})
   target_link_options(${main} INTERFACE ${ARGN})
