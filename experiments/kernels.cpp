@@ -116,7 +116,7 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
     }
     row("smoothing step", 0, 96 * nodes, [&] {
       for_each(device, flat_size(u),
-               kernels::JacobiStep{{flat(diagonal), flat(forces), 1e-6F, flat(u)}, flat(product)});
+               kernels::JacobiStep{flat(diagonal), flat(forces), 1e-6F, flat(u), flat(product)});
     });
     row("restriction", 0, transfer + 16 * coarse_nodes,
         [&] { hierarchy.restrict(0, u, coarse_forces); });

@@ -59,6 +59,9 @@ struct Coefficients {
 inline double scale_of(const Hooke& material) { return material.mu; }
 double smallest_scale(const Elasticity& materials);
 double largest_scale(const Elasticity& materials);
+inline double contrast_of(const Elasticity& materials) {
+  return largest_scale(materials) / smallest_scale(materials);
+}
 
 /// Materials that are `factor` times as stiff.
 Elasticity multiplied(Elasticity materials, double factor);

@@ -44,6 +44,13 @@ Entries spread_forces(const std::vector<Boundary>& boundaries, const std::vector
   return forces;
 }
 
+kernels::Corners<double> gathered(const Field& field, const std::array<Id, 8>& places) {
+  kernels::Corners<double> values;
+  for (Index k = 0; k < 8; ++k)
+    values[k] = kernels::Scalar<double>::gather(field.data(), &places[k]);
+  return values;
+}
+
 }  // namespace
 
 void Entries::write_to(Field& field) const {
@@ -208,11 +215,14 @@ void Loading::list_boundary_nodes(const Mesh& mesh) {
   nodes.shrink_to_fit();
   kernels::in_parallel(supported_.size(), [&](Index i) {
     for (Index k = 0; k < 8; k += 2) {
-      const Id node = mesh.corner(supported_[i].element, k);
-      supported_[i].places[k] = std::ranges::lower_bound(nodes, node) - nodes.begin();
+      supported_[i].places[k] = boundary_place(mesh.corner(supported_[i].element, k));
       supported_[i].places[k + 1] = supported_[i].places[k] + 1;
     }
   });
+}
+
+Id Loading::boundary_place(Id node) const {
+  return std::ranges::lower_bound(boundary_nodes_, node) - boundary_nodes_.begin();
 }
 
 BoundaryValues Loading::boundary_values(const Field& field) const {
@@ -223,7 +233,7 @@ BoundaryValues Loading::boundary_values(const Field& field) const {
 }
 
 const kernels::Node<double>& Loading::value_at(const BoundaryValues& u, Id node) const {
-  return u.at_nodes.at(std::ranges::lower_bound(boundary_nodes_, node) - boundary_nodes_.begin());
+  return u.at_nodes.at(boundary_place(node));
 }
 
 double Loading::work(const BoundaryValues& u) const {
@@ -233,6 +243,40 @@ double Loading::work(const BoundaryValues& u) const {
     sum += own_forces_.values[i] * value_at(u, entry_node(entry))[entry_component(entry)];
   }
   return sum;
+}
+
+double Loading::norm(const Mesh& mesh, const Elasticity& materials) const {
+  const auto write = [&](const Entries& entries, double factor, Field& field) {
+    for (Index i = 0; i < entries.entries.size(); ++i) {
+      const Id entry = entries.entries[i];
+      field[boundary_place(entry_node(entry))][entry_component(entry)] = factor * entries.values[i];
+    }
+  };
+  Field u(boundary_nodes_.size());
+  Field residual(u.size());
+  write(own_held_, 1, u);
+  write(own_forces_, 1, residual);
+  for (const auto& [element, first_share, places] : supported_) {
+    const CornerForces forces =
+        element_forces(materials[mesh.materials[element]], mesh.spacing, gathered(u, places));
+    for (Index i = 0; i < 24; ++i) residual[places[i / 3]][i % 3] -= forces[i / 3][i % 3];
+  }
+  write(own_held_, 0, residual);
+
+  const std::vector<Id>& halo = mesh.halo.nodes();
+  Field shared(halo.size());
+  for (Index i = 0; i < halo.size(); ++i) {
+    if (std::ranges::binary_search(boundary_nodes_, halo[i]))
+      std::swap(shared[i], residual[boundary_place(halo[i])]);
+  }
+  mesh.halo.add_up(std::span(shared));
+  const auto squared = [](const auto& force) {
+    return Eigen::Vector3d::Map(&force[0]).squaredNorm();
+  };
+  double squares = 0;
+  for (const auto& force : residual) squares += squared(force);
+  for (Index i = 0; i < halo.size(); ++i) squares += squared(shared[i]) / mesh.halo.copies(i);
+  return std::sqrt(mesh.comm().sum(squares));
 }
 
 void Loading::require_balance(const Mesh& mesh) const {
@@ -257,9 +301,7 @@ template <class LawsOf, class Visit>
 void Loading::for_shares(const Mesh& mesh, const BoundaryValues& u, const LawsOf& laws_of,
                          const Visit& visit) const {
   for (const auto& [element, first_share, places] : supported_) {
-    kernels::Corners<double> values;
-    for (Index k = 0; k < 8; ++k)
-      values[k] = kernels::Scalar<double>::gather(u.at_nodes.data(), &places[k]);
+    const kernels::Corners<double> values = gathered(u.at_nodes, places);
     // Within a held box, most elements only shift.
     if (std::ranges::all_of(values, [&](const Point& own) { return own == values[0]; })) continue;
     const Index material = mesh.materials[element];

@@ -65,6 +65,9 @@ class Loading {
   /// That of the forces on this rank's share.
   double work(const BoundaryValues& u) const;
 
+  /// The norm of the residual for zero displacements at all free components.
+  double norm(const Mesh& mesh, const Elasticity& materials) const;
+
   /// Row 3b + c stands for component c of boundary b's force. The moments of the boundaries that
   /// have a pivot follow in the same way.
   Index reaction_rows() const { return reaction_offsets_.size(); }
@@ -131,6 +134,8 @@ class Loading {
   void add_moments(const Mesh& mesh, const std::vector<Boundary>& boundaries);
   void take_share(const Mesh& mesh);
   void list_boundary_nodes(const Mesh& mesh);
+  /// The first place in `boundary_nodes_` that is not before the node.
+  Id boundary_place(Id node) const;
   template <class LawsOf, class Visit>
   void for_shares(const Mesh& mesh, const BoundaryValues& u, const LawsOf& laws_of,
                   const Visit& visit) const;

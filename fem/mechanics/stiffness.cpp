@@ -77,7 +77,7 @@ bool Stiffness::adapt(const Coefficients& coefficients) {
 }
 
 void Stiffness::set_materials(const Elasticity& materials, double modulus_unit) {
-  unit_ = modulus_unit * mesh_->spacing[0] / unit_spacing_[0];
+  unit_ = modulus_unit * mesh_->voxel_length();
   single_constants_.upload(materials, modulus_unit);
   for_each(*device_, all_.slot_constants.size() / kernels::isotropic_entries,
            kernels::SpreadConstants{all_.slot_materials.data(), single_constants_.lame(),
@@ -97,10 +97,14 @@ void Stiffness::set_inertia(std::vector<double> inertia) {
 }
 
 template <class T>
-kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels, const MaterialTable<T>& constants,
-                                   const Point& spacing) {
-  return {voxels.edges.data(),          voxels.slot_materials.data(),        constants.lame(),
-          voxels.slot_constants.data(), kernels::VoxelShape<T>::of(spacing), constants.tensors()};
+kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels,
+                                   const MaterialTable<T>& constants) const {
+  return {voxels.edges.data(),
+          voxels.slot_materials.data(),
+          constants.lame(),
+          voxels.slot_constants.data(),
+          kernels::VoxelShape<T>::of(unit_spacing_),
+          constants.tensors()};
 }
 
 template <class T>
@@ -115,7 +119,7 @@ void Stiffness::sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxe
 
 void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
                               const kernels::NodeSums<float>& sums) const {
-  sum_products(voxels, view(voxels, single_constants_, unit_spacing_), u, sums);
+  sum_products(voxels, view(voxels, single_constants_), u, sums);
 }
 
 void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces) const {
@@ -126,7 +130,7 @@ void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces,
                                  const Completion::Visit& finish) const {
   for_each(*device_, flat_size(single_inertia_),
            kernels::AddProducts<float>{flat(single_inertia_), flat(u), -1, flat(forces)});
-  sum_products(all_, view(all_, single_constants_, unit_spacing_), u, added_to(forces.data()),
+  sum_products(all_, view(all_, single_constants_), u, added_to(forces.data()),
                [&](Index task) { completion_.after_task(task, finish); });
   seam_.average(forces);
   completion_.after_all(finish);
@@ -140,8 +144,8 @@ void Stiffness::subtract_product(const DoubleVector& u, DoubleVector& forces) co
 
 void Stiffness::subtract_product(const Elasticity& materials, const DoubleVector& u,
                                  DoubleVector& forces) const {
-  double_constants_.upload(materials, 1);
-  sum_products(all_, view(all_, double_constants_, mesh_->spacing), u, added_to(forces.data()));
+  double_constants_.upload(materials, 1 / mesh_->voxel_length());
+  sum_products(all_, view(all_, double_constants_), u, added_to(forces.data()));
 }
 
 void Stiffness::subtract_weighted_product(const std::vector<float>& factors, const DoubleVector& u,
@@ -153,8 +157,8 @@ void Stiffness::subtract_weighted_product(const std::vector<float>& factors, con
     if (slot_elements_[slot] != no_id) by_slot[slot] = factors[slot_elements_[slot]];
   });
   const Buffer<float> on_device(*device_, by_slot);
-  double_constants_.upload(coefficients_.materials, 1);
-  kernels::Voxels<double> voxels = view(all_, double_constants_, mesh_->spacing);
+  double_constants_.upload(coefficients_.materials, 1 / mesh_->voxel_length());
+  kernels::Voxels<double> voxels = view(all_, double_constants_);
   voxels.tensors = {};
   voxels.factors = on_device.data();
   sum_products(all_, voxels, u, added_to(forces.data()));
@@ -163,14 +167,12 @@ void Stiffness::subtract_weighted_product(const std::vector<float>& factors, con
 void Stiffness::write_diagonal(SingleVector& diagonal) const {
   write_inertia(diagonal);
   scatter(*device_, all_.schedule,
-          kernels::VoxelDiagonal{view(all_, single_constants_, unit_spacing_),
-                                 added_to(diagonal.data())});
+          kernels::VoxelDiagonal{view(all_, single_constants_), added_to(diagonal.data())});
 }
 
 void Stiffness::add_squared_diagonals(SingleVector& squares) const {
   scatter(*device_, all_.schedule,
-          kernels::VoxelDiagonal{view(all_, single_constants_, unit_spacing_),
-                                 added_to(squares.data()), true});
+          kernels::VoxelDiagonal{view(all_, single_constants_), added_to(squares.data()), true});
 }
 
 void Stiffness::write_inertia(SingleVector& diagonal) const {

@@ -105,9 +105,9 @@ class Stiffness {
  private:
   void set_materials(const Elasticity& materials, double modulus_unit);
   void set_inertia(std::vector<double> inertia);
+  /// With a volume of 1, which makes cubes cheaper. The constants carry the true size.
   template <class T>
-  static kernels::Voxels<T> view(const VoxelSet& voxels, const MaterialTable<T>& constants,
-                                 const Point& spacing);
+  kernels::Voxels<T> view(const VoxelSet& voxels, const MaterialTable<T>& constants) const;
   template <class T>
   void sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
                     const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums,

@@ -82,8 +82,11 @@ struct Solid {
   double voxel_length() const { return std::cbrt(spacing[0] * spacing[1] * spacing[2]); }
   /// The spacing of voxels of the same shape whose volume is 1.
   Point unit_spacing() const {
-    const double length = voxel_length();
-    return {spacing[0] / length, spacing[1] / length, spacing[2] / length};
+    // By ratios, which leave a cube's exactly 1.
+    const double y = spacing[1] / spacing[0];
+    const double z = spacing[2] / spacing[0];
+    const double length = std::cbrt(y * z);
+    return {1 / length, y / length, z / length};
   }
   Point position(const Cell& node) const {
     return {node[0] * spacing[0], node[1] * spacing[1], node[2] * spacing[2]};

@@ -128,6 +128,26 @@ VoxelOrder order_streams(kernels::Device& device, const VoxelList& list) {
   return order;
 }
 
+/// Makes whole blocks of the elements of one kind, and otherwise keeps their order.
+template <class KindOf>
+void fill_blocks(std::span<const Id> elements, const KindOf& kind_of,
+                 std::vector<Id>::iterator slot) {
+  std::array<std::vector<Id>, 4> waiting;
+  for (const Id element : elements) {
+    std::vector<Id>& alike = waiting[kind_of(element)];
+    alike.push_back(element);
+    if (alike.size() < block_size) continue;
+    slot = std::ranges::copy(alike, slot).out;
+    alike.clear();
+  }
+  for (const std::vector<Id>& rest : waiting) slot = std::ranges::copy(rest, slot).out;
+}
+
+bool has_pairs(const std::array<Id, 8>& nodes) {
+  return nodes[0] + 1 == nodes[1] && nodes[2] + 1 == nodes[3] && nodes[4] + 1 == nodes[5] &&
+         nodes[6] + 1 == nodes[7];
+}
+
 }  // namespace
 
 std::vector<NodeRef> blocked_edges(const std::vector<std::array<Id, 4>>& x_edges,
@@ -148,14 +168,23 @@ VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels) {
   return order;
 }
 
-ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements) {
+ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements,
+                                   bool paired) {
   const std::vector<Cell>& cells = elements.cells;
   if (device.is_gpu()) return {tile_nodes(device, elements), in_own_order(cells.size())};
   const Tasks tasks = find_tasks(cells);
   ElementOrder order;
   const std::vector<Id> start = place_tasks(device, tasks, std::ranges::size, order);
-  for (Index task = 0; task < tasks.elements.size(); ++task)
-    std::ranges::copy(tasks.elements[task], order.elements.begin() + start[task]);
+  const auto ends = extent(cells);
+  const auto kind_of = [&](Id e) -> Index {
+    // Supports at the ends of the rows would put springs into most blocks.
+    if (cells[e][0] == ends[0][0] || cells[e][0] == ends[1][0]) return 3;
+    // A load that overlaps half of a recent store must wait for it.
+    return paired && has_pairs(elements.corners[e]) ? cells[e][0] % 2 : 2;
+  };
+  kernels::in_parallel(tasks.elements.size(), [&](Index task) {
+    fill_blocks(tasks.elements[task], kind_of, order.elements.begin() + start[task]);
+  });
   return order;
 }
 

@@ -36,7 +36,9 @@ inline Id corner_node(const std::array<Id, 4>& x_edges, Index k) {
 inline Id corner_node(const std::array<Id, 8>& corners, Index k) { return corners[k]; }
 
 VoxelOrder order_voxels(kernels::Device& device, const VoxelList& voxels);
-ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements);
+/// `paired` is as in kernels::AnyCell.
+ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& elements,
+                                   bool paired);
 
 /// Lays out the nodes value_of(element, field) for kernels::blocked. Padding repeats the first
 /// element of its block, so that it adds its zeros to nodes of its own task.

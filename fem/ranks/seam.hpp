@@ -13,44 +13,35 @@ namespace voxfit::fem {
 class Seam {
  public:
   Seam() = default;
-  Seam(kernels::Device& device, Halo halo)
-      : device_(&device),
-        halo_(std::move(halo)),
-        nodes_(device, halo_.nodes()),
-        lists_(kernels::NodeBuffer<float>(device, nodes_.size()),
-               kernels::NodeBuffer<double>(device, nodes_.size())) {}
+  Seam(kernels::Device& device, const Halo& halo);
 
-  const Communicator& comm() const { return halo_.comm(); }
+  const Communicator& comm() const { return comm_; }
 
-  template <class T>
-  void average(kernels::NodeBuffer<T>& field) const {
-    share_out(field, false);
-  }
+  void average(kernels::NodeBuffer<float>& field) const;
+  void average(kernels::NodeBuffer<double>& field) const;
   /// For a sum of squares, of which a rank's part goes with the square of its part of the sum.
-  void average_squares(kernels::NodeBuffer<float>& field) const { share_out(field, true); }
+  void average_squares(kernels::NodeBuffer<float>& field) const;
 
  private:
+  /// A stretch of `sent_`.
+  struct Neighbour {
+    Index rank, first, count;
+  };
+
   template <class T>
-  void share_out(kernels::NodeBuffer<T>& field, bool squares) const {
-    if (nodes_.size() == 0) return;
-    auto& list = std::get<kernels::NodeBuffer<T>>(lists_);
-    using Copy = kernels::CopyNodes<T>;
-    for_each(*device_, nodes_.size(), Copy{nodes_.data(), field.data(), list.data()});
-    std::vector<kernels::Node<T>> values = list.download();
-    halo_.add_up(std::span(values));
-    for (Index i = 0; i < values.size(); ++i) {
-      const T part = 1 / static_cast<T>(halo_.copies(i));
-      values[i] = (squares ? part * part : part) * values[i];
-    }
-    list.upload(values);
-    for_each(*device_, nodes_.size(),
-             Copy{nodes_.data(), list.data(), field.data(), Copy::to_field});
-  }
+  void share_out(kernels::NodeBuffer<T>& field, bool squares) const;
+  template <class T>
+  void trade_values(std::span<kernels::Node<T>> values) const;
 
   kernels::Device* device_ = nullptr;
-  Halo halo_;
-  kernels::Buffer<Id> nodes_;
-  mutable std::pair<kernels::NodeBuffer<float>, kernels::NodeBuffer<double>> lists_;
+  Communicator comm_;
+  std::vector<Neighbour> neighbours_;
+  kernels::Buffer<Id> sent_;  ///< the nodes of each neighbour in turn
+  /// As kernels::AverageCopies takes them. A node's copies are in the order of the ranks, so that
+  /// all get the same bits.
+  kernels::Buffer<Id> nodes_, start_, sources_;
+  /// This rank's values at `sent_`, and then the neighbours'.
+  mutable std::pair<kernels::NodeBuffer<float>, kernels::NodeBuffer<double>> values_;
 };
 
 }  // namespace voxfit::fem

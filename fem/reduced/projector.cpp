@@ -29,19 +29,17 @@ Projector::Projector(const Stiffness& stiffness, const Terms& terms)
   corners_ = {stiffness.device(), blocked_edges(mesh.x_edges, elements)};
 }
 
-MatrixXd Projector::project(const SingleVector& v, const Basis& basis) const {
-  DoubleVector exact(stiffness_->device(), v.size());
-  for_each(stiffness_->device(), flat_size(v),
-           kernels::Convert<float, double>{flat(v), 1, flat(exact)});
-  return project(v, exact, basis);
-}
-
-MatrixXd Projector::project(const SingleVector& v, const DoubleVector& exact,
-                            const Basis& basis) const {
+MatrixXd Projector::project(const SingleVector& v, const Basis& basis,
+                            const DoubleVector* exact) const {
   // Where the two take equally long, as measured.
   const Index count = terms_->size();
-  const bool few_terms = count <= 8 && 2 * count * count <= 3 * basis.size() + 5;
-  return summed(stiffness_->comm(), few_terms ? by_nodes(exact, basis) : by_elements(v, basis));
+  if (count > 8 || 2 * count * count > 3 * basis.size() + 5)
+    return summed(stiffness_->comm(), by_elements(v, basis));
+  if (exact != nullptr) return summed(stiffness_->comm(), by_nodes(*exact, basis));
+  DoubleVector widened(stiffness_->device(), v.size());
+  for_each(stiffness_->device(), flat_size(v),
+           kernels::Convert<float, double>{flat(v), 1, flat(widened)});
+  return summed(stiffness_->comm(), by_nodes(widened, basis));
 }
 
 MatrixXd Projector::by_nodes(const DoubleVector& v, const Basis& basis) const {

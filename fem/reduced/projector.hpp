@@ -15,11 +15,10 @@ class Projector {
 
   const Terms& terms() const { return *terms_; }
 
-  /// v' (term) b, with a row for each basis vector b and a column for each term.
-  Eigen::MatrixXd project(const SingleVector& v, const Basis& basis) const;
-  /// The same, for a caller that has `v` in double precision too.
-  Eigen::MatrixXd project(const SingleVector& v, const DoubleVector& exact,
-                          const Basis& basis) const;
+  /// v' (term) b, with a row for each basis vector b and a column for each term. `exact` spares a
+  /// copy where the caller has `v` in double precision too.
+  Eigen::MatrixXd project(const SingleVector& v, const Basis& basis,
+                          const DoubleVector* exact = nullptr) const;
 
  private:
   /// Each takes this rank's elements. The first takes a product for each term, and then little for

@@ -161,7 +161,7 @@ void ReducedModel::enrich(DoubleVector& u, const VectorXd& coordinates, const Ve
   table.push_back(v.data());
   Buffer<const kernels::Node<float>*> new_table(device, table);
   MatrixXd projections(n + 1, terms_.size());
-  memo_([&] { projections = projector_->project(v, u, new_table); }, projections);
+  memo_([&] { projections = projector_->project(v, new_table, &u); }, projections);
 
   // A vector that the basis already spans would make the small system singular, so at least this
   // share of its energy must be new.

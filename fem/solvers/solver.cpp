@@ -69,16 +69,25 @@ void Solver::prescribe(DoubleVector& u) {
            kernels::SetEntries<double>{stiffness_.held().data(), prescribed_.data(), flat(u)});
 }
 
+void Solver::follow_supports(const std::vector<double>& held, DoubleVector& u) {
+  const Buffer<double> values(*device_, held);
+  const double norm = std::sqrt(
+      stiffness_.comm().sum(Eigen::VectorXd::Map(held.data(), std::ssize(held)).squaredNorm()));
+  if (multigrid_ && norm > 0) multigrid_->follow_supports(values, norm, u);
+  for_each(*device_, values.size(),
+           kernels::SetEntries<double>{stiffness_.held().data(), values.data(), flat(u)});
+}
+
 Convergence Solver::solve(DoubleVector& u, const Accuracy& accuracy) {
-  if (!relaxation_ || stiffness_.norm(u) > 0) {
-    prescribe(u);
-    return iterate(load_equations(), u, accuracy);
+  if (stiffness_.norm(u) == 0) {
+    if (relaxation_) {
+      relaxation_->add_coarse_start(u);
+    } else {
+      follow_supports(prescribed_.download(), u);
+    }
   }
-  relaxation_->add_coarse_start(u);
   prescribe(u);
-  Convergence convergence = iterate(load_equations(), u, accuracy);
-  convergence.first_residual = load_norm();
-  return convergence;
+  return iterate(load_equations(), u, accuracy);
 }
 
 Convergence Solver::solve_derivative(const DoubleVector& u, const Elasticity& rates,
@@ -105,12 +114,6 @@ double Solver::estimate_error(DoubleVector& u) {
     return refine(stiffness_, *substructures_, load_equations(), u, no_step).error;
   return gradients_->solve(stiffness_, multigrid_->preconditioner(), load_equations(), u, no_step)
       .error;
-}
-
-double Solver::load_norm() {
-  DoubleVector u = zero_vector();
-  prescribe(u);
-  return load_equations().residual(u).norm;
 }
 
 Equations Solver::equations(std::function<void(DoubleVector&)> add_forces, bool must_balance) {

@@ -38,8 +38,11 @@ class Solver {
   /// Gives the held components of `u` their prescribed values.
   void prescribe(DoubleVector& u);
 
-  /// Improves the guess `u`, after `prescribe`. The result may contain any amount of the free
-  /// motions.
+  /// Makes `u`, which is zero, a first guess for these values of this rank's held entries.
+  void follow_supports(const std::vector<double>& held, DoubleVector& u);
+
+  /// Improves the guess `u`, after `prescribe`. Zero stands for no guess. The result may contain
+  /// any amount of the free motions.
   Convergence solve(DoubleVector& u, const Accuracy& accuracy);
 
   /// Improves the guess `derivative` of the solution `u` as the materials change at `rates`.
@@ -60,9 +63,6 @@ class Solver {
 
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(DoubleVector& u);
-
-  /// The norm of the residual for zero displacements at all free components.
-  double load_norm();
 
   /// Called after each iteration.
   std::function<void(const Convergence&)> on_iteration = [](const Convergence&) {};

@@ -41,40 +41,26 @@ struct JacobiStart {
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
     Lanes::store(solution + i, gain * Lanes::load(inverse_diagonal + i) * Lanes::load(forces + i));
   }
-
-  /// x += gain D^-1 (b + product). Returns the sum in brackets.
-  template <class Lanes>
-  VOXFIT_INLINE auto add(Index i, const float* product) const {
-    const auto residual = Lanes::load(forces + i) + Lanes::load(product + i);
-    Lanes::store(solution + i,
-                 Lanes::load(solution + i) + gain * Lanes::load(inverse_diagonal + i) * residual);
-    return residual;
-  }
 };
 
 /// x += gain D^-1 (b - A x)
 struct JacobiStep {
   using Real = float;
-  JacobiStart step;
+  const float* inverse_diagonal;
+  const float* forces;
+  float gain;
+  float* solution;
   float* product;
+  /// Leaves b - A x in `product`, of the x before the step. A coarse correction for that changes
+  /// the smooth modes, and the step the rough ones, so one product serves both.
+  bool keeps_residual = false;
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
-    step.add<Lanes>(i, product);
-    Lanes::store(product + i, typename Lanes::Value{});
-  }
-};
-
-/// The same, but `product` becomes b - A x, of the x before the step. A coarse correction for that
-/// changes the smooth modes, and the step the rough ones, so one product serves both.
-struct JacobiBeside {
-  using Real = float;
-  JacobiStart step;
-  float* product;
-
-  template <class Lanes>
-  VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
-    Lanes::store(product + i, step.add<Lanes>(i, product));
+    const auto residual = Lanes::load(forces + i) + Lanes::load(product + i);
+    Lanes::store(solution + i,
+                 Lanes::load(solution + i) + gain * Lanes::load(inverse_diagonal + i) * residual);
+    Lanes::store(product + i, keeps_residual ? residual : typename Lanes::Value{});
   }
 };
 

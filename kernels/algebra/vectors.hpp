@@ -63,6 +63,25 @@ struct CopyNodes {
   }
 };
 
+/// Sets some nodes of a field to the mean of several values each, or to their sum over the square
+/// of their number.
+template <class T>
+struct AverageCopies {
+  const Id* nodes;
+  const Id* start;    ///< for each of `nodes`, in `sources`
+  const Id* sources;  ///< in `values`
+  const Node<T>* values;
+  Node<T>* field;
+  bool squares;
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    Node<T> sum{};
+    for (Id n = start[i]; n < start[i + 1]; ++n) sum += values[sources[n]];
+    const T part = 1 / static_cast<T>(start[i + 1] - start[i]);
+    field[nodes[i]] = (squares ? part * part : part) * sum;
+  }
+};
+
 /// Sums a b. A packed sum returns `sums` values for index i of a column.
 template <class T>
 struct Dot {
@@ -105,15 +124,29 @@ struct SetEntries {
   }
 };
 
-/// springs[entries] = stiffening * diagonal[entries]
+/// springs[entries] = listed = stiffening * diagonal[entries]
 struct SupportSprings {
   const Id* entries;
   const float* diagonal;
   float stiffening;
   float* springs;
+  float* listed;
 
   VOXFIT_INLINE void operator()(Index i) const {
-    springs[entries[i]] = stiffening * diagonal[entries[i]];
+    springs[entries[i]] = listed[i] = stiffening * diagonal[entries[i]];
+  }
+};
+
+/// forces[entries] = springs * scale * displacements
+struct PullSprings {
+  const Id* entries;
+  const float* springs;
+  const double* displacements;
+  double scale;
+  float* forces;
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    forces[entries[i]] = springs[i] * static_cast<float>(scale * displacements[i]);
   }
 };
 

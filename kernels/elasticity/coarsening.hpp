@@ -36,7 +36,7 @@ struct SpringsFromSupports {
   Interpolation interpolation;
   const Id* elements;            ///< those that have springs
   const Node<float>* stiffness;  ///< at each fine node; zero where it is free
-  Springs* springs;
+  SpringTable<float> springs;
 
   VOXFIT_INLINE void operator()(Index i) const {
     const Members& nodes = interpolation.nodes;
@@ -51,7 +51,7 @@ struct SpringsFromSupports {
         sums[m] += weight[j] * weight[k] * stiffness[nodes.id[n]];
       }
     }
-    springs[i] = sums;
+    springs.store(elements[i], sums);
   }
 };
 
@@ -109,37 +109,36 @@ struct CoarsenElements {
 };
 
 struct CoarsenSprings {
-  const Id* finer_spring_of;
-  const Springs* finer;
+  SpringTable<const float> finer;
   Members children;
   const Id* elements;  ///< those that have springs
-  Springs* springs;
+  SpringTable<float> springs;
 
   VOXFIT_INLINE void operator()(Index i) const {
     Springs sums{};
     for (Index n = children.start[elements[i]]; n < children.start[elements[i] + 1]; ++n) {
-      if (finer_spring_of[children.id[n]] == no_id) continue;
-      Springs own = finer[finer_spring_of[children.id[n]]];
+      if (!finer.has(children.id[n])) continue;
+      Springs own = finer.load(children.id[n]);
       lift(own, children.place[n]);
       VOXFIT_UNROLL
       for (Index m = 0; m < moment_count; ++m) sums[m] += own[m];
     }
-    springs[i] = sums;
+    springs.store(elements[i], sums);
   }
 };
 
 /// Copies some elements of the first coarse level. Padding gets no stiffness.
 struct CopyCells {
   const float* all_moments;
-  const Id* all_spring_of;
+  SpringTable<const float> all_springs;
   const Id* sources;
   float* moments;
-  Id* spring_of;
+  SpringTable<float> springs;
 
   VOXFIT_INLINE void operator()(Index i) const {
     constexpr Index fields = Cells<OctantCell>::fields;
     const Id source = sources[i];
-    spring_of[i] = source == no_id ? no_id : all_spring_of[source];
+    if (source != no_id && springs.has(i)) springs.store(i, all_springs.load(source));
     for (Index field = 0; field < fields; ++field) {
       moments[blocked(i, field, fields)] =
           source == no_id ? 0 : all_moments[blocked(source, field, fields)];

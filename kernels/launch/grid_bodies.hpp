@@ -182,6 +182,6 @@ struct ChainBody {
 using Chain =
     ChainBody<ScatterBody<CoarseProduct<Cells<AnyCell>>>, ScatterBody<Restrict>, EachBody<Prolong>,
               EachBody<JacobiStart>, EachBody<DenseProduct>, SumBody<KrylovMeasure>,
-              EachBody<JacobiBeside>, EachBody<KrylovFirstStep>, EachBody<KrylovSecondStep>>;
+              EachBody<JacobiStep>, EachBody<KrylovFirstStep>, EachBody<KrylovSecondStep>>;
 
 }  // namespace voxfit::kernels

@@ -97,17 +97,18 @@ class Simd {
   }
 
   /// The nodes of four streams, which are given in pairs of consecutive nodes. Lane 4j + q gets the
-  /// j-th node from starts[q]. A pack of two pairs finds the second at starts[q + block_size].
-  VOXFIT_INLINE static Triple<Value> gather_streams(const Node<T>* nodes, const NodeRef* starts) {
+  /// j-th node from starts[q]. A pack of two pairs finds the second at starts[q + apart].
+  VOXFIT_INLINE static Triple<Value> gather_streams(const Node<T>* nodes, const NodeRef* starts,
+                                                    Index apart = block_size) {
     const auto columns =
-        transpose({load_stream(nodes, starts), load_stream(nodes, starts + 1),
-                   load_stream(nodes, starts + 2), load_stream(nodes, starts + 3)});
+        transpose({load_stream(nodes, starts, apart), load_stream(nodes, starts + 1, apart),
+                   load_stream(nodes, starts + 2, apart), load_stream(nodes, starts + 3, apart)});
     return {columns[0], columns[1], columns[2]};
   }
 
   /// Adds to the nodes of `gather_streams`, pair after pair, so pairs may overlap.
   VOXFIT_INLINE static void add_to_streams(Node<T>* nodes, const NodeRef* starts,
-                                           const Triple<Value>& value) {
+                                           const Triple<Value>& value, Index apart = block_size) {
     if constexpr (Width == block_size) {
       using Half = Simd<T, Width / 2>;
       const Square rows = as_nodes(value);
@@ -115,11 +116,36 @@ class Simd {
           nodes, starts,
           {part<0, 8>(rows[0]), part<0, 8>(rows[1]), part<0, 8>(rows[2]), part<0, 8>(rows[3])});
       Half::add_rows(
-          nodes, starts + block_size,
+          nodes, starts + apart,
           {part<8, 8>(rows[0]), part<8, 8>(rows[1]), part<8, 8>(rows[2]), part<8, 8>(rows[3])});
     } else {
       add_rows(nodes, starts, as_nodes(value));
     }
+  }
+
+  /// As `gather`, for the nodes `ids` and for those that follow them, in half as many loads.
+  VOXFIT_INLINE static void gather_pairs(const Node<T>* nodes, const NodeRef* ids,
+                                         Triple<Value>& first, Triple<Value>& second) {
+    const Triple<Value> front = gather_streams(nodes, ids, 4);
+    const Triple<Value> back = gather_streams(nodes, ids + Width / 2, 4);
+    VOXFIT_UNROLL
+    for (Index c = 0; c < 3; ++c) {
+      first[c] = unzip<0>(front[c], back[c], lanes);
+      second[c] = unzip<1>(front[c], back[c], lanes);
+    }
+  }
+
+  VOXFIT_INLINE static void add_to_pairs(Node<T>* nodes, const NodeRef* ids,
+                                         const Triple<Value>& first, const Triple<Value>& second) {
+    Triple<Value> front;
+    Triple<Value> back;
+    VOXFIT_UNROLL
+    for (Index c = 0; c < 3; ++c) {
+      front[c] = zip<0>(first[c], second[c], lanes);
+      back[c] = zip<1>(first[c], second[c], lanes);
+    }
+    add_to_streams(nodes, disguised(ids), front, 4);
+    add_to_streams(nodes, disguised(ids + Width / 2), back, 4);
   }
 
   /// The values `Nodes` further along the streams, which go on in `next`.
@@ -164,10 +190,10 @@ class Simd {
     }
   }
 
-  VOXFIT_INLINE static Value load_stream(const Node<T>* nodes, const NodeRef* start) {
+  VOXFIT_INLINE static Value load_stream(const Node<T>* nodes, const NodeRef* start, Index apart) {
     if constexpr (Width == block_size) {
       Value pairs;
-      avx512::join(pairs, &at(nodes, start[0])[0], &at(nodes, start[block_size])[0]);
+      avx512::join(pairs, &at(nodes, start[0])[0], &at(nodes, start[apart])[0]);
       return pairs;
     } else {
       return load(reinterpret_cast<const T*>(&at(nodes, *start)));
@@ -213,6 +239,21 @@ class Simd {
   VOXFIT_INLINE static Value slide(const Value& own, const Value& next,
                                    std::index_sequence<I...> /*lanes*/) {
     return __builtin_shufflevector(own, next, (4 * Nodes + I)...);
+  }
+
+  /// One half of the groups of four lanes that are taken from a and b in turn.
+  template <Index Half, Index... I>
+  VOXFIT_INLINE static Value zip(const Value& a, const Value& b,
+                                 std::index_sequence<I...> /*lanes*/) {
+    return __builtin_shufflevector(a, b,
+                                   (I / 4 % 2 * Width + Half * Width / 2 + I / 8 * 4 + I % 4)...);
+  }
+
+  /// From both halves, a or b again.
+  template <Index Which, Index... I>
+  VOXFIT_INLINE static Value unzip(const Value& front, const Value& back,
+                                   std::index_sequence<I...> /*lanes*/) {
+    return __builtin_shufflevector(front, back, (I / 4 * 8 + Which * 4 + I % 4)...);
   }
 
   template <class Half, Index... I>

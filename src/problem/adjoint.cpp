@@ -11,7 +11,8 @@ constexpr double negligible = 1e-8;
 Eigen::VectorXd held_for(const Experiment& load, const Eigen::VectorXd& weights) {
   const Index values = load.observation->size();
   Eigen::VectorXd by_row = Eigen::VectorXd::Zero(load.loading.reaction_rows());
-  for (Index r = 0; r < load.reactions.size(); ++r)
+  const bool counts = weights.tail(load.reactions.size()).norm() > negligible * weights.norm();
+  for (Index r = 0; r < load.reactions.size() && counts; ++r)
     by_row(load.reactions[r].row) = weights(values + r) / load.reactions[r].sigma;
   return -load.loading.support_weights(by_row);
 }

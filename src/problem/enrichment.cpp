@@ -125,6 +125,7 @@ void BasisEnrichment::bound_chi(const Genes& genes, double error) {
     fem::Accuracy accuracy = full_->accuracy();
     accuracy.tolerance = std::min(for_each_load / incumbent_[l].misfit.signal, 1.0);
     accuracy.reduction = rough_reduction;
+    accuracy.unconfirmed = true;
     if (full_->improve(u_, accuracy)) reduced_->enrich(l, u_, coordinates, genes);
   }
 }

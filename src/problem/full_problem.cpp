@@ -142,7 +142,6 @@ LoadSolution FullProblem::solve(fem::DoubleVector& u, const fem::Accuracy& accur
     tighter.tolerance = std::max(0.2 * before.error * wanted / solution.force_error, 1e-15);
     solution = solve_once(u, tighter);
     solution.convergence.iterations += before.iterations;
-    solution.convergence.first_residual = before.first_residual;
   }
   solution.convergence.converged = solution.convergence.error <= accuracy.tolerance &&
                                    solution.force_error <= most_force_error(accuracy.tolerance);
@@ -208,7 +207,7 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
 
 fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
                                          Roughness roughness, bool& converged) {
-  fem::DoubleVector u = vector_of(*device_, problem_.mesh(), experiment().loading.share_of(held));
+  fem::DoubleVector u = zero_vector();
   fem::DoubleVector right_side = zero_vector();
   right_side.upload(forces);
   fem::Accuracy rough = accuracy();
@@ -218,9 +217,11 @@ fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem:
   rough.energy_weight = roughness.energy_weight;
   const Checksum inputs =
       checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
-  converged &=
-      step(inputs, {&u, 1}, [&](Index) { return solver_.solve_for(right_side, u, rough); })[0]
-          .converged;
+  const auto solve = [&](Index) {
+    solver_.follow_supports(experiment().loading.share_of(held).values, u);
+    return solver_.solve_for(right_side, u, rough);
+  };
+  converged &= step(inputs, {&u, 1}, solve)[0].converged;
   return u;
 }
 
@@ -270,7 +271,8 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
     solution.on_device = std::make_shared<const fem::DoubleVector>(std::move(u));
     fetch(load, solution);
   }
-  const double load_norm = cold ? solution.convergence.first_residual : solver_.load_norm();
+  const double load_norm =
+      experiment().loading.norm(problem_.mesh(), problem_.specimen->elasticity(materials));
   solution.relative_residual = load_norm > 0 ? solution.convergence.residual / load_norm : 0;
   if (const auto& points = experiment().model_free)
     solution.model_free = points->misfit(points->sample(problem_.mesh(), solution.displacements));

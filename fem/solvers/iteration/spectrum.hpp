@@ -22,7 +22,7 @@ struct EigenvalueEstimate {
 inline double hidden_eigenvalue(const Elasticity& materials) {
   // Up to this contrast, an iteration is trusted to find those modes itself.
   constexpr double trusted_contrast = 1e3;
-  return trusted_contrast * smallest_scale(materials) / largest_scale(materials);
+  return trusted_contrast / contrast_of(materials);
 }
 
 /// The lowest eigenvalue of the preconditioned stiffness, from the Lanczos matrix that the steps

@@ -172,6 +172,28 @@ void renumber(CoarseMesh& mesh, const std::vector<Number>& number) {
   }
 }
 
+/// Numbers the nodes in rows along x, so that a CPU can move both ends of an edge at once. Where a
+/// row forks, only its first branch follows on.
+void number_along_x(CoarseMesh& mesh) {
+  std::vector<Id> next(mesh.nodes, no_id);
+  std::vector<std::uint8_t> follows(mesh.nodes);
+  for (const auto& corners : mesh.corners) {
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 8; k += 2) {
+      if (next[corners[k]] != no_id || follows[corners[k + 1]] != 0) continue;
+      next[corners[k]] = corners[k + 1];
+      follows[corners[k + 1]] = 1;
+    }
+  }
+  std::vector<Id> number(mesh.nodes);
+  Id count = 0;
+  for (Id first = 0; first < mesh.nodes; ++first) {
+    if (follows[first] != 0) continue;
+    for (Id node = first; node != no_id; node = next[node]) number[node] = count++;
+  }
+  renumber(mesh, number);
+}
+
 /// For each of the finer halo's nodes, eight places with the coarse nodes that have weight there,
 /// or no_id.
 std::vector<Id> nodes_behind(const Halo& finer, const CoarseMesh& coarse) {
@@ -232,6 +254,7 @@ CoarseMesh coarsen_level(const Finer& finer) {
     plane_start.push_back(coarse.element_count());
   }
   number_nodes(finer, plane_start, coarse);
+  if constexpr (std::is_same_v<Finer, CoarseMesh>) number_along_x(coarse);
   if (!finer.halo.comm().alone()) join_ranks(finer.halo, coarse);
   return coarse;
 }

@@ -26,6 +26,18 @@ std::vector<Id> slots_of_elements(const std::vector<Id>& elements) {
   return slots;
 }
 
+/// The slots that hold any of the finer items, in order.
+std::vector<Id> slots_above(const std::vector<Id>& items, const std::vector<Id>& slot_of,
+                            Index slots) {
+  std::vector<bool> holds(slots);
+  for (const Id item : items) holds[slot_of[item]] = true;
+  std::vector<Id> above;
+  for (Id slot = 0; slot < slots; ++slot) {
+    if (holds[slot]) above.push_back(slot);
+  }
+  return above;
+}
+
 bool is_coarsest(const CoarseMesh& mesh) {
   return whole_node_count(mesh) <= coarsest_nodes ||
          mesh.halo.comm().all(mesh.cells.back() == Cell{0, 0, 0});
@@ -75,15 +87,15 @@ Hierarchy::CellSet Hierarchy::upload_cells(const CoarseList& list, ElementOrder 
   const auto corner = [&](Id element, Index k) { return list.corners[element][k]; };
   return {std::move(order.schedule),
           {*device_, blocked_ids(order.elements, 8, corner)},
-          {*device_, order.elements.size() * fields},
-          {*device_, order.elements.size()}};
+          {*device_, order.elements.size() * fields}};
 }
 
 /// Returns the slot of each of the new level's elements.
 std::vector<Id> Hierarchy::add_level(const CoarseMesh& coarse, const std::vector<Id>& finer_slots) {
   Device& device = *device_;
   const CoarseList list{coarse.cells, coarse.corners};
-  ElementOrder order = order_coarse_elements(device, list);
+  ElementOrder order = order_coarse_elements(
+      device, list, finer_slots.empty() ? OctantCells::paired : AnyCells::paired);
   const std::vector<Id> elements = order.elements;
   std::vector<Id> slots = slots_of_elements(elements);
 
@@ -156,11 +168,12 @@ void Hierarchy::find_thin_cells(const CoarseMesh& coarse, const std::vector<Id>&
   const auto part = find_thin_part(CoarseList{coarse.cells, coarse.corners}, coarse.nodes,
                                    coarse.halo, eighths, single_cycle.thinness[1]);
   if (part.elements.empty()) return;
-  ElementOrder order = order_coarse_elements(*device_, {part.cells, part.corners});
+  ElementOrder order =
+      order_coarse_elements(*device_, {part.cells, part.corners}, OctantCells::paired);
   std::vector<Id> sources = order.elements;
   for (Id& source : sources) source = source == no_id ? no_id : slots[part.elements[source]];
   thin_cells_ = upload_cells({part.cells, part.corners}, std::move(order), OctantCells::fields);
-  thin_sources_ = {*device_, sources};
+  thin_sources_ = std::move(sources);
   thin_[1] = upload_thin(*device_, part);
 }
 
@@ -168,8 +181,8 @@ void Hierarchy::find_thin_cells(const CoarseMesh& coarse, const std::vector<Id>&
 template <class Use>
 void Hierarchy::with_cells(Index level, const CellSet& cells, const Use& use) const {
   const auto use_as = [&]<class Cells>(Cells /*form*/) {
-    use(Cells{cells.corners.data(), cells.moments.data(), cells.spring_of.data(),
-              coarse_[level - 1].springs.data(), coarse_[level - 1].inverse_size});
+    use(Cells{cells.corners.data(), cells.moments.data(), cells.springs(),
+              coarse_[level - 1].inverse_size});
   };
   if (level == 1) return use_as(OctantCells{});
   use_as(AnyCells{});
@@ -179,19 +192,16 @@ Index Hierarchy::node_count(Index level) const {
   return level == 0 ? stiffness_->mesh().node_count() : coarse_[level - 1].nodes;
 }
 
-/// Gives springs to the elements that hold the finer items, and returns those elements.
-std::vector<Id> Hierarchy::place_springs(CoarseLevel& level, const std::vector<Id>& finer_items) {
-  std::vector<Id> spring_of(level.all.slots(), no_id);
-  std::vector<Id> sprung;
-  for (const Id item : finer_items) {
-    const Id slot = level.slot_of[item];
-    if (spring_of[slot] != no_id) continue;
-    spring_of[slot] = static_cast<Id>(sprung.size());
-    sprung.push_back(slot);
+void Hierarchy::CellSet::place_springs(Device& device, const std::vector<Id>& sprung) {
+  std::vector<Id> blocks(slots() / kernels::block_size, no_id);
+  Id count = 0;
+  for (const Id slot : sprung) {
+    if (blocks[slot / kernels::block_size] == no_id) blocks[slot / kernels::block_size] = count++;
   }
-  level.all.spring_of.upload(spring_of);
-  if (level.springs.size() < sprung.size()) level.springs = {*device_, sprung.size()};
-  return sprung;
+  spring_blocks = {device, blocks};
+  const Index size = count * kernels::SpringTable<float>::fields * kernels::block_size;
+  if (spring_moments.size() < size) spring_moments = {device, size};
+  spring_moments.clear();
 }
 
 /// Also writes the springs that the coarse levels get at each node: the supports', and a lumped
@@ -203,9 +213,10 @@ void Hierarchy::update_fine_diagonal(SingleVector& springs) {
   SingleVector squares = kernels::zero_nodes<float>(*device_, node_count(0));
   stiffness_->add_squared_diagonals(squares);
   stiffness_->write_inertia(springs);
+  support_springs_ = {*device_, held.size()};
   for_each(*device_, held.size(),
            kernels::SupportSprings{held.data(), flat(diagonal), single_cycle.support_stiffening,
-                                   flat(springs)});
+                                   flat(springs), support_springs_.data()});
   invert_diagonal(0, squares);
   stiffness_->clear_held(diagonal);
 }
@@ -228,9 +239,12 @@ void Hierarchy::update(SingleVector& scratch) {
     std::iota(sprung.begin(), sprung.end(), 0);
   }
   for (Index level = 1; level < level_count(); ++level) {
-    sprung = place_springs(coarse_[level - 1], sprung);
+    CoarseLevel& own = coarse_[level - 1];
+    sprung = slots_above(sprung, own.slot_of, own.all.slots());
+    own.all.place_springs(*device_, sprung);
     if (level == 1) {
       update_first_level({*device_, sprung}, scratch);
+      update_thin_cells(sprung);
     } else {
       update_deeper_level(level, {*device_, sprung});
     }
@@ -252,11 +266,21 @@ void Hierarchy::update_first_level(const Buffer<Id>& sprung, const SingleVector&
                                       own.all.moments.data()});
   for_each(*device_, sprung.size(),
            kernels::SpringsFromSupports{interpolation(0), sprung.data(), springs.data(),
-                                        own.springs.data()});
-  for_each(
-      *device_, thin_sources_.size(),
-      kernels::CopyCells{own.all.moments.data(), own.all.spring_of.data(), thin_sources_.data(),
-                         thin_cells_.moments.data(), thin_cells_.spring_of.data()});
+                                        own.all.springs()});
+}
+
+/// `sprung` are slots of level 1.
+void Hierarchy::update_thin_cells(const std::vector<Id>& sprung) {
+  std::vector<Id> own;
+  for (Id slot = 0; slot < thin_sources_.size(); ++slot) {
+    if (std::ranges::binary_search(sprung, thin_sources_[slot])) own.push_back(slot);
+  }
+  thin_cells_.place_springs(*device_, own);
+  const CellSet& all = coarse_[0].all;
+  const Buffer<Id> sources(*device_, thin_sources_);
+  for_each(*device_, sources.size(),
+           kernels::CopyCells{all.moments.data(), all.springs(), sources.data(),
+                              thin_cells_.moments.data(), thin_cells_.springs()});
 }
 
 void Hierarchy::update_deeper_level(Index level, const Buffer<Id>& sprung) {
@@ -265,8 +289,8 @@ void Hierarchy::update_deeper_level(Index level, const Buffer<Id>& sprung) {
     for_each(*device_, own.all.slots(),
              kernels::CoarsenElements<Cells>{finer, own.children.view(), own.all.moments.data()});
     for_each(*device_, sprung.size(),
-             kernels::CoarsenSprings{finer.spring_of, finer.springs, own.children.view(),
-                                     sprung.data(), own.springs.data()});
+             kernels::CoarsenSprings{finer.springs, own.children.view(), sprung.data(),
+                                     own.all.springs()});
   });
 }
 
@@ -275,10 +299,10 @@ void Hierarchy::update_diagonal(Index level) {
   const CellSet& all = coarse_[level - 1].all;
   diagonal.clear();
   SingleVector squares = kernels::zero_nodes<float>(*device_, node_count(level));
-  with_cells(level, all, [&](const auto& cells) {
-    using kernels::CoarseDiagonal;
-    scatter(*device_, all.schedule, CoarseDiagonal(cells, added_to(diagonal.data()), false));
-    scatter(*device_, all.schedule, CoarseDiagonal(cells, added_to(squares.data()), true));
+  with_cells(level, all, [&]<class Cells>(const Cells& cells) {
+    using Diagonal = kernels::CoarseDiagonal<Cells>;
+    scatter(*device_, all.schedule, Diagonal{cells, added_to(diagonal.data()), false});
+    scatter(*device_, all.schedule, Diagonal{cells, added_to(squares.data()), true});
   });
   invert_diagonal(level, squares);
 }
@@ -289,8 +313,8 @@ void Hierarchy::sum_reactions(Index level, Elements elements, const SingleVector
   if (level == 0)
     return stiffness_->sum_reactions(thin ? thin_voxels_ : stiffness_->all_voxels(), u, sums);
   const CellSet& set = thin ? thin_cells_ : coarse_[level - 1].all;
-  with_cells(level, set, [&](const auto& cells) {
-    scatter(*device_, set.schedule, kernels::CoarseProduct(cells, u.data(), sums));
+  with_cells(level, set, [&]<class Cells>(const Cells& cells) {
+    scatter(*device_, set.schedule, kernels::CoarseProduct<Cells>{cells, u.data(), sums});
   });
 }
 
@@ -324,23 +348,24 @@ std::vector<double> Hierarchy::coarsest_matrix() const {
   const CoarseLevel& level = coarse_.back();
   const auto corners = level.all.corners.download();
   const auto moments = level.all.moments.download();
-  const auto spring_of = level.all.spring_of.download();
-  const auto springs = level.springs.download();
+  const auto spring_blocks = level.all.spring_blocks.download();
+  const auto spring_moments = level.all.spring_moments.download();
+  const kernels::SpringTable<const float> table{spring_blocks.data(), spring_moments.data()};
   const Index size = 3 * level.nodes;
   std::vector<double> matrix(size * size);
   const auto add_element = [&](Index e, const auto& cell) {
     const auto row_of = [&](Index i) {
       return 3 * Index{entry_node(corners[kernels::blocked(e, i / 3, 8)].entry)} + i % 3;
     };
+    const kernels::Springs springs = table.load(e);
     for (Index j = 0; j < 24; ++j) {
       kernels::Corners<double> unit{};
       unit[j / 3][j % 3] = -1;
       const auto forces = kernels::cell_reactions(unit, cell, level.inverse_size);
       for (Index i = 0; i < 24; ++i) {
-        const bool sprung = spring_of[e] != no_id && i % 3 == j % 3;
         matrix[row_of(j) * size + row_of(i)] +=
             forces[i / 3][i % 3] +
-            (sprung ? springs[spring_of[e]][kernels::moment_of(i / 3, j / 3)][i % 3] : 0);
+            (i % 3 == j % 3 ? springs[kernels::moment_of(i / 3, j / 3)][i % 3] : 0);
       }
     }
   };

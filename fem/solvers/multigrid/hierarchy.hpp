@@ -35,6 +35,9 @@ class Hierarchy {
     return elements == Elements::all ? inverse_diagonals_[level] : thin_[level].inverse_diagonal;
   }
 
+  /// What stands for each of the stiffness's held entries on the coarse levels.
+  const Buffer<float>& support_springs() const { return support_springs_; }
+
   /// forces -= A u. Level 0 ignores the supports, and the others have them as springs.
   void subtract_product(Index level, const SingleVector& u, SingleVector& forces) const;
 
@@ -75,9 +78,16 @@ class Hierarchy {
     kernels::Schedule schedule;
     Buffer<NodeRef> corners;
     Buffer<float> moments;  ///< of OctantCell on level 1, and of AnyCell below
-    Buffer<Id> spring_of;
+    Buffer<Id> spring_blocks = {};
+    Buffer<float> spring_moments = {};
 
-    Index slots() const { return spring_of.size(); }
+    Index slots() const { return corners.size() / 8; }
+    kernels::SpringTable<float> springs() { return {spring_blocks.data(), spring_moments.data()}; }
+    kernels::SpringTable<const float> springs() const {
+      return {spring_blocks.data(), spring_moments.data()};
+    }
+    /// Gives springs of no stiffness to the blocks of these slots, and none to the others.
+    void place_springs(Device& device, const std::vector<Id>& sprung);
   };
 
   struct CoarseLevel {
@@ -85,7 +95,6 @@ class Hierarchy {
     Triple<float> inverse_size{};
     Seam seam;
     CellSet all;
-    Buffer<kernels::Springs> springs;
     MemberLists finer_nodes;
     MemberLists children;     ///< not on the first coarse level
     std::vector<Id> slot_of;  ///< of each voxel node's owner, or of each child's parent
@@ -99,10 +108,10 @@ class Hierarchy {
   template <class Use>
   void with_cells(Index level, const CellSet& cells, const Use& use) const;
   kernels::Interpolation interpolation(Index level) const;
-  std::vector<Id> place_springs(CoarseLevel& level, const std::vector<Id>& finer_items);
   void update_fine_diagonal(SingleVector& springs);
   void update_first_level(const Buffer<Id>& sprung, const SingleVector& springs);
   void update_deeper_level(Index level, const Buffer<Id>& sprung);
+  void update_thin_cells(const std::vector<Id>& sprung);
   void update_diagonal(Index level);
   void invert_diagonal(Index level, SingleVector& squares);
 
@@ -111,12 +120,13 @@ class Hierarchy {
   double fill_ = 1;
   Buffer<MaterialId> child_materials_;  ///< of the eight voxels in each element of level 1
   Buffer<kernels::PointWeights> weights_;
+  Buffer<float> support_springs_;
   std::vector<CoarseLevel> coarse_;
   std::vector<SingleVector> inverse_diagonals_;
   VoxelSet thin_voxels_;
   CellSet thin_cells_;
-  Buffer<Id>
-      thin_sources_;  ///< for each slot of `thin_cells_`, that of the same element in level 1
+  /// For each slot of `thin_cells_`, that of the same element in level 1.
+  std::vector<Id> thin_sources_;
   std::array<Thin, thin_levels> thin_;
 };
 

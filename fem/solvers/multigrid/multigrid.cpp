@@ -27,10 +27,6 @@ constexpr double damping_factor = 1.25;
 /// Only hundreds of separate components make a last level this large.
 constexpr Index most_inverted_nodes = 400;
 
-double contrast_of(const Elasticity& materials) {
-  return largest_scale(materials) / smallest_scale(materials);
-}
-
 /// All ranks ask together.
 bool is_small(const Hierarchy& hierarchy, Index level) {
   return level > 1 && hierarchy.seam(level).comm().count(hierarchy.coarse_element_count(level)) <=
@@ -232,6 +228,25 @@ const SingleVector& Multigrid::apply(const SingleVector& forces) {
   return levels_[0].solution;
 }
 
+void Multigrid::follow_supports(const Buffer<double>& displacements, double norm, DoubleVector& u) {
+  if (!recorded_cycle_) plan_cycle();
+  SingleVector& fine = levels_[0].solution;
+  fine.clear();
+  for_each(*device_, displacements.size(),
+           kernels::PullSprings{stiffness_->held().data(), hierarchy_.support_springs().data(),
+                                displacements.data(), 1 / norm, flat(fine)});
+  const Index solved = std::min(single_cycle.starting_level, levels_.size() - 1);
+  for (Index level = 0; level < solved; ++level)
+    hierarchy_.restrict(level, level == 0 ? fine : levels_[level].forces,
+                        levels_[level + 1].forces);
+  solve_coarse(solved);
+  for (Index level = solved; level-- > 0;) {
+    levels_[level].solution.clear();
+    hierarchy_.prolong(level, levels_[level + 1].solution, levels_[level].solution);
+  }
+  for_each(*device_, flat_size(u), kernels::Convert<float, double>{flat(fine), norm, flat(u)});
+}
+
 /// From the level's forces to its solution.
 void Multigrid::solve_coarse(Index level) {  // NOLINT(misc-no-recursion)
   Level& own = levels_[level];
@@ -297,7 +312,7 @@ void Multigrid::finish_cycle(Index level, const SingleVector& forces) {
     hierarchy_.sum_reactions(level, Elements::all, own.solution,
                              {own.product.data(), forces.data()});
   } else {
-    take_step<kernels::JacobiBeside>(level, Elements::all, forces, own.beside);
+    take_step(level, Elements::all, forces, own.beside, true);
   }
   if (level == 0) stiffness_->clear_held(own.product);
   hierarchy_.restrict(level, own.product, levels_[level + 1].forces);
@@ -334,17 +349,17 @@ void Multigrid::write_product(Index level, Elements elements) {
   if (elements == Elements::thin) hierarchy_.thin(level).seam.average(own.product);
 }
 
-/// A product, and then a pass of the kernel `Step`.
-template <class Step>
-void Multigrid::take_step(Index level, Elements elements, const SingleVector& forces, float gain) {
+/// A product, and then kernels::JacobiStep.
+void Multigrid::take_step(Index level, Elements elements, const SingleVector& forces, float gain,
+                          bool keeps_residual) {
   const bool all = elements == Elements::all;
   Smoothed& own = all ? levels_[level] : levels_[level].thin;
   const float* inverse_diagonal = flat(hierarchy_.inverse_diagonal(level, elements));
   const auto step = [&](Index begin, Index end) {
     for_each(
         *device_, end - begin,
-        Step{{inverse_diagonal + begin, flat(forces) + begin, gain, flat(own.solution) + begin},
-             flat(own.product) + begin});
+        kernels::JacobiStep{inverse_diagonal + begin, flat(forces) + begin, gain,
+                            flat(own.solution) + begin, flat(own.product) + begin, keeps_residual});
   };
   // The other levels are small enough for a cache.
   if (level == 0 && all && !fused_) {
@@ -360,7 +375,7 @@ void Multigrid::smooth(Index level, Elements elements, const SingleVector& force
   Smoothed& own = elements == Elements::all ? levels_[level] : levels_[level].thin;
   for (const float gain : gains) {
     if (!fused_) {
-      take_step<kernels::JacobiStep>(level, elements, forces, gain);
+      take_step(level, elements, forces, gain, false);
       continue;
     }
     // Other tiles still read the old solution, so the new one goes to the other vector.

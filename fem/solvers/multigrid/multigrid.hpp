@@ -26,6 +26,11 @@ class Multigrid {
   /// call.
   const SingleVector& apply(const SingleVector& forces);
 
+  /// Overwrites `u` with a coarse level's answer to these displacements of the held entries, which
+  /// are not all zero. A quarter of a cycle so spares two: from zero, those would go into the jump
+  /// beside the supports.
+  void follow_supports(const Buffer<double>& displacements, double norm, DoubleVector& u);
+
   /// Takes smaller steps until the next update, after a sign that the cycle amplifies some mode.
   void damp();
   /// How often it has been damped since the last update.
@@ -65,8 +70,8 @@ class Multigrid {
   void finish_cycle(Index level, const SingleVector& forces);
   void write_product(Index level, Elements elements = Elements::all);
   void smooth_thin_part(Index level, const SingleVector& forces, std::span<const float> gains);
-  template <class Step>
-  void take_step(Index level, Elements elements, const SingleVector& forces, float gain);
+  void take_step(Index level, Elements elements, const SingleVector& forces, float gain,
+                 bool keeps_residual);
   void smooth(Index level, Elements elements, const SingleVector& forces,
               std::span<const float> gains);
 

@@ -46,6 +46,8 @@ struct SingleCycle {
   /// A support acts on the coarse levels as a spring of this many times its node's diagonal. A
   /// softer one lets coarse corrections overshoot there, and a stiffer one slows their smoothing.
   float support_stiffening;
+  /// The level that gives a solve its first guess. A finer one costs more than it saves.
+  Index starting_level;
   /// Levels of at most this many elements run as one launch.
   Index most_chained_elements;
 
@@ -81,6 +83,7 @@ inline constexpr SingleCycle single_cycle{
     .voxel_shares = {0.57, 0.63},
     .last_krylov_level = 3,
     .support_stiffening = 12,
+    .starting_level = 2,
     .most_chained_elements = 800};
 
 /// A batch's diagonal is the absolute row sums, which are several times the true diagonal.

@@ -254,6 +254,42 @@ TEST(FreeMotions, AreTheNullSpaceOfTheAssembledMatrix) {
   }
 }
 
+TEST(Loading, ItsNormIsThatOfTheAssembledResidual) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    const Problem problem = hard_problem(seed);
+    const Index count = problem.mesh.node_count();
+    const fem::Loading loading(problem.mesh, problem.boundaries);
+    Field u(count);
+    Field forces(count);
+    loading.held().write_to(u);
+    loading.forces().write_to(forces);
+    Field residual = as_field(as_vector(forces, count) -
+                              assemble(problem.mesh, problem.materials) * as_vector(u, count));
+    for (const fem::Id entry : loading.held().entries) fem::at_entry(residual, entry) = 0;
+    EXPECT_NEAR(loading.norm(problem.mesh, problem.materials) / as_vector(residual, count).norm(),
+                1, 1e-12)
+        << seed;
+  }
+}
+
+TEST_P(OnDevice, TheFirstGuessFollowsTheSupportsAtAnyScale) {
+  const Mesh mesh(make_solid({16, 12, 40}, {1, 1, 1}));
+  for (const double strain : {1e-40, 0.01}) {
+    const fem::Loading loading(
+        mesh, {face(mesh, "x-", {0, free, free}), face(mesh, "y-", {free, 0, free}),
+               face(mesh, "z-", {free, free, 0}), face(mesh, "z+", {free, free, 40 * strain})});
+    fem::Solver solver(device(), mesh);
+    solver.prepare(loading, {lame(1000, 0.3)});
+    fem::DoubleVector u = solver.zero_vector();
+    solver.follow_supports(loading.held().values, u);
+    const Eigen::Vector3d strains = strain * Eigen::Vector3d(-0.3, -0.3, 1);
+    EXPECT_LT(
+        relative_difference(u.download(),
+                            field_of(mesh, [&](const auto& x) { return strains.cwiseProduct(x); })),
+        0.05);
+  }
+}
+
 TEST(Loading, RefusesForcesThatDriveAFreeMotion) {
   const Mesh block(make_solid({3, 3, 3}, {1, 1, 1}));
   EXPECT_THROW(fem::Loading(block, {face(block, "z-", {free, free, 0}),

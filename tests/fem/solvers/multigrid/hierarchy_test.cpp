@@ -86,14 +86,33 @@ TEST(KnownEigenvalues, AreNearThoseOfRandomVoxels) {
   }
 }
 
-void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
+/// All of x-, z at z+, and a few components anywhere.
+std::vector<fem::Id> scattered_supports(const fem::Mesh& mesh) {
+  std::vector<fem::Id> held;
+  for (Index i = 0; i < 3 * mesh.node_count(); ++i) {
+    const fem::Cell& node = mesh.nodes[i / 3];
+    if (node[0] == 0 || (i % 3 == 2 && node[2] == mesh.size[2]) || i % 997 == 0)
+      held.push_back(fem::entry_of(i / 3, i % 3));
+  }
+  return held;
+}
+
+void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh,
+                              const std::vector<fem::Id>& held = {}) {
   fem::Stiffness stiffness(device, mesh);
   fem::Hierarchy hierarchy(stiffness);
   const auto zeros = [&](Index level) {
     return kernels::zero_nodes<float>(device, hierarchy.node_count(level));
   };
-  update(stiffness, hierarchy, materials());
+  update(stiffness, hierarchy, materials(), held);
   ASSERT_GE(hierarchy.level_count(), 4);
+  const auto pulls_of_supports = [&](const Field& u) {
+    const Field diagonal = as_field(assemble(mesh, materials()).diagonal() / stiffness.unit());
+    Field pulls(u.size());
+    for (const fem::Id entry : held)
+      fem::at_entry(pulls, entry) = -12 * fem::at_entry(diagonal, entry) * fem::at_entry(u, entry);
+    return upload_single(device, pulls);
+  };
 
   for (Index level = 1; level < hierarchy.level_count(); ++level) {
     const SingleVector u = upload_single(device, random_field(hierarchy.node_count(level), 5));
@@ -103,6 +122,7 @@ void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
     SingleVector fine_forces = zeros(level - 1);
     SingleVector restricted = zeros(level);
     hierarchy.prolong(level - 1, u, fine_u);
+    if (level == 1 && !held.empty()) fine_forces = pulls_of_supports(download_single(fine_u));
     hierarchy.subtract_product(level - 1, fine_u, fine_forces);
     hierarchy.restrict(level - 1, fine_forces, restricted);
     EXPECT_LT(relative_difference(download_single(direct), download_single(restricted)), 5e-6)
@@ -111,8 +131,35 @@ void expect_galerkin_products(kernels::Device& device, const fem::Mesh& mesh) {
 }
 
 TEST_P(OnDevice, EveryCoarseOperatorIsTheGalerkinProduct) {
-  expect_galerkin_products(device(),
-                           fem::Mesh(random_solid({37, 22, 27}, {0.3, 0.5, 0.2}, 0.36, 4)));
+  const fem::Mesh mesh(random_solid({37, 22, 27}, {0.3, 0.5, 0.2}, 0.36, 4));
+  expect_galerkin_products(device(), mesh);
+  expect_galerkin_products(device(), mesh, scattered_supports(mesh));
+}
+
+TEST_P(OnDevice, ThinCellsHaveTheirLevelsProductWithinTheirRim) {
+  const fem::Mesh mesh(random_solid({37, 22, 27}, {1, 1, 1}, 0.36, 4));
+  fem::Stiffness stiffness(device(), mesh);
+  fem::Hierarchy hierarchy(stiffness);
+  update(stiffness, hierarchy, materials(), scattered_supports(mesh));
+  const Field u = random_field(hierarchy.node_count(1), 5);
+  SingleVector all = kernels::zero_nodes<float>(device(), hierarchy.node_count(1));
+  hierarchy.subtract_product(1, upload_single(device(), u), all);
+
+  const std::vector<fem::Id> nodes = hierarchy.thin(1).nodes.download();
+  ASSERT_GT(nodes.size(), 100);
+  const auto thin_part = [&](const Field& whole) {
+    Field part(kernels::node_capacity(nodes.size()));
+    for (Index i = 0; i < nodes.size(); ++i) part[i] = whole[nodes[i]];
+    return part;
+  };
+  SingleVector thin = kernels::zero_nodes<float>(device(), nodes.size());
+  hierarchy.sum_reactions(1, fem::Hierarchy::Elements::thin, upload_single(device(), thin_part(u)),
+                          kernels::added_to(thin.data()));
+  Field found = download_single(thin);
+  Field expected = thin_part(download_single(all));
+  for (const fem::Id entry : hierarchy.thin(1).rim.download())
+    fem::at_entry(found, entry) = fem::at_entry(expected, entry) = 0;
+  EXPECT_LT(relative_difference(found, expected), 1e-6);
 }
 
 /// In cells of 64 voxels, a thousand fibres that meet nowhere else share a node of the plate.
@@ -123,7 +170,7 @@ TEST_P(OnDevice, ANodeMayHaveMoreElementsThanATile) {
   expect_galerkin_products(device(), fem::Mesh(make_solid({128, 128, 66}, {1, 1, 1}, brush)));
 }
 
-TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndBoundsItsDiagonal) {
+TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndDiagonal) {
   const fem::Mesh mesh(random_solid({14, 12, 10}, {1, 1.5, 1}, 0.6, 5));
   fem::Stiffness stiffness(device(), mesh);
   fem::Hierarchy hierarchy(stiffness);
@@ -140,15 +187,22 @@ TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndBoundsItsDiagonal) {
       relative_difference(download_single(forces, -1), as_field(matrix * as_vector(u, count))),
       2e-6);
 
-  // Without supports, a node has from one to eight elements' parts.
+  const auto smoothers_diagonal = [&]() -> Eigen::ArrayXd {
+    return as_vector(download_single(hierarchy.inverse_diagonal(last)), count).cwiseInverse();
+  };
+  const Eigen::ArrayXd supported = smoothers_diagonal();
   update(stiffness, hierarchy, materials());
-  const std::vector<double> free = hierarchy.coarsest_matrix();
-  const Eigen::ArrayXd shares =
-      Eigen::MatrixXd::Map(free.data(), 3 * count, 3 * count)
-          .diagonal()
-          .cwiseProduct(as_vector(download_single(hierarchy.inverse_diagonal(last)), count));
-  EXPECT_NEAR(shares.minCoeff(), 1 / 1.8, 1e-5);
-  EXPECT_LT(shares.maxCoeff(), 1 / 1.1 + 1e-5);
+  const std::vector<double> free_entries = hierarchy.coarsest_matrix();
+  const auto unsupported = Eigen::MatrixXd::Map(free_entries.data(), 3 * count, 3 * count);
+  const Eigen::ArrayXd sums = unsupported.diagonal();
+  // A node has from one to eight elements' parts.
+  const Eigen::ArrayXd typical = (smoothers_diagonal() - sums) / 0.8;
+  EXPECT_NEAR((typical / sums).maxCoeff(), 1, 1e-4);
+  EXPECT_GT((typical / sums).minCoeff(), 1.0 / 8 - 1e-4);
+
+  const Eigen::ArrayXd with_springs = sums + 4.0 / 9 * (matrix - unsupported).rowwise().sum().array();
+  EXPECT_GT((with_springs / sums).maxCoeff(), 2);
+  EXPECT_LT(((with_springs + 0.8 * typical * sums / with_springs) / supported - 1).abs().maxCoeff(), 1e-5);
 }
 
 }  // namespace
