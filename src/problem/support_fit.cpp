@@ -27,8 +27,12 @@ constexpr Roughness for_responses{.reduction = 0.03};
 constexpr Index most_elements_for_exact_modes = 5000;
 constexpr Roughness for_exact_modes{.tolerance = 3e-3};
 
+bool is_small(const Problem& problem) {
+  return problem.specimen->elements <= most_elements_for_exact_modes;
+}
+
 Roughness on_model(const Problem& problem, Roughness rough) {
-  return problem.specimen->elements > most_elements_for_exact_modes ? rough : for_exact_modes;
+  return is_small(problem) ? for_exact_modes : rough;
 }
 
 /// How far the genes may move on the reduced problem between two modes.
@@ -48,6 +52,8 @@ bool SupportFit::empty() const {
   return std::ranges::all_of(problem_->experiments, &MeasuredSupports::empty,
                              &Experiment::supports);
 }
+
+Effort SupportFit::effort() const { return is_small(*problem_) ? Effort::exact : Effort::rough; }
 
 VectorXd SupportFit::beyond_modes(Index load, const Adjoint& adjoint) const {
   VectorXd error = problem_->experiments[load].supports.error_transposed(adjoint.by_held);

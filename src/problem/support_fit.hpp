@@ -19,6 +19,8 @@ class SupportFit {
   /// Whether no load has a measured boundary.
   bool empty() const;
 
+  /// How exactly the optimum is to be found before `add_modes`, which starts from its residuals.
+  Effort effort() const;
   /// Adds the modes that matter most near `genes`, and returns the best genes with them.
   Genes add_modes(Genes genes);
   /// An adjoint's gradient by the boundaries' error, as MeasuredSupports::error takes it, less its

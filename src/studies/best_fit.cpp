@@ -36,11 +36,11 @@ BestFit optimise(ReducedProblem& reduced, Search& search, const std::optional<Ge
 /// Finds the optimum roughly, gives the measured boundaries their modes there, and goes on.
 BestFit optimise_with_modes(ReducedProblem& reduced, SupportFit& supports, Search& search,
                             const std::optional<Genes>& near) {
-  BestFit rough = optimise(reduced, search, near, Effort::rough);
+  BestFit rough = optimise(reduced, search, near, supports.effort());
   if (!rough.found()) return rough;
   Genes genes = supports.add_modes(rough.genes);
   if ((genes - rough.genes).cwiseProduct(reduced.spans()).lpNorm<Eigen::Infinity>() > far_move)
-    genes = supports.add_modes(optimise(reduced, search, genes, Effort::rough).genes);
+    genes = supports.add_modes(optimise(reduced, search, genes, supports.effort()).genes);
   return optimise(reduced, search, genes);
 }
 
