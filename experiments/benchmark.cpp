@@ -216,8 +216,14 @@ class Benchmark {
                  most("peak_memory"), most("messages_sent"),
                  static_cast<double>(most("bytes_sent")) / 1e6);
     }
-    fmt::print("  {} whole runs at once take {:.2f} times as long as one: a speed-up of {:.2f}\n",
-               copies, slowing, static_cast<double>(copies) / slowing);
+    const double shared = best[0].result["work"]["seconds"]["total"];
+    const double launch = best[0].seconds - shared;
+    const double least = launch + shared * slowing * static_cast<double>(options_.ranks[0]) /
+                                      static_cast<double>(copies);
+    fmt::print(
+        "  {} whole runs at once take {:.2f} times as long as one, and the launch {:.2f} s.\n"
+        "  So this machine allows a speed-up of {:.2f}.\n",
+        copies, slowing, launch, best[0].seconds / least);
     return std::ranges::all_of(
         best, [&](const Run& run) { return force_difference(run.result, best[0].result) < 1e-4; });
   }

@@ -82,16 +82,17 @@ std::vector<double> surface_weights(const Mesh& mesh, const Elasticity& material
   const double length = mesh.voxel_length();
   std::vector<double> weights(mesh.element_count());
   std::vector<Around> own(mesh.node_count());
+  std::vector<double> shares(mesh.node_count());
   for (Index body = 0; body < bodies.size(); ++body) {
     count_around(mesh, materials, bodies[body], own);
     for (const Id e : bodies[body]) {
       for (Index k = 0; k < 8; ++k) {
         const Id node = mesh.corner(e, k);
-        if (!pinned[node]) weights[e] += surface_share(own[node], all[node]) / length;
+        // The first of its elements finds a node's share, and clears its count for the next body.
+        if (const Around around = std::exchange(own[node], {}); around.count > 0)
+          shares[node] = pinned[node] ? 0 : surface_share(around, all[node]) / length;
+        weights[e] += shares[node];
       }
-    }
-    for (const Id e : bodies[body]) {
-      for (Index k = 0; k < 8; ++k) own[mesh.corner(e, k)] = {};
     }
     for (const Id node : mesh.halo.nodes()) own[node] = {};
   }

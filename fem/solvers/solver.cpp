@@ -14,7 +14,7 @@ Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options,
     : device_(&device),
       stiffness_(device, mesh),
       every_fourth_(device, {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}),
-      net_force_(device, kernels::NetForce::sums) {
+      force_sums_(device, kernels::MeasureForces::sums + 1) {
   if (options.factors()) {
     substructures_.emplace(device, mesh, options, resources);
     return;
@@ -41,6 +41,8 @@ void Solver::prepare(const Loading& loading, const Elasticity& materials,
     return;
   }
   prescribed_ = {*device_, loading.held().values};
+  reactions_ = {*device_, kernels::padded(prescribed_.size() + 1)};
+  reactions_.clear();
   force_entries_ = {*device_, loading.forces().entries};
   force_values_ = {*device_, loading.forces().values};
   eigenvalue_.current = false;
@@ -124,10 +126,7 @@ Equations Solver::equations(std::function<void(DoubleVector&)> add_forces, bool 
     add_forces(residual_);
     stiffness_.subtract_product(u, residual_);
     stiffness_.seam().average(residual_);
-    const double with_reactions = must_balance ? stiffness_.norm(residual_) : 0;
-    stiffness_.clear_held(residual_);
-    return Residual{&residual_, stiffness_.norm(residual_),
-                    must_balance ? imbalance(with_reactions) : 0};
+    return measure_residual(must_balance);
   };
   return {residual, on_iteration, &eigenvalue_};
 }
@@ -143,12 +142,24 @@ Equations Solver::load_equations() {
   return equations(add_forces, true);
 }
 
-/// The residual's sum, over the size of the forces on the specimen.
-double Solver::imbalance(double reaction_norm) {
-  reduce(*device_, flat_size(residual_), kernels::NetForce{flat(residual_), every_fourth_.data()},
-         net_force_.data());
-  std::vector<double> net = net_force_.download();
-  stiffness_.comm().sum(net);
+/// Takes the reactions out of `residual_` first.
+Residual Solver::measure_residual(bool must_balance) {
+  const Buffer<Id>& held = stiffness_.held();
+  for_each(*device_, held.size(),
+           kernels::TakeEntries{held.data(), flat(residual_), reactions_.data()});
+  reduce(*device_, flat_size(residual_),
+         kernels::MeasureForces{flat(residual_), every_fourth_.data()}, force_sums_.data());
+  reduce(*device_, reactions_.size(), kernels::Dot<double>{reactions_.data(), reactions_.data()},
+         force_sums_.data() + kernels::MeasureForces::sums);
+  std::vector<double> sums = force_sums_.download();
+  stiffness_.comm().sum(sums);
+  const double net = std::hypot(sums[0], sums[1], sums[2]);
+  return {&residual_, std::sqrt(sums[3]),
+          must_balance ? net / force_scale(std::sqrt(sums[3] + sums[4])) : 0};
+}
+
+/// The size of the forces on the specimen.
+double Solver::force_scale(double reaction_norm) const {
   double applied = 0;
   for (const double force : loading_->whole_forces().values) applied += std::abs(force);
   double prescribed = 0;
@@ -162,7 +173,7 @@ double Solver::imbalance(double reaction_norm) {
   // components.
   const double reactions = (reaction_norm / 4 + least) *
                            std::sqrt(static_cast<double>(loading_->whole_held().entries.size()));
-  return std::hypot(net[0], net[1], net[2]) / std::max(applied, prescribed > 0 ? reactions : 0);
+  return std::max(applied, prescribed > 0 ? reactions : 0);
 }
 
 Convergence Solver::iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy) {

@@ -71,7 +71,8 @@ class Solver {
   /// `add_forces` gets a cleared vector.
   Equations equations(std::function<void(DoubleVector&)> add_forces, bool must_balance);
   Equations load_equations();
-  double imbalance(double reaction_norm);
+  Residual measure_residual(bool must_balance);
+  double force_scale(double reaction_norm) const;
   Convergence iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
   std::uint16_t damping_level() const { return multigrid_ ? multigrid_->damping_level() : 0; }
 
@@ -90,8 +91,9 @@ class Solver {
   Buffer<Id> force_entries_;
   Buffer<double> force_values_;
   DoubleVector residual_;
-  Buffer<double> every_fourth_;  ///< as kernels::NetForce takes it
-  Buffer<double> net_force_;
+  Buffer<double> every_fourth_;  ///< as kernels::MeasureForces takes it
+  Buffer<double> reactions_;     ///< at the held entries, and padded with zeros
+  Buffer<double> force_sums_;
 };
 
 }  // namespace voxfit::fem

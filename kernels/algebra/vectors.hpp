@@ -96,10 +96,10 @@ struct Dot {
   }
 };
 
-/// Sums each component over the nodes.
-struct NetForce {
+/// Sums each component over the nodes, and then the squares of all.
+struct MeasureForces {
   using Real = double;
-  static constexpr Index sums = 3;
+  static constexpr Index sums = 4;
   const double* forces;
   const double* every_fourth;  ///< 1, 0, 0, 0, five times
 
@@ -108,7 +108,7 @@ struct NetForce {
     const auto value = Lanes::load(forces + i);
     return std::array{value * Lanes::load(every_fourth + i % 4),
                       value * Lanes::load(every_fourth + (i + 3) % 4),
-                      value * Lanes::load(every_fourth + (i + 2) % 4)};
+                      value * Lanes::load(every_fourth + (i + 2) % 4), value * value};
   }
 };
 
@@ -121,6 +121,18 @@ struct SetEntries {
 
   VOXFIT_INLINE void operator()(Index i) const {
     vector[entries[i]] = values == nullptr ? T{0} : values[i];
+  }
+};
+
+/// Moves some entries of a vector to a list, and leaves zeros.
+struct TakeEntries {
+  const Id* entries;
+  double* vector;
+  double* list;
+
+  VOXFIT_INLINE void operator()(Index i) const {
+    list[i] = vector[entries[i]];
+    vector[entries[i]] = 0;
   }
 };
 

@@ -25,7 +25,7 @@ namespace voxfit::kernels {
 
 struct EachKernel {
   OneOf<Convert<double, float>, Convert<float, double>, Convert<float, float>,
-        Convert<double, double>, SetEntries<float>, SetEntries<double>, AddScaled,
+        Convert<double, double>, SetEntries<float>, SetEntries<double>, TakeEntries, AddScaled,
         AddProducts<float>, AddProducts<double>, CopyNodes<float>, CopyNodes<double>,
         AverageCopies<float>, AverageCopies<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds,
         SupportSprings, PullSprings, InvertDiagonal, SmoothFirst, SmoothNext, RandomForces,
@@ -55,8 +55,8 @@ struct ScatterKernel {
 };
 
 struct SumKernel {
-  OneOf<Dot<float>, Dot<double>, NetForce, LanczosOrthogonalise, CgMeasure, CgCurvature, CgAdvance,
-        KrylovMeasure, MutualEnergy, ProjectStiffness, ProjectTensor, ProjectForces>
+  OneOf<Dot<float>, Dot<double>, MeasureForces, LanczosOrthogonalise, CgMeasure, CgCurvature,
+        CgAdvance, KrylovMeasure, MutualEnergy, ProjectStiffness, ProjectTensor, ProjectForces>
       kernel;
 };
 

@@ -22,7 +22,7 @@ constexpr double tightest_for_derivatives = 1e-4;
 /// Along the principal directions of the misfit, the conditioning no longer enters.
 constexpr double principal_tolerance = 3e-3;
 /// A platen's response only proposes an amount, and the solves at that are exact.
-constexpr Roughness for_platens{.tolerance = 1e-2};
+constexpr Roughness for_platens{.tolerance = 3e-2};
 
 }  // namespace
 

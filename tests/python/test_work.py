@@ -20,15 +20,15 @@ PLATENS = [f"load.push.boundary.{end}.displacement=platen" for end in ("bottom",
 
 # The command, its overrides of the block's case, and the most solves and iterations.
 ON_THE_BLOCK = {
-    "fit": ("fit", [], 14, 43),
-    "fit with its budget": ("fit", [WITH_BUDGET], 17, 50),
+    "fit": ("fit", [], 13, 30),
+    "fit with its budget": ("fit", [WITH_BUDGET], 15, 35),
     "fit between platens": ("fit", PLATENS, 24, 95),
-    "fit over six decades": ("fit", ["material.soft.E={min=1,max=1e6}"], 13, 39),
-    "fit with a robust loss": ("fit", ["load.push.measured.loss=cauchy"], 12, 39),
-    "fit with measured ends": ("fit", MEASURED_ENDS, 76, 305),
-    "fit with a posterior": ("fit", ["search.samples=200"], 25, 82),
+    "fit over six decades": ("fit", ["material.soft.E={min=1,max=1e6}"], 11, 29),
+    "fit with a robust loss": ("fit", ["load.push.measured.loss=cauchy"], 12, 31),
+    "fit with measured ends": ("fit", MEASURED_ENDS, 51, 205),
+    "fit with a posterior": ("fit", ["search.samples=200"], 23, 73),
     "fit on full solves": ("fit", [IN_FULL], 118, 1320),
-    "fit by the direct method": ("fit", ["solver.method=direct"], 12, 10),
+    "fit by the direct method": ("fit", ["solver.method=direct"], 10, 8),
     "sweep": ("sweep --sobol 1000", [], 39, 195),
     "sweep on full solves": ("sweep --grid 3", ["search.evaluation=full"], 70, 640),
 }
@@ -50,7 +50,7 @@ def test_the_block_takes_few_solves_and_iterations(folder, name):
 
 @pytest.mark.parametrize(
     ("name", "solves", "iterations"),
-    [("nailed-fracture", 30, 141), ("trabecular", 10, 37), ("slices", 5, 27)],
+    [("nailed-fracture", 30, 94), ("trabecular", 9, 23), ("slices", 4, 12)],
 )
 def test_an_example_takes_few_solves_and_iterations(tmp_path, name, solves, iterations):
     run(tmp_path, "example", name, ".", "--device", "cpu", "--threads", 1)
