@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <future>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -154,7 +153,6 @@ class Benchmark {
   struct Variant {
     std::string name;
     std::vector<std::string> command, flags;
-    Index copies = 1;  ///< that run at once, each into a folder of its own
   };
 
   /// The runs take turns, so that a busy spell of the machine slows them alike.
@@ -164,16 +162,7 @@ class Benchmark {
       const Index i = turn % best.size();
       std::vector<std::string> command = variants[i].command;
       command.insert(command.end(), variants[i].flags.begin(), variants[i].flags.end());
-      std::vector<std::future<Run>> others;
-      for (Index copy = 1; copy < variants[i].copies; ++copy) {
-        const Path own = folder_ / std::to_string(copy);
-        std::vector<std::string> elsewhere = command;
-        std::ranges::replace(elsewhere, folder_.string(), own.string());
-        others.push_back(std::async(std::launch::async, run_once, elsewhere, own / "result.json"));
-      }
       Run run = run_once(command, folder_ / "result.json");
-      for (std::future<Run>& other : others)
-        run.seconds = std::max(run.seconds, other.get().seconds);
       if (run.seconds < best[i].seconds) best[i] = std::move(run);
     }
     return best;
@@ -187,12 +176,12 @@ class Benchmark {
       launch.insert(launch.end(), command.begin(), command.end());
       variants.push_back({"", launch, {"--threads", "1", "--no-fields"}});
     }
-    // Whole runs side by side share only the machine, and so show what that alone costs.
-    const Index copies = options_.ranks.back();
-    for (const Index count : {Index{1}, copies})
-      variants.push_back({"", command, {"--threads", "1", "--no-fields"}, count});
+    // Threads send no messages, and so show what the machine itself allows.
+    const Index most_ranks = options_.ranks.back();
+    for (const Index threads : {Index{1}, most_ranks})
+      variants.push_back({"", command, {"--threads", std::to_string(threads), "--no-fields"}});
     std::vector<Run> best = fastest_in_turn(variants);
-    const double slowing = best.back().seconds / best[options_.ranks.size()].seconds;
+    const double by_threads = best[options_.ranks.size()].seconds / best.back().seconds;
     best.resize(options_.ranks.size());
     constexpr const char* row =
         "{:>7}{:>9.2f}{:>10.2f}{:>9.2f}{:>10.2f}{:>12}{:>12}{:>10}{:>10.1f}\n";
@@ -216,14 +205,9 @@ class Benchmark {
                  most("peak_memory"), most("messages_sent"),
                  static_cast<double>(most("bytes_sent")) / 1e6);
     }
-    const double shared = best[0].result["work"]["seconds"]["total"];
-    const double launch = best[0].seconds - shared;
-    const double least = launch + shared * slowing * static_cast<double>(options_.ranks[0]) /
-                                      static_cast<double>(copies);
-    fmt::print(
-        "  {} whole runs at once take {:.2f} times as long as one, and the launch {:.2f} s.\n"
-        "  So this machine allows a speed-up of {:.2f}.\n",
-        copies, slowing, launch, best[0].seconds / least);
+    fmt::print("  {} threads give a speed-up of {:.2f}. The launch takes {:.2f} s.\n", most_ranks,
+               by_threads,
+               best.back().seconds - best.back().result["work"]["seconds"]["total"].get<double>());
     return std::ranges::all_of(
         best, [&](const Run& run) { return force_difference(run.result, best[0].result) < 1e-4; });
   }

@@ -12,12 +12,17 @@ namespace {
 /// For each axis, how many of the elements lie in each plane.
 Triple<std::vector<double>> count_planes(const Solid& solid, std::span<const Id> elements,
                                          const Communicator& comm) {
-  Triple<std::vector<double>> counts;
-  for (Index axis = 0; axis < 3; ++axis) counts[axis].resize(solid.size[axis]);
+  Triple<std::vector<Id>> own;
+  for (Index axis = 0; axis < 3; ++axis) own[axis].resize(solid.size[axis]);
   for (const Id element : elements) {
-    for (Index axis = 0; axis < 3; ++axis) ++counts[axis][solid.cells[element][axis]];
+    VOXFIT_UNROLL
+    for (Index axis = 0; axis < 3; ++axis) ++own[axis][solid.cells[element][axis]];
   }
-  for (std::vector<double>& own : counts) comm.sum(own);
+  Triple<std::vector<double>> counts;
+  for (Index axis = 0; axis < 3; ++axis) {
+    counts[axis].assign(own[axis].begin(), own[axis].end());
+    comm.sum(counts[axis]);
+  }
   return counts;
 }
 

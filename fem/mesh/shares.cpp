@@ -3,52 +3,54 @@
 namespace voxfit::fem {
 namespace {
 
-struct Element {
-  Cell cell;
-  MaterialId material;
-};
+template <class T>
+std::vector<T> picked(const std::vector<T>& values, std::span<const Id> places) {
+  std::vector<T> some(places.size());
+  for (Index i = 0; i < places.size(); ++i) some[i] = values[places[i]];
+  return some;
+}
 
-Solid solid_of(const Solid& like, std::vector<Element> elements) {
-  const auto key = [](const Element& element) { return sort_key(element.cell); };
-  if (!std::ranges::is_sorted(elements, {}, key)) std::ranges::sort(elements, {}, key);
-  Solid solid{like.size, like.spacing, like.material_count, std::vector<Cell>(elements.size()),
-              std::vector<MaterialId>(elements.size())};
-  for (Index e = 0; e < elements.size(); ++e) {
-    solid.cells[e] = elements[e].cell;
-    solid.materials[e] = elements[e].material;
-  }
-  return solid;
+/// What the ranks send here of their values, one rank's after the other's.
+template <class T>
+std::vector<T> received(const std::vector<T>& values, const Groups& groups,
+                        const Communicator& comm) {
+  std::vector<std::vector<T>> lists(comm.size());
+  for (Index rank = 0; rank < groups.size(); ++rank) lists[rank] = picked(values, groups[rank]);
+  lists = comm.exchange(std::move(lists));
+  Index count = 0;
+  for (const std::vector<T>& list : lists) count += list.size();
+  std::vector<T> all;
+  all.reserve(count);
+  for (const std::vector<T>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+Solid sorted(Solid solid) {
+  if (std::ranges::is_sorted(solid.cells, {}, [](const Cell& cell) { return sort_key(cell); }))
+    return solid;
+  std::vector<Id> order(solid.element_count());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](Id e) { return sort_key(solid.cells[e]); });
+  return select(solid, order);
 }
 
 }  // namespace
 
 Solid select(const Solid& solid, std::span<const Id> elements) {
-  Solid part{solid.size, solid.spacing, solid.material_count, std::vector<Cell>(elements.size()),
-             std::vector<MaterialId>(elements.size())};
-  for (Index e = 0; e < elements.size(); ++e) {
-    part.cells[e] = solid.cells[elements[e]];
-    part.materials[e] = solid.materials[elements[e]];
-  }
-  return part;
+  return {solid.size, solid.spacing, solid.material_count, picked(solid.cells, elements),
+          picked(solid.materials, elements)};
 }
 
 Solid gathered(Solid share, const Communicator& comm) {
   if (comm.alone()) return share;
-  std::vector<Element> own(share.element_count());
-  for (Index e = 0; e < own.size(); ++e) own[e] = {share.cells[e], share.materials[e]};
-  return solid_of(share, comm.gather(std::move(own)));
+  share.cells = comm.gather(std::move(share.cells));
+  share.materials = comm.gather(std::move(share.materials));
+  return sorted(std::move(share));
 }
 
 Solid dealt(const Solid& share, const Groups& groups, const Communicator& comm) {
-  std::vector<std::vector<Element>> out(comm.size());
-  for (Index rank = 0; rank < groups.size(); ++rank) {
-    out[rank].reserve(groups[rank].size());
-    for (const Id e : groups[rank]) out[rank].push_back({share.cells[e], share.materials[e]});
-  }
-  std::vector<Element> own;
-  for (const auto& list : comm.exchange(std::move(out)))
-    own.insert(own.end(), list.begin(), list.end());
-  return solid_of(share, std::move(own));
+  return sorted({share.size, share.spacing, share.material_count,
+                 received(share.cells, groups, comm), received(share.materials, groups, comm)});
 }
 
 std::vector<Join> find_joins(const Solid& share, const Communicator& comm,
@@ -57,11 +59,12 @@ std::vector<Join> find_joins(const Solid& share, const Communicator& comm,
   const auto ends = cut_planes(share.cells, comm);
   std::vector<Join> outer;
   std::vector<std::pair<Halo::Label, Id>> candidates;
-  for (Id e = 0; e < share.element_count(); ++e) {
-    VOXFIT_UNROLL
-    for (Index face = 0; face < 6; ++face) {
-      const Side side{face / 2, face % 2 == 1};
-      if (share.cells[e][side.axis] != ends[face % 2][side.axis]) continue;
+  for (Index face = 0; face < 6; ++face) {
+    const Side side{face / 2, face % 2 == 1};
+    const int plane = ends[face % 2][side.axis];
+    if (plane < 0) continue;
+    for (Id e = 0; e < share.element_count(); ++e) {
+      if (share.cells[e][side.axis] != plane) continue;
       // A face goes by its axis and its least corner.
       const Cell corner = corner_of(share.cells[e], side.upper ? kernels::bit(side.axis) : 0);
       candidates.emplace_back(sort_key(corner) | side.axis << 48, outer.size());

@@ -1,5 +1,7 @@
 // All calls of MPI. It ends the launch by itself where one of them fails.
 #include <mpi.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "fem/ranks/launch.hpp"
@@ -52,6 +54,14 @@ void spare_networks() {
     setenv("OMPI_MCA_pml", "ob1", 0);
 }
 
+/// MPI takes leave of its launcher in two small writes to a socket, of which TCP would hold the
+/// second back for 40 ms. The socket is among the first files, and the others refuse the option.
+void send_at_once() {
+  const int on = 1;
+  for (int file = STDERR_FILENO + 1; file < 64; ++file)
+    setsockopt(file, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
 }  // namespace
 
 bool built_with_mpi() { return true; }
@@ -84,6 +94,7 @@ void leave_launch(const Launch& launch) {
     MPI_Cancel(&watch.request);
     MPI_Wait(&watch.request, MPI_STATUS_IGNORE);
   }
+  send_at_once();
   MPI_Finalize();
 }
 
