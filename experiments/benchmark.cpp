@@ -69,6 +69,13 @@ void print_row(const std::string& name, const Run& run, double reference_seconds
              work["iterations"].get<int>(), run.mebibytes, run.seconds / reference_seconds);
 }
 
+void print_bandwidths(int threads) {
+  const auto of = [](int count) { return measure_peak(*kernels::open_cpu(count)).bytes / 1e9; };
+  fmt::print("  The memory moves {:.0f} GB/s for one thread, and {:.0f} for {}.\n", of(1),
+             of(threads), threads);
+  std::fflush(stdout);
+}
+
 /// Of the first load, relative to its largest reaction.
 double force_difference(const Json& ours, const Json& theirs) {
   double largest = 0;
@@ -208,6 +215,7 @@ class Benchmark {
     fmt::print("  {} threads give a speed-up of {:.2f}. The launch takes {:.2f} s.\n", most_ranks,
                by_threads,
                best.back().seconds - best.back().result["work"]["seconds"]["total"].get<double>());
+    in_child([&] { print_bandwidths(static_cast<int>(most_ranks)); }, "measuring the bandwidth");
     return std::ranges::all_of(
         best, [&](const Run& run) { return force_difference(run.result, best[0].result) < 1e-4; });
   }

@@ -12,6 +12,14 @@ bool evolution(kernels::Device& device, Index runs);
 /// The time of a generation against the population's size, on every device.
 bool populations(Index largest);
 
+/// Per second.
+struct Peak {
+  double operations;
+  double bytes;
+};
+
+Peak measure_peak(kernels::Device& device);
+
 /// The main kernels and a whole solve.
 bool time_kernels(kernels::Device& device, const std::string& model_name);
 

@@ -23,11 +23,7 @@ double seconds_a_call(kernels::Device& device, const std::function<void()>& call
   return best;
 }
 
-/// Per second.
-struct Peak {
-  double operations;
-  double bytes;
-};
+}  // namespace
 
 Peak measure_peak(kernels::Device& device) {
   // Far larger than any cache.
@@ -47,8 +43,6 @@ Peak measure_peak(kernels::Device& device) {
   return {static_cast<double>(lanes * kernels::MultiplyAdds::operations) / arithmetic,
           3.0 * count * sizeof(float) / streaming};
 }
-
-}  // namespace
 
 bool time_kernels(kernels::Device& device, const std::string& model_name) {
   const Scenario scenario = scenario_named(model_name);
