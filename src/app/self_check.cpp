@@ -153,6 +153,24 @@ angle2 = 35)";
   numbers.push_back(full.solver().stiffness().norm(forces));
 }
 
+/// Only ranks need this kernel, and each checks its device alone.
+template <class T>
+double exercise_seam(Device& device) {
+  using Ids = kernels::Buffer<fem::Id>;
+  const Ids nodes(device, std::vector<fem::Id>{1, 0});
+  const Ids start(device, {0, 2, 5});
+  const Ids sources(device, {0, 2, 1, 2, 0});
+  using Node = kernels::Node<T>;
+  const kernels::NodeBuffer<T> values(
+      device, std::vector{Node{{1, 2, 3, 0}}, Node{{5, 7, 11, 0}}, Node{{13, 17, 19, 0}}});
+  kernels::NodeBuffer<T> field = kernels::zero_nodes<T>(device, 2);
+  for_each(device, nodes.size(),
+           kernels::AverageCopies<T>{nodes.data(), start.data(), sources.data(), values.data(),
+                                     field.data(), false});
+  const auto means = field.download();
+  return means[0][0] + 3 * means[1][2];
+}
+
 /// A few numbers that every kernel has a part in.
 std::vector<double> exercise(const Analysis& analysis, Device& device) {
   const Problem& problem = analysis.problem;
@@ -195,6 +213,7 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
       solve(relaxed, problem.parameters.materials(Eigen::Vector2d(0.2, 0.5)), device);
   numbers.push_back(result.loads[0].reactions[1][2]);
   exercise_cycle(device, numbers);
+  numbers.push_back(exercise_seam<float>(device) + exercise_seam<double>(device));
   exercise_anisotropy(device, numbers);
   exercise_time_steps(device, numbers);
   exercise_correlation(device, numbers);

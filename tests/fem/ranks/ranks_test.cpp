@@ -45,7 +45,9 @@ class OnRanks : public testing::Test {
     if (!share) return 0;
     const fem::Loading loading(*share, problem.boundaries);
     const fem::Loading whole(problem.mesh, problem.boundaries);
-    EXPECT_NEAR(loading.norm(*share, problem.materials) / whole.norm(problem.mesh, problem.materials), 1, 1e-12);
+    EXPECT_NEAR(
+        loading.norm(*share, problem.materials) / whole.norm(problem.mesh, problem.materials), 1,
+        1e-12);
     Solved solved;
     for (const fem::Method method : {fem::Method::substructure, fem::Method::multigrid}) {
       solved = solve(device, *share, loading, problem.materials, tight,

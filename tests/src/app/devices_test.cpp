@@ -43,11 +43,13 @@ TEST(Devices, AutoTakesAGpuThatPassesItsSelfCheck) {
 }
 
 TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
-  for (const char* kernel :
-       {"Restrict", "CoarseProduct", "ProjectStiffness", "ReducedMisfit", "Mutate", "RelaxTiles",
-        "Breed", "PeelFront", "Accept", "BatchTransfer", "ReducedReactions", "PanelKernel",
-        "FitModes", "ChainBody", "KrylovSecondStep", "CopyCells", "CoarsenSprings", "Interpolate",
-        "MutualEnergy"}) {
+  for (const char* kernel : {"Restrict",      "CoarseProduct",    "ProjectStiffness",
+                             "ReducedMisfit", "Mutate",           "RelaxTiles",
+                             "Breed",         "PeelFront",        "Accept",
+                             "BatchTransfer", "ReducedReactions", "PanelKernel",
+                             "FitModes",      "ChainBody",        "KrylovSecondStep",
+                             "CopyCells",     "CoarsenSprings",   "Interpolate",
+                             "MutualEnergy",  "AverageCopies",    "TakeEntries"}) {
     Warnings warnings;
     const auto faulty = one_gpu({.broken_kernel = kernel});
     EXPECT_EQ(open_device("auto", 1, 0, warnings, faulty)->name(), "cpu") << kernel;

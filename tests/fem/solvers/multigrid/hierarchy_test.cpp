@@ -200,9 +200,11 @@ TEST_P(OnDevice, TheCoarsestMatrixHasItsLevelsProductAndDiagonal) {
   EXPECT_NEAR((typical / sums).maxCoeff(), 1, 1e-4);
   EXPECT_GT((typical / sums).minCoeff(), 1.0 / 8 - 1e-4);
 
-  const Eigen::ArrayXd with_springs = sums + 4.0 / 9 * (matrix - unsupported).rowwise().sum().array();
+  const Eigen::ArrayXd with_springs =
+      sums + 4.0 / 9 * (matrix - unsupported).rowwise().sum().array();
   EXPECT_GT((with_springs / sums).maxCoeff(), 2);
-  EXPECT_LT(((with_springs + 0.8 * typical * sums / with_springs) / supported - 1).abs().maxCoeff(), 1e-5);
+  EXPECT_LT(((with_springs + 0.8 * typical * sums / with_springs) / supported - 1).abs().maxCoeff(),
+            1e-5);
 }
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace {
 /// Runs and noise, as a scan has.
 std::string scan_like(std::size_t size, std::mt19937& random) {
   std::string bytes;
-  while (bytes.size() < size) bytes.append(random() % 4 == 0 ? random() % 900 : 1, static_cast<char>(random()));
+  while (bytes.size() < size)
+    bytes.append(random() % 4 == 0 ? random() % 900 : 1, static_cast<char>(random()));
   bytes.resize(size);
   return bytes;
 }
@@ -18,7 +19,8 @@ std::string scan_like(std::size_t size, std::mt19937& random) {
 /// By zlib itself. A gzip header gets `extras` bytes.
 std::string packed_by_zlib(std::string plain, int level, std::optional<uInt> extras) {
   z_stream stream{};
-  deflateInit2(&stream, level, Z_DEFLATED, extras ? MAX_WBITS + 16 : MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+  deflateInit2(&stream, level, Z_DEFLATED, extras ? MAX_WBITS + 16 : MAX_WBITS, 8,
+               Z_DEFAULT_STRATEGY);
   std::vector<Bytef> field(extras.value_or(0));
   gz_header header{};
   header.extra = field.data();
@@ -46,7 +48,8 @@ TEST(InflatedBytes, AreThoseOfAnyStreamsInARowWithOrWithoutPadding) {
     std::string plain;
     std::string packed;
     for (unsigned stream = 0; stream <= 3 * seed; ++stream) {
-      const std::string own = scan_like(random() % std::array{2, 50, 300'000}[random() % 3], random);
+      const std::string own =
+          scan_like(random() % std::array{2, 50, 300'000}[random() % 3], random);
       const auto extras = std::array<std::optional<uInt>, 3>{std::nullopt, 0, 65535}[random() % 3];
       plain += own;
       packed += packed_by_zlib(own, static_cast<int>(random() % 7), extras);
@@ -74,7 +77,8 @@ TEST(InflatedBytes, AreRefusedOrRightWhereverTheyAreCutOrChanged) {
     const std::string packed = packed_by_zlib(plain, 6, extras);
     for (std::size_t place = 0; place < packed.size(); ++place) {
       SCOPED_TRACE(place);
-      EXPECT_THAT([&] { inflated(folder, packed.substr(0, place))->length(SIZE_MAX); }, refused("cut off"));
+      EXPECT_THAT([&] { inflated(folder, packed.substr(0, place))->length(SIZE_MAX); },
+                  refused("cut off"));
       std::string changed = packed;
       changed[place] = static_cast<char>(changed[place] ^ 1 << place % 8);
       try {
