@@ -128,11 +128,13 @@ VoxelOrder order_streams(kernels::Device& device, const VoxelList& list) {
   return order;
 }
 
+enum Kind : Index { even_pairs, odd_pairs, unpaired, row_end, kinds };
+
 /// Makes whole blocks of the elements of one kind, and otherwise keeps their order.
 template <class KindOf>
 void fill_blocks(std::span<const Id> elements, const KindOf& kind_of,
                  std::vector<Id>::iterator slot) {
-  std::array<std::vector<Id>, 4> waiting;
+  std::array<std::vector<Id>, kinds> waiting;
   for (const Id element : elements) {
     std::vector<Id>& alike = waiting[kind_of(element)];
     alike.push_back(element);
@@ -143,6 +145,7 @@ void fill_blocks(std::span<const Id> elements, const KindOf& kind_of,
   for (const std::vector<Id>& rest : waiting) slot = std::ranges::copy(rest, slot).out;
 }
 
+/// As kernels::Cells::has_pairs asks of a whole pack.
 bool has_pairs(const std::array<Id, 8>& nodes) {
   return nodes[0] + 1 == nodes[1] && nodes[2] + 1 == nodes[3] && nodes[4] + 1 == nodes[5] &&
          nodes[6] + 1 == nodes[7];
@@ -176,11 +179,12 @@ ElementOrder order_coarse_elements(kernels::Device& device, const CoarseList& el
   ElementOrder order;
   const std::vector<Id> start = place_tasks(device, tasks, std::ranges::size, order);
   const auto ends = extent(cells);
-  const auto kind_of = [&](Id e) -> Index {
+  const auto kind_of = [&](Id e) {
     // Supports at the ends of the rows would put springs into most blocks.
-    if (cells[e][0] == ends[0][0] || cells[e][0] == ends[1][0]) return 3;
+    if (cells[e][0] == ends[0][0] || cells[e][0] == ends[1][0]) return row_end;
+    if (!paired || !has_pairs(elements.corners[e])) return unpaired;
     // A load that overlaps half of a recent store must wait for it.
-    return paired && has_pairs(elements.corners[e]) ? cells[e][0] % 2 : 2;
+    return cells[e][0] % 2 == 0 ? even_pairs : odd_pairs;
   };
   kernels::in_parallel(tasks.elements.size(), [&](Index task) {
     fill_blocks(tasks.elements[task], kind_of, order.elements.begin() + start[task]);

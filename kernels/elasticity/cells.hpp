@@ -60,9 +60,9 @@ struct SpringTable {
     return moments + blocks[element / block_size] * fields * block_size + element % block_size;
   }
 
-  /// Of one component.
+  /// For elements that have any.
   template <class Lanes>
-  VOXFIT_INLINE auto load(Index element, Index c) const {
+  VOXFIT_INLINE auto component(Index element, Index c) const {
     Moments<typename Lanes::Value> own;
     VOXFIT_UNROLL
     for (Index m = 0; m < moment_count; ++m)
@@ -100,7 +100,7 @@ struct Cells {
   static constexpr bool paired = Cell<Scalar<float>>::paired;
   /// Only a pack that is wider than a node gains by pairs.
   template <class Lanes>
-  static constexpr bool may_pair = paired&& Lanes::width > 4;
+  static constexpr bool may_pair = (paired && Lanes::width > 4);
   const NodeRef* corners;  ///< blocked, 8 fields
   const float* moments;
   SpringTable<const float> springs;
@@ -185,7 +185,7 @@ struct Cells {
       std::array<V, 8> values;
       VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) values[k] = field[k][c];
-      values = weigh(springs.template load<Lanes>(element, c), values);
+      values = weigh(springs.template component<Lanes>(element, c), values);
       VOXFIT_UNROLL
       for (Index k = 0; k < 8; ++k) sums[k][c] += factor * values[k];
     }

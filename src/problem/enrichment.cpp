@@ -126,6 +126,7 @@ void BasisEnrichment::bound_chi(const Genes& genes, double error) {
     accuracy.tolerance = std::min(for_each_load / incumbent_[l].misfit.signal, 1.0);
     accuracy.reduction = rough_reduction;
     accuracy.unconfirmed = true;
+    accuracy.least_rate = 1;
     if (full_->improve(u_, accuracy)) reduced_->enrich(l, u_, coordinates, genes);
   }
 }

@@ -87,7 +87,7 @@ class Monitor {
     if (!accuracy_.unconfirmed) return false;
     // The first steps remove rough errors, and much faster than the next ones will.
     return last_z_ * rate(sums) <= accuracy_.reduction * first_z_ ||
-           state.error * std::max(rate(sums), typical_rate) <= accuracy_.tolerance;
+           state.error * std::max(rate(sums), accuracy_.least_rate) <= accuracy_.tolerance;
   }
 
   /// Asked after each step. Only a recomputed residual may confirm the tolerance, so one is due

@@ -38,6 +38,9 @@ struct Accuracy {
   /// Ends as soon as `tolerance` or `reduction` is expected to hold, and spares the cycle that
   /// would confirm it. The state's error and residual are then not those of the last step.
   bool unconfirmed = false;
+  /// With that, a step is expected to leave at least this share of the error. With 1, `tolerance`
+  /// is seen to hold, if only in single precision.
+  double least_rate = 0.3;
   /// The error is at least this times that in energy, relative to what the steps have gained. A
   /// slender part has nearly the right displacements long before it has the right strains.
   double energy_weight = 0;

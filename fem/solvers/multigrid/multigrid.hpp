@@ -26,9 +26,9 @@ class Multigrid {
   /// call.
   const SingleVector& apply(const SingleVector& forces);
 
-  /// Overwrites `u` with a coarse level's answer to these displacements of the held entries, which
-  /// are not all zero. A quarter of a cycle so spares two: from zero, those would go into the jump
-  /// beside the supports.
+  /// Overwrites `u` with a coarse level's answer to these displacements of the held entries. From
+  /// zero, two cycles would go into the jump beside the supports. `norm` is positive and the same
+  /// on all ranks, and keeps the displacements within single precision.
   void follow_supports(const Buffer<double>& displacements, double norm, DoubleVector& u);
 
   /// Takes smaller steps until the next update, after a sign that the cycle amplifies some mode.

@@ -46,7 +46,7 @@ class StoredBytes : public Bytes {
 struct Inflation {
   std::size_t packed = 0;  ///< the place of the next byte to unpack
   std::size_t unpacked = 0;
-  std::optional<std::size_t> last_end = {};  ///< `unpacked`, where the last whole stream ended
+  bool has_whole_stream = false;
   bool in_stream = false;
   inflate_state stream = {};
 };
@@ -91,20 +91,27 @@ class InflatedBytes : public Bytes {
       unpack(std::span(skipped_).first(std::min(skipped_.size(), offset - now_.unpacked)));
   }
 
-  void offer_input() {
+  /// Returns false after the last stream, which padding may follow.
+  bool offer_input() {
     inflate_state& stream = now_.stream;
     if (stream.avail_in < (now_.in_stream ? 1 : longest_header)) {
       stream.next_in = reinterpret_cast<std::uint8_t*>(input_.data());
       stream.avail_in = packed_->read(now_.packed, input_);
     }
-    if (std::exchange(now_.in_stream, true)) return;
+    if (now_.in_stream) return true;
+    const int magic = stream.avail_in < 2 ? 0 : stream.next_in[0] << 8 | stream.next_in[1];
+    const bool gzip = magic == 0x1f8b;
+    const bool zlib = (magic & 0x8f00) == 0x0800 && magic % 31 == 0;
+    if (now_.has_whole_stream && !gzip && !zlib) return false;
     isal_inflate_reset(&stream);
-    stream.crc_flag = *stream.next_in == 0x1f ? ISAL_GZIP : ISAL_ZLIB;
+    stream.crc_flag = gzip ? ISAL_GZIP : ISAL_ZLIB;
+    now_.in_stream = true;
+    return true;
   }
 
   void end_stream() {
     now_.in_stream = false;
-    now_.last_end = now_.unpacked;
+    now_.has_whole_stream = true;
     // It may have read past the end.
     if (const std::size_t ahead = now_.stream.read_in_length / 8; ahead > 0) {
       now_.packed -= ahead;
@@ -114,28 +121,26 @@ class InflatedBytes : public Bytes {
 
   /// Takes one step, which may give nothing.
   std::size_t unpack(std::span<char> into) {
-    offer_input();
+    if (!offer_input()) {
+      length_ = now_.unpacked;
+      return 0;
+    }
     inflate_state& stream = now_.stream;
     const std::size_t offered = stream.avail_in;
     const std::size_t room = std::min(into.size(), mark_step - now_.unpacked % mark_step);
     stream.next_out = reinterpret_cast<std::uint8_t*>(into.data());
     stream.avail_out = room;
     const bool sound = isal_inflate(&stream) == ISAL_DECOMP_OK;
-    const std::size_t given = sound ? room - stream.avail_out : 0;
+    const std::size_t given = room - stream.avail_out;
+    const bool ended = stream.block_state == ISAL_BLOCK_FINISH;
+    if (!sound || (!ended && offered + given == 0))
+      throw InputError("{}: the image is cut off or damaged in its compressed data",
+                       file().string());
     now_.packed += offered - stream.avail_in;
     if (now_.unpacked == head_.size() && head_.size() < mark_step)
       head_.insert(head_.end(), into.data(), into.data() + given);
     now_.unpacked += given;
-    if (sound && stream.block_state == ISAL_BLOCK_FINISH) {
-      end_stream();
-    } else if (!sound || offered + given == 0) {
-      // What follows the last stream may be padding.
-      if (now_.last_end != now_.unpacked) {
-        throw InputError("{}: the image is cut off or damaged in its compressed data",
-                         file().string());
-      }
-      length_ = now_.unpacked;
-    }
+    if (ended) end_stream();
     if (now_.unpacked == marks_.size() * mark_step) marks_.push_back(now_);
     return given;
   }

@@ -90,5 +90,14 @@ TEST(InflatedBytes, AreRefusedOrRightWhereverTheyAreCutOrChanged) {
   }
 }
 
+TEST(InflatedBytes, ADamagedLaterStreamIsNoPadding) {
+  const Scratch folder;
+  const std::string packed = packed_by_zlib("some voxels", 6, 0);
+  std::string wrong_sum = packed;
+  ++wrong_sum[packed.size() - 6];
+  for (const std::string& later : {wrong_sum, packed.substr(0, 11)})
+    EXPECT_THAT([&] { inflated(folder, packed + later)->length(SIZE_MAX); }, refused("damaged"));
+}
+
 }  // namespace
 }  // namespace voxfit::test
