@@ -54,7 +54,7 @@ TEST(InflatedBytes, AreThoseOfAnyStreamsInARowWithOrWithoutPadding) {
       plain += own;
       packed += packed_by_zlib(own, static_cast<int>(random() % 7), extras);
     }
-    const auto bytes = inflated(folder, packed + std::string(seed % 4 * seed, '\0'));
+    const auto bytes = inflated(folder, packed + std::string(std::size_t{seed} % 4 * seed, '\0'));
     EXPECT_TRUE(bytes->text(0, plain.size() + 10) == plain) << seed;
     EXPECT_EQ(bytes->known_length(), plain.size()) << seed;
   }
