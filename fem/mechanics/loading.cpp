@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "fem/mechanics/element.hpp"
-#include "kernels/runtime/threads.hpp"
+#include "fem/mesh/pieces.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -49,6 +49,11 @@ kernels::Corners<double> gathered(const Field& field, const std::array<Id, 8>& p
   for (Index k = 0; k < 8; ++k)
     values[k] = kernels::Scalar<double>::gather(field.data(), &places[k]);
   return values;
+}
+
+/// As in most elements of a held box, which then have no forces.
+bool only_shift(const kernels::Corners<double>& values) {
+  return std::ranges::all_of(values, [&](const Point& own) { return own == values[0]; });
 }
 
 }  // namespace
@@ -118,9 +123,8 @@ void Loading::hold(const std::vector<Boundary>& boundaries) {
   for (Id row = 0; row < 3 * boundaries.size(); ++row) {
     if (!boundaries[row / 3].displacement[row % 3]) continue;
 
-    for (const Cell& node : boundaries[row / 3].region.nodes) {
-      shares_.push_back({entry_of(place_of(nodes_, node).value(), row % 3), row});
-    }
+    for (const Id node : places_of(nodes_, boundaries[row / 3].region.nodes))
+      shares_.push_back({entry_of(node, row % 3), row});
   }
   std::stable_sort(shares_.begin(), shares_.end(),
                    [](const Share& a, const Share& b) { return a.entry < b.entry; });
@@ -169,50 +173,45 @@ void Loading::add_moments(const Mesh& mesh, const std::vector<Boundary>& boundar
 }
 
 void Loading::take_share(const Mesh& mesh) {
-  std::vector<std::optional<Id>> numbers(nodes_.size());
-  for (Index i = 0; i < nodes_.size(); ++i) numbers[i] = place_of(mesh.nodes, nodes_[i]);
+  const std::vector<Id> numbers = places_of(mesh.nodes, nodes_);
   for (Id i = 0; i < held_.entries.size(); ++i) {
-    const std::optional<Id> node = numbers[entry_node(held_.entries[i])];
-    if (!node) continue;
-    own_held_.entries.push_back(entry_of(*node, entry_component(held_.entries[i])));
+    const Id node = numbers[entry_node(held_.entries[i])];
+    if (node == no_id) continue;
+    own_held_.entries.push_back(entry_of(node, entry_component(held_.entries[i])));
     own_held_.values.push_back(held_.values[i]);
     places_.push_back(i);
   }
   const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
   for (Index i = 0; i < forces_.entries.size(); ++i) {
-    const std::optional<Id> node = numbers[entry_node(forces_.entries[i])];
-    if (!node || !owned[*node]) continue;
-    own_forces_.entries.push_back(entry_of(*node, entry_component(forces_.entries[i])));
+    const Id node = numbers[entry_node(forces_.entries[i])];
+    if (node == no_id || !owned[node]) continue;
+    own_forces_.entries.push_back(entry_of(node, entry_component(forces_.entries[i])));
     own_forces_.values.push_back(forces_.values[i]);
   }
 
   std::vector<Id> first_share(mesh.node_count(), no_id);
   for (Index s = shares_.size(); s-- > 0;) {
-    if (const auto node = numbers[entry_node(shares_[s].entry)])
-      first_share[*node] = static_cast<Id>(s);
+    if (const Id node = numbers[entry_node(shares_[s].entry)]; node != no_id)
+      first_share[node] = static_cast<Id>(s);
   }
-  std::vector<std::uint8_t> supported(mesh.element_count());
-  kernels::in_parallel(supported.size(), [&](Index e) {
+  const auto is_supported = [&](Index e) {
     Id all = no_id;
     for (const Id edge : mesh.x_edges[e]) all &= first_share[edge] & first_share[edge + 1];
-    supported[e] = all != no_id ? 1 : 0;
-  });
-  for (Id e = 0; e < supported.size(); ++e) {
-    if (supported[e] == 0) continue;
+    return all != no_id;
+  };
+  for (const Id e : indices_where(mesh.element_count(), is_supported)) {
     Supported& element = supported_.emplace_back(Supported{e, {}, {}});
     for (Index k = 0; k < 8; ++k) element.first_share[k] = first_share[mesh.corner(e, k)];
   }
 }
 
 void Loading::list_boundary_nodes(const Mesh& mesh) {
-  std::vector<Id>& nodes = boundary_nodes_;
-  for (const Id entry : own_forces_.entries) nodes.push_back(entry_node(entry));
+  std::vector<std::uint8_t> listed(mesh.node_count());
+  for (const Id entry : own_forces_.entries) listed[entry_node(entry)] = 1;
   for (const Supported& own : supported_) {
-    for (Index k = 0; k < 8; ++k) nodes.push_back(mesh.corner(own.element, k));
+    for (Index k = 0; k < 8; ++k) listed[mesh.corner(own.element, k)] = 1;
   }
-  std::ranges::sort(nodes);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-  nodes.shrink_to_fit();
+  boundary_nodes_ = indices_where(listed.size(), [&](Index node) { return listed[node] != 0; });
   kernels::in_parallel(supported_.size(), [&](Index i) {
     for (Index k = 0; k < 8; k += 2) {
       supported_[i].places[k] = boundary_place(mesh.corner(supported_[i].element, k));
@@ -257,8 +256,10 @@ double Loading::norm(const Mesh& mesh, const Elasticity& materials) const {
   write(own_held_, 1, u);
   write(own_forces_, 1, residual);
   for (const auto& [element, first_share, places] : supported_) {
+    const kernels::Corners<double> values = gathered(u, places);
+    if (only_shift(values)) continue;
     const CornerForces forces =
-        element_forces(materials[mesh.materials[element]], mesh.spacing, gathered(u, places));
+        element_forces(materials[mesh.materials[element]], mesh.spacing, values);
     for (Index i = 0; i < 24; ++i) residual[places[i / 3]][i % 3] -= forces[i / 3][i % 3];
   }
   write(own_held_, 0, residual);
@@ -302,8 +303,7 @@ void Loading::for_shares(const Mesh& mesh, const BoundaryValues& u, const LawsOf
                          const Visit& visit) const {
   for (const auto& [element, first_share, places] : supported_) {
     const kernels::Corners<double> values = gathered(u.at_nodes, places);
-    // Within a held box, most elements only shift.
-    if (std::ranges::all_of(values, [&](const Point& own) { return own == values[0]; })) continue;
+    if (only_shift(values)) continue;
     const Index material = mesh.materials[element];
     const std::span<const Hooke> laws = laws_of(material);
     for (Index t = 0; t < laws.size(); ++t) {

@@ -33,7 +33,9 @@ DoubleVector vector_of(Device& device, const Mesh& mesh, const Entries& entries)
 
 VoxelSet::VoxelSet(Device& device, VoxelOrder order, const std::vector<MaterialId>& materials,
                    Index no_material)
-    : schedule(std::move(order.schedule)), edges(device, order.edges) {
+    : schedule(std::move(order.schedule)),
+      elements(device, order.elements),
+      edges(device, order.edges) {
   std::vector<MaterialId> by_slot(order.elements.size());
   kernels::in_parallel(by_slot.size(), [&](Index slot) {
     const Id element = order.elements[slot];
@@ -150,18 +152,22 @@ void Stiffness::subtract_product(const Elasticity& materials, const DoubleVector
 
 void Stiffness::subtract_weighted_product(const std::vector<float>& factors, const DoubleVector& u,
                                           DoubleVector& forces) const {
-  if (slot_elements_.empty())
-    slot_elements_ = order_voxels(*device_, {mesh_->cells, mesh_->x_edges}).elements;
-  std::vector<float> by_slot(slot_elements_.size());
-  kernels::in_parallel(by_slot.size(), [&](Index slot) {
-    if (slot_elements_[slot] != no_id) by_slot[slot] = factors[slot_elements_[slot]];
-  });
-  const Buffer<float> on_device(*device_, by_slot);
+  const Buffer<float> by_element(*device_, factors);
+  Buffer<float> by_slot(*device_, all_.elements.size());
+  for_each(*device_, by_slot.size(),
+           kernels::SpreadFactors{all_.elements.data(), by_element.data(), by_slot.data()});
   double_constants_.upload(coefficients_.materials, 1 / mesh_->voxel_length());
   kernels::Voxels<double> voxels = view(all_, double_constants_);
   voxels.tensors = {};
-  voxels.factors = on_device.data();
+  voxels.factors = by_slot.data();
   sum_products(all_, voxels, u, added_to(forces.data()));
+}
+
+kernels::Voxels<double> Stiffness::true_voxels() const {
+  double_constants_.upload(coefficients_.materials, 1);
+  kernels::Voxels<double> voxels = view(all_, double_constants_);
+  voxels.shape = kernels::VoxelShape<double>::of(mesh_->spacing);
+  return voxels;
 }
 
 void Stiffness::write_diagonal(SingleVector& diagonal) const {

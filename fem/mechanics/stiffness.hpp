@@ -29,6 +29,7 @@ struct VoxelSet {
            Index no_material);
 
   kernels::Schedule schedule;
+  Buffer<Id> elements;  ///< in each slot, or no_id
   Buffer<NodeRef> edges;
   Buffer<MaterialId> slot_materials;
   Buffer<float> slot_constants;  ///< empty, or as kernels::Voxels::spread
@@ -83,6 +84,9 @@ class Stiffness {
   void subtract_weighted_product(const std::vector<float>& factors, const DoubleVector& u,
                                  DoubleVector& forces) const;
 
+  /// As a kernel takes them in double precision, in their true size, until the next product.
+  kernels::Voxels<double> true_voxels() const;
+
   /// Writes the diagonal of A / unit. The seam is not averaged.
   void write_diagonal(SingleVector& diagonal) const;
   /// Adds the square of each element's part of that diagonal.
@@ -131,7 +135,6 @@ class Stiffness {
 
   // Scratch.
   mutable MaterialTable<double> double_constants_;
-  mutable std::vector<Id> slot_elements_;  ///< found when they are first needed
   mutable Buffer<double> sum_;
 };
 

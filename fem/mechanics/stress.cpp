@@ -2,23 +2,17 @@
 
 #include <cmath>
 
+#include "kernels/launch/launch.hpp"
+
 namespace voxfit::fem {
 namespace {
 
-/// In Voigt's order, for engineering shear strains.
-std::array<double, 6> stress_of(const Hooke& material, const std::array<double, 6>& strain) {
-  const double pressure = material.lambda * (strain[0] + strain[1] + strain[2]);
-  std::array<double, 6> stress{};
-  VOXFIT_UNROLL
-  for (Index i = 0; i < 6; ++i) {
-    if (!material.tensor) {
-      stress[i] = i < 3 ? pressure + 2 * material.mu * strain[i] : material.mu * strain[i];
-      continue;
-    }
-    for (Index j = 0; j < 6; ++j)
-      stress[i] += (*material.tensor)[kernels::tensor_entry(i, j)] * strain[j];
-  }
-  return stress;
+std::vector<double> sums_of(const Stiffness& stiffness, const kernels::CentreStresses& kernel) {
+  Buffer<double> on_device(stiffness.device(), kernels::CentreStresses::sums);
+  reduce(stiffness.device(), stiffness.all_voxels().elements.size(), kernel, on_device.data());
+  std::vector<double> sums = on_device.download();
+  stiffness.comm().sum(sums);
+  return sums;
 }
 
 }  // namespace
@@ -32,7 +26,9 @@ ElementState element_state(const Mesh& mesh, const Field& u, const Hooke& materi
   }
   kernels::walsh_hadamard<false>(modes);
   const auto strain = kernels::strain_term(modes, 0, kernels::VoxelShape<double>::of(mesh.spacing));
-  const std::array<double, 6> stress = stress_of(material, strain);
+  const std::array<double, 6> stress =
+      material.tensor ? kernels::stress_of(*material.tensor, strain)
+                      : kernels::stress_of(material.lambda, material.mu, strain);
 
   ElementState state{};
   double distortion = 0;
@@ -50,6 +46,25 @@ ElementState element_state(const Mesh& mesh, const Field& u, const Hooke& materi
   }
   state.von_mises = std::sqrt(distortion);
   return state;
+}
+
+ElementLoads element_loads(const Stiffness& stiffness, const DoubleVector& u, Index along,
+                           Index across) {
+  const Mesh& mesh = stiffness.mesh();
+  Buffer<float> stresses(stiffness.device(), mesh.element_count());
+  Buffer<float> intensities(stiffness.device(), mesh.element_count());
+  const std::vector<double> sums =
+      sums_of(stiffness, {stiffness.true_voxels(), u.data(), stiffness.all_voxels().elements.data(),
+                          kernels::voigt(along, across), stresses.data(), intensities.data()});
+  ElementLoads loads{.stresses = std::exchange(stresses, {}).download(), .intensities = {}};
+  loads.intensities = intensities.download();
+  loads.energy = sums[0] * 8 * mesh.corner_volume();
+  return loads;
+}
+
+double working_strain(const Stiffness& stiffness, const DoubleVector& u) {
+  const std::vector<double> sums = sums_of(stiffness, {stiffness.true_voxels(), u.data()});
+  return sums[0] > 0 ? sums[1] / sums[0] : 0;
 }
 
 }  // namespace voxfit::fem

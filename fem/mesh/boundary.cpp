@@ -39,11 +39,11 @@ std::optional<std::array<Id, 4>> face_among(const std::vector<Cell>& nodes, Inde
 
 OwnedRegion owned_part(const Region& region, const Mesh& mesh) {
   const std::vector<bool> owned = mesh.halo.owned(mesh.node_count());
+  const std::vector<Id> numbers = places_of(mesh.nodes, region.nodes);
   OwnedRegion part;
-  for (Index i = 0; i < region.nodes.size(); ++i) {
-    const auto node = place_of(mesh.nodes, region.nodes[i]);
-    if (!node || !owned[*node]) continue;
-    part.nodes.push_back(*node);
+  for (Index i = 0; i < numbers.size(); ++i) {
+    if (numbers[i] == no_id || !owned[numbers[i]]) continue;
+    part.nodes.push_back(numbers[i]);
     part.areas.push_back(region.areas[i]);
   }
   return part;
@@ -51,8 +51,8 @@ OwnedRegion owned_part(const Region& region, const Mesh& mesh) {
 
 std::vector<bool> mark_nodes(const Region& region, const Mesh& mesh) {
   std::vector<bool> marks(mesh.node_count());
-  for (const Cell& cell : region.nodes) {
-    if (const auto node = place_of(mesh.nodes, cell)) marks[*node] = true;
+  for (const Id node : places_of(mesh.nodes, region.nodes)) {
+    if (node != no_id) marks[node] = true;
   }
   return marks;
 }
@@ -74,12 +74,11 @@ Solid skin_of(const Solid& solid, Side side, const Communicator& comm) {
 }
 
 Region face_region(const Solid& solid, Side side, Index depth, const Communicator& comm) {
-  std::vector<Cell> seen = skin_of(solid, side, comm).cells;
-  const int outermost = extent(seen)[side.upper ? 1 : 0][side.axis];
-  std::erase_if(seen, [&](const Cell& cell) {
-    return std::cmp_greater(std::abs(cell[side.axis] - outermost), depth);
+  const int outermost = extent(solid.cells, comm)[side.upper ? 1 : 0][side.axis];
+  const std::vector<Id> near = indices_where(solid.element_count(), [&](Index e) {
+    return std::cmp_less_equal(std::abs(solid.cells[e][side.axis] - outermost), depth);
   });
-  return face_region(seen, side);
+  return face_region(skin_of(select(solid, near), side, comm).cells, side);
 }
 
 Region face_region(const std::vector<Cell>& voxels, Side side) {

@@ -1,5 +1,7 @@
 #include "fem/mesh/completion.hpp"
 
+#include <atomic>
+
 namespace voxfit::fem {
 namespace {
 
@@ -10,20 +12,28 @@ using kernels::block_size;
 std::vector<Id> last_tasks(const VoxelOrder& order, Index blocks, Id tasks) {
   const std::vector<Index>& rounds = order.schedule.round_start;
   const std::vector<Id> start = order.schedule.task_start.download();
-  std::vector<Id> last(blocks, tasks);
   std::vector<Id> owner(blocks, tasks);
-  for (Index round = 0; round + 1 < rounds.size(); ++round) {
-    for (Id task = rounds[round]; task < rounds[round + 1]; ++task) {
-      const auto touch = [&](Index block) {
-        if (last[block] == task) return;
-        owner[block] = last[block] >= rounds[round] && last[block] < task ? tasks : task;
-        last[block] = task;
-      };
-      for (Index i = 2 * Index{start[task]}; i < 2 * Index{start[task + 1]}; ++i) {
-        touch(order.edges[i].entry / block_size);
-        touch((order.edges[i].entry + entry_of(1, 0)) / block_size);
-      }
+  const auto for_blocks = [&](Index task, const auto& visit) {
+    for (Index i = 2 * Index{start[task]}, end = 2 * Index{start[task + 1]}; i < end; ++i) {
+      const Id entry = order.edges[i].entry;
+      visit(std::atomic_ref(owner[entry / block_size]));
+      visit(std::atomic_ref(owner[(entry + entry_of(1, 0)) / block_size]));
     }
+  };
+  constexpr auto relaxed = std::memory_order_relaxed;
+  for (Index round = 0; round + 1 < rounds.size(); ++round) {
+    // Of the tasks that claim a block, all but one then find that they have lost it.
+    const Index first = rounds[round];
+    kernels::in_parallel(rounds[round + 1] - first, [&](Index i) {
+      for_blocks(first + i, [task = static_cast<Id>(first + i)](std::atomic_ref<Id> own) {
+        own.store(task, relaxed);
+      });
+    });
+    kernels::in_parallel(rounds[round + 1] - first, [&](Index i) {
+      for_blocks(first + i, [task = first + i, tasks](std::atomic_ref<Id> own) {
+        if (own.load(relaxed) != task) own.store(tasks, relaxed);
+      });
+    });
   }
   return owner;
 }

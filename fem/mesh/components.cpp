@@ -6,20 +6,39 @@
 namespace voxfit::fem {
 namespace {
 
+/// Threads unite the runs within slabs, whose sets are apart, and one then joins the slabs.
+DisjointSets unite_runs(const std::vector<Run>& runs, const std::vector<Index>& slabs) {
+  const auto first_from = [&](auto member, auto value) -> Index {
+    return std::ranges::lower_bound(runs, value, {}, member) - runs.begin();
+  };
+  DisjointSets sets(runs.size());
+  const auto unite = [&](Index begin, Index end, Index axis) {
+    for_touching_runs(
+        std::span(runs).subspan(begin, end - begin), axis,
+        [&](Index lower, Index upper, Index) { sets.unite(begin + lower, begin + upper); });
+  };
+  kernels::in_parallel(slabs.size() - 1, [&](Index slab) {
+    for (const Index axis : {1, 2})
+      unite(first_from(&Run::element, slabs[slab]), first_from(&Run::element, slabs[slab + 1]),
+            axis);
+  });
+  constexpr std::uint64_t plane = std::uint64_t{1} << 32;
+  for (Index slab = 1; slab + 1 < slabs.size(); ++slab) {
+    const std::uint64_t cut = runs[first_from(&Run::element, slabs[slab])].first / plane * plane;
+    unite(first_from(&Run::first, cut - plane), first_from(&Run::first, cut + plane), 2);
+  }
+  return sets;
+}
+
 Components own_components(const Solid& solid) {
   const std::vector<Run> runs = find_runs(solid.cells, [](Index, Index) { return true; });
-  DisjointSets sets(runs.size());
-  for (const Index axis : {1, 2})
-    for_touching_runs(runs, axis,
-                      [&](Index lower, Index upper, Index) { sets.unite(lower, upper); });
-
-  const auto [component_of_run, count] = std::move(sets).number();
-  Components components{{}, std::vector<Index>(count)};
-  components.of_element.reserve(solid.element_count());
+  const auto [component_of_run, count] = unite_runs(runs, slab_starts(solid.cells)).number();
+  Components components{std::vector<Id>(solid.element_count()), std::vector<Index>(count)};
   for (Index run = 0; run < runs.size(); ++run) {
-    const Index length = runs[run].length();
-    components.of_element.insert(components.of_element.end(), length, component_of_run[run]);
-    components.sizes[component_of_run[run]] += length;
+    const Id component = component_of_run[run];
+    components.sizes[component] += runs[run].length();
+    if (component > 0)
+      std::fill_n(&components.of_element[runs[run].element], runs[run].length(), component);
   }
   return components;
 }

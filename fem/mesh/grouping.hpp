@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "fem/mesh/mesh.hpp"
+#include "fem/mesh/pieces.hpp"
 
 namespace voxfit::fem {
 
@@ -21,15 +21,31 @@ struct Groups {
   void close_group() { start.push_back(static_cast<Id>(items.size())); }
 };
 
-/// A counting sort of items 0 to count - 1, which keeps their order within a group.
+/// A counting sort of items 0 to count - 1, which keeps their order within a group. Several threads
+/// call `key_of`.
 template <class KeyOf>
 Groups group_by(Index count, Index key_count, const KeyOf& key_of) {
-  Groups groups{std::vector<Id>(key_count + 2), std::vector<Id>(count)};
-  for (Index i = 0; i < count; ++i) ++groups.start[key_of(i) + 2];
-  std::partial_sum(groups.start.begin(), groups.start.end(), groups.start.begin());
-  for (Index i = 0; i < count; ++i)
-    groups.items[groups.start[key_of(i) + 1]++] = static_cast<Id>(i);
-  groups.start.pop_back();
+  // Each share counts all keys, which only pays with more items than that.
+  const Index shares =
+      std::clamp<Index>(count / std::max(2 * key_count, piece_size), 1, kernels::host_threads());
+  std::vector<std::vector<Id>> places(shares);
+  kernels::on_threads(shares, [&](Index share) {
+    std::vector<Id> counts(key_count);
+    for (Index i = count * share / shares, end = count * (share + 1) / shares; i < end; ++i)
+      ++counts[key_of(i)];
+    places[share] = std::move(counts);
+  });
+  Groups groups{std::vector<Id>(key_count + 1), std::vector<Id>(count)};
+  Id next = 0;
+  for (Index key = 0; key < key_count; ++key) {
+    for (std::vector<Id>& own : places) own[key] = std::exchange(next, next + own[key]);
+    groups.start[key + 1] = next;
+  }
+  kernels::on_threads(shares, [&](Index share) {
+    Id* own = places[share].data();
+    for (Index i = count * share / shares, end = count * (share + 1) / shares; i < end; ++i)
+      groups.items[own[key_of(i)]++] = static_cast<Id>(i);
+  });
   return groups;
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/runtime/threads.hpp"
+#include "fem/mesh/pieces.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -49,14 +49,16 @@ std::vector<Cell> number_plane(Mesh& mesh, Index z) {
 
 Halo halo_of(const std::vector<Cell>& nodes, const Communicator& comm) {
   if (comm.alone()) return {};
-  const auto [low, high] = cut_planes(nodes, comm);
-  std::vector<std::pair<Halo::Label, Id>> candidates;
-  for (Id node = 0; node < nodes.size(); ++node) {
-    bool on_face = false;
+  const auto planes = cut_planes(nodes, comm);
+  const auto on_face = [&](Index node) {
+    bool found = false;
     for (Index axis = 0; axis < 3; ++axis)
-      on_face |= nodes[node][axis] == low[axis] || nodes[node][axis] == high[axis];
-    if (on_face) candidates.emplace_back(sort_key(nodes[node]), node);
-  }
+      found |= nodes[node][axis] == planes[0][axis] || nodes[node][axis] == planes[1][axis];
+    return found;
+  };
+  std::vector<std::pair<Halo::Label, Id>> candidates;
+  for (const Id node : indices_where(nodes.size(), on_face))
+    candidates.emplace_back(sort_key(nodes[node]), node);
   return {comm, std::move(candidates)};
 }
 
@@ -75,6 +77,20 @@ std::optional<Id> place_of(const std::vector<Cell>& sorted, const Cell& cell) {
   return static_cast<Id>(found - sorted.begin());
 }
 
+std::vector<Id> places_of(const std::vector<Cell>& sorted, const std::vector<Cell>& cells) {
+  std::vector<Id> places;
+  places.reserve(cells.size());
+  auto next = sorted.begin();
+  for (const Cell& cell : cells) {
+    // The nodes of a face mostly follow each other.
+    if (next != sorted.end() && *next != cell)
+      next = std::ranges::lower_bound(next, sorted.end(), sort_key(cell), {}, sort_key);
+    const bool found = next != sorted.end() && *next == cell;
+    places.push_back(found ? static_cast<Id>(next++ - sorted.begin()) : no_id);
+  }
+  return places;
+}
+
 std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& comm) {
   const auto extend = [](std::array<Cell, 2>& ends, const Cell& low, const Cell& high) {
     VOXFIT_UNROLL
@@ -83,9 +99,14 @@ std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& c
       ends[1][axis] = std::max(ends[1][axis], high[axis]);
     }
   };
-  std::array<Cell, 2> own{Cell{UINT16_MAX, UINT16_MAX, UINT16_MAX}, Cell{}};
-  for (const Cell& cell : cells) extend(own, cell, cell);
-  std::array<Cell, 2> all = own;
+  constexpr std::array<Cell, 2> nothing{Cell{UINT16_MAX, UINT16_MAX, UINT16_MAX}, Cell{}};
+  const auto of_piece = [&](Index begin, Index end) {
+    std::array<Cell, 2> own = nothing;
+    for (Index i = begin; i < end; ++i) extend(own, cells[i], cells[i]);
+    return own;
+  };
+  std::array<Cell, 2> all = nothing;
+  for (const auto& [low, high] : in_pieces(cells.size(), of_piece)) extend(all, low, high);
   for (const auto& [low, high] : comm.gather(std::vector{all})) extend(all, low, high);
   return all;
 }
@@ -116,9 +137,7 @@ Mesh::Mesh(Solid solid, const Communicator& comm) : Solid(std::move(solid)), x_e
   std::vector<Index> first{0};
   for (const std::vector<Cell>& plane : planes) first.push_back(first.back() + plane.size());
   if (first.back() >= most_nodes) throw ModelError("the model has more than 2^30 nodes a rank");
-  nodes.reserve(first.back());
-  for (const std::vector<Cell>& plane : planes)
-    nodes.insert(nodes.end(), plane.begin(), plane.end());
+  nodes = concatenated(planes);
   kernels::in_parallel(cells.size(), [&](Index e) {
     for (Index k = 0; k < 4; ++k) x_edges[e][k] += static_cast<Id>(first[cells[e][2] + k / 2]);
   });

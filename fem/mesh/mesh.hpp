@@ -61,6 +61,8 @@ inline Cell corner_of(const Cell& voxel, Index k) {
 void make_set(std::vector<Cell>& cells);
 /// Where a cell stands among sorted ones.
 std::optional<Id> place_of(const std::vector<Cell>& sorted, const Cell& cell);
+/// The same for many cells, which are a sorted set too, with no_id for those that are not there.
+std::vector<Id> places_of(const std::vector<Cell>& sorted, const std::vector<Cell>& cells);
 
 /// The lowest and the highest index along each axis, of the cells of all ranks.
 std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& comm = {});

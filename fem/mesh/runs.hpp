@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "fem/mesh/mesh.hpp"
+#include "fem/mesh/pieces.hpp"
 
 namespace voxfit::fem {
 
@@ -20,18 +20,24 @@ struct Run {
 /// A run goes on while its first element and the next are `alike`.
 template <class Alike>
 std::vector<Run> find_runs(const std::vector<Cell>& cells, const Alike& alike) {
-  std::vector<Run> runs;
-  for (Index e = 0, end = 1; e < cells.size(); e = end++) {
-    const std::uint64_t key = sort_key(cells[e]);
-    while (end < cells.size() && sort_key(cells[end]) == key + (end - e) && alike(e, end)) ++end;
-    runs.push_back({key, key + (end - e), e});
-  }
-  return runs;
+  const std::vector<Index> starts = slab_starts(cells);
+  std::vector<std::vector<Run>> slabs(starts.size() - 1);
+  kernels::in_parallel(slabs.size(), [&](Index slab) {
+    std::vector<Run> runs;
+    const Index last = starts[slab + 1];
+    for (Index e = starts[slab], end = e + 1; e < last; e = end++) {
+      const std::uint64_t key = sort_key(cells[e]);
+      while (end < last && sort_key(cells[end]) == key + (end - e) && alike(e, end)) ++end;
+      runs.push_back({key, key + (end - e), e});
+    }
+    slabs[slab] = std::move(runs);
+  });
+  return concatenated(slabs);
 }
 
 /// Calls visit(lower, upper, faces) for the runs that share faces across y or z.
 template <class Visit>
-void for_touching_runs(const std::vector<Run>& runs, Index axis, const Visit& visit) {
+void for_touching_runs(std::span<const Run> runs, Index axis, const Visit& visit) {
   // The runs are sorted, so their neighbours along an axis are too.
   const std::uint64_t shift = std::uint64_t{1} << 16 * axis;
   for (Index lower = 0, next = 0; lower < runs.size(); ++lower) {

@@ -16,13 +16,7 @@ std::vector<T> received(const std::vector<T>& values, const Groups& groups,
                         const Communicator& comm) {
   std::vector<std::vector<T>> lists(comm.size());
   for (Index rank = 0; rank < groups.size(); ++rank) lists[rank] = picked(values, groups[rank]);
-  lists = comm.exchange(std::move(lists));
-  Index count = 0;
-  for (const std::vector<T>& list : lists) count += list.size();
-  std::vector<T> all;
-  all.reserve(count);
-  for (const std::vector<T>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
+  return concatenated(comm.exchange(std::move(lists)));
 }
 
 Solid sorted(Solid solid) {
@@ -63,8 +57,8 @@ std::vector<Join> find_joins(const Solid& share, const Communicator& comm,
     const Side side{face / 2, face % 2 == 1};
     const int plane = ends[face % 2][side.axis];
     if (plane < 0) continue;
-    for (Id e = 0; e < share.element_count(); ++e) {
-      if (share.cells[e][side.axis] != plane) continue;
+    const auto on_plane = [&](Index e) { return share.cells[e][side.axis] == plane; };
+    for (const Id e : indices_where(share.element_count(), on_plane)) {
       // A face goes by its axis and its least corner.
       const Cell corner = corner_of(share.cells[e], side.upper ? kernels::bit(side.axis) : 0);
       candidates.emplace_back(sort_key(corner) | side.axis << 48, outer.size());

@@ -13,6 +13,16 @@ namespace voxfit::fem {
 
 using kernels::Index;
 
+template <class T>
+std::vector<T> concatenated(const std::vector<std::vector<T>>& lists) {
+  Index count = 0;
+  for (const std::vector<T>& list : lists) count += list.size();
+  std::vector<T> all;
+  all.reserve(count);
+  for (const std::vector<T>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
 /// What goes to one rank, and where its own parcel for this one lands. Either may be empty.
 struct Parcel {
   Index rank;
@@ -75,9 +85,7 @@ class Communicator {
     std::vector<std::vector<T>> in(size_);
     in[rank_] = std::move(own);
     deliver([&](Index) { return std::span<const T>(in[rank_]); }, in);
-    std::vector<T> all;
-    for (const std::vector<T>& list : in) all.insert(all.end(), list.begin(), list.end());
-    return all;
+    return concatenated(in);
   }
 
  private:

@@ -89,9 +89,25 @@ struct Voxels {
     return std::array{own[0], own[1]};
   }
 
-  /// On a GPU.
-  VOXFIT_INLINE Triple<T> corner(const Node<T>* nodes, Index slot, Index k) const {
-    return Scalar<T>::gather(nodes + k % 2, edges + blocked(slot, k / 2, 4));
+  /// On any device. A product does better, by keeping each face for the next slots.
+  template <class Lanes>
+  VOXFIT_INLINE auto corners(const Node<T>* nodes, Index slot) const {
+    Corners<typename Lanes::Value> values;
+    if constexpr (Lanes::width == 1) {
+      VOXFIT_UNROLL
+      for (Index k = 0; k < 8; ++k)
+        values[k] = Lanes::gather(nodes + k % 2, edges + blocked(slot, k / 2, 4));
+    } else {
+      const auto low = face<Lanes>(nodes, slot);
+      const auto next = face<Lanes>(nodes, slot + Lanes::width);
+      VOXFIT_UNROLL
+      for (Index i = 0; i < 12; ++i) {
+        values[i / 3 * 2][i % 3] = low[i / 3][i % 3];
+        values[i / 3 * 2 + 1][i % 3] =
+            Lanes::template slide<1>(low[i / 3][i % 3], next[i / 3][i % 3]);
+      }
+    }
+    return values;
   }
 
   /// On a CPU: the nodes of the slots' faces.
@@ -145,6 +161,17 @@ struct SpreadConstants {
   }
 };
 
+/// Likewise, a factor of each slot's element.
+struct SpreadFactors {
+  const Id* elements;
+  const float* factors;
+  float* spread;
+
+  VOXFIT_INLINE void operator()(Index slot) const {
+    spread[slot] = elements[slot] == no_id ? 0 : factors[elements[slot]];
+  }
+};
+
 /// The sums are -K u.
 template <class T, bool Anisotropic = false>
 struct VoxelProduct {
@@ -168,9 +195,7 @@ struct VoxelProduct {
 
   template <class Lanes>
   VOXFIT_INLINE auto at_corners(Lanes /*lanes*/, Index slot) const {
-    Corners<typename Lanes::Value> values;
-    VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) values[k] = voxels.corner(u, slot, k);
+    auto values = voxels.template corners<Lanes>(u, slot);
     walsh_hadamard<false>(values);
     values = reactions<Lanes>(values, slot, voxels.shape);
     walsh_hadamard<true>(values);

@@ -13,6 +13,7 @@
 #include "kernels/elasticity/reduced_modes.hpp"
 #include "kernels/elasticity/relaxation.hpp"
 #include "kernels/elasticity/sampling.hpp"
+#include "kernels/elasticity/stresses.hpp"
 #include "kernels/images/matching.hpp"
 #include "kernels/launch/one_of.hpp"
 #include "kernels/runtime/device.hpp"
@@ -29,13 +30,13 @@ struct EachKernel {
         AddProducts<float>, AddProducts<double>, CopyNodes<float>, CopyNodes<double>,
         AverageCopies<float>, AverageCopies<double>, PlaceBlocks, ToBox, FromBox, MultiplyAdds,
         SupportSprings, PullSprings, InvertDiagonal, SmoothFirst, SmoothNext, RandomForces,
-        CgDirection, SpreadConstants, EvenDiagonal, JacobiStart, JacobiStep, KrylovFirstStep,
-        KrylovSecondStep, DenseProduct, Prolong, MomentsFromVoxels, SpringsFromSupports,
-        CoarsenElements<Cells<OctantCell>>, CoarsenElements<Cells<AnyCell>>, CoarsenSprings,
-        CopyCells, Interpolate, CombineBasis, DecodeMaterials, ReducedMisfit, FitModes, AddMisfit,
-        Populate, Mutate, Tournament, CountScores, AccumulateScores, Survive, Breed, FindDominators,
-        ListUnranked, PeelFront, MeasureCrowding, SurviveByRank, LowestSum, Propose, Accept, Sphere,
-        ReducedReactions, BatchColour<BatchProduct<BatchVoxels<float>>>,
+        CgDirection, SpreadConstants, SpreadFactors, EvenDiagonal, JacobiStart, JacobiStep,
+        KrylovFirstStep, KrylovSecondStep, DenseProduct, Prolong, MomentsFromVoxels,
+        SpringsFromSupports, CoarsenElements<Cells<OctantCell>>, CoarsenElements<Cells<AnyCell>>,
+        CoarsenSprings, CopyCells, Interpolate, CombineBasis, DecodeMaterials, ReducedMisfit,
+        FitModes, AddMisfit, Populate, Mutate, Tournament, CountScores, AccumulateScores, Survive,
+        Breed, FindDominators, ListUnranked, PeelFront, MeasureCrowding, SurviveByRank, LowestSum,
+        Propose, Accept, Sphere, ReducedReactions, BatchColour<BatchProduct<BatchVoxels<float>>>,
         BatchColour<BatchProduct<BatchVoxels<double>>>, BatchColour<BatchProduct<BatchCells>>,
         BatchColour<BatchVoxelBound>, BatchColour<BatchCellBound>, BatchCoarsen<BatchVoxels<float>>,
         BatchCoarsen<BatchCells>, BatchTransfer, BatchSprings, BatchSetEntries<float>,
@@ -56,7 +57,8 @@ struct ScatterKernel {
 
 struct SumKernel {
   OneOf<Dot<float>, Dot<double>, MeasureForces, LanczosOrthogonalise, CgMeasure, CgCurvature,
-        CgAdvance, KrylovMeasure, MutualEnergy, ProjectStiffness, ProjectTensor, ProjectForces>
+        CgAdvance, KrylovMeasure, MutualEnergy, CentreStresses, ProjectStiffness, ProjectTensor,
+        ProjectForces>
       kernel;
 };
 

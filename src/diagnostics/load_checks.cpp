@@ -1,7 +1,5 @@
 #include "src/diagnostics/load_checks.hpp"
 
-#include "fem/mechanics/stress.hpp"
-
 namespace voxfit {
 namespace {
 
@@ -16,25 +14,6 @@ constexpr double chance_of_odd_load = 0.01;
 /// Loads share the errors of the surface and the voxel size, but another kind of load feels the
 /// mesh otherwise.
 constexpr Limits load_limits{.negligible = 0.03, .large = 0.06};
-
-/// The strain at which the load does its work: the mean of the strain tensor's norm, weighted by
-/// the energy. A few overstrained struts hardly count in it, and a soft layer that takes up the
-/// travel counts fully.
-double working_strain(const Specimen& specimen, const fem::Elasticity& elasticity,
-                      const fem::Field& displacements) {
-  const fem::Mesh& mesh = specimen.mesh;
-  std::array<double, 2> sums{};
-  for (Index e = 0; e < mesh.element_count(); ++e) {
-    const fem::ElementState state =
-        element_state(mesh, displacements, elasticity[mesh.materials[e]], e);
-    double squares = 0;
-    for (Index c = 0; c < 6; ++c) squares += (c < 3 ? 1 : 2) * state.strain[c] * state.strain[c];
-    sums[0] += state.energy_density * std::sqrt(squares);
-    sums[1] += state.energy_density;
-  }
-  mesh.comm().sum(sums);
-  return sums[1] > 0 ? sums[0] / sums[1] : 0;
-}
 
 void check_strain(const Experiment& load, double strain, Warnings& warnings) {
   if (!(strain > most_linear_strain)) return;
@@ -167,10 +146,9 @@ std::vector<Index> check_agreement(const Problem& problem, std::vector<LoadFit> 
 std::vector<Index> check_loads(const Problem& problem, const Solution& solution,
                                const std::vector<LoadFit>& fits, const Yardstick& yardstick,
                                Warnings& warnings) {
-  const fem::Elasticity elasticity = problem.specimen->elasticity(solution.materials);
   std::vector<double> strains(problem.experiments.size());
   for (const Index l : problem.measured()) {
-    strains[l] = working_strain(*problem.specimen, elasticity, solution.loads[l].displacements);
+    strains[l] = solution.loads[l].working_strain;
     check_strain(problem.experiments[l], strains[l], warnings);
     check_side_force(problem.experiments[l], solution.loads[l], warnings);
   }

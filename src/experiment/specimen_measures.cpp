@@ -7,7 +7,7 @@
 #include "fem/dense/algebra.hpp"
 #include "fem/mechanics/stress.hpp"
 #include "fem/mesh/location.hpp"
-#include "kernels/runtime/threads.hpp"
+#include "fem/mesh/pieces.hpp"
 #include "src/specimen/outline.hpp"
 
 namespace voxfit {
@@ -108,47 +108,24 @@ Eigen::Vector3d driving_force(const Experiment& experiment, const std::vector<En
   return force.isZero(0) ? ends[0].force : force;
 }
 
-struct ElementLoads {
-  std::vector<float> strains;
-  std::vector<float> stresses;  ///< along the force, across the layers
-  double energy = 0;
-};
-
-ElementLoads element_loads(const Specimen& specimen, const std::vector<Material>& materials,
-                           const fem::Field& u, Index along, Index across) {
-  const fem::Mesh& mesh = specimen.mesh;
-  const fem::Elasticity elasticity = specimen.elasticity(materials);
-  const Index component =
-      along == across ? along : 3 + ((along + 1) % 3 == across ? along : across);
-  ElementLoads loads{std::vector<float>(mesh.element_count()),
-                     std::vector<float>(mesh.element_count())};
-  std::vector<double> densities(mesh.element_count());
-  kernels::in_parallel(mesh.element_count(), [&](Index e) {
-    const auto& own = elasticity[mesh.materials[e]];
-    const fem::ElementState state = element_state(mesh, u, own, e);
-    densities[e] = state.energy_density;
-    loads.strains[e] =
-        static_cast<float>(std::sqrt(std::max(2 * state.energy_density / own.modulus(), 0.0)));
-    loads.stresses[e] = static_cast<float>(state.stress[component]);
-  });
-  loads.energy = mesh.comm().sum(std::reduce(densities.begin(), densities.end())) *
-                 to_vector(mesh.spacing).prod();
-  return loads;
-}
-
 /// The stresses at the centres of a layer of elements sum to the force across it.
 std::vector<LoadShare> load_shares(const Specimen& specimen, const std::vector<float>& stresses,
                                    Index across, int first, int last) {
-  Eigen::Matrix3Xd sums = Eigen::Matrix3Xd::Zero(3, std::ssize(specimen.materials));
-  for (Index e = 0; e < stresses.size(); ++e) {
-    const int layer = specimen.mesh.cells[e][across];
-    if (layer < first || layer > last) continue;
-    double* own = sums.col(specimen.material_of(e)).data();
-    own[0] += stresses[e];
-    if (layer == first) own[1] += stresses[e];
-    if (layer == last) own[2] += stresses[e];
-  }
-  sums = summed(specimen.mesh.comm(), sums);
+  const Eigen::Matrix3Xd zero = Eigen::Matrix3Xd::Zero(3, std::ssize(specimen.materials));
+  const auto of_piece = [&](Index begin, Index end) {
+    Eigen::Matrix3Xd part = zero;
+    for (Index e = begin; e < end; ++e) {
+      const int layer = specimen.mesh.cells[e][across];
+      if (layer < first || layer > last) continue;
+      double* own = part.col(specimen.material_of(e)).data();
+      own[0] += stresses[e];
+      if (layer == first) own[1] += stresses[e];
+      if (layer == last) own[2] += stresses[e];
+    }
+    return part;
+  };
+  Eigen::Matrix3Xd sums =
+      summed(specimen.mesh.comm(), fem::sum_of_pieces(stresses.size(), zero, of_piece));
   sums.array().colwise() /= Eigen::Array3d(sums.rowwise().sum());
   std::vector<LoadShare> shares;
   for (const auto& sum : sums.colwise()) shares.push_back({sum(0), sum(1), sum(2)});
@@ -227,31 +204,45 @@ void add_apparent_modulus(const Specimen& specimen, double rigidity, SpecimenMea
     measures.outline = {share, rigidity / section / share, tissue.volume_fraction() / share};
 }
 
-/// The strain that the given fraction of the tissue exceeds.
-double critical_strain(const Specimen& specimen, const FailureSpec& failure,
-                       std::vector<float> strains) {
-  const std::vector<Index>& tissue = failure.materials;
-  Index count = 0;
-  for (Index e = 0; e < strains.size(); ++e) {
-    if (tissue.empty() ? specimen.is_tissue(e)
-                       : std::ranges::count(tissue, specimen.material_of(e)) > 0)
-      strains[count++] = strains[e];
+/// The strain that the given fraction of the tissue exceeds. `strains` come as intensities.
+double critical_strain(const Specimen& specimen, const fem::Elasticity& elasticity,
+                       const FailureSpec& failure, std::vector<float> strains) {
+  const fem::Mesh& mesh = specimen.mesh;
+  // What cannot fail gets no strain, and so lies below any quantile.
+  std::vector<double> factors;
+  for (Index phase = 0; phase < elasticity.size(); ++phase) {
+    const Index m = specimen.phases[phase].material;
+    const bool fails = failure.materials.empty() ? specimen.tissue.materials[m]
+                                                 : std::ranges::count(failure.materials, m) > 0;
+    factors.push_back(fails ? 1 / std::sqrt(elasticity[phase].modulus()) : 0);
   }
-  strains.resize(count);
-  const fem::Communicator& comm = specimen.mesh.comm();
-  // Positive numbers sort as their bits do. So histograms of the upper and then the lower 16 bits
-  // find the quantile, and no strain moves between ranks.
-  double above = std::floor(failure.fraction * static_cast<double>(comm.count(count)));
-  std::uint32_t bits = 0;
-  for (const int shift : {16, 0}) {
-    std::vector<double> counts(1 << 16);
-    for (const float strain : strains) {
-      const std::uint32_t digits = (std::bit_cast<std::uint32_t>(std::abs(strain)) ^ bits) >> shift;
-      if (digits < counts.size()) ++counts[digits];
+  const Index count = fem::sum_of_pieces(strains.size(), Index{0}, [&](Index begin, Index end) {
+    Index own = 0;
+    for (Index e = begin; e < end; ++e) {
+      strains[e] = static_cast<float>(strains[e] * factors[mesh.materials[e]]);
+      own += factors[mesh.materials[e]] > 0 ? 1 : 0;
     }
-    comm.sum(counts);
-    std::uint32_t digits = 0xFFFF;
-    while (digits > 0 && above >= counts[digits]) above -= counts[digits--];
+    return own;
+  });
+  // Positive numbers sort as their bits do. So histograms of 11 bits at a time find the quantile,
+  // and no strain moves between ranks.
+  constexpr std::uint32_t bins = 1 << 11;
+  double above = std::floor(failure.fraction * static_cast<double>(mesh.comm().count(count)));
+  std::uint32_t bits = 0;
+  for (const int shift : {22, 11, 0}) {
+    const auto histogram = [&](Index begin, Index end) -> Eigen::ArrayXd {
+      Eigen::ArrayXi own = Eigen::ArrayXi::Zero(bins);
+      for (Index e = begin; e < end; ++e) {
+        const std::uint32_t digits = (std::bit_cast<std::uint32_t>(strains[e]) ^ bits) >> shift;
+        if (digits < bins) ++own(digits);
+      }
+      return own.cast<double>();
+    };
+    const Eigen::ArrayXd counts = summed(
+        mesh.comm(),
+        fem::sum_of_pieces<Eigen::ArrayXd>(strains.size(), Eigen::ArrayXd::Zero(bins), histogram));
+    std::uint32_t digits = bins - 1;
+    while (digits > 0 && above >= counts(digits)) above -= counts(digits--);
     bits |= digits << shift;
   }
   return std::bit_cast<float>(bits);
@@ -260,10 +251,8 @@ double critical_strain(const Specimen& specimen, const FailureSpec& failure,
 }  // namespace
 
 std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
-                                                 const std::vector<Material>& materials,
-                                                 const fem::Field& displacements,
-                                                 const std::vector<Point>& reactions,
-                                                 bool scale_is_known) {
+                                                 const SolvedLoad& solved, bool scale_is_known) {
+  const auto& [stiffness, on_device, displacements, reactions] = solved;
   const Specimen& specimen = *experiment.specimen;
   const fem::Mesh& mesh = specimen.mesh;
   std::vector<End> ends;
@@ -290,7 +279,7 @@ std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
     return std::nullopt;
 
   SpecimenMeasures measures{along};
-  ElementLoads loads = element_loads(specimen, materials, displacements, along, across);
+  fem::ElementLoads loads = element_loads(stiffness, on_device, along, across);
   // In torsion and pure bending the force and the travel are only the solver's error.
   if (!(force * travel / 2 > 0.1 * loads.energy)) return std::nullopt;
   const int first = std::min(ends[0].nodes.max()(across), ends[1].nodes.max()(across));
@@ -307,8 +296,9 @@ std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
             : tissue_rigidity(specimen, displacements, loads.stresses, along, {first, last});
     add_apparent_modulus(specimen, rigidity, measures);
   }
-  measures.failure_load =
-      force * failure.strain / critical_strain(specimen, failure, std::move(loads.strains));
+  measures.failure_load = force * failure.strain /
+                          critical_strain(specimen, stiffness.coefficients().materials, failure,
+                                          std::move(loads.intensities));
   return measures;
 }
 

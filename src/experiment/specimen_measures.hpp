@@ -1,6 +1,7 @@
 // What a paper on bone reports of a specimen that is pushed, pulled or sheared between two ends.
 #pragma once
 
+#include "fem/mechanics/stiffness.hpp"
 #include "src/experiment/experiment.hpp"
 
 namespace voxfit {
@@ -30,11 +31,16 @@ struct SpecimenMeasures {
   std::vector<LoadShare> shares = {};       ///< for each material
 };
 
+/// A load's solution, with its displacements both on the host and on the stiffness's device.
+struct SolvedLoad {
+  const fem::Stiffness& stiffness;
+  const fem::DoubleVector& on_device;
+  const fem::Field& displacements;
+  const std::vector<Point>& reactions;
+};
+
 /// Nothing unless just two boundaries carry the force.
 std::optional<SpecimenMeasures> measure_specimen(const Experiment& experiment,
-                                                 const std::vector<Material>& materials,
-                                                 const fem::Field& displacements,
-                                                 const std::vector<Point>& reactions,
-                                                 bool scale_is_known);
+                                                 const SolvedLoad& solved, bool scale_is_known);
 
 }  // namespace voxfit

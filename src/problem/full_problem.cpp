@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "fem/mechanics/stress.hpp"
 #include "src/base/errors.hpp"
 #include "src/problem/tolerances.hpp"
 
@@ -257,8 +258,7 @@ LoadSolution FullProblem::integrate_in_time(Index load, const std::vector<Materi
 
 LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& materials,
                                        LoadSolution solution) {
-  fetch(load, solution);
-  const bool cold = solution.displacements.empty();
+  const bool cold = !solution.on_device && solution.displacements.empty();
   if (cold) {
     forget();
     solver_.start_afresh();
@@ -269,8 +269,12 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
     fem::DoubleVector u = zero_vector();
     solution = solve(u, accuracy());
     solution.on_device = std::make_shared<const fem::DoubleVector>(std::move(u));
-    fetch(load, solution);
   }
+  const auto u = solution.on_device
+                     ? solution.on_device
+                     : std::make_shared<const fem::DoubleVector>(*device_, solution.displacements);
+  fetch(load, solution);
+  if (experiment().is_measured()) solution.working_strain = working_strain(solver_.stiffness(), *u);
   const double load_norm =
       experiment().loading.norm(problem_.mesh(), problem_.specimen->elasticity(materials));
   solution.relative_residual = load_norm > 0 ? solution.convergence.residual / load_norm : 0;
@@ -284,8 +288,9 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
     solution.misfit.sigma = solution.unpooled->sigma;
   }
   if (job_.solved) job_.solved(experiment(), materials, solution);
-  solution.measures = measure_specimen(experiment(), materials, solution.displacements,
-                                       solution.reactions, !problem_.scale_is_open());
+  solution.measures = measure_specimen(
+      experiment(), {solver_.stiffness(), *u, solution.displacements, solution.reactions},
+      !problem_.scale_is_open());
   return solution;
 }
 

@@ -24,8 +24,9 @@ struct LoadSolution {
   Eigen::VectorXd held;
   double prior_chi2 = 0;
   std::optional<SpecimenMeasures> measures;
-  Index steps = 0;  ///< that a time history has taken; the other members are of its last
-  Columns history;  ///< some rows of its reactions and energies
+  double working_strain = 0;  ///< of a measured load
+  Index steps = 0;            ///< that a time history has taken; the other members are of its last
+  Columns history;            ///< some rows of its reactions and energies
 
   /// That goes with Experiment::as_shown.
   const Misfit& shown_misfit() const { return model_free ? *model_free : misfit; }

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "fem/mesh/location.hpp"
+#include "fem/mesh/pieces.hpp"
 
 BOOST_GEOMETRY_REGISTER_STD_ARRAY_CS(cs::cartesian)
 
@@ -16,18 +17,24 @@ namespace voxfit {
 double outline_area(const Specimen& specimen, std::size_t axis) {
   const fem::Mesh& mesh = specimen.mesh;
   using Pixel = std::array<long, 2>;
-  const auto [u, v] = fem::Side{axis, false}.other_axes();
+  const Index u = fem::Side{axis, false}.other_axes()[0];
+  const Index v = fem::Side{axis, false}.other_axes()[1];
   // The first and the last voxel of each row.
-  std::vector<Pixel> ends(2 * mesh.size[v], {-1, -1});
-  for (Index e = 0; e < mesh.element_count(); ++e) {
-    if (!specimen.is_tissue(e)) continue;
-    const Pixel own{mesh.cells[e][u], mesh.cells[e][v]};
-    Pixel* row = &ends[2 * own[1]];
-    if (row[0][0] < 0 || own < row[0]) row[0] = own;
-    row[1] = std::max(row[1], own);
-  }
-  std::erase(ends, Pixel{-1, -1});
-  ends = mesh.comm().gather(std::move(ends));
+  const auto row_ends = [&](Index begin, Index end) {
+    std::vector<Pixel> ends(2 * mesh.size[v], {-1, -1});
+    for (Index e = begin; e < end; ++e) {
+      const Pixel own{mesh.cells[e][u], mesh.cells[e][v]};
+      Pixel* row = &ends[2 * own[1]];
+      if ((own[0] >= row[0][0] && own[0] <= row[1][0]) || !specimen.is_tissue(e)) continue;
+      if (row[0][0] < 0 || own[0] < row[0][0]) row[0] = own;
+      if (own[0] > row[1][0]) row[1] = own;
+    }
+    std::erase(ends, Pixel{-1, -1});
+    ends.shrink_to_fit();
+    return ends;
+  };
+  const std::vector<Pixel> ends =
+      mesh.comm().gather(fem::concatenated(fem::in_pieces(mesh.element_count(), row_ends)));
 
   namespace geometry = boost::geometry;
   geometry::model::ring<Pixel> hull;

@@ -245,14 +245,16 @@ CoarseMesh coarsen_level(const Finer& finer) {
   kernels::in_parallel(sizes.size(), [&](Index z) { sizes[z] = gather_plane(finer, z, coarse); });
 
   std::vector<Index> plane_start{0};
-  auto& [start, items] = coarse.children;
+  for (const std::vector<Id>& plane : sizes)
+    plane_start.push_back(plane_start.back() + plane.size());
+  Groups& children = coarse.children;
+  children.start.reserve(plane_start.back() + 1);
   for (const std::vector<Id>& plane : sizes) {
-    for (const Id size : plane) {
-      coarse.cells.push_back(parent_of(finer.cells[items[start.back()]]));
-      start.push_back(start.back() + size);
-    }
-    plane_start.push_back(coarse.element_count());
+    for (const Id size : plane) children.start.push_back(children.start.back() + size);
   }
+  coarse.cells.resize(children.size());
+  kernels::in_parallel(children.size(),
+                       [&](Index e) { coarse.cells[e] = parent_of(finer.cells[children[e][0]]); });
   number_nodes(finer, plane_start, coarse);
   if constexpr (std::is_same_v<Finer, CoarseMesh>) number_along_x(coarse);
   if (!finer.halo.comm().alone()) join_ranks(finer.halo, coarse);

@@ -115,8 +115,11 @@ std::vector<Id> Hierarchy::add_level(const CoarseMesh& coarse, const std::vector
   kernels::in_parallel(places.size(), [&](Index i) {
     places[i] = kernels::table_place(owner_slots[nodes.items[i]], coarse.points[nodes.items[i]]);
   });
-  nodes.items.resize(nodes.items.size() + kernels::Members::lookahead);
-  level.finer_nodes = {{device, nodes.start}, {device, nodes.items}, {device, places}};
+  level.finer_nodes = {{device, nodes.start},
+                       {device, places.size() + kernels::Members::lookahead},
+                       {device, places}};
+  level.finer_nodes.id.upload(nodes.items);
+  level.finer_nodes.id.upload(std::array<Id, kernels::Members::lookahead>{}, places.size());
   if (finer_slots.empty()) {
     level.slot_of = std::move(owner_slots);
     link_voxels(coarse, slots);

@@ -1,6 +1,9 @@
 #include "fem/solvers/multigrid/thin_parts.hpp"
 
+#include <Eigen/Core>
 #include <algorithm>
+
+#include "fem/mesh/pieces.hpp"
 
 namespace voxfit::fem {
 namespace {
@@ -25,11 +28,16 @@ std::vector<std::uint8_t> largest_at_corners(const std::vector<Corners>& corners
 /// The thickness below which elements are taken.
 Index thickness_limit(const std::vector<std::uint8_t>& thickness, const Thinness& thinness,
                       const Communicator& comm) {
-  std::array<double, full_node + 1> counts{};
-  for (const std::uint8_t own : thickness) {
-    if (own < full_node) ++counts[own];
-  }
-  comm.sum(counts);
+  using Counts = Eigen::Array<double, full_node + 1, 1>;
+  const auto of_piece = [&](Index begin, Index end) {
+    Counts own = Counts::Zero();
+    for (Index e = begin; e < end; ++e) {
+      if (thickness[e] < full_node) ++own[thickness[e]];
+    }
+    return own;
+  };
+  const Counts counts =
+      summed(comm, sum_of_pieces<Counts>(thickness.size(), Counts::Zero(), of_piece));
   double room = thinness.share * static_cast<double>(comm.count(thickness.size()));
   Index limit = 0;
   while (static_cast<double>(limit) <= thinness.fill * full_node && counts[limit] <= room)
@@ -44,12 +52,12 @@ ThinPart<Corners> find_thin_part(const ElementList<Corners>& level, Index node_c
                                  const Halo& halo, const std::vector<std::uint8_t>& eighths,
                                  const Thinness& thinness) {
   std::vector<std::uint8_t> at_nodes(node_count);
-  for (Index e = 0; e < level.corners.size(); ++e) {
+  for_elements_apart(level.cells, [&, sums = at_nodes.data()](Index e) {
     const Corners corners = level.corners[e];
     const std::uint8_t own = eighths.empty() ? 8 : eighths[e];
     VOXFIT_UNROLL
-    for (Index k = 0; k < 8; ++k) at_nodes[corner_node(corners, k)] += own;
-  }
+    for (Index k = 0; k < 8; ++k) sums[corner_node(corners, k)] += own;
+  });
   halo.combine_at_nodes(at_nodes, std::plus<std::uint8_t>());
   const std::vector<std::uint8_t> thickness = largest_at_corners(level.corners, at_nodes);
   const Index limit = thickness_limit(thickness, thinness, halo.comm());
@@ -62,23 +70,17 @@ ThinPart<Corners> find_thin_part(const ElementList<Corners>& level, Index node_c
       own = std::max(own, role);
     }
   };
-  for (Index e = 0; e < thickness.size(); ++e) {
-    if (thickness[e] < limit) mark(e, inner);
-  }
+  for (const Id e : indices_where(thickness.size(), [&](Index i) { return thickness[i] < limit; }))
+    mark(e, inner);
   halo.combine_at_nodes(roles, std::ranges::max);
   ThinPart<Corners> part;
   const std::vector<std::uint8_t> touches = largest_at_corners(level.corners, roles);
-  for (Id e = 0; e < touches.size(); ++e) {
-    if (touches[e] == outside) continue;
-    part.elements.push_back(e);
-    mark(e, rim);
-  }
+  part.elements = indices_where(touches.size(), [&](Index e) { return touches[e] != outside; });
+  for (const Id e : part.elements) mark(e, rim);
 
-  for (Id node = 0; node < node_count; ++node) {
-    if (roles[node] == outside) continue;
-    for (Index c = 0; c < 3 && roles[node] == rim; ++c)
-      part.rim.push_back(entry_of(part.nodes.size(), c));
-    part.nodes.push_back(node);
+  part.nodes = indices_where(node_count, [&](Index node) { return roles[node] != outside; });
+  for (Index i = 0; i < part.nodes.size(); ++i) {
+    for (Index c = 0; c < 3 && roles[part.nodes[i]] == rim; ++c) part.rim.push_back(entry_of(i, c));
   }
   const auto number = [&](Id node) -> Id {
     return std::ranges::lower_bound(part.nodes, node) - part.nodes.begin();
