@@ -117,7 +117,7 @@ bool time_kernels(kernels::Device& device, const std::string& model_name) {
     row("prolongation", 0, transfer + 16 * coarse_nodes,
         [&] { hierarchy.prolong(0, coarse_u, u); });
     stiffness.clear_held(forces);
-    row("cycle", 0, 0, [&] { multigrid.apply(forces); });
+    row("cycle", 0, 0, [&] { multigrid.apply({&forces}); });
     const fem::Projector projector(stiffness, analysis.problem.specimen->terms);
     const kernels::Buffer<const kernels::Node<float>*> basis(
         device, std::vector<const kernels::Node<float>*>(8, u.data()));

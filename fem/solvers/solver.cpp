@@ -5,9 +5,16 @@
 #include "kernels/launch/launch.hpp"
 
 namespace voxfit::fem {
+namespace {
 
 using kernels::flat;
 using kernels::flat_size;
+
+double squares_of(const std::vector<double>& values) {
+  return Eigen::VectorXd::Map(values.data(), std::ssize(values)).squaredNorm();
+}
+
+}  // namespace
 
 Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options,
                const Resources& resources)
@@ -28,6 +35,7 @@ Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options,
 void Solver::prepare(const Loading& loading, const Elasticity& materials,
                      const std::vector<double>& inertia) {
   const Coefficients coefficients{materials, inertia};
+  prescribed_squares_ = squares_of(loading.held().values);
   if (relaxation_) relaxation_->prepare(loading, materials);
   if (substructures_) {
     substructures_->prepare(loading, coefficients);
@@ -72,9 +80,11 @@ void Solver::prescribe(DoubleVector& u) {
 }
 
 void Solver::follow_supports(const std::vector<double>& held, DoubleVector& u) {
-  const Buffer<double> values(*device_, held);
-  const double norm = std::sqrt(
-      stiffness_.comm().sum(Eigen::VectorXd::Map(held.data(), std::ssize(held)).squaredNorm()));
+  follow_supports({*device_, held}, squares_of(held), u);
+}
+
+void Solver::follow_supports(const Buffer<double>& values, double squares, DoubleVector& u) {
+  const double norm = std::sqrt(stiffness_.comm().sum(squares));
   if (multigrid_ && norm > 0) multigrid_->follow_supports(values, norm, u);
   for_each(*device_, values.size(),
            kernels::SetEntries<double>{stiffness_.held().data(), values.data(), flat(u)});
@@ -85,28 +95,35 @@ Convergence Solver::solve(DoubleVector& u, const Accuracy& accuracy) {
     if (relaxation_) {
       relaxation_->add_coarse_start(u);
     } else {
-      follow_supports(prescribed_.download(), u);
+      follow_supports(prescribed_, prescribed_squares_, u);
     }
   }
   prescribe(u);
-  return iterate(load_equations(), u, accuracy);
+  return iterate(std::array{load_equations()}, {&u, 1}, accuracy)[0];
 }
 
-Convergence Solver::solve_derivative(const DoubleVector& u, const Elasticity& rates,
-                                     DoubleVector& derivative, const Accuracy& accuracy) {
-  stiffness_.clear_held(derivative);
-  return iterate(
-      equations([&](DoubleVector& forces) { stiffness_.subtract_product(rates, u, forces); },
-                false),
-      derivative, accuracy);
+std::vector<Convergence> Solver::solve_derivatives(const DoubleVector& u,
+                                                   std::span<const Elasticity> rates,
+                                                   std::span<DoubleVector> derivatives,
+                                                   const Accuracy& accuracy) {
+  for (DoubleVector& derivative : derivatives) stiffness_.clear_held(derivative);
+  std::vector<Equations> all;
+  for (const Elasticity& own : rates)
+    all.push_back(equations(
+        [&](DoubleVector& forces) { stiffness_.subtract_product(own, u, forces); }, false));
+  return iterate(all, derivatives, accuracy);
 }
 
-Convergence Solver::solve_for(const DoubleVector& forces, DoubleVector& u,
-                              const Accuracy& accuracy) {
-  const auto add_forces = [&](DoubleVector& sum) {
-    for_each(*device_, flat_size(sum), kernels::AddScaled{flat(forces), 1, flat(sum)});
-  };
-  return iterate(equations(add_forces, false), u, accuracy);
+std::vector<Convergence> Solver::solve_for(std::span<const DoubleVector> forces,
+                                           std::span<DoubleVector> u, const Accuracy& accuracy) {
+  std::vector<Equations> all;
+  for (const DoubleVector& own : forces) {
+    const auto add_forces = [&](DoubleVector& sum) {
+      for_each(*device_, flat_size(own), kernels::AddScaled{flat(own), 1, flat(sum)});
+    };
+    all.push_back(equations(add_forces, false));
+  }
+  return iterate(all, u, accuracy);
 }
 
 double Solver::estimate_error(DoubleVector& u) {
@@ -176,12 +193,24 @@ double Solver::force_scale(double reaction_norm) const {
   return std::max(applied, prescribed > 0 ? reactions : 0);
 }
 
-Convergence Solver::iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy) {
-  if (substructures_) return refine(stiffness_, *substructures_, equations, u, accuracy);
-  const Preconditioner cycle = multigrid_->preconditioner();
-  if (relaxation_)
-    return relax(stiffness_, *relaxation_, {&*gradients_, cycle}, equations, u, accuracy);
-  return gradients_->solve(stiffness_, cycle, equations, u, accuracy);
+std::vector<Convergence> Solver::iterate(std::span<const Equations> equations,
+                                         std::span<DoubleVector> u, const Accuracy& accuracy) {
+  std::vector<Convergence> states;
+  while (states.size() < u.size()) {
+    const Index next = states.size();
+    if (substructures_) {
+      states.push_back(refine(stiffness_, *substructures_, equations[next], u[next], accuracy));
+    } else if (const Preconditioner cycle = multigrid_->preconditioner(); relaxation_) {
+      states.push_back(relax(stiffness_, *relaxation_, {&*gradients_, cycle}, equations[next],
+                             u[next], accuracy));
+    } else {
+      const Index sides = std::min(sides_abreast(), u.size() - next);
+      std::ranges::copy(gradients_->solve(stiffness_, cycle, equations.subspan(next, sides),
+                                          u.subspan(next, sides), accuracy),
+                        std::back_inserter(states));
+    }
+  }
+  return states;
 }
 
 }  // namespace voxfit::fem

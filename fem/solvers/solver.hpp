@@ -45,12 +45,25 @@ class Solver {
   /// any amount of the free motions.
   Convergence solve(DoubleVector& u, const Accuracy& accuracy);
 
-  /// Improves the guess `derivative` of the solution `u` as the materials change at `rates`.
-  Convergence solve_derivative(const DoubleVector& u, const Elasticity& rates,
-                               DoubleVector& derivative, const Accuracy& accuracy);
+  /// How many of the guesses that the next two take are improved in one pass.
+  Index sides_abreast() const {
+    return gradients_ && !relaxation_ ? multigrid_->sides_abreast() : 1;
+  }
 
-  /// Solves under other `forces`, with the held components that `u` has.
-  Convergence solve_for(const DoubleVector& forces, DoubleVector& u, const Accuracy& accuracy);
+  /// Improves guesses at the derivatives of the solution `u`, as the materials change at each of
+  /// the `rates`.
+  std::vector<Convergence> solve_derivatives(const DoubleVector& u,
+                                             std::span<const Elasticity> rates,
+                                             std::span<DoubleVector> derivatives,
+                                             const Accuracy& accuracy);
+
+  /// Solves under other `forces`, with the held components that each `u` has. An empty vector
+  /// stands for no forces.
+  std::vector<Convergence> solve_for(std::span<const DoubleVector> forces,
+                                     std::span<DoubleVector> u, const Accuracy& accuracy);
+  Convergence solve_for(const DoubleVector& forces, DoubleVector& u, const Accuracy& accuracy) {
+    return solve_for({&forces, 1}, {&u, 1}, accuracy)[0];
+  }
 
   /// As the last `prepare` has set it.
   const Stiffness& stiffness() const { return stiffness_; }
@@ -60,6 +73,10 @@ class Solver {
 
   /// Frees a field's worth of memory until the next solve.
   void release_scratch() { residual_ = {}; }
+  /// Frees the iteration's vectors likewise.
+  void release_iteration() {
+    if (gradients_) gradients_->release();
+  }
 
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(DoubleVector& u);
@@ -71,9 +88,11 @@ class Solver {
   /// `add_forces` gets a cleared vector.
   Equations equations(std::function<void(DoubleVector&)> add_forces, bool must_balance);
   Equations load_equations();
+  void follow_supports(const Buffer<double>& values, double squares, DoubleVector& u);
   Residual measure_residual(bool must_balance);
   double force_scale(double reaction_norm) const;
-  Convergence iterate(const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
+  std::vector<Convergence> iterate(std::span<const Equations> equations, std::span<DoubleVector> u,
+                                   const Accuracy& accuracy);
   std::uint16_t damping_level() const { return multigrid_ ? multigrid_->damping_level() : 0; }
 
   Device* device_;
@@ -87,7 +106,8 @@ class Solver {
 
   const Loading* loading_ = nullptr;
   EigenvalueEstimate eigenvalue_;
-  Buffer<double> prescribed_;  ///< at the stiffness's held entries
+  Buffer<double> prescribed_;      ///< at the stiffness's held entries
+  double prescribed_squares_ = 0;  ///< their sum
   Buffer<Id> force_entries_;
   Buffer<double> force_values_;
   DoubleVector residual_;

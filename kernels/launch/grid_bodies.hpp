@@ -124,6 +124,9 @@ struct ScatterBody {
   }
 };
 
+template <class Body, class... Others>
+inline constexpr bool is_among = (std::is_same_v<Body, Others> || ...);
+
 /// One block that runs a list of other bodies' grids, with a barrier where a launch would end.
 template <class... Bodies>
 struct ChainBody {
@@ -142,7 +145,7 @@ struct ChainBody {
   Index phases;
 
   template <class Body>
-  static constexpr bool takes = (std::is_same_v<Body, Bodies> || ...);
+  static constexpr bool takes = is_among<Body, Bodies...>;
 
   template <class Body>
   static void append(Index blocks, const Body& body, std::vector<Link>& list) {
@@ -183,5 +186,33 @@ using Chain =
     ChainBody<ScatterBody<CoarseProduct<Cells<AnyCell>>>, ScatterBody<Restrict>, EachBody<Prolong>,
               EachBody<JacobiStart>, EachBody<DenseProduct>, SumBody<KrylovMeasure>,
               EachBody<JacobiStep>, EachBody<KrylovFirstStep>, EachBody<KrylovSecondStep>>;
+
+/// One grid for several right sides. Neighbouring blocks take the same elements for each side, so
+/// that a cache serves all but the first.
+template <class Body>
+struct Abreast {
+  static constexpr Index threads = Body::threads;
+  using Shared = typename Body::Shared;
+  Index phases = 0;
+  Id sides = 0;
+  std::array<Body, most_sides> bodies = {};
+
+  void add(const Body& body) {
+    phases = body.phases;
+    bodies.at(sides++) = body;
+  }
+
+  VOXFIT_INLINE void operator()(Index phase, Index block, Index thread, Shared& shared) const {
+    bodies[static_cast<Id>(block) % sides](phase, static_cast<Id>(block) / sides, thread, shared);
+  }
+};
+
+/// The kernels of all levels.
+template <class Body>
+inline constexpr bool runs_abreast =
+    Chain::takes<Body> ||
+    is_among<Body, Chain, ScatterBody<VoxelProduct<float>>, ScatterBody<VoxelProduct<float, true>>,
+             ScatterBody<CoarseProduct<Cells<OctantCell>>>, EachBody<CopyNodes<float>>,
+             EachBody<SetEntries<float>>, SumBody<AddBlockSums>>;
 
 }  // namespace voxfit::kernels

@@ -2,6 +2,7 @@
 // differ only in their memory and in how they start a grid.
 #pragma once
 
+#include <any>
 #include <deque>
 #include <optional>
 
@@ -43,17 +44,40 @@ class GridDevice : public Device {
     work();
     const auto links =
         std::make_shared<Buffer<Chain::Link>>(*this, *std::exchange(links_, std::nullopt));
-    return [this, links] { grid().launch(1, Chain{links->data(), links->size()}); };
+    return [this, links] { start(1, Chain{links->data(), links->size()}); };
+  }
+
+  void abreast(Index sides, const std::function<void(Index)>& work) final {
+    if (sides == 1) return work(0);
+    gathered_.emplace();
+    for (; gathered_->side < sides; ++gathered_->side) {
+      gathered_->next = 0;
+      work(gathered_->side);
+    }
+    const std::vector<Pass> passes = std::exchange(gathered_, std::nullopt)->passes;
+    for (const Pass& pass : passes) pass.launch(pass.bodies);
   }
 
  protected:
   /// For the destructor of `Grid`, while its `release` still exists.
   void release_scratch() { block_sums_.clear(); }
 
-  /// For `Grid::record`. Nothing can be allocated during a recording, whose sums have few columns.
-  void reserve_for_recording() { block_sums(8 * most_sum_blocks); }
+  /// For `Grid::record`. Nothing can be allocated during a recording, whose sums are those of
+  /// cycles.
+  void reserve_for_recording() { block_sums(KrylovMeasure::sums * most_sum_blocks * most_sides); }
 
  private:
+  /// A launch for several sides.
+  struct Pass {
+    std::any bodies;  ///< an Abreast
+    std::function<void(const std::any&)> launch;
+  };
+  struct Gathered {
+    std::vector<Pass> passes = {};
+    Index side = 0;  ///< whose work is being called
+    Index next = 0;  ///< of its passes
+  };
+
   /// Enough to fill any GPU. It is the same on all of them, so that they round alike.
   static constexpr Index most_sum_blocks = 2048;
   /// One block adds so many values sooner than a second launch would start.
@@ -65,9 +89,26 @@ class GridDevice : public Device {
 
   template <class Body>
   void start(Index blocks, const Body& body) {
-    if (!links_) return grid().launch(blocks, body);
-    if constexpr (Chain::takes<Body>) return Chain::append(blocks, body, *links_);
-    throw std::logic_error("a chain cannot take this kernel");
+    if (!links_ && !gathered_) return grid().launch(blocks, body);
+    if constexpr (Chain::takes<Body>) {
+      if (links_) return Chain::append(blocks, body, *links_);
+    }
+    if constexpr (runs_abreast<Body>) {
+      if (gathered_) return gather(blocks, body);
+    }
+    throw std::logic_error("this kernel needs a launch of its own");
+  }
+
+  template <class Body>
+  void gather(Index blocks, const Body& body) {
+    if (gathered_->side == 0) {
+      const auto launch = [this, blocks](const std::any& bodies) {
+        const auto& all = std::any_cast<const Abreast<Body>&>(bodies);
+        grid().launch(blocks * all.sides, all);
+      };
+      gathered_->passes.push_back({Abreast<Body>{}, launch});
+    }
+    std::any_cast<Abreast<Body>&>(gathered_->passes.at(gathered_->next++).bodies).add(body);
   }
 
   /// Outgrown buffers stay, since a recording may still use them.
@@ -84,13 +125,16 @@ class GridDevice : public Device {
       return start(columns, SumBody<Kernel>{kernel, count, 1, sums});
     const Index blocks = std::min(blocks_for(count), most_sum_blocks);
     const Index width = columns * Kernel::sums;
-    double* partial = block_sums(width * blocks);
+    double* partial =
+        gathered_ ? block_sums(width * blocks * most_sides) + width * blocks * gathered_->side
+                  : block_sums(width * blocks);
     start(columns * blocks, SumBody<Kernel>{kernel, count, blocks, partial});
     start(width, SumBody<AddBlockSums>{{partial, blocks}, blocks, 1, sums});
   }
 
   std::deque<Buffer<double>> block_sums_;
   std::optional<std::vector<Chain::Link>> links_;  ///< while a chain is being made
+  std::optional<Gathered> gathered_;               ///< during `abreast`
 };
 
 }  // namespace voxfit::kernels

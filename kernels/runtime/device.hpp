@@ -19,6 +19,9 @@ struct SumKernel;
 struct TileKernel;
 struct Schedule;
 
+/// As many as a platen has motions, and a strain components.
+inline constexpr Index most_sides = 6;
+
 class DeviceError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -58,6 +61,13 @@ class Device {
   /// The same, as a single launch where the device can. That suits only the kernels of multigrid on
   /// levels of a few hundred elements. A recording may call the result, but not this.
   virtual std::function<void()> chain(std::function<void()> work) { return work; }
+
+  /// Calls work(0) to work(sides - 1), which launch the same kernels of a multigrid cycle on
+  /// vectors of their own. A GPU takes up to `most_sides`, and makes one launch of each kernel for
+  /// them all. The work may then only launch.
+  virtual void abreast(Index sides, const std::function<void(Index)>& work) {
+    for (Index side = 0; side < sides; ++side) work(side);
+  }
 
   virtual void run(Index count, const EachKernel& kernel) = 0;
   virtual void run(Index tiles, const TileKernel& kernel) = 0;

@@ -21,6 +21,8 @@ constexpr std::size_t field_bytes = sizeof(kernels::Node<double>);
 // The mesh and the finest level, and the coarse levels, which porous bone makes largest.
 constexpr std::size_t per_element = 55;
 constexpr std::size_t per_node = 290;
+/// A further right side: its forces, its solution, and its vectors on all levels.
+constexpr std::size_t per_side_node = 180;
 
 std::size_t solver_bytes(const Analysis& analysis) {
   const fem::Mesh& mesh = analysis.problem.mesh();
@@ -127,6 +129,12 @@ std::size_t memory_needed(const Analysis& analysis, Command command) {
   return command == Command::solve
              ? bytes
              : bytes + basis_bytes(analysis, command) + search_bytes(analysis, command);
+}
+
+std::size_t gpu_memory_needed(const Analysis& analysis, Command command) {
+  const fem::Mesh& mesh = analysis.problem.mesh();
+  return memory_needed(analysis, command) +
+         (fem::Multigrid::sides_abreast(mesh) - 1) * per_side_node * mesh.node_count();
 }
 
 std::string describe_memory(const Analysis& analysis, std::size_t factor_bytes) {

@@ -11,6 +11,9 @@ Command usual_command(const Problem& problem);
 /// An estimate of the peak in bytes, with the smallest batches and a basis of the usual size.
 std::size_t memory_needed(const Analysis& analysis, Command command);
 
+/// The same on a GPU, where several right sides share a pass.
+std::size_t gpu_memory_needed(const Analysis& analysis, Command command);
+
 /// The same before there is a mesh: for one that is solid, and for one as porous as coarsened bone.
 Range memory_for(double elements, Command command);
 /// Of the program itself.

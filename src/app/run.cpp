@@ -150,7 +150,7 @@ void Run::open() {
     return chosen ? cuda_gpus() : one_of(cuda_gpus(), launch_.place);
   };
   try {
-    devices_ = open_devices(choice, threads_, memory_needed(analysis(), command_), most,
+    devices_ = open_devices(choice, threads_, gpu_memory_needed(analysis(), command_), most,
                             findings_->analysis.warnings, find_gpus);
   } catch (const GpuTooSmall& gpu) {
     require_memory({gpu.free_bytes, gpu.name + " has"});

@@ -4,6 +4,7 @@
 
 #include "ea/chains.hpp"
 #include "fem/mechanics/sensitivity.hpp"
+#include "fem/mechanics/stress.hpp"
 #include "fem/solvers/batch/batch_solver.hpp"
 #include "kernels/launch/launch.hpp"
 #include "src/examples/examples.hpp"
@@ -93,6 +94,25 @@ solver.max_iterations = 1)";
   }
 }
 
+/// One iteration for two right sides, which on a GPU share their launches.
+void exercise_sides(Problem problem, const std::vector<Material>& materials, Device& device,
+                    std::vector<double>& numbers) {
+  problem.solver.max_iterations = 1;
+  FullProblem full(problem, device);
+  full.prepare(0, materials);
+  const auto held = std::ssize(problem.experiments[0].loading.whole_held().values);
+  const Eigen::VectorXd ramp = Eigen::VectorXd::LinSpaced(held, 0, 1);
+  bool converged = true;
+  for (const fem::DoubleVector& u :
+       full.solve_for(std::array{RightSide{ramp}, RightSide{(9 * ramp).array().sin()}},
+                      {.tolerance = 0}, converged)) {
+    fem::DoubleVector forces = full.zero_vector();
+    full.solver().stiffness().subtract_product(u, forces);
+    full.solver().stiffness().clear_held(forces);
+    numbers.push_back(full.solver().stiffness().norm(forces));
+  }
+}
+
 /// A plate with thin ribs, which has thin parts and four levels. One iteration shows any faulty
 /// step of a cycle.
 void exercise_cycle(Device& device, std::vector<double>& numbers) {
@@ -114,6 +134,7 @@ solver.max_iterations = 1)";
                                analysis.problem.specimen->elasticity(materials),
                                bent.displacements);
   numbers.push_back(probe.with({device, bent.displacements}).locked);
+  exercise_sides(analysis.problem, materials, device, numbers);
 }
 
 /// The anisotropic products, projections and energies, and a map's weighted product.
@@ -151,6 +172,9 @@ angle2 = 35)";
   fem::DoubleVector forces = full.zero_vector();
   full.solver().stiffness().subtract_weighted_product(energies, u, forces);
   numbers.push_back(full.solver().stiffness().norm(forces));
+  const fem::ElementLoads loads = element_loads(full.solver().stiffness(), u, 2, 2);
+  numbers.push_back(loads.energy * loads.stresses[0] * loads.intensities.back());
+  exercise_sides(problem, problem.parameters.materials(reduced.middle()), device, numbers);
 }
 
 /// Only ranks need this kernel, and each checks its device alone.
@@ -204,7 +228,7 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
       problem.experiments[0].loading.reactions(problem.mesh(), materials, batch.solution(0))[1][2]);
   exercise_searches(device, numbers);
   const auto held = std::ssize(problem.experiments[0].loading.whole_held().values);
-  enrichment.add_mode(0, Eigen::VectorXd::LinSpaced(held, 0, 1), 1, pair.col(0));
+  enrichment.add_modes(0, Eigen::VectorXd::LinSpaced(held, 0, 1), 1, pair.col(0));
   numbers.push_back(ReducedBatch(reduced, device).responses(pair).row(0).sum());
 
   Analysis relaxed = analysis;

@@ -150,7 +150,7 @@ void StudyRow::fit(const std::vector<std::string>& gpus, std::optional<double> s
     if (gpus.empty() ||
         device_for(study_->device, solving_seconds(analysis, Command::fit)) == "cpu")
       return;
-    const std::optional<Index> gpu = seat.take_gpu(bytes);
+    const std::optional<Index> gpu = seat.take_gpu(gpu_memory_needed(analysis, Command::fit));
     own.device = gpu ? gpus[*gpu] : study_->device == "auto" ? "cpu" : study_->device;
   };
   const auto fit_once = [&] {

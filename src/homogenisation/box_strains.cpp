@@ -59,20 +59,27 @@ BoxResponse held_response(const Problem& problem, const fem::Elasticity& materia
                                .max_iterations = problem.solver.max_iterations,
                                .deadline = {job.deadline, {}, job.now}};
   fem::Solver solver(device, mesh, problem.solver.options, job.resources);
-  const fem::DoubleVector no_forces = solver.zero_vector();
+  const std::array<fem::DoubleVector, 6> no_forces;
   BoxResponse response;
   std::deque<fem::Loading> loadings;
   std::vector<fem::DoubleVector> fields;
-  for (Index j = 0; j < 6; ++j) {
-    solver.on_iteration = [&](const fem::Convergence& state) {
-      job.progress(fmt::format("strain {} of 6: iteration {}", j + 1, state.iterations));
+  while (fields.size() < 6) {
+    const Index first = fields.size();
+    solver.on_iteration = [&job, first](const fem::Convergence& state) {
+      job.progress(fmt::format("strain {} of 6: iteration {}", first + 1, state.iterations));
     };
-    if (supports_of(j) == j)
-      solver.prepare(loadings.emplace_back(holding(mesh, conditions, j)), materials);
-    const fem::Convergence state =
-        solver.solve_for(no_forces, fields.emplace_back(device, uniform_strain(mesh, j)), accuracy);
-    response.iterations += state.iterations;
-    response.converged &= state.converged;
+    if (supports_of(first) == first)
+      solver.prepare(loadings.emplace_back(holding(mesh, conditions, first)), materials);
+    for (Index j = first; j < std::min<Index>(first + solver.sides_abreast(), 6) &&
+                          supports_of(j) == supports_of(first);
+         ++j)
+      fields.emplace_back(device, uniform_strain(mesh, j));
+    const std::span own = std::span(fields).subspan(first);
+    for (const fem::Convergence& state :
+         solver.solve_for(std::span(no_forces).first(own.size()), own, accuracy)) {
+      response.iterations += state.iterations;
+      response.converged &= state.converged;
+    }
   }
 
   // The mean stress is the forces' work on a uniform strain. On the solution for that strain, where

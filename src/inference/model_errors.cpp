@@ -77,15 +77,6 @@ MatrixXd with_scaling(const MatrixXd& root, const ReducedProblem& reduced, const
   return scaling ? with_column_along(root, *scaling) : root;
 }
 
-Adjoint find_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
-                     const VectorXd& weights, const Genes& genes, const Solution* solution) {
-  std::optional<Adjoint> known;
-  if (solution != nullptr)
-    known = adjoint_from_solution(reduced, linear, weights, genes,
-                                  solution->loads[linear.load].displacements);
-  return known ? *std::move(known) : solve_adjoint(reduced, linear, weights, genes);
-}
-
 /// One load's solution, and where on the mesh each cause acts.
 class Geometry {
  public:
@@ -260,17 +251,21 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
     }
 
     MatrixXd beyond = MatrixXd::Zero(load.supports.error_size(), count);
-    for (Index j = 0; j < count; ++j) {
+    const fem::Field* known = all ? &solution.loads[linear.load].displacements : nullptr;
+    for (const auto [first, size] : reduced.full().passes(count)) {
       if (reduced.job().interrupted()) {
         errors.converged = false;
         break;
       }
-      const Adjoint adjoint =
-          find_adjoint(reduced, linear, influence.col(j), genes, all ? &solution : nullptr);
-      errors.converged &= adjoint.converged;
-      if (!load.supports.empty())
-        beyond.col(j) = spline_allowance * supports.beyond_modes(linear.load, adjoint);
-      if (geometry) geometry->add_shifts(adjoint, j, shifts);
+      const std::vector<Adjoint> adjoints = solve_adjoints(
+          reduced, linear, influence.middleCols(first, size), genes, for_error_bars, known);
+      for (Index j = first; const Adjoint& adjoint : adjoints) {
+        errors.converged &= adjoint.converged;
+        if (!load.supports.empty())
+          beyond.col(j) = spline_allowance * supports.beyond_modes(linear.load, adjoint);
+        if (geometry) geometry->add_shifts(adjoint, j, shifts);
+        ++j;
+      }
     }
     errors.measured_ends += dense::transposed_times(beyond, beyond);
   }

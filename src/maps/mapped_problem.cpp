@@ -86,13 +86,26 @@ VectorXd MappedProblem::residuals(const std::vector<LoadWeights>& weights) const
   return all;
 }
 
-VectorXd MappedProblem::response(Index k, const VectorXd& held, const fem::Field& forces,
-                                 Roughness roughness) {
+MatrixXd MappedProblem::responses(Index k, Index count,
+                                  const std::function<RightSide(Index)>& side_of,
+                                  Roughness roughness) {
+  MatrixXd columns(setting_->loads()[k].rows, count);
+  prepare(k);
+  for (const auto [first, size] : full_.passes(count)) {
+    std::vector<RightSide> sides;
+    while (sides.size() < size) sides.push_back(side_of(first + sides.size()));
+    const std::vector<fem::DoubleVector> fields = full_.solve_for(sides, roughness, converged_);
+    for (Index i = 0; i < size; ++i)
+      columns.col(first + i) = rows_of(k, fields[i], sides[i].forces);
+  }
+  return columns;
+}
+
+VectorXd MappedProblem::rows_of(Index k, const fem::DoubleVector& field, const fem::Field& forces) {
   const MapSetting::Load& load = setting_->loads()[k];
   const Experiment& experiment = full_.problem().experiments[load.number];
   const fem::Loading& loading = experiment.loading;
-  const auto [boundary, samples] =
-      full_.read(load.number, full_.solve_for(held, forces, roughness, converged_));
+  const auto [boundary, samples] = full_.read(load.number, field);
   VectorXd at_supports = loading.support_forces(experiment.mesh(), elasticity_, boundary);
   if (!forces.empty()) at_supports -= loading.at_held(experiment.mesh(), forces);
   const VectorXd reactions = loading.row_sums(at_supports);
@@ -111,20 +124,19 @@ MatrixXd MappedProblem::by_genes_and_amounts() {
   for (Index k = 0; k < solutions_.size(); ++k) {
     const MapSetting::Load& load = setting_->loads()[k];
     auto own = columns.middleRows(load.first_row, load.rows);
-    prepare(k);
-    for (Index j = 0; j < genes; ++j) {
+    const auto side_of = [&](Index j) -> RightSide {
+      if (j >= genes) return {load.lifts.col(1 + j - genes)};
       const fem::Elasticity rates = problem.specimen->terms.materials(
           problem.parameters.rates(state_.genes, j, *problem.specimen));
       fem::DoubleVector forces = full_.zero_vector();
       full_.solver().stiffness().subtract_product(rates, *solutions_[k].on_device, forces);
-      own.col(j) =
-          response(k, VectorXd::Zero(load.lifts.rows()), forces.download(), for_genes_and_amounts);
-    }
-    for (Index j = 0, modes = load.priors.size(); j < modes; ++j) {
-      auto column = own.col(genes + load.first_amount + j);
-      column = response(k, load.lifts.col(1 + j), {}, for_genes_and_amounts);
-      column(load.rows - modes + j) = load.priors(j);
-    }
+      return {VectorXd::Zero(load.lifts.rows()), forces.download()};
+    };
+    const Index modes = load.priors.size();
+    MatrixXd found = responses(k, genes + modes, side_of, for_genes_and_amounts);
+    found.bottomRightCorner(modes, modes).diagonal() = load.priors;
+    own.leftCols(genes) = found.leftCols(genes);
+    own.middleCols(genes + load.first_amount, modes) = found.rightCols(modes);
   }
   return columns;
 }
@@ -137,11 +149,13 @@ VectorXd MappedProblem::times(const VectorXd& change, Roughness roughness) {
   VectorXd rows(setting_->rows());
   for (Index k = 0; k < solutions_.size(); ++k) {
     const MapSetting::Load& load = setting_->loads()[k];
-    prepare(k);
-    fem::DoubleVector forces = full_.zero_vector();
-    full_.solver().stiffness().subtract_weighted_product(factors, *solutions_[k].on_device, forces);
-    rows.segment(load.first_row, load.rows) =
-        response(k, VectorXd::Zero(load.lifts.rows()), forces.download(), roughness);
+    const auto side_of = [&](Index /*only*/) -> RightSide {
+      fem::DoubleVector forces = full_.zero_vector();
+      full_.solver().stiffness().subtract_weighted_product(factors, *solutions_[k].on_device,
+                                                           forces);
+      return {VectorXd::Zero(load.lifts.rows()), forces.download()};
+    };
+    rows.segment(load.first_row, load.rows) = responses(k, 1, side_of, roughness);
   }
   return rows;
 }
@@ -156,14 +170,19 @@ MatrixXd MappedProblem::transposed_times(const MatrixXd& weights, Roughness roug
     if (!probes_[k])
       probes_[k].emplace(full_.device(), mesh, elasticity_, solutions_[k].on_device->download());
     prepare(k);
-    for (Eigen::Index j = 0; j < weights.cols() && converged_; ++j) {
-      const auto [held, forces] =
-          adjoint_load(full_.problem().experiments[load.number], weights_[k].whitening,
-                       weights_[k].noise_scale, weights.col(j).segment(load.first_row, load.rows));
-      const std::vector<float> energies =
-          probes_[k]->with(full_.solve_for(held, forces, roughness, converged_)).of_elements;
-      for (Index e = 0; e < cells.size(); ++e) {
-        if (cells[e] != fem::no_id) gradients(cells[e], j) -= energies[e];
+    for (const auto [first, size] : full_.passes(weights.cols())) {
+      if (!converged_) break;
+      std::vector<RightSide> sides;
+      for (Index j = first; j < first + size; ++j)
+        sides.push_back(adjoint_load(full_.problem().experiments[load.number],
+                                     weights_[k].whitening, weights_[k].noise_scale,
+                                     weights.col(j).segment(load.first_row, load.rows)));
+      const std::vector<fem::DoubleVector> adjoints = full_.solve_for(sides, roughness, converged_);
+      for (Index i = 0; i < size; ++i) {
+        const std::vector<float> energies = probes_[k]->with(adjoints[i]).of_elements;
+        for (Index e = 0; e < cells.size(); ++e) {
+          if (cells[e] != fem::no_id) gradients(cells[e], first + i) -= energies[e];
+        }
       }
     }
   }

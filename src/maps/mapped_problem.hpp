@@ -44,10 +44,12 @@ class MappedProblem {
 
  private:
   void prepare(Index k);
-  /// The change of a load's residuals where its supports move by `held`, and the stiffness changes
-  /// so that its solution feels `forces`.
-  Eigen::VectorXd response(Index k, const Eigen::VectorXd& held, const fem::Field& forces,
-                           Roughness roughness);
+  /// The change of a load's residuals for each right side: where its supports move by `held`, and
+  /// the stiffness changes so that its solution feels `forces`.
+  Eigen::MatrixXd responses(Index k, Index count, const std::function<RightSide(Index)>& side_of,
+                            Roughness roughness);
+  /// That change, from the field of such a right side.
+  Eigen::VectorXd rows_of(Index k, const fem::DoubleVector& field, const fem::Field& forces);
 
   const MapSetting* setting_;
   MapState state_;

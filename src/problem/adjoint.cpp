@@ -31,8 +31,8 @@ Adjoint adjoint_of(fem::DoubleVector field, const ReducedProblem& reduced, Index
 
 }  // namespace
 
-AdjointLoad adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
-                         const Eigen::VectorXd& weights) {
+RightSide adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
+                       const Eigen::VectorXd& weights) {
   const Index values = load.observation->size();
   return {held_for(load, weights),
           values == 0 ? fem::Field(load.mesh().node_count())
@@ -40,19 +40,37 @@ AdjointLoad adjoint_load(const Experiment& load, const Whitening& whitening, dou
                             load.mesh(), whitening.transposed(weights.head(values)) / noise_scale)};
 }
 
-Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
-                      const Eigen::VectorXd& weights, const Genes& genes, Roughness roughness) {
+std::vector<Adjoint> solve_adjoints(const ReducedProblem& reduced, const LoadLinearisation& linear,
+                                    const Eigen::MatrixXd& weights, const Genes& genes,
+                                    Roughness roughness, const fem::Field* solution) {
   const Problem& problem = reduced.problem();
   const Experiment& load = problem.experiments[linear.load];
-  const auto [held, forces] =
-      adjoint_load(load, reduced.whitening(linear.load), linear.noise_scale, weights);
+  std::vector<Adjoint> adjoints(weights.cols());
+  std::vector<Index> unknown;
+  std::vector<RightSide> sides;
+  for (Index j = 0; j < adjoints.size(); ++j) {
+    std::optional<Adjoint> known;
+    if (solution != nullptr)
+      known = adjoint_from_solution(reduced, linear, weights.col(j), genes, *solution);
+    if (known) {
+      adjoints[j] = *std::move(known);
+      continue;
+    }
+    unknown.push_back(j);
+    sides.push_back(
+        adjoint_load(load, reduced.whitening(linear.load), linear.noise_scale, weights.col(j)));
+  }
+  if (sides.empty()) return adjoints;
   reduced.full().prepare(linear.load, problem.parameters.materials(genes));
   bool converged = true;
-  Adjoint adjoint = adjoint_of(reduced.full().solve_for(held, forces, roughness, converged),
-                               reduced, linear.load, genes);
-  adjoint.by_held += load.loading.at_held(load.mesh(), forces);
-  adjoint.converged = converged;
-  return adjoint;
+  std::vector<fem::DoubleVector> fields = reduced.full().solve_for(sides, roughness, converged);
+  for (Index i = 0; i < sides.size(); ++i) {
+    Adjoint& adjoint = adjoints[unknown[i]] =
+        adjoint_of(std::move(fields[i]), reduced, linear.load, genes);
+    adjoint.by_held += load.loading.at_held(load.mesh(), sides[i].forces);
+    adjoint.converged = converged;
+  }
+  return adjoints;
 }
 
 bool is_driven_by_ends(const ReducedProblem& reduced, Index load) {

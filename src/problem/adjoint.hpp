@@ -6,15 +6,10 @@
 
 namespace voxfit {
 
-/// What the adjoint field is the solution for.
-struct AdjointLoad {
-  Eigen::VectorXd held;
-  fem::Field forces;
-};
-
-/// `weights` starts with one for each of the load's measured values, and then for its reactions.
-AdjointLoad adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
-                         const Eigen::VectorXd& weights);
+/// What the adjoint field is the solution for. `weights` starts with one for each of the load's
+/// measured values, and then for its reactions.
+RightSide adjoint_load(const Experiment& load, const Whitening& whitening, double noise_scale,
+                       const Eigen::VectorXd& weights);
 
 struct Adjoint {
   /// v, such that changes dK of the stiffness and df of the forces add v' (df - dK u) to the sum.
@@ -30,10 +25,12 @@ struct Adjoint {
 inline constexpr Roughness for_error_bars{
     .tolerance = 3e-2, .unconfirmed = true, .energy_weight = 0.2};
 
-/// `weights` has one for each row of `linear`, which was made at `genes`.
-Adjoint solve_adjoint(const ReducedProblem& reduced, const LoadLinearisation& linear,
-                      const Eigen::VectorXd& weights, const Genes& genes,
-                      Roughness roughness = for_error_bars);
+/// For each column of `weights`, of which there are no more than share a pass. They have a row for
+/// each of `linear`, which was made at `genes`. The load's `solution` may spare a solve.
+std::vector<Adjoint> solve_adjoints(const ReducedProblem& reduced, const LoadLinearisation& linear,
+                                    const Eigen::MatrixXd& weights, const Genes& genes,
+                                    Roughness roughness = for_error_bars,
+                                    const fem::Field* solution = nullptr);
 
 /// Whether the load has no forces and no modes, so that only given displacements drive it.
 bool is_driven_by_ends(const ReducedProblem& reduced, Index load);

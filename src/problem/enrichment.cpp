@@ -42,15 +42,21 @@ Eigen::VectorXd BasisEnrichment::guess(Index load, const Genes& genes) {
   return coordinates;
 }
 
-bool BasisEnrichment::add_mode(Index load, const Eigen::VectorXd& shape, double deviation,
-                               const Genes& genes, Roughness roughness) {
+bool BasisEnrichment::add_modes(Index load, const Eigen::MatrixXd& shapes, double deviation,
+                                const Genes& genes, Roughness roughness) {
   bool converged = true;
-  reduced_->add_mode(load, shape, deviation);
   full_->prepare(load, problem_->parameters.materials(genes));
-  u_ = full_->solve_for(shape, {}, roughness, converged);
-  reduced_->enrich(load, u_,
-                   reduced_->model(load).mode_responses(reduced_->constants(genes)).rightCols(1),
-                   genes);
+  for (const auto [first, size] : full_->passes(shapes.cols())) {
+    std::vector<RightSide> sides;
+    for (Index j = first; j < first + size; ++j) sides.push_back({shapes.col(j)});
+    std::vector<fem::DoubleVector> responses = full_->solve_for(sides, roughness, converged);
+    for (Index i = 0; i < size; ++i) {
+      reduced_->add_mode(load, sides[i].held, deviation);
+      reduced_->enrich(
+          load, responses[i],
+          reduced_->model(load).mode_responses(reduced_->constants(genes)).rightCols(1), genes);
+    }
+  }
   return converged;
 }
 
@@ -68,9 +74,7 @@ bool BasisEnrichment::add_platens(Index load, const Genes& genes) {
     converged = full_->solve(u_, rough).convergence.converged;
     reduced_->enrich(load, u_, coordinates, genes);
   }
-  for (const auto& shape : platens.shapes().colwise())
-    converged &= add_mode(load, shape, platens.deviation(), genes, for_platens);
-  return converged;
+  return add_modes(load, platens.shapes(), platens.deviation(), genes, for_platens) && converged;
 }
 
 /// An error e of the solution moves chi by e * signal at most, and chi2 by 2 chi times that.

@@ -28,10 +28,10 @@ class BasisEnrichment : public Enrichment {
   /// By the residual of the reduced solution, in the units of sigma of the `best` solutions.
   double error_of_chi(const Genes& genes, const std::vector<LoadSolution>& best);
 
-  /// As ReducedProblem::add_mode, and the mode's response at these genes joins the basis. Returns
-  /// whether that solve converged.
-  bool add_mode(Index load, const Eigen::VectorXd& shape, double deviation, const Genes& genes,
-                Roughness roughness = {});
+  /// As ReducedProblem::add_mode for each column, and the modes' responses at these genes join the
+  /// basis. Returns whether those solves converged.
+  bool add_modes(Index load, const Eigen::MatrixXd& shapes, double deviation, const Genes& genes,
+                 Roughness roughness = {});
 
   /// Its displacements are still on the device.
   std::vector<LoadSolution> take_incumbent() { return std::move(incumbent_); }

@@ -92,8 +92,8 @@ bool FullProblem::stores_solves() const {
 
 std::vector<fem::Convergence> FullProblem::step(
     Checksum inputs, std::span<fem::DoubleVector> vectors,
-    const std::function<fem::Convergence(Index)>& solve) {
-  const Index own = job_.spread.rank();
+    const std::function<std::vector<fem::Convergence>(Pass)>& solve) {
+  const Pass own{job_.spread.rank(), job_.spread.alone() ? vectors.size() : 1};
   const bool stored = stores_solves();
   std::vector<fem::Convergence> states;
   fem::Solver::SolverState solver_state{};
@@ -101,9 +101,12 @@ std::vector<fem::Convergence> FullProblem::step(
   const bool in_place = !device_->is_gpu() && job_.spread.alone() && vectors.size() == 1;
   fem::Field fields;
   const auto work = [&] {
-    if (own < vectors.size()) {
-      states = {solve(own)};
-      if (!in_place && (stored || !job_.spread.alone())) fields = vectors[own].download();
+    if (own.first < vectors.size()) {
+      states = solve(own);
+      std::vector<fem::Field> each;
+      for (Index i = 0; i < own.size && !in_place && (stored || !job_.spread.alone()); ++i)
+        each.push_back(vectors[own.first + i].download());
+      fields = each.size() == 1 ? std::move(each[0]) : fem::concatenated(each);
     }
     solver_state = solver_.state();
     states = job_.spread.gather(std::move(states));
@@ -114,7 +117,7 @@ std::vector<fem::Convergence> FullProblem::step(
   if (!ran) solver_.adopt(solver_state);
   for (Index i = 0; i < vectors.size(); ++i) {
     const Index size = vectors[i].size();
-    if (!in_place && (!ran || i != own))
+    if (!in_place && (!ran || i < own.first || i >= own.first + own.size))
       vectors[i].upload(std::span(fields).subspan(i * size, size));
     count(1, states[i].iterations);
   }
@@ -122,11 +125,11 @@ std::vector<fem::Convergence> FullProblem::step(
 }
 
 LoadSolution FullProblem::solve_once(fem::DoubleVector& u, const fem::Accuracy& accuracy) {
-  const auto states = step(key(accuracy), {&u, 1}, [&](Index) {
+  const auto states = step(key(accuracy), {&u, 1}, [&](Pass) {
     const fem::Convergence state = solver_.solve(u, accuracy);
     // The solver's scratch and a copy of the solution would together set the peak of memory.
     if (accuracy.reduction == 0) solver_.release_scratch();
-    return state;
+    return std::vector{state};
   });
   return examine(u, states[0]);
 }
@@ -150,7 +153,7 @@ LoadSolution FullProblem::solve(fem::DoubleVector& u, const fem::Accuracy& accur
 }
 
 bool FullProblem::improve(fem::DoubleVector& u, const fem::Accuracy& accuracy) {
-  const auto solve = [&](Index) { return solver_.solve(u, accuracy); };
+  const auto solve = [&](Pass) { return std::vector{solver_.solve(u, accuracy)}; };
   if (step(key(accuracy), {&u, 1}, solve)[0].iterations > 0) return true;
   --solves_;
   return false;
@@ -201,28 +204,41 @@ std::vector<fem::Convergence> FullProblem::solve_derivatives(
   solver_.prescribe(u);
   Checksum inputs = key(accuracy);
   for (const auto& own : rates) inputs = checksum(inputs, numbers_of(own));
-  return step(inputs, derivatives, [&](Index i) {
-    return solver_.solve_derivative(u, rates[i], derivatives[i], accuracy);
+  return step(inputs, derivatives, [&](Pass own) {
+    return solver_.solve_derivatives(u, std::span(rates).subspan(own.first, own.size),
+                                     derivatives.subspan(own.first, own.size), accuracy);
   });
 }
 
-fem::DoubleVector FullProblem::solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
-                                         Roughness roughness, bool& converged) {
-  fem::DoubleVector u = zero_vector();
-  fem::DoubleVector right_side = zero_vector();
-  right_side.upload(forces);
+std::vector<Pass> FullProblem::passes(Index count) const {
+  std::vector<Pass> all;
+  for (Index first = 0; first < count; first += sides_abreast())
+    all.push_back({first, std::min(sides_abreast(), count - first)});
+  return all;
+}
+
+std::vector<fem::DoubleVector> FullProblem::solve_for(std::span<const RightSide> sides,
+                                                      Roughness roughness, bool& converged) {
   fem::Accuracy rough = accuracy();
   rough.tolerance = roughness.tolerance;
   rough.reduction = roughness.reduction;
   rough.unconfirmed = roughness.unconfirmed;
   rough.energy_weight = roughness.energy_weight;
-  const Checksum inputs =
-      checksum(key(rough), held, problem_.mesh().comm().count(checksum(forces)));
-  const auto solve = [&](Index) {
-    solver_.follow_supports(experiment().loading.share_of(held).values, u);
-    return solver_.solve_for(right_side, u, rough);
+  Checksum inputs = key(rough);
+  std::vector<fem::DoubleVector> u;
+  std::vector<fem::DoubleVector> forces;
+  for (const RightSide& side : sides) {
+    inputs = checksum(inputs, side.held, problem_.mesh().comm().count(checksum(side.forces)));
+    u.push_back(zero_vector());
+    forces.push_back(side.forces.empty() ? fem::DoubleVector() : zero_vector());
+    forces.back().upload(side.forces);
+  }
+  const auto solve = [&](Pass) {
+    for (Index i = 0; i < sides.size(); ++i)
+      solver_.follow_supports(experiment().loading.share_of(sides[i].held).values, u[i]);
+    return solver_.solve_for(forces, u, rough);
   };
-  converged &= step(inputs, {&u, 1}, solve)[0].converged;
+  converged &= std::ranges::all_of(step(inputs, u, solve), &fem::Convergence::converged);
   return u;
 }
 
@@ -268,6 +284,7 @@ LoadSolution FullProblem::post_process(Index load, const std::vector<Material>& 
   if (cold) {
     fem::DoubleVector u = zero_vector();
     solution = solve(u, accuracy());
+    solver_.release_iteration();
     solution.on_device = std::make_shared<const fem::DoubleVector>(std::move(u));
   }
   const auto u = solution.on_device

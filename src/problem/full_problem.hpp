@@ -22,6 +22,18 @@ struct Roughness {
   double energy_weight = 0;
 };
 
+/// Other values at a load's held entries, and other forces, which may be empty.
+struct RightSide {
+  Eigen::VectorXd held;
+  fem::Field forces = {};
+};
+
+/// Consecutive right sides that are solved together.
+struct Pass {
+  Index first;
+  Index size;
+};
+
 class FullProblem {
  public:
   /// Throws InputError where the factors of its solver would not fit.
@@ -62,17 +74,19 @@ class FullProblem {
   bool improve(fem::DoubleVector& u, const fem::Accuracy& accuracy);
   /// Brings a solution's displacements to the host, if they are still on the device.
   void fetch(Index load, LoadSolution& solution) const;
-  /// How many derivatives may be asked for together: one for each rank that holds the whole model.
-  Index at_a_time() const { return job_.spread.size(); }
-  /// As Solver::solve_derivative, for each of the rates. The held components of `u` are set first.
+  /// How many derivatives may be asked for together: one for each rank that holds the whole model,
+  /// or as many as share a pass.
+  Index at_a_time() const { return std::max(job_.spread.size(), sides_abreast()); }
+  /// As Solver::solve_derivatives. The held components of `u` are set first.
   std::vector<fem::Convergence> solve_derivatives(fem::DoubleVector& u,
                                                   const std::vector<fem::Elasticity>& rates,
                                                   std::span<fem::DoubleVector> derivatives,
                                                   const fem::Accuracy& accuracy);
-  /// The field under another right side: other values at the held entries, and other forces, which
-  /// may be empty. Clears `converged` on a failure.
-  fem::DoubleVector solve_for(const Eigen::VectorXd& held, const fem::Field& forces,
-                              Roughness roughness, bool& converged);
+  /// Divides so many right sides for `solve_for`.
+  std::vector<Pass> passes(Index count) const;
+  /// The fields under the right sides of one pass. Clears `converged` on a failure.
+  std::vector<fem::DoubleVector> solve_for(std::span<const RightSide> sides, Roughness roughness,
+                                           bool& converged);
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(fem::DoubleVector& u);
 
@@ -98,9 +112,11 @@ class FullProblem {
   Checksum key(const fem::Accuracy& accuracy) const;
   LoadSolution examine(const fem::DoubleVector& u, const fem::Convergence& convergence);
   bool stores_solves() const;
-  /// Runs a solve for each vector, each on another rank, or recalls them.
-  std::vector<fem::Convergence> step(Checksum inputs, std::span<fem::DoubleVector> vectors,
-                                     const std::function<fem::Convergence(Index)>& solve);
+  Index sides_abreast() const { return job_.spread.alone() ? solver_.sides_abreast() : 1; }
+  /// Solves for the vectors, or recalls them. Among ranks, each takes one.
+  std::vector<fem::Convergence> step(
+      Checksum inputs, std::span<fem::DoubleVector> vectors,
+      const std::function<std::vector<fem::Convergence>(Pass)>& solve);
 
   kernels::Device* device_;
   Problem problem_;

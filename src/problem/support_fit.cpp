@@ -64,11 +64,15 @@ VectorXd SupportFit::beyond_modes(Index load, const Adjoint& adjoint) const {
 MatrixXd SupportFit::gradients(const LoadLinearisation& linear, const MatrixXd& weights,
                                const Genes& genes) {
   MatrixXd errors = MatrixXd::Zero(errors_[linear.load].rows(), weights.cols());
-  for (Eigen::Index j = 0; j < weights.cols() && converged_; ++j) {
-    const Adjoint adjoint =
-        solve_adjoint(*reduced_, linear, weights.col(j), genes, on_model(*problem_, for_proposals));
-    converged_ &= adjoint.converged;
-    errors.col(j) = beyond_modes(linear.load, adjoint);
+  for (const auto [first, size] : reduced_->full().passes(weights.cols())) {
+    if (!converged_) break;
+    const std::vector<Adjoint> adjoints =
+        solve_adjoints(*reduced_, linear, weights.middleCols(first, size), genes,
+                       on_model(*problem_, for_proposals));
+    for (Index j = 0; j < size; ++j) {
+      converged_ &= adjoints[j].converged;
+      errors.col(first + j) = beyond_modes(linear.load, adjoints[j]);
+    }
   }
   return errors;
 }
@@ -82,7 +86,7 @@ void SupportFit::add_mode(Index load, VectorXd error, const Genes& genes) {
 
   errors.conservativeResize(Eigen::NoChange, errors.cols() + 1);
   errors.rightCols(1) = error;
-  converged_ &= BasisEnrichment(*reduced_).add_mode(
+  converged_ &= BasisEnrichment(*reduced_).add_modes(
       load, problem_->experiments[load].supports.error(error), prior_widening, genes,
       on_model(*problem_, for_responses));
 }

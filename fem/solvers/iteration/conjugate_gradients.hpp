@@ -9,38 +9,50 @@
 
 namespace voxfit::fem {
 
+/// A vector for each right side.
+using Sides = std::vector<const SingleVector*>;
+
 /// An approximate inverse B of a Stiffness's single-precision operator, whose largest eigenvalues
 /// times that operator's are near 1.
 struct Preconditioner {
   /// B times the forces, and zero where held. The result lasts until the next call.
-  std::function<const SingleVector&(const SingleVector& forces)> apply;
+  std::function<Sides(const Sides& forces)> apply;
   /// Called where B has turned out not to be positive definite.
   std::function<void()> damp;
   /// Told the lowest eigenvalue that is known so far. Returns whether B has changed to suit it.
   std::function<bool(double lowest)> suit = [](double /*lowest*/) { return false; };
 };
 
-/// Holds the iteration's three vectors from one solve to the next.
+/// Holds the iteration's vectors from one solve to the next.
 class ConjugateGradients {
  public:
   ConjugateGradients(Device& device, const Mesh& mesh);
 
-  /// Improves the guess `u`, and leaves its held components as they are.
+  /// Improves each guess in `u` for its equations, and leaves its held components as they are. They
+  /// have the same operator, and share each call of the preconditioner.
+  std::vector<Convergence> solve(const Stiffness& stiffness, const Preconditioner& preconditioner,
+                                 std::span<const Equations> equations, std::span<DoubleVector> u,
+                                 const Accuracy& accuracy);
   Convergence solve(const Stiffness& stiffness, const Preconditioner& preconditioner,
-                    const Equations& equations, DoubleVector& u, const Accuracy& accuracy);
+                    const Equations& equations, DoubleVector& u, const Accuracy& accuracy) {
+    return solve(stiffness, preconditioner, {&equations, 1}, {&u, 1}, accuracy)[0];
+  }
+
+  /// Frees the vectors until the next solve.
+  void release() { vectors_.clear(); }
 
  private:
-  kernels::CgSums measure(const SingleVector& z);
-  void advance(const Stiffness& stiffness, const SingleVector& z, double beta, double unit,
-               DoubleVector& u);
-  void balance_work(const Stiffness& stiffness, double unit, DoubleVector& u);
+  struct Vectors {
+    SingleVector residual, direction, product;
+    Buffer<kernels::CgSums> sums;
+  };
+  class Descent;
+
+  void reserve(Index sides);
 
   Device* device_;
-  Communicator comm_;
-  SingleVector residual_;
-  SingleVector direction_;
-  SingleVector product_;
-  Buffer<kernels::CgSums> sums_;
+  Index capacity_;
+  std::vector<Vectors> vectors_;  ///< for each side so far
 };
 
 }  // namespace voxfit::fem

@@ -1,9 +1,10 @@
-// Multigrid as a preconditioner: a K-cycle (Notay and Vassilevski, 2008) with Chebyshev smoothing,
-// and more of that on thin parts. It is not linear, which flexible conjugate gradients bear.
+// Multigrid as a preconditioner: it suits the cycle to the stiffness, and runs it.
 #pragma once
 
+#include <deque>
+
 #include "fem/solvers/iteration/conjugate_gradients.hpp"
-#include "fem/solvers/multigrid/hierarchy.hpp"
+#include "fem/solvers/multigrid/cycle.hpp"
 
 namespace voxfit::fem {
 
@@ -22,9 +23,14 @@ class Multigrid {
   /// Must follow each Stiffness::adapt that succeeds. Keeps the coarse levels.
   void adapt();
 
-  /// Displacements that nearly balance `forces`, in the stiffness's unit. They last until the next
-  /// call.
-  const SingleVector& apply(const SingleVector& forces);
+  /// How many right sides may share the launches of a cycle. A CPU gains nothing by that.
+  Index sides_abreast() const;
+  /// The most that a GPU takes on this mesh.
+  static Index sides_abreast(const Mesh& mesh);
+
+  /// For each of up to so many, displacements that nearly balance its forces, in the stiffness's
+  /// unit. They last until the next call.
+  Sides apply(const Sides& forces);
 
   /// Overwrites `u` with a coarse level's answer to these displacements of the held entries. From
   /// zero, two cycles would go into the jump beside the supports. `norm` is positive and the same
@@ -46,53 +52,25 @@ class Multigrid {
   const Hierarchy& hierarchy() const { return hierarchy_; }
 
  private:
-  /// What a smoother works on: a level, or its thin part.
-  struct Smoothed {
-    SingleVector solution;
-    SingleVector product;      ///< zero between the steps of a cycle, unless those are fused
-    SingleVector forces = {};  ///< but for the finest level, which is given them
-    std::vector<float> before = {}, after = {};  ///< the gains around the coarse correction
-  };
-  struct Level : Smoothed {
-    Smoothed thin = {};
-    SingleVector first = {}, first_forces = {};  ///< on Krylov levels, as kernels::KrylovVectors
-    double highest_eigenvalue = 0;               ///< of D^-1 K
-    float beside = 0, last = 0;                  ///< gains, as in Smoothing
-  };
-  using Elements = Hierarchy::Elements;
-
   double estimate_highest_eigenvalue(Index level);
   void invert_coarsest();
   void plan_cycle();
-  void solve_coarse(Index level);
-  void take_krylov_steps(Index level);
-  void start_smoothing(Index level, const SingleVector& forces);
-  void finish_cycle(Index level, const SingleVector& forces);
-  void write_product(Index level, Elements elements = Elements::all);
-  void smooth_thin_part(Index level, const SingleVector& forces, std::span<const float> gains);
-  void take_step(Index level, Elements elements, const SingleVector& forces, float gain,
-                 bool keeps_residual);
-  void smooth(Index level, Elements elements, const SingleVector& forces,
-              std::span<const float> gains);
+  void make_ready(Index cycles);
 
   Device* device_;
   const Stiffness* stiffness_;
   Hierarchy hierarchy_;
-  std::vector<Level> levels_;
-  Buffer<double> coarsest_inverse_;  ///< empty where that level is too large, and is only smoothed
+  std::vector<double> highest_;  ///< each level's eigenvalue of D^-1 K, or 0 where it is inverted
   Buffer<double> sum_;
-  Buffer<kernels::KrylovSums> krylov_sums_;  ///< two for each level
-
   double updated_eigenvalue_ = 0;  ///< the finest level's highest, at the last update
   std::uint16_t damping_level_ = 0;
   CycleKind kind_ = CycleKind::sturdy;
-  /// Whether a smoothing step is one launch. That needs whole sums at the nodes, and no more to
-  /// add.
-  bool fused_ = false;
-  Index first_chained_ = 0;  ///< the level from which `chained_levels_` solves
-  std::function<void()> chained_levels_;
-  std::function<void()> recorded_cycle_;
-  const void* recorded_forces_ = nullptr;
+
+  CyclePlan plan_;
+  std::deque<Cycle> cycles_;  ///< one for each side so far
+  Index ready_cycles_ = 0;    ///< those that have adopted the plan; 0 where it is out of date
+  std::function<void()> recorded_cycles_;
+  std::vector<const void*> recorded_forces_;
 };
 
 }  // namespace voxfit::fem

@@ -2,6 +2,7 @@
 #include <Eigen/Geometry>
 
 #include "fem/mechanics/sensitivity.hpp"
+#include "fem/mechanics/stress.hpp"
 #include "fem/reduced/reduced_model.hpp"
 #include "kernels/elasticity/orthotropic.hpp"
 #include "tests/support/assembled.hpp"
@@ -79,6 +80,40 @@ TEST_P(OnDevice, AnisotropicProductsAreThoseOfTheAssembledMatrix) {
         fem::Projector(stiffness, terms)
             .project(upload_single(device(), u), {device(), std::vector{basis.data()}});
     EXPECT_NEAR(projections.row(0).dot(mixed_constants()), work, 1e-7 * scale);
+  }
+}
+
+TEST_P(OnDevice, ElementLoadsFollowHookesLaw) {
+  const fem::Mesh mesh(random_solid({13, 9, 11}, {0.3, 0.5, 0.2}, 0.6, 3));
+  // Its gradient is linear, and each element takes it exactly.
+  const auto gradient_at = [](const Eigen::Vector3d& x) {
+    return Eigen::Matrix3d{
+        {3 + x.y(), x.x() - 1, 2}, {4, x.z() - 2, x.y()}, {1 - x.z(), 5, -x.x()}};
+  };
+  fem::DoubleVector u = kernels::zero_nodes<double>(device(), mesh.node_count());
+  u.upload(field_of(
+      mesh, [&](const Eigen::Vector3d& x) -> Eigen::Vector3d { return gradient_at(x / 2) * x; }));
+  for (const fem::Elasticity& materials : {mixed_terms().materials(mixed_constants()),
+                                           {lame(100, 0.3), lame(2000, 0.1), lame(30, 0.45)}}) {
+    fem::Stiffness stiffness(device(), mesh);
+    stiffness.update({materials}, {});
+    const fem::ElementLoads loads = element_loads(stiffness, u, 2, 0);
+    double densities = 0;
+    double weighted_norms = 0;
+    for (Index e = 0; e < mesh.element_count(); ++e) {
+      const Eigen::Matrix3d g = gradient_at(Eigen::Vector3d(mesh.position(mesh.cells[e]).data()) +
+                                            Eigen::Vector3d(0.15, 0.25, 0.1));
+      const Eigen::Vector<double, 6> strain{
+          g(0, 0), g(1, 1), g(2, 2), g(1, 2) + g(2, 1), g(0, 2) + g(2, 0), g(0, 1) + g(1, 0)};
+      const Eigen::Vector<double, 6> stress =
+          fem::as_matrix(materials[mesh.materials[e]].entries()) * strain;
+      ASSERT_NEAR(loads.stresses[e], stress(4), 1e-6 * stress.norm());
+      ASSERT_NEAR(loads.intensities[e] / std::sqrt(stress.dot(strain)), 1, 1e-6);
+      densities += stress.dot(strain) / 2;
+      weighted_norms += stress.dot(strain) / 4 * (g + g.transpose()).norm();
+    }
+    EXPECT_NEAR(loads.energy / (0.03 * densities), 1, 1e-12);
+    EXPECT_NEAR(working_strain(stiffness, u), weighted_norms / densities, 1e-10);
   }
 }
 

@@ -146,7 +146,7 @@ TEST(Iterations, OfAGpuTakeFewLaunches) {
   multigrid.update();
   const auto forces = kernels::zero_nodes<float>(*device, problem.mesh.node_count());
   launches = 0;
-  multigrid.apply(forces);
+  multigrid.apply({&forces});
   EXPECT_LE(launches, 170);
 }
 

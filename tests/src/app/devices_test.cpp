@@ -49,7 +49,8 @@ TEST(Devices, AFaultyGpuIsPassedOverByAutoAndAnErrorForCuda) {
                              "BatchTransfer", "ReducedReactions", "PanelKernel",
                              "FitModes",      "ChainBody",        "KrylovSecondStep",
                              "CopyCells",     "CoarsenSprings",   "Interpolate",
-                             "MutualEnergy",  "AverageCopies",    "TakeEntries"}) {
+                             "MutualEnergy",  "AverageCopies",    "TakeEntries",
+                             "Abreast",       "CentreStresses",   "SpreadFactors"}) {
     Warnings warnings;
     const auto faulty = one_gpu({.broken_kernel = kernel});
     EXPECT_EQ(open_device("auto", 1, 0, warnings, faulty)->name(), "cpu") << kernel;

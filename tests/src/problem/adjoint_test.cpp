@@ -21,7 +21,7 @@ Eigen::VectorXd gradient_by_adjoint(const Analysis& analysis, kernels::Device& d
   reduced.reweigh(wrong_genes());
   const LoadLinearisation load = reduced.linearise_loads(wrong_genes())[0];
   return SupportFit(reduced).beyond_modes(
-      0, solve_adjoint(reduced, load, load.residuals, wrong_genes(), {.tolerance = 3e-3}));
+      0, solve_adjoints(reduced, load, load.residuals, wrong_genes(), {.tolerance = 3e-3})[0]);
 }
 
 /// From a full solve, after the boundaries have been moved by that error.
@@ -116,7 +116,8 @@ bool scaling_needs_no_solve(const std::vector<std::string>& overrides) {
   const Eigen::VectorXd weights = load.jacobian * reduced.scaling(genes).value();
   const auto known = adjoint_from_solution(reduced, load, weights, genes, solution.displacements);
   if (!known) return false;
-  const Adjoint solved = solve_adjoint(reduced, load, weights, genes, {.tolerance = 1e-8});
+  const Adjoint solved =
+      std::move(solve_adjoints(reduced, load, weights, genes, {.tolerance = 1e-8})[0]);
   EXPECT_LT(relative_difference(known->field.download(), solved.field.download()), 1e-5);
   EXPECT_LT((known->by_held - solved.by_held).norm(), 1e-4 * solved.by_held.norm());
   return true;

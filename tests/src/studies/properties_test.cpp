@@ -193,7 +193,7 @@ TEST_P(OnDevice, SensitivitiesAreThoseOfFiniteDifferences) {
     fem::DoubleVector u = solver.zero_vector();
     fem::DoubleVector derivative = solver.zero_vector();
     solver.solve(u, nine_digits);
-    solver.solve_derivative(u, rates, derivative, nine_digits);
+    solver.solve_derivatives(u, {&rates, 1}, {&derivative, 1}, nine_digits);
     EXPECT_LT(relative_difference(derivative.download(),
                                   as_field((assembled_at(1e-4) - assembled_at(-1e-4)) / 2e-4)),
               1e-6)
