@@ -113,8 +113,8 @@ class GridDevice : public Device {
 
   /// Outgrown buffers stay, since a recording may still use them.
   double* block_sums(Index size) {
-    if (block_sums_.empty() || block_sums_.back().size() < size)
-      block_sums_.emplace_back(*this, 2 * size);
+    const Index held = block_sums_.empty() ? 0 : block_sums_.back().size();
+    if (held < size) block_sums_.emplace_back(*this, std::max(size, 2 * held));
     return block_sums_.back().data();
   }
 
