@@ -31,14 +31,18 @@ Path beside_this_program(const char* name) {
          name;
 }
 
-/// Returns the child's peak memory in MiB.
-double in_child(const std::function<void()>& work, const std::string& name) {
+pid_t start_child(const std::function<void()>& work) {
   std::fflush(stdout);
   const pid_t child = fork();
   if (child == 0) {
     work();
     _exit(0);
   }
+  return child;
+}
+
+/// Returns the child's peak memory in MiB.
+double wait_for(pid_t child, const std::string& name) {
   int status = 0;
   rusage usage{};
   if (wait4(child, &status, 0, &usage) != child || status != 0)
@@ -46,18 +50,28 @@ double in_child(const std::function<void()>& work, const std::string& name) {
   return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
-Run run_once(std::vector<std::string> command, const Path& result) {
+double in_child(const std::function<void()>& work, const std::string& name) {
+  return wait_for(start_child(work), name);
+}
+
+pid_t start_command(std::vector<std::string> command) {
   std::vector<char*> arguments(command.size() + 1);
   std::transform(command.begin(), command.end(), arguments.begin(),
                  [](std::string& word) { return word.data(); });
+  return start_child([&] {
+    dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+    execvp(arguments[0], arguments.data());
+    _exit(127);
+  });
+}
+
+/// Of the first of the commands, which all run at once, and until the last has ended.
+Run run_once(const std::vector<std::vector<std::string>>& commands, const Path& result) {
   const Stopwatch watch;
-  const double mebibytes = in_child(
-      [&] {
-        dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-        execvp(arguments[0], arguments.data());
-        _exit(127);
-      },
-      command[0]);
+  std::vector<pid_t> children(commands.size());
+  std::ranges::transform(commands, children.begin(), start_command);
+  const double mebibytes = wait_for(children[0], commands[0][0]);
+  for (Index i = 1; i < children.size(); ++i) wait_for(children[i], commands[i][0]);
   return {watch.seconds(), mebibytes, Json::parse(read_file(result, std::size_t{1} << 26))};
 }
 
@@ -160,6 +174,7 @@ class Benchmark {
   struct Variant {
     std::string name;
     std::vector<std::string> command, flags;
+    Index copies = 1;  ///< that run at once, each into a folder of its own
   };
 
   /// The runs take turns, so that a busy spell of the machine slows them alike.
@@ -169,7 +184,11 @@ class Benchmark {
       const Index i = turn % best.size();
       std::vector<std::string> command = variants[i].command;
       command.insert(command.end(), variants[i].flags.begin(), variants[i].flags.end());
-      Run run = run_once(command, folder_ / "result.json");
+      std::vector commands(variants[i].copies, command);
+      for (Index copy = 1; copy < commands.size(); ++copy)
+        std::ranges::replace(commands[copy], folder_.string(),
+                             (folder_ / std::to_string(copy)).string());
+      Run run = run_once(commands, folder_ / "result.json");
       if (run.seconds < best[i].seconds) best[i] = std::move(run);
     }
     return best;
@@ -183,12 +202,16 @@ class Benchmark {
       launch.insert(launch.end(), command.begin(), command.end());
       variants.push_back({"", launch, {"--threads", "1", "--no-fields"}});
     }
-    // Threads send no messages, and so show what the machine itself allows.
     const Index most_ranks = options_.ranks.back();
     for (const Index threads : {Index{1}, most_ranks})
       variants.push_back({"", command, {"--threads", std::to_string(threads), "--no-fields"}});
+    // Separate solves share nothing but the machine, and so show what that allows.
+    variants.push_back({"", command, {"--threads", "1", "--no-fields"}, most_ranks});
     std::vector<Run> best = fastest_in_turn(variants);
-    const double by_threads = best[options_.ranks.size()].seconds / best.back().seconds;
+    const std::span unlaunched = std::span(best).last<3>();
+    const double by_threads = unlaunched[0].seconds / unlaunched[1].seconds;
+    const double by_copies =
+        static_cast<double>(most_ranks) * unlaunched[0].seconds / unlaunched[2].seconds;
     best.resize(options_.ranks.size());
     constexpr const char* row =
         "{:>7}{:>9.2f}{:>10.2f}{:>9.2f}{:>10.2f}{:>12}{:>12}{:>10}{:>10.1f}\n";
@@ -212,9 +235,11 @@ class Benchmark {
                  most("peak_memory"), most("messages_sent"),
                  static_cast<double>(most("bytes_sent")) / 1e6);
     }
-    fmt::print("  {} threads give a speed-up of {:.2f}. The launch takes {:.2f} s.\n", most_ranks,
-               by_threads,
+    fmt::print("  The launch takes {:.2f} s.\n",
                best.back().seconds - best.back().result["work"]["seconds"]["total"].get<double>());
+    fmt::print(
+        "  {0} threads give a speed-up of {1:.2f}, and {0} separate solves at once {2:.2f}.\n",
+        most_ranks, by_threads, by_copies);
     in_child([&] { print_bandwidths(static_cast<int>(most_ranks)); }, "measuring the bandwidth");
     return std::ranges::all_of(
         best, [&](const Run& run) { return force_difference(run.result, best[0].result) < 1e-4; });
@@ -240,7 +265,7 @@ class Benchmark {
     // The peer never has to go further than voxfit did.
     const double residual = std::max(1e-6, ours.result["loads"].front()["residual"].get<double>());
     const Run theirs =
-        run_once({peer, case_file, folder_ / "peer.json", fmt::format("{}", residual)},
+        run_once({{peer, case_file, folder_ / "peer.json", fmt::format("{}", residual)}},
                  folder_ / "peer.json");
     print_row("PETSc CG + GAMG, 1 thread", theirs, ours.seconds);
     const double difference = force_difference(ours.result, theirs.result);

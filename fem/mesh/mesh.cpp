@@ -1,5 +1,6 @@
 #include "fem/mesh/mesh.hpp"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <utility>
 
@@ -101,8 +102,18 @@ std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& c
   };
   constexpr std::array<Cell, 2> nothing{Cell{UINT16_MAX, UINT16_MAX, UINT16_MAX}, Cell{}};
   const auto of_piece = [&](Index begin, Index end) {
+    // Eight cells fill whole vector registers.
+    using Eight = Eigen::Array<std::uint16_t, 3 * 8, 1>;
+    Eight low = Eight::Constant(UINT16_MAX);
+    Eight high = Eight::Zero();
+    for (; begin + 8 <= end; begin += 8) {
+      low = low.min(Eight::Map(cells[begin].data()));
+      high = high.max(Eight::Map(cells[begin].data()));
+    }
     std::array<Cell, 2> own = nothing;
-    for (Index i = begin; i < end; ++i) extend(own, cells[i], cells[i]);
+    for (Index i = 0; i < 3 * 8; i += 3)
+      extend(own, {low(i), low(i + 1), low(i + 2)}, {high(i), high(i + 1), high(i + 2)});
+    for (; begin < end; ++begin) extend(own, cells[begin], cells[begin]);
     return own;
   };
   std::array<Cell, 2> all = nothing;

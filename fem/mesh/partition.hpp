@@ -7,8 +7,9 @@ namespace voxfit::fem {
 
 /// The sorted elements of each submesh, by recursive bisection between planes of voxels. A solid
 /// that is too small gives fewer than `count`. Where ranks pass their shares of a solid, each gets
-/// its own elements of every submesh.
-Groups bisect(const Solid& solid, Index count, const Communicator& comm = {});
+/// its own elements of every submesh. Each run of voxels along x counts as `run_weight` more
+/// elements.
+Groups bisect(const Solid& solid, Index count, const Communicator& comm = {}, Index run_weight = 0);
 
 struct Submesh {
   /// `own` is sorted. The submesh's mesh keeps the box, and so the positions.

@@ -31,9 +31,9 @@ Projector::Projector(const Stiffness& stiffness, const Terms& terms)
 
 MatrixXd Projector::project(const SingleVector& v, const Basis& basis,
                             const DoubleVector* exact) const {
-  // Where the two take equally long, as measured.
-  const Index count = terms_->size();
-  if (count > 8 || 2 * count * count > 3 * basis.size() + 5)
+  // As measured, in the time that one term takes by nodes for each vector.
+  const Index size = basis.size();
+  if (terms_->size() * (16 + size) > 18 + 13 * size / 2)
     return summed(stiffness_->comm(), by_elements(v, basis));
   if (exact != nullptr) return summed(stiffness_->comm(), by_nodes(*exact, basis));
   DoubleVector widened(stiffness_->device(), v.size());

@@ -111,16 +111,17 @@ struct Tournament {
   VOXFIT_INLINE void operator()(Index i) const {
     const double own = individuals.fitness[i];
     const auto everyone = static_cast<double>(2 * individuals.parents);
-    std::uint8_t score = 0;
+    Index losses = 0;
+    VOXFIT_UNROLL
     for (Index first = 0; first < opponents; first += 4) {
       const auto uniform = draws.uniform(Draws::opponent, i, first);
       VOXFIT_UNROLL
       for (Index k = 0; k < 4; ++k) {
         const double other = individuals.fitness[static_cast<Index>(uniform[k] * everyone)];
-        if (first + k < opponents && !std::isnan(own) && !(other < own)) ++score;
+        if (first + k < opponents) losses += other < own ? 1 : 0;
       }
     }
-    wins[i] = score;
+    wins[i] = std::isnan(own) ? 0 : opponents - losses;
   }
 };
 

@@ -211,7 +211,7 @@ std::vector<double> exercise(const Analysis& analysis, Device& device) {
   // So large a basis is projected by nodes.
   const fem::SingleVector lift = reduced.model(0).lift(0);
   numbers.push_back(
-      reduced.projector().project(lift, {device, std::vector(16, lift.data())}).sum());
+      reduced.projector().project(lift, {device, std::vector(24, lift.data())}).sum());
   ea::Population population(device, problem.parameters.size(), {.size = 40});
   numbers.push_back(population.evolve(reduced.objective(), 3).back());
   numbers.push_back(0);

@@ -8,6 +8,9 @@ namespace {
 
 /// With fewer elements a rank, messages take most of a split solve.
 constexpr Index least_split_elements = 10'000;
+/// What a run of voxels along x costs multigrid beyond its elements, as a solid cube beside a bone
+/// shows. A surface brings more nodes and more coarse elements.
+constexpr Index elements_a_run = 5;
 
 bool splits(const Case& spec, Command command, Index elements, Index ranks) {
   const bool pays = spec.solver.options.method == fem::Method::substructure ||
@@ -31,7 +34,8 @@ std::optional<fem::Communicator> share_out(const fem::Communicator& readers, Com
     job.comm = job.spread = readers;
     return fem::Communicator();
   }
-  const fem::Groups shares = bisect(solid, readers.size(), readers);
+  const fem::Groups shares =
+      bisect(solid, readers.size(), readers, spec.solver.options.factors() ? 0 : elements_a_run);
   solid = dealt(solid, shares, readers);
   if (readers.rank() >= shares.size()) return std::nullopt;
   return job.comm = {readers.rank(), shares.size()};

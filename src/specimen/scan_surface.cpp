@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fem/mesh/pieces.hpp"
+
 namespace voxfit {
 namespace {
 
@@ -96,14 +98,22 @@ void picture_surface(const UprightImage& greys, const ImageSpec& spec, const fem
   const auto place = [](const fem::Cell& cell) {
     return Eigen::Vector3d(cell[0], cell[1], cell[2]);
   };
-  Eigen::Vector3d centroid = Eigen::Vector3d::Zero();
-  for (const fem::Cell& cell : solid.cells) centroid += place(cell);
-  centroid = summed(comm, centroid) / static_cast<double>(comm.count(solid.element_count()));
+  const auto sum_of = [&](Index begin, Index end) {
+    Eigen::Vector3d sum = Eigen::Vector3d::Zero();
+    for (Index e = begin; e < end; ++e) sum += place(solid.cells[e]);
+    return sum;
+  };
+  const Eigen::Vector3d centroid =
+      summed(comm, fem::sum_of_pieces<Eigen::Vector3d>(solid.element_count(),
+                                                       Eigen::Vector3d::Zero(), sum_of)) /
+      static_cast<double>(comm.count(solid.element_count()));
   const auto distance = [&](const fem::Cell& cell) {
     return (place(cell) - centroid).squaredNorm();
   };
-  std::vector<fem::Cell> nearest;
-  if (!solid.cells.empty()) nearest.push_back(std::ranges::min(solid.cells, {}, distance));
+  const std::vector<fem::Cell> nearest =
+      fem::in_pieces(solid.element_count(), [&](Index begin, Index end) {
+        return std::ranges::min(std::span(solid.cells).subspan(begin, end - begin), {}, distance);
+      });
   const fem::Cell middle = std::ranges::min(comm.gather(nearest), {}, distance);
   for (Index axis = 0; axis < 3; ++axis) {
     found.slices[axis] = slice_of(greys, spec, solid, comm, found.histogram,

@@ -7,12 +7,15 @@
 namespace voxfit::test {
 namespace {
 
-/// With six terms, a basis goes by elements up to 22 vectors, and then by nodes.
+/// With four terms, a basis goes by elements up to 18 vectors, and then by nodes.
 TEST_P(OnDevice, ProjectionsAreThoseOfTheAssembledTerms) {
-  const fem::Mesh mesh(random_solid({13, 21, 7}, {0.3, 0.5, 0.2}, 0.6, 3));
+  fem::Solid solid = random_solid({13, 21, 7}, {0.3, 0.5, 0.2}, 0.6, 3);
+  solid.material_count = 2;
+  for (fem::MaterialId& material : solid.materials) material %= 2;
+  const fem::Mesh mesh(solid);
   const Index count = mesh.node_count();
   fem::Terms terms;
-  for (Index material = 0; material < 3; ++material) terms.add_isotropic();
+  for (Index material = 0; material < 2; ++material) terms.add_isotropic();
   const fem::Stiffness stiffness(device(), mesh);
   const fem::Projector projector(stiffness, terms);
 
@@ -25,7 +28,7 @@ TEST_P(OnDevice, ProjectionsAreThoseOfTheAssembledTerms) {
   }
   Eigen::MatrixXd expected(size, terms.size());
   for (Index t = 0; t < terms.size(); ++t) {
-    const fem::Elasticity unit = terms.materials(Eigen::VectorXd::Unit(6, t));
+    const fem::Elasticity unit = terms.materials(Eigen::VectorXd::Unit(4, t));
     expected.col(t) = fields.transpose() * (assemble(mesh, unit) * fields.col(0));
   }
   std::vector<const kernels::Node<float>*> basis;

@@ -211,5 +211,14 @@ TEST(Submeshes, HaveEquallyManyElementsWhereverTheSolidLies) {
   EXPECT_EQ(fem::bisect(make_solid({1, 1, 3}, {1, 1, 1}), 8).size(), 3);
 }
 
+TEST(Submeshes, OfShortRunsHaveFewerElementsWhereThoseWeigh) {
+  // A row weighs 8 + 4 in the lower half, and 4 * (1 + 4) in the upper.
+  const fem::Solid solid = make_solid({8, 4, 200}, {1, 1, 1}, [](Index x, Index, Index z) {
+    return z < 100 || x % 2 == 0 ? 1 : 0;
+  });
+  const fem::Groups groups = fem::bisect(solid, 2, {}, 4);
+  EXPECT_EQ(solid.cells[groups[1].front()], fem::cell_at(0, 0, 120));
+}
+
 }  // namespace
 }  // namespace voxfit::test
