@@ -20,6 +20,12 @@ std::string steps_of(Index rank) {
   return rank == 0 ? "run.steps" : fmt::format("run.steps.{}", rank);
 }
 
+/// Each rank stores its own share, so the steps belong to one division of the model.
+Checksum key_of_run(Checksum inputs, const fem::Mesh& mesh, const fem::Communicator& comm) {
+  const Checksum key = checksum(inputs, steps_layout, comm.size());
+  return mesh.comm().alone() ? key : checksum(key, mesh.comm().count(checksum(mesh.nodes)));
+}
+
 }  // namespace
 
 std::optional<Checksum> Checkpoint::find(const OutputFolder& output, const Identity& identity) {
@@ -42,9 +48,8 @@ Checkpoint::Checkpoint(const Analysis& analysis, OutputFolder& output, Checksum 
       inputs_(inputs),
       leads_(comm.leads()),
       resumes_(resume),
-      // Each rank stores its own share, so the steps belong to one number of ranks.
-      journal_(output.path_of(steps_of(comm.rank())), checksum(inputs, steps_layout, comm.size()),
-               resume, comm) {
+      journal_(output.path_of(steps_of(comm.rank())),
+               key_of_run(inputs, analysis.problem.mesh(), comm), resume, comm) {
   if (!resume) save({});
 }
 

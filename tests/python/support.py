@@ -17,10 +17,16 @@ ORIGIN = (3.0, -2.0, 1.0)
 TRUTH = {"hard.E": 9000, "soft.E": 1500, "soft.nu": 0.35}
 
 
-def run(folder, *arguments, status=0):
-    done = subprocess.run(
-        [PROGRAM, *map(str, arguments)], cwd=folder, capture_output=True, text=True
-    )
+def launcher(ranks):
+    """The words that start a command on so many ranks. A build without MPI skips the test."""
+    if "no MPI" in run(ROOT, "devices").stdout:
+        pytest.skip("this build has no MPI")
+    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+
+
+def run(folder, *arguments, status=0, ranks=None):
+    command = [*(launcher(ranks) if ranks else ()), PROGRAM, *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     return done
 

@@ -1,7 +1,6 @@
 """Orthotropic and transversely isotropic materials, against an assembled solve."""
 
 import os
-import subprocess
 import tomllib
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 import voxfit
 from anisotropy import BONE, Assembly, isotropic, stiffness
 from scipy.spatial.transform import Rotation
-from support import PROGRAM, ROOT, SPACING, block, read_result, run, write_case, write_mha
+from support import ROOT, SPACING, block, read_result, run, write_case, write_mha
 
 pytestmark = pytest.mark.filterwarnings("ignore::voxfit.ResultWarning")
 AXES = Rotation.from_rotvec([0.4, -0.7, 0.5]).as_matrix()
@@ -112,15 +111,12 @@ def test_a_damped_history_comes_to_rest_at_the_static_answer():
 
 
 def test_ranks_give_the_same_answer(tmp_path):
-    if "no MPI" in run(tmp_path, "devices").stdout:
-        pytest.skip("this build has no MPI")
     axes = {"point": [2.1, 1.3, 0], "direction": [0, 0, 1]}
     case = case_of(ORTHOTROPIC | BONE | {"axes": axes})
     alone = voxfit.solve(case).reactions["push"]["top"]
     write_mha(tmp_path / "scan.mha", block(), origin=(0, 0, 0))
     write_case(tmp_path / "case.toml", case | {"image": {"file": "scan.mha"}})
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3", PROGRAM]
-    subprocess.run([*launcher, "solve", "case.toml", "-o", "out"], cwd=tmp_path, check=True)
+    run(tmp_path, "solve", "case.toml", "-o", "out", ranks=3)
     shared = read_result(tmp_path / "out")["loads"]["push"]["reactions"]["top"]
     assert shared == pytest.approx(alone, rel=1e-4)
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROGRAM, read_result, run
+from support import PROGRAM, launcher, read_result, run
 
 ENDLESS = ["--set", "search={evaluation='full', population=2000, polish=false}"]
 
@@ -89,21 +89,7 @@ def test_damaged_steps_are_done_again(folder):
 
 @pytest.mark.usefixtures("earlier")
 def test_a_lost_rank(folder):
-    if "no MPI" in run(folder, "devices").stdout:
-        pytest.skip("this build has no MPI")
-    command = [
-        "mpirun",
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "-n",
-        "2",
-        PROGRAM,
-        "fit",
-        "case.toml",
-        "-o",
-        "out",
-        *ENDLESS,
-    ]
+    command = [*launcher(2), PROGRAM, "fit", "case.toml", "-o", "out", *ENDLESS]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launch:
         assert " s] " in launch.stderr.readline()
         ranks = Path(f"/proc/{launch.pid}/task/{launch.pid}/children").read_text().split()

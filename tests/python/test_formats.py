@@ -94,6 +94,15 @@ def test_a_stopped_sweep_resumes_to_the_rows_of_a_whole_one(stored):
         assert resumed[column] == pytest.approx(whole[column], rel=1e-3)
 
 
+def test_a_job_that_was_stopped_on_other_shares_of_the_model_resumes(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/ranks-1", tmp_path / "stopped")
+    sweep = ("sweep", "case.toml", "--grid", 5, "--device", "cpu", "-o")
+    run(folder, *sweep, "sweep", "--resume", ranks=2)
+    run(folder, *sweep, "whole", ranks=2)
+    assert (folder / "sweep/sweep.csv").read_text() == (folder / "whole/sweep.csv").read_text()
+    assert "checkpoint-diverged" in (folder / "sweep/result.json").read_text()
+
+
 def test_files_of_a_later_format_are_refused_by_name(stored):
     with h5py.File(stored / "out/run.h5", "r+") as checkpoint:
         checkpoint.attrs.modify("format", 99)

@@ -1,13 +1,12 @@
 """Modulus maps, from synthetic measurements on a finer mesh than the fitted one."""
 
-import subprocess
 import tomllib
 
 import numpy as np
 import pytest
 import voxfit
 from scipy import ndimage
-from support import PROGRAM, read_csv, read_result, run, write_case, write_mha
+from support import read_csv, read_result, run, write_case, write_mha
 
 pytestmark = pytest.mark.filterwarnings("ignore::voxfit.ResultWarning")
 SIDE = 24
@@ -194,11 +193,7 @@ def test_a_stopped_map_resumes_to_the_same_bits(on_disk):
 
 
 def test_ranks_find_the_same_map(on_disk):
-    if "no MPI" in run(on_disk, "devices").stdout:
-        pytest.skip("this build has no MPI")
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", PROGRAM]
-    arguments = ["fit", "case.toml", "-o", "split", "--set", "solver.split=true"]
-    subprocess.run([*launcher, *arguments], cwd=on_disk, check=True)
+    run(on_disk, "fit", "case.toml", "-o", "split", "--set", "solver.split=true", ranks=2)
     whole, split = (read_csv(on_disk / name / "map.csv") for name in ("whole", "split"))
     assert split["volume"] == pytest.approx(whole["volume"])
     assert split["modulus"] == pytest.approx(whole["modulus"], rel=0.05)

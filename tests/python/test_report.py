@@ -19,7 +19,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
-from support import PROGRAM, TRUTH, block, read_csv, read_result, run, write_case
+from support import TRUTH, block, read_csv, read_result, run, write_case
 
 TAG = "<img src=x onerror=f()>"
 SPECIMENS = Path(os.environ.get("VOXFIT_CASES", "none"))
@@ -296,12 +296,7 @@ def test_the_page_stays_under_ten_megabytes(driver, tmp_path):
 
 
 def test_ranks_write_the_same_pictures(folder):
-    if "no MPI" in run(folder, "devices").stdout:
-        pytest.skip("this build has no MPI")
-    launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
-    subprocess.run(
-        [*launch, PROGRAM, "solve", "case.toml", "-o", "three", "--from", "truth.json"], check=True
-    )
+    run(folder, "solve", "case.toml", "-o", "three", "--from", "truth.json", ranks=3)
     run(folder, "solve", "case.toml", "-o", "one", "--from", "truth.json")
     pages = [data_in(folder / name / "report.html") for name in ("one", "three")]
     assert pages[0]["specimen"] == pages[1]["specimen"]

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from support import PROGRAM, read_result, run
+from support import PROGRAM, launcher, read_result, run
 from test_faults import ENDLESS
 
 
@@ -74,13 +74,10 @@ def test_another_mpis_launcher_is_refused_unless_mpi_is_off(folder, monkeypatch)
 
 @pytest.mark.parametrize("command", ["{} --no-mpi", "VOXFIT_NO_MPI=1 {}"])
 def test_a_farm_runs_one_case_a_task(folder, command):
-    if "no MPI" in run(folder, "devices").stdout:
-        pytest.skip("this build has no MPI")
     task = "$OMPI_COMM_WORLD_RANK"
     fit = command.format(
         f"{PROGRAM} fit case.toml -o out{task} --set image.spacing_error=0.0{task}"
     )
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
-    subprocess.run([*launcher, "sh", "-c", fit], check=True)
+    subprocess.run([*launcher(2), "sh", "-c", fit], check=True)
     first, second = (read_result(folder / f"out{task}")["parameters"]["hard.E"] for task in (0, 1))
     assert first["total_std"] < second["total_std"]

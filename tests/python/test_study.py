@@ -348,14 +348,11 @@ def test_rows_are_run_alone_and_gathered(here):
 
 
 def test_ranks_share_the_rows(here):
-    if "no MPI" in run(here, "devices").stdout:
-        pytest.skip("this build has no MPI")
     rows = write_cohort(5)
     rows[1][POINTS] = "absent.csv"
     write_table(rows)
     run(here, *STUDY, "alone", status=2)
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
-    assert subprocess.run([*launcher, PROGRAM, *STUDY, "out"], capture_output=True).returncode == 2
+    run(here, *STUDY, "out", status=2, ranks=3)
     assert results(here / "out") == results(here / "alone")
 
 

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 import tomllib
 import zlib
 
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 import voxfit
 from scipy import ndimage
-from support import PROGRAM, read_result, run
+from support import read_result, run
 from trials import quietly
 
 TRUTH = 12000
@@ -169,11 +168,6 @@ def test_a_stopped_fit_resumes_unless_a_scan_has_changed(folder, plain):
 
 
 def test_ranks_that_split_the_model_agree(folder, plain):
-    if "no MPI" in run(folder, "devices").stdout:
-        pytest.skip("this build has no MPI")
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", PROGRAM]
-    subprocess.run(
-        [*launcher, "fit", "case.toml", "-o", "split", "--set=solver.split=true"], check=True
-    )
+    run(folder, "fit", "case.toml", "-o", "split", "--set=solver.split=true", ranks=2)
     found = read_result(folder / "split")["parameters"]["bone.E"]
     assert found["value"] == pytest.approx(plain["value"], abs=0.1 * plain["std"])
