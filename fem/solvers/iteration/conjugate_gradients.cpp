@@ -32,7 +32,6 @@ class ConjugateGradients::Descent {
   CgSums measure(const SingleVector& z);
   void advance(const SingleVector& z, double beta);
   void balance_work();
-  double followed_residual() const;
   void end(double residual);
 
   const Stiffness* stiffness_;
@@ -120,15 +119,6 @@ void ConjugateGradients::Descent::balance_work() {
   advance(direction, 0);
 }
 
-/// The recurrence has many digits of it for a few steps after it was recomputed.
-double ConjugateGradients::Descent::followed_residual() const {
-  const float* residual = flat(vectors_->residual);
-  Buffer<double> sum(device(), 1);
-  const double squares =
-      total(device(), flat_size(*u_), kernels::Dot<float>{residual, residual}, sum);
-  return state_.first_residual * std::sqrt(stiffness_->comm().sum(squares));
-}
-
 void ConjugateGradients::Descent::end(double residual) {
   runs_ = false;
   state_.residual = residual;
@@ -148,14 +138,9 @@ bool ConjugateGradients::Descent::step(const SingleVector& z) {
   if (finished) {
     const bool steps = monitor_.worth_a_last_step(sums, state_);
     if (steps) advance(z, beta);
-    if (accuracy.unconfirmed) {
-      end(exact_.norm);
-    } else if (steps) {
-      balance_work();
-      end(followed_residual());
-    } else {
-      end(monitor_.residual_is_exact() ? exact_.norm : equations_->residual(*u_).norm);
-    }
+    if (steps && !accuracy.unconfirmed) balance_work();
+    const bool known = accuracy.unconfirmed || (!steps && monitor_.residual_is_exact());
+    end(known ? exact_.norm : equations_->residual(*u_).norm);
     return true;
   }
   ++state_.iterations;
