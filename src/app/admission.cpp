@@ -41,7 +41,7 @@ Segmented Admission::segment(const Inputs& inputs, Reading reading,
 }
 
 void Admission::require(const Analysis& analysis, const MemoryLimit& limit) const {
-  const auto needed = static_cast<double>(memory_needed(analysis, command_));
+  const auto needed = static_cast<double>(bytes_for(analysis, limit));
   if (needed <= static_cast<double>(limit.bytes)) return;
   const auto elements = static_cast<double>(analysis.problem.mesh().element_count());
   refuse("about", needed, std::max(needed, memory_for(elements, command_).high), limit);
@@ -55,7 +55,7 @@ std::optional<Index> Admission::coarsen_that_fits(const Inputs& inputs,
     ++spec.image.coarsen;
     try {
       const Reading reading{.most_elements = sample_margin * most_elements(limit)};
-      if (memory_needed(set_up(spec, inputs, segment_inputs(spec, inputs, reading)), command_) <=
+      if (bytes_for(set_up(spec, inputs, segment_inputs(spec, inputs, reading)), limit) <=
           limit.bytes)
         return spec.image.coarsen;
     } catch (const TooManyElements&) {

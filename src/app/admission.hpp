@@ -9,6 +9,7 @@ namespace voxfit {
 struct MemoryLimit {
   std::size_t bytes;  ///< for one rank
   std::string name;   ///< as in "this machine has"
+  bool of_gpu = false;
 };
 
 inline MemoryLimit allowed_by(const Options& options) {
@@ -35,6 +36,9 @@ class Admission {
   void require(const Analysis& analysis, const MemoryLimit& limit) const;
 
  private:
+  std::size_t bytes_for(const Analysis& analysis, const MemoryLimit& limit) const {
+    return limit.of_gpu ? gpu_memory_needed(analysis, command_) : memory_needed(analysis, command_);
+  }
   /// `needed` is for one rank, and `porous` what a like model might need with thinner struts.
   [[noreturn]] void refuse(const char* about, double needed, double porous,
                            const MemoryLimit& limit) const;

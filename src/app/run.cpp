@@ -153,7 +153,7 @@ void Run::open() {
     devices_ = open_devices(choice, threads_, gpu_memory_needed(analysis(), command_), most,
                             findings_->analysis.warnings, find_gpus);
   } catch (const GpuTooSmall& gpu) {
-    require_memory({gpu.free_bytes, gpu.name + " has"});
+    require_memory({gpu.free_bytes, gpu.name + " has", true});
     throw;
   }
   if (substructured && device().is_gpu() && options_->device == "auto")
