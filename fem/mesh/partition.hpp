@@ -1,4 +1,4 @@
-// A mesh cut into submeshes of equally many elements, for ranks and for subdomains.
+// A mesh cut into submeshes of equal work, for ranks and for subdomains.
 #pragma once
 
 #include "fem/mesh/grouping.hpp"

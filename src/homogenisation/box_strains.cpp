@@ -65,15 +65,15 @@ BoxResponse held_response(const Problem& problem, const fem::Elasticity& materia
   std::vector<fem::DoubleVector> fields;
   while (fields.size() < 6) {
     const Index first = fields.size();
-    solver.on_iteration = [&job, first](const fem::Convergence& state) {
-      job.progress(fmt::format("strain {} of 6: iteration {}", first + 1, state.iterations));
-    };
     if (supports_of(first) == first)
       solver.prepare(loadings.emplace_back(holding(mesh, conditions, first)), materials);
     for (Index j = first; j < std::min<Index>(first + solver.sides_abreast(), 6) &&
                           supports_of(j) == supports_of(first);
          ++j)
       fields.emplace_back(device, uniform_strain(mesh, j));
+    solver.on_iteration = [&job, last = fields.size()](const fem::Convergence& state) {
+      job.progress(fmt::format("strain {} of 6: iteration {}", last, state.iterations));
+    };
     const std::span own = std::span(fields).subspan(first);
     for (const fem::Convergence& state :
          solver.solve_for(std::span(no_forces).first(own.size()), own, accuracy)) {

@@ -90,8 +90,8 @@ class FullProblem {
   /// The relative error of a guess, for the price of one iteration.
   double estimate_error(fem::DoubleVector& u);
 
-  /// Adds the relative residual and the specimen's measures to a load's solution, which is solved
-  /// first if it is empty.
+  /// Adds the relative residual, the working strain and the specimen's measures to a load's
+  /// solution, which is solved first if it is empty.
   LoadSolution post_process(Index load, const std::vector<Material>& materials,
                             LoadSolution solution = {});
 

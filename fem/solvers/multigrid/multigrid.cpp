@@ -213,7 +213,7 @@ Sides Multigrid::apply(const Sides& forces) {
   make_ready(forces.size());
   std::vector<const void*> places;
   for (const SingleVector* own : forces) places.push_back(own->data());
-  const auto run = [&] {
+  const auto run = [this, forces] {
     device_->abreast(forces.size(), [&](Index side) { cycles_[side].run(*forces[side]); });
   };
   // Messages cannot be recorded.
