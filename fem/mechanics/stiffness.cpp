@@ -16,12 +16,6 @@ constexpr double most_ratio_spread = 1.3;
 
 }  // namespace
 
-DoubleVector copy_of(Device& device, const DoubleVector& vector) {
-  DoubleVector copy(device, vector.size());
-  for_each(device, flat_size(copy), kernels::Convert<double, double>{flat(vector), 1, flat(copy)});
-  return copy;
-}
-
 DoubleVector vector_of(Device& device, const Mesh& mesh, const Entries& entries) {
   DoubleVector vector = kernels::zero_nodes<double>(device, mesh.node_count());
   const Buffer<Id> places(device, entries.entries);
@@ -53,7 +47,7 @@ Stiffness::Stiffness(Device& device, const Mesh& mesh)
       double_constants_(device, mesh.material_count),
       sum_(device, 1) {
   VoxelOrder order = order_voxels(device, {mesh.cells, mesh.x_edges});
-  completion_ = {order, mesh.node_count(), mesh.halo};
+  fusion_ = {order, mesh.node_count(), mesh.halo};
   all_ = {device, std::move(order), mesh.materials, mesh.material_count};
   if (!device.is_gpu())
     all_.slot_constants = {device, kernels::isotropic_entries * all_.slot_materials.size()};
@@ -112,11 +106,11 @@ kernels::Voxels<T> Stiffness::view(const VoxelSet& voxels,
 template <class T>
 void Stiffness::sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
                              const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums,
-                             const std::function<void(Index)>& after_task) const {
+                             const kernels::AroundTasks& around) const {
   if (voxels.tensors.entries != nullptr)
     return scatter(*device_, set.schedule, kernels::VoxelProduct<T, true>{voxels, u.data(), sums},
-                   after_task);
-  scatter(*device_, set.schedule, kernels::VoxelProduct<T>{voxels, u.data(), sums}, after_task);
+                   around);
+  scatter(*device_, set.schedule, kernels::VoxelProduct<T>{voxels, u.data(), sums}, around);
 }
 
 void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
@@ -125,17 +119,25 @@ void Stiffness::sum_reactions(const VoxelSet& voxels, const SingleVector& u,
 }
 
 void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces) const {
-  subtract_product(u, forces, [](Index /*begin*/, Index /*end*/) {});
+  const auto nothing = [](const Stretch& /*own*/) {};
+  subtract_product(u, forces, nothing, nothing);
 }
 
 void Stiffness::subtract_product(const SingleVector& u, SingleVector& forces,
-                                 const Completion::Visit& finish) const {
-  for_each(*device_, flat_size(single_inertia_),
-           kernels::AddProducts<float>{flat(single_inertia_), flat(u), -1, flat(forces)});
+                                 const StretchPass& before, const StretchPass& after) const {
+  const StretchPass start = [&](const Stretch& own) {
+    before(own);
+    if (single_inertia_.size() == 0) return;
+    for_each(*device_, own.size,
+             kernels::AddProducts<float>{flat(single_inertia_) + own.begin, flat(u) + own.begin, -1,
+                                         flat(forces) + own.begin});
+  };
+  fusion_.first.of_none(start);
   sum_products(all_, view(all_, single_constants_), u, added_to(forces.data()),
-               [&](Index task) { completion_.after_task(task, finish); });
+               {[&](Index task) { fusion_.first.of_task(task, start); },
+                [&](Index task) { fusion_.last.of_task(task, after); }});
   seam_.average(forces);
-  completion_.after_all(finish);
+  fusion_.last.of_none(after);
 }
 
 void Stiffness::subtract_product(const DoubleVector& u, DoubleVector& forces) const {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "fem/mechanics/material_table.hpp"
-#include "fem/mesh/completion.hpp"
+#include "fem/mesh/fusion.hpp"
 #include "fem/ranks/seam.hpp"
 
 namespace voxfit::fem {
@@ -16,7 +16,6 @@ using kernels::Device;
 using SingleVector = kernels::NodeBuffer<float>;
 using DoubleVector = kernels::NodeBuffer<double>;
 
-DoubleVector copy_of(Device& device, const DoubleVector& vector);
 struct Entries;
 /// Zero elsewhere.
 DoubleVector vector_of(Device& device, const Mesh& mesh, const Entries& entries);
@@ -66,10 +65,12 @@ class Stiffness {
 
   /// forces -= A u / unit, with the seam averaged.
   void subtract_product(const SingleVector& u, SingleVector& forces) const;
-  /// The same, and calls `finish` for each range of the flat vectors as soon as its forces are
-  /// whole and its displacements may change. A CPU does that from all its threads.
-  void subtract_product(const SingleVector& u, SingleVector& forces,
-                        const Completion::Visit& finish) const;
+  /// The same between two passes. `before` may write a stretch of both vectors. `after` finds its
+  /// forces whole, and may change its displacements.
+  void subtract_product(const SingleVector& u, SingleVector& forces, const StretchPass& before,
+                        const StretchPass& after) const;
+  /// How many stretches `after` gets.
+  Index stretch_count() const { return fusion_.last.count(); }
   /// Sums -K u / unit over some of the voxels, without inertia. The seam is not averaged.
   void sum_reactions(const VoxelSet& voxels, const SingleVector& u,
                      const kernels::NodeSums<float>& sums) const;
@@ -115,14 +116,14 @@ class Stiffness {
   template <class T>
   void sum_products(const VoxelSet& set, const kernels::Voxels<T>& voxels,
                     const kernels::NodeBuffer<T>& u, const kernels::NodeSums<T>& sums,
-                    const std::function<void(Index)>& after_task = {}) const;
+                    const kernels::AroundTasks& around = {}) const;
 
   Device* device_;
   const Mesh* mesh_;
   Point unit_spacing_;
   Seam seam_;
   VoxelSet all_;
-  Completion completion_;
+  Fusion fusion_;
 
   Coefficients coefficients_;
   Elasticity updated_materials_;  ///< those of the last `update`

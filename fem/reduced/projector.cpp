@@ -19,13 +19,23 @@ Projector::Projector(const Stiffness& stiffness, const Terms& terms)
                                  [&](Index element) { return mesh.cells[element][1] / rows; });
   const Groups groups = group_by(mesh.element_count(), mesh.material_count,
                                  [&](Index i) { return mesh.materials[strips.items[i]]; });
+  // Materials may mingle. A CPU takes them in turn in each place, and so reads the basis once.
+  const Index longest = stiffness.device().is_gpu() ? mesh.element_count() : 512;
   std::vector<Id> elements;
+  std::vector<Id> places;
   for (Index material = 0; material < groups.size(); ++material) {
-    first_.push_back(elements.size());
-    count_.push_back(groups[material].size());
-    for (const Id i : groups[material]) elements.push_back(strips.items[i]);
+    const Index count = groups[material].size();
+    for (Index i = 0; i < count; i += longest)
+      pieces_.push_back({material, elements.size() + i, std::min(longest, count - i)});
+    for (const Id i : groups[material]) {
+      elements.push_back(strips.items[i]);
+      places.push_back(i);
+    }
     elements.resize(kernels::padded(elements.size()), no_id);
+    places.resize(elements.size());
   }
+  std::ranges::sort(pieces_, {},
+                    [&](const Piece& own) { return places[own.first + own.count / 2]; });
   corners_ = {stiffness.device(), blocked_edges(mesh.x_edges, elements)};
 }
 
@@ -64,29 +74,39 @@ MatrixXd Projector::by_elements(const SingleVector& v, const Basis& basis) const
   const Index size = basis.size();
   constexpr Index together = kernels::ProjectStiffness::group;
   const Index columns = (size + together - 1) / together;
+  const auto is_isotropic = [&](Index m) { return terms_->group_of(m).is_isotropic(); };
+  const auto width = [&](Index m) {
+    return is_isotropic(m) ? columns * kernels::ProjectStiffness::sums
+                           : size * kernels::ProjectTensor::sums;
+  };
   std::vector<Index> starts{0};
-  for (Index m = 0; m < first_.size(); ++m) {
-    starts.push_back(starts.back() + (terms_->group_of(m).is_isotropic()
-                                          ? columns * kernels::ProjectStiffness::sums
-                                          : size * kernels::ProjectTensor::sums));
-  }
+  for (const Piece& piece : pieces_) starts.push_back(starts.back() + width(piece.material));
   Buffer<double> sums(device, starts.back());
-  for (Index m = 0; m < first_.size(); ++m) {
-    const kernels::Projection own{corners_.data(), shape,        first_[m], count_[m],
+  const auto sum_piece = [&](Index p) {
+    const auto [material, first, count] = pieces_[p];
+    const kernels::Projection own{corners_.data(), shape,        first, count,
                                   v.data(),        basis.data(), size};
-    const Index count = kernels::padded(count_[m]);
-    if (terms_->group_of(m).is_isotropic()) {
-      reduce(device, count, kernels::ProjectStiffness{own}, sums.data() + starts[m], columns);
+    double* to = sums.data() + starts[p];
+    if (is_isotropic(material)) {
+      reduce(device, kernels::padded(count), kernels::ProjectStiffness{own}, to, columns);
     } else {
-      reduce(device, count, kernels::ProjectTensor{own}, sums.data() + starts[m], size);
+      reduce(device, kernels::padded(count), kernels::ProjectTensor{own}, to, size);
     }
-  }
+  };
+  kernels::in_parallel(pieces_.size(), sum_piece, device.is_gpu() ? 1 : device.threads());
+
   const std::vector<double> values = sums.download();
+  std::vector<VectorXd> by_material;
+  for (Index m = 0; m < stiffness_->mesh().material_count; ++m)
+    by_material.emplace_back(VectorXd::Zero(width(m)));
+  for (Index p = 0; p < pieces_.size(); ++p)
+    by_material[pieces_[p].material] +=
+        VectorXd::Map(&values[starts[p]], starts[p + 1] - starts[p]);
   MatrixXd projections = MatrixXd::Zero(size, terms_->size());
-  for (Index m = 0; m < first_.size(); ++m) {
+  for (Index m = 0; m < by_material.size(); ++m) {
     const Terms::Group& group = terms_->group_of(m);
     const Index rows = group.is_isotropic() ? group.terms : kernels::tensor_entries;
-    const MatrixXd own = MatrixXd::Map(&values[starts[m]], rows, size).transpose();
+    const MatrixXd own = MatrixXd::Map(by_material[m].data(), rows, size).transpose();
     for (Index t = 0; t < group.terms; ++t) {
       const auto& unit = terms_->units(m)[t].tensor;
       projections.col(group.first_term + t) +=

@@ -28,9 +28,11 @@ class Projector {
 
   const Stiffness* stiffness_;
   const Terms* terms_;
-  // The elements, sorted by material.
-  std::vector<Index> first_;
-  std::vector<Index> count_;
+  /// Elements of one material, in `corners_`.
+  struct Piece {
+    Index material, first, count;
+  };
+  std::vector<Piece> pieces_;
   Buffer<NodeRef> corners_;
   mutable DoubleVector forces_;  ///< scratch, which costs more to get anew than to fill
 };

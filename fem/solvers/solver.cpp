@@ -27,7 +27,7 @@ Solver::Solver(Device& device, const Mesh& mesh, const SolverOptions& options,
     return;
   }
   multigrid_.emplace(stiffness_);
-  gradients_.emplace(device, mesh);
+  gradients_.emplace(stiffness_);
   if (options.method == Method::relaxation)
     relaxation_.emplace(device, mesh, options.stencil_cache ? no_id : 0);
 }

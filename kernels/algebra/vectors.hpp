@@ -136,17 +136,14 @@ struct TakeEntries {
   }
 };
 
-/// springs[entries] = listed = stiffening * diagonal[entries]
+/// springs = stiffening * diagonal[entries]
 struct SupportSprings {
   const Id* entries;
   const float* diagonal;
   float stiffening;
   float* springs;
-  float* listed;
 
-  VOXFIT_INLINE void operator()(Index i) const {
-    springs[entries[i]] = listed[i] = stiffening * diagonal[entries[i]];
-  }
+  VOXFIT_INLINE void operator()(Index i) const { springs[i] = stiffening * diagonal[entries[i]]; }
 };
 
 /// forces[entries] = springs * scale * displacements
@@ -280,13 +277,14 @@ struct CgMeasure {
 struct CgDirection {
   using Real = float;
   const float* z;
+  const float* last;  ///< may be `p`
   float beta;
   float* p;
   float* q;
 
   template <class Lanes>
   VOXFIT_INLINE void operator()(Lanes /*lanes*/, Index i) const {
-    Lanes::store(p + i, Lanes::load(z + i) + beta * Lanes::load(p + i));
+    Lanes::store(p + i, Lanes::load(z + i) + beta * Lanes::load(last + i));
     Lanes::store(q + i, typename Lanes::Value{});
   }
 };

@@ -27,15 +27,18 @@ struct Projection {
 
   /// The basis is far larger than a cache, and has more vectors than a CPU follows by itself. Edges
   /// 2 and 3 lead into a plane that has not been touched yet.
-  template <class Lanes>
-  VOXFIT_INLINE void prefetch(const Node<float>* nodes, Index i) const {
+  template <class Lanes, Index Vectors>
+  VOXFIT_INLINE void prefetch(const Node<float>* const* vectors, Index i) const {
     if constexpr (Lanes::width > 1) {
       constexpr Index distance = 4 * block_size;
       const NodeRef* ahead = edge(i + distance < count ? i + distance : i, 0);
       VOXFIT_UNROLL
-      for (Index lane = 0; lane < Lanes::width; ++lane) {
-        Lanes::prefetch(&at(nodes, ahead[2 * block_size + lane]), 1);
-        Lanes::prefetch(&at(nodes + 1, ahead[3 * block_size + lane]), 1);
+      for (Index lane = 0; lane < Lanes::width; lane += 2) {
+        VOXFIT_UNROLL
+        for (Index n = 0; n < Vectors; ++n) {
+          Lanes::prefetch(&at(vectors[n], ahead[2 * block_size + lane]), 1);
+          Lanes::prefetch(&at(vectors[n] + 1, ahead[3 * block_size + lane + 1]), 1);
+        }
       }
     }
   }
@@ -72,25 +75,46 @@ struct ProjectStiffness : Projection {
       for (Index k = 0; k < 4; ++k) forces[t][k] = Lanes::as_edges(term[2 * k], term[2 * k + 1]);
     }
 
+    // A CPU waits for its loads, so two vectors share those of the forces and of the ids.
+    constexpr Index together = Lanes::width > 1 ? 2 : 1;
+    const Node<float>* const* vectors = basis + column * group;
+    const Index size = std::min(+group, basis_size - column * group);
     std::array<V, sums> energies{};
-    for (Index b = 0; b < group && column * group + b < basis_size; ++b) {
-      const Node<float>* vector = basis[column * group + b];
-      prefetch<Lanes>(vector, i);
-      std::array<std::array<V, 4>, isotropic_entries> parts{};
-      VOXFIT_UNROLL
-      for (Index k = 0; k < 4; ++k) {
-        const Edges other = Lanes::gather_edges(vector, edge(i, k));
-        VOXFIT_UNROLL
-        for (Index j = 0; j < std::tuple_size_v<Edges>; ++j) {
-          parts[0][j % 4] += forces[0][k][j] * other[j];
-          parts[1][j % 4] += forces[1][k][j] * other[j];
-        }
-      }
-      VOXFIT_UNROLL
-      for (Index t = 0; t < isotropic_entries; ++t)
-        energies[2 * b + t] = (parts[t][0] + parts[t][1]) + (parts[t][2] + parts[t][3]);
+    Index b = 0;
+    for (; b + together <= size; b += together)
+      write_works<Lanes, together>(forces, vectors + b, i, &energies[2 * b]);
+    if constexpr (together > 1) {
+      if (b < size) write_works<Lanes, 1>(forces, vectors + b, i, &energies[2 * b]);
     }
     return energies;
+  }
+
+  /// Of both terms' forces on each of the vectors.
+  template <class Lanes, Index Vectors, class Forces, class V>
+  VOXFIT_INLINE void write_works(const Forces& forces, const Node<float>* const* vectors, Index i,
+                                 V* works) const {
+    constexpr Index ways = 4 / Vectors;
+    constexpr Index packs = std::tuple_size_v<typename Forces::value_type::value_type>;
+    std::array<std::array<V, ways>, isotropic_entries * Vectors> parts{};
+    prefetch<Lanes, Vectors>(vectors, i);
+    VOXFIT_UNROLL
+    for (Index k = 0; k < 4; ++k) {
+      VOXFIT_UNROLL
+      for (Index j = 0; j < packs; ++j) {
+        VOXFIT_UNROLL
+        for (Index n = 0; n < Vectors; ++n) {
+          const V other = Lanes::gather_edges(vectors[n], edge(i, k))[j];
+          parts[2 * n][j % ways] += forces[0][k][j] * other;
+          parts[2 * n + 1][j % ways] += forces[1][k][j] * other;
+        }
+      }
+    }
+    VOXFIT_UNROLL
+    for (Index t = 0; t < isotropic_entries * Vectors; ++t) {
+      works[t] = parts[t][0];
+      VOXFIT_UNROLL
+      for (Index way = 1; way < ways; ++way) works[t] += parts[t][way];
+    }
   }
 };
 

@@ -171,9 +171,21 @@ class CpuDevice final : public Device {
 
   int threads() const override { return threads_; }
 
-  void* allocate(std::size_t bytes) override { return allocate_on_host(bytes, 64); }
+  /// Large buffers would all start on a page, and a load waits for any recent store to the same
+  /// place in another page. So each starts further in, and keeps its offset before it.
+  void* allocate(std::size_t bytes) override {
+    const std::size_t lines = bytes < staggered_bytes ? 0 : 25 * staggered_++ % 63;
+    const std::size_t offset = cache_line * (1 + lines);
+    char* data = static_cast<char*>(allocate_on_host(offset + bytes, cache_line)) + offset;
+    std::memcpy(data - sizeof offset, &offset, sizeof offset);
+    return data;
+  }
 
-  void release(void* data) noexcept override { std::free(data); }
+  void release(void* data) noexcept override {
+    std::size_t offset = 0;
+    std::memcpy(&offset, static_cast<char*>(data) - sizeof offset, sizeof offset);
+    std::free(static_cast<char*>(data) - offset);
+  }
 
   void upload(void* to, const void* from, std::size_t bytes) override {
     split(bytes, byte_grain, [&](Index begin, Index end) {
@@ -211,8 +223,9 @@ class CpuDevice final : public Device {
     const Id* start = schedule.task_start.data();
     any.kernel.visit([&]<class Kernel>(const Kernel& kernel) {
       run_rounds(schedule, [&](Index task) {
+        if (any.around.before) any.around.before(task);
         dispatch(EachLoop<Kernel>{kernel, start[task], start[task + 1]});
-        if (any.after_task) any.after_task(task);
+        if (any.around.after) any.around.after(task);
       });
     });
   }
@@ -226,6 +239,8 @@ class CpuDevice final : public Device {
     std::atomic<Index> tasks{0};
   };
 
+  static constexpr std::size_t cache_line = 64;
+  static constexpr std::size_t staggered_bytes = 100'000;
   /// The fewest bytes, and the fewest elements of a schedule, that repay waking a thread.
   static constexpr Index byte_grain = Index{1} << 16;
   static constexpr Index least_shared_elements = 256;
@@ -299,27 +314,27 @@ class CpuDevice final : public Device {
   /// Chunks do not depend on the threads, so neither does the rounding. All columns of a chunk
   /// run while it is in the cache.
   template <class Kernel>
-  void sum(Index count, Index columns, const Kernel& kernel, double* sums) {
+  void sum(Index count, Index columns, const Kernel& kernel, double* sums) const {
     constexpr Index chunk = grain<Kernel>;
     const Index width = columns * Kernel::sums;
-    partial_sums_.resize((count + chunk - 1) / chunk * width);
+    std::vector<double> partial((count + chunk - 1) / chunk * width);
     split(count, chunk, [&](Index begin, Index end) {
       for (Index first = begin; first < end; first += chunk) {
         for (Index column = 0; column < columns; ++column) {
           dispatch(SumLoop<Kernel>{kernel, first, std::min(end, first + chunk), column,
-                                   &partial_sums_[first / chunk * width + column * Kernel::sums]});
+                                   &partial[first / chunk * width + column * Kernel::sums]});
         }
       }
     });
     std::fill_n(sums, width, 0.0);
-    for (Index first = 0; first < partial_sums_.size(); first += width) {
-      for (Index k = 0; k < width; ++k) sums[k] += partial_sums_[first + k];
+    for (Index first = 0; first < partial.size(); first += width) {
+      for (Index k = 0; k < width; ++k) sums[k] += partial[first + k];
     }
   }
 
   int threads_;
   InstructionSet set_;
-  std::vector<double> partial_sums_;
+  std::atomic<std::size_t> staggered_ = 0;
 };
 
 }  // namespace

@@ -51,8 +51,7 @@ struct ScatterKernel {
         CoarseProduct<Cells<AnyCell>>, CoarseDiagonal<Cells<OctantCell>>,
         CoarseDiagonal<Cells<AnyCell>>, Restrict>
       kernel;
-  /// Unless empty, a CPU calls this with each task of the schedule that it has done, on its thread.
-  std::function<void(Index)> after_task;
+  AroundTasks around;
 };
 
 struct SumKernel {
@@ -88,8 +87,8 @@ void for_each(Device& device, Index count, const Kernel& kernel) {
 /// calls the kernel, which adds by itself, and a GPU its `at_corners`.
 template <class Kernel>
 void scatter(Device& device, const Schedule& schedule, const Kernel& kernel,
-             const std::function<void(Index)>& after_task = {}) {
-  device.run(schedule, ScatterKernel{kernel, after_task});
+             const AroundTasks& around = {}) {
+  device.run(schedule, ScatterKernel{kernel, around});
 }
 
 /// For each tile, runs the kernel's `phases` for its `threads`, with a barrier between the phases

@@ -165,6 +165,11 @@ struct Schedule {
   Buffer<std::uint16_t> corners;  ///< corner * tile_elements + thread, in the order of their sum
 };
 
+/// Unless empty, a CPU calls these with each task of a schedule, on that task's thread.
+struct AroundTasks {
+  std::function<void(Index)> before, after;
+};
+
 enum class InstructionSet { sse2, avx2, avx512 };
 
 /// Those that both this CPU and this build have, the best last.

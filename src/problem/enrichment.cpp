@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fem/dense/algebra.hpp"
+#include "kernels/launch/launch.hpp"
 #include "src/problem/tolerances.hpp"
 
 namespace voxfit {
@@ -31,6 +32,7 @@ BasisEnrichment::BasisEnrichment(ReducedProblem& reduced)
       full_(&reduced.full()),
       problem_(&reduced.problem()),
       u_(full_->zero_vector()),
+      kept_(problem_->experiments.size()),
       tolerances_(problem_->experiments.size(), problem_->solver.tolerance) {}
 
 Eigen::VectorXd BasisEnrichment::guess(Index load, const Genes& genes) {
@@ -83,7 +85,17 @@ double BasisEnrichment::tolerance_for(const Misfit& misfit) const {
   return std::min(problem_->solver.tolerance, std::max(needed, tightest_tolerance));
 }
 
+/// Fresh memory costs more than the copy, so the last one's serves where nobody holds that.
+std::shared_ptr<const fem::DoubleVector> BasisEnrichment::keep_solution(Index load) {
+  auto& kept = kept_[load];
+  if (kept.use_count() != 1) kept = std::make_shared<fem::DoubleVector>(full_->device(), u_.size());
+  for_each(full_->device(), flat_size(u_),
+           kernels::Convert<double, double>{flat(u_), 1, flat(*kept)});
+  return kept;
+}
+
 Trial BasisEnrichment::solve_at(const Genes& genes, Effort effort) {
+  if (effort != Effort::scouting) incumbent_.clear();
   SolvedTrial trial = solve(genes, effort);
   if (effort != Effort::scouting) incumbent_ = std::move(trial.loads);
   return {genes, trial.converged, trial.exact};
@@ -105,9 +117,7 @@ SolvedTrial BasisEnrichment::solve(const Genes& genes, Effort effort,
     LoadSolution& solution = trial.loads[l] = full_->solve(u_, accuracy);
     if (reduced_->model(l).modes() > 0) solution.held = reduced_->model(l).held(coordinates);
     solution.prior_chi2 = reduced_->prior_chi2(l, coordinates);
-    if (effort != Effort::scouting)
-      solution.on_device =
-          std::make_shared<const fem::DoubleVector>(fem::copy_of(full_->device(), u_));
+    if (effort != Effort::scouting) solution.on_device = keep_solution(l);
     if (solution.convergence.iterations > 0) reduced_->enrich(l, u_, coordinates, genes);
 
     const double needed = tolerance_for(solution.misfit);

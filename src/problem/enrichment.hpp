@@ -39,6 +39,8 @@ class BasisEnrichment : public Enrichment {
  private:
   /// Prepares the load, leaves its reduced solution in `u_`, and returns that one's coordinates.
   Eigen::VectorXd guess(Index load, const Genes& genes);
+  /// A copy of `u_`.
+  std::shared_ptr<const fem::DoubleVector> keep_solution(Index load);
   /// Gives the reduced problem the modes of a load's platens, if it lacks them.
   bool add_platens(Index load, const Genes& genes);
   double tolerance_of_derivatives(const Genes& genes) const;
@@ -52,7 +54,8 @@ class BasisEnrichment : public Enrichment {
   FullProblem* full_;
   const Problem* problem_;
   fem::DoubleVector u_;
-  std::vector<double> tolerances_;  ///< for each load, from its last solve
+  std::vector<std::shared_ptr<fem::DoubleVector>> kept_;  ///< for each load
+  std::vector<double> tolerances_;                        ///< for each load, from its last solve
   std::vector<LoadSolution> incumbent_;
 };
 

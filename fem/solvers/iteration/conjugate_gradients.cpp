@@ -1,6 +1,7 @@
 #include "fem/solvers/iteration/conjugate_gradients.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "fem/solvers/iteration/monitor.hpp"
 #include "kernels/launch/launch.hpp"
@@ -41,6 +42,7 @@ class ConjugateGradients::Descent {
   const Accuracy* accuracy_;
   Residual exact_;
   bool runs_;
+  bool has_moved_ = false;  ///< before that, the direction and its product are undefined
   Convergence state_;
   double unit_;  ///< the displacement that 1 in z stands for
   Monitor monitor_;
@@ -65,8 +67,6 @@ ConjugateGradients::Descent::Descent(const Stiffness& stiffness, Vectors& vector
     return;
   }
   round_residual();
-  vectors.direction.clear();
-  vectors.product.clear();
   const double size = stiffness.norm(u);
   vectors.sums.upload(std::array{CgSums{.xx = stiffness.comm().leads() ? size * size : 0}});
 }
@@ -80,33 +80,44 @@ void ConjugateGradients::Descent::round_residual() {
 /// The one time in an iteration that a lone rank waits for its device.
 CgSums ConjugateGradients::Descent::measure(const SingleVector& z) {
   auto& [residual, direction, product, sums] = *vectors_;
-  reduce(device(), flat_size(z), kernels::CgMeasure{flat(residual), flat(z), flat(product)},
+  reduce(device(), flat_size(z),
+         kernels::CgMeasure{flat(residual), flat(z), flat(has_moved_ ? product : z)},
          &sums.data()->rz);
-  const CgSums own = sums.download()[0];
+  const CgSums own = sums.download(0, 1)[0];
   std::array all{own.rz, own.zz, own.zq, own.xx};
   stiffness_->comm().sum(all);
   return {all[0], all[1], all[2], own.pr, own.pq, all[3]};
 }
 
 void ConjugateGradients::Descent::advance(const SingleVector& z, double beta) {
-  auto& [residual, direction, product, sums] = *vectors_;
-  const Index size = flat_size(z);
-  for_each(device(), size,
-           kernels::CgDirection{flat(z), static_cast<float>(beta), flat(direction), flat(product)});
-  stiffness_->subtract_product(direction, product);
-  stiffness_->clear_held(product);
-  reduce(device(), size, kernels::CgCurvature{flat(direction), flat(residual), flat(product)},
-         &sums.data()->pr);
-  if (!stiffness_->comm().alone()) {
-    const CgSums own = sums.download()[0];
-    std::array all{own.pr, own.pq};
+  Vectors& vectors = *vectors_;
+  const SingleVector& last = std::exchange(has_moved_, true) ? vectors.direction : z;
+  const auto turn = [&](const Stretch& own) {
+    for_each(device(), own.size,
+             kernels::CgDirection{flat(z) + own.begin, flat(last) + own.begin,
+                                  static_cast<float>(beta), flat(vectors.direction) + own.begin,
+                                  flat(vectors.product) + own.begin});
+  };
+  // The direction is zero where held, so the reactions there add nothing.
+  const auto measure = [&](const Stretch& own) {
+    reduce(
+        device(), own.size,
+        kernels::CgCurvature{flat(vectors.direction) + own.begin,
+                             flat(vectors.residual) + own.begin, flat(vectors.product) + own.begin},
+        &vectors.sums.data()[own.number].pr);
+  };
+  stiffness_->subtract_product(vectors.direction, vectors.product, turn, measure);
+  stiffness_->clear_held(vectors.product);
+  if (vectors.sums.size() > 1 || !stiffness_->comm().alone()) {
+    std::array<double, 2> all{};
+    for (const CgSums& own : vectors.sums.download()) all = {all[0] + own.pr, all[1] + own.pq};
     stiffness_->comm().sum(all);
-    sums.upload(std::array{CgSums{.pr = all[0], .pq = all[1]}});
+    vectors.sums.upload(std::array{CgSums{.pr = all[0], .pq = all[1]}});
   }
-  reduce(device(), size,
-         kernels::CgAdvance{sums.data(), flat(direction), flat(product), unit_, flat(residual),
-                            flat(*u_)},
-         &sums.data()->xx);
+  reduce(device(), flat_size(z),
+         kernels::CgAdvance{vectors.sums.data(), flat(vectors.direction), flat(vectors.product),
+                            unit_, flat(vectors.residual), flat(*u_)},
+         &vectors.sums.data()->xx);
 }
 
 /// A step along the solution itself leaves a residual that does no work on it. The error of the
@@ -157,15 +168,19 @@ bool ConjugateGradients::Descent::step(const SingleVector& z) {
   return true;
 }
 
-ConjugateGradients::ConjugateGradients(Device& device, const Mesh& mesh)
-    : device_(&device), capacity_(kernels::node_capacity(mesh.node_count())) {
+ConjugateGradients::ConjugateGradients(const Stiffness& stiffness)
+    : device_(&stiffness.device()),
+      capacity_(kernels::node_capacity(stiffness.mesh().node_count())),
+      stretches_(stiffness.stretch_count()) {
   reserve(1);
 }
 
 void ConjugateGradients::reserve(Index sides) {
   while (vectors_.size() < sides)
-    vectors_.push_back(
-        {{*device_, capacity_}, {*device_, capacity_}, {*device_, capacity_}, {*device_, 1}});
+    vectors_.push_back({{*device_, capacity_},
+                        {*device_, capacity_},
+                        {*device_, capacity_},
+                        {*device_, stretches_}});
 }
 
 std::vector<Convergence> ConjugateGradients::solve(const Stiffness& stiffness,

@@ -26,7 +26,8 @@ struct Preconditioner {
 /// Holds the iteration's vectors from one solve to the next.
 class ConjugateGradients {
  public:
-  ConjugateGradients(Device& device, const Mesh& mesh);
+  /// For this operator, or another on the same mesh and device.
+  explicit ConjugateGradients(const Stiffness& stiffness);
 
   /// Improves each guess in `u` for its equations, and leaves its held components as they are. They
   /// have the same operator, and share each call of the preconditioner.
@@ -44,7 +45,7 @@ class ConjugateGradients {
  private:
   struct Vectors {
     SingleVector residual, direction, product;
-    Buffer<kernels::CgSums> sums;
+    Buffer<kernels::CgSums> sums;  ///< of each stretch, until the first gets those of all
   };
   class Descent;
 
@@ -52,6 +53,7 @@ class ConjugateGradients {
 
   Device* device_;
   Index capacity_;
+  Index stretches_;
   std::vector<Vectors> vectors_;  ///< for each side so far
 };
 

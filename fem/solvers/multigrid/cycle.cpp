@@ -9,6 +9,8 @@ namespace {
 using kernels::flat;
 using kernels::flat_size;
 
+Stretch whole(const SingleVector& vector) { return {0, 0, flat_size(vector)}; }
+
 /// All ranks ask together.
 bool is_small(const Hierarchy& hierarchy, Index level) {
   return level > 1 && hierarchy.seam(level).comm().count(hierarchy.coarse_element_count(level)) <=
@@ -51,7 +53,10 @@ void Cycle::adopt_plan() {
 }
 
 void Cycle::run(const SingleVector& forces) {
-  start_smoothing(0, forces);
+  // Where a product comes first, it takes the start along.
+  starts_with_product_ = !plan_->fused && (gains(0).before.size() > 1 ||
+                                           (gains(0).thin_before.empty() && levels_.size() > 1));
+  if (!starts_with_product_) start_smoothing(0, forces, whole(forces));
   finish_cycle(0, forces);
 }
 
@@ -76,7 +81,7 @@ void Cycle::solve_coarse(Index level) {  // NOLINT(misc-no-recursion)
                     kernels::DenseProduct{plan_->coarsest_inverse.data(), size, flat(own.forces),
                                           flat(own.solution)});
   }
-  start_smoothing(level, own.forces);
+  start_smoothing(level, own.forces, whole(own.forces));
   finish_cycle(level, own.forces);
   if (own.first.size() > 0) take_krylov_steps(level);
 }
@@ -113,11 +118,11 @@ void Cycle::take_krylov_steps(Index level) {  // NOLINT(misc-no-recursion)
 }
 
 /// The first step, from zero, needs no product.
-void Cycle::start_smoothing(Index level, const SingleVector& forces) {
-  Level& own = levels_[level];
-  for_each(*device_, flat_size(forces),
-           kernels::JacobiStart{flat(hierarchy_->inverse_diagonal(level)), flat(forces),
-                                gains(level).before[0], flat(own.solution)});
+void Cycle::start_smoothing(Index level, const SingleVector& forces, const Stretch& part) {
+  for_each(*device_, part.size,
+           kernels::JacobiStart{flat(hierarchy_->inverse_diagonal(level)) + part.begin,
+                                flat(forces) + part.begin, gains(level).before[0],
+                                flat(solution(level)) + part.begin});
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -175,18 +180,22 @@ void Cycle::take_step(Index level, Elements elements, const SingleVector& forces
   const bool all = elements == Elements::all;
   Smoothed& own = all ? levels_[level] : levels_[level].thin;
   const float* inverse_diagonal = flat(hierarchy_->inverse_diagonal(level, elements));
-  const auto step = [&](Index begin, Index end) {
-    for_each(
-        *device_, end - begin,
-        kernels::JacobiStep{inverse_diagonal + begin, flat(forces) + begin, gain,
-                            flat(own.solution) + begin, flat(own.product) + begin, keeps_residual});
+  const auto step = [&](const Stretch& part) {
+    const Index at = part.begin;
+    for_each(*device_, part.size,
+             kernels::JacobiStep{inverse_diagonal + at, flat(forces) + at, gain,
+                                 flat(own.solution) + at, flat(own.product) + at, keeps_residual});
   };
   // The other levels are small enough for a cache.
   if (level == 0 && all && !plan_->fused) {
-    stiffness_->subtract_product(own.solution, own.product, step);
+    const auto start = [&,
+                        starts = std::exchange(starts_with_product_, false)](const Stretch& part) {
+      if (starts) start_smoothing(0, forces, part);
+    };
+    stiffness_->subtract_product(own.solution, own.product, start, step);
   } else {
     write_product(level, elements);
-    step(0, flat_size(forces));
+    step(whole(forces));
   }
 }
 

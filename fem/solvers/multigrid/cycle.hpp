@@ -60,7 +60,7 @@ class Cycle {
   const CyclePlan::Gains& gains(Index level) const { return plan_->gains[level]; }
   void solve_coarse(Index level);
   void take_krylov_steps(Index level);
-  void start_smoothing(Index level, const SingleVector& forces);
+  void start_smoothing(Index level, const SingleVector& forces, const Stretch& part);
   void finish_cycle(Index level, const SingleVector& forces);
   void write_product(Index level, Elements elements = Elements::all);
   void copy_thin_nodes(Index level, const SingleVector& from, SingleVector& to,
@@ -79,6 +79,7 @@ class Cycle {
   Buffer<kernels::KrylovSums> krylov_sums_;  ///< two for each level
   Index first_chained_ = 0;                  ///< the level from which `chained_levels_` solves
   std::function<void()> chained_levels_;
+  bool starts_with_product_ = false;  ///< until that product
 };
 
 }  // namespace voxfit::fem

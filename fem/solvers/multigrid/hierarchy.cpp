@@ -213,15 +213,19 @@ void Hierarchy::update_fine_diagonal(SingleVector& springs) {
   const Buffer<Id>& held = stiffness_->held();
   SingleVector& diagonal = inverse_diagonals_[0];
   stiffness_->write_diagonal(diagonal);
-  SingleVector squares = kernels::zero_nodes<float>(*device_, node_count(0));
-  stiffness_->add_squared_diagonals(squares);
-  stiffness_->write_inertia(springs);
   support_springs_ = {*device_, held.size()};
   for_each(*device_, held.size(),
            kernels::SupportSprings{held.data(), flat(diagonal), single_cycle.support_stiffening,
-                                   flat(springs), support_springs_.data()});
+                                   support_springs_.data()});
+  SingleVector& squares = springs;
+  squares.clear();
+  stiffness_->add_squared_diagonals(squares);
   invert_diagonal(0, squares);
   stiffness_->clear_held(diagonal);
+
+  stiffness_->write_inertia(springs);
+  for_each(*device_, held.size(),
+           kernels::SetEntries<float>{held.data(), support_springs_.data(), flat(springs)});
 }
 
 void Hierarchy::invert_diagonal(Index level, SingleVector& squares) {

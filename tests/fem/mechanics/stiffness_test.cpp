@@ -52,8 +52,9 @@ TEST_P(OnDevice, RowsOfAnyLengthGiveTheAssembledProduct) {
   EXPECT_LT(relative_difference(download_single(single, stiffness.unit()), expected), 1e-6);
 }
 
-/// Each range is copied and then spoilt, which would show if it were handed over early or twice.
-TEST_P(OnDevice, AProductHandsOverEachRangeOnceItIsDoneWithIt) {
+/// Both vectors are spoilt before a stretch is started and after it is copied, which would show if
+/// a pass came late, early or twice.
+TEST_P(OnDevice, AProductCallsItsPassesJustOnceAroundEachStretch) {
   for (const auto size : {Triple<Index>{40, 30, 35}, {2000, 5, 3}, {3, 150, 60}, {1, 1, 1}}) {
     const fem::Mesh mesh(random_solid(size, {1, 1, 1}, size[0] > 1 ? 0.6 : 1, 4));
     const Index count = mesh.node_count();
@@ -63,14 +64,28 @@ TEST_P(OnDevice, AProductHandsOverEachRangeOnceItIsDoneWithIt) {
     fem::SingleVector whole = kernels::zero_nodes<float>(device(), count);
     stiffness.subtract_product(u, whole);
 
-    fem::SingleVector forces = kernels::zero_nodes<float>(device(), count);
+    const fem::SingleVector given = upload_single(device(), random_field(count, 3));
+    u = upload_single(device(), random_field(count, 4));
+    fem::SingleVector forces = upload_single(device(), random_field(count, 5));
     fem::SingleVector copied = kernels::zero_nodes<float>(device(), count);
-    stiffness.subtract_product(u, forces, [&](Index begin, Index end) {
-      using Copy = kernels::Convert<float, float>;
-      for_each(device(), end - begin, Copy{flat(forces) + begin, 1, flat(copied) + begin});
-      for_each(device(), end - begin, Copy{flat(forces) + begin, 7, flat(forces) + begin});
-      for_each(device(), end - begin, Copy{flat(u) + begin, 7, flat(u) + begin});
-    });
+    const auto copy = [&](const fem::Stretch& own, const fem::SingleVector& from, double scale,
+                          fem::SingleVector& to) {
+      for_each(device(), own.size,
+               kernels::Convert<float, float>{flat(from) + own.begin, scale, flat(to) + own.begin});
+    };
+    std::vector<int> calls(stiffness.stretch_count());
+    const auto before = [&](const fem::Stretch& own) {
+      copy(own, given, 1, u);
+      copy(own, given, 0, forces);
+    };
+    const auto after = [&](const fem::Stretch& own) {
+      ++calls.at(own.number);
+      copy(own, forces, 1, copied);
+      copy(own, forces, 7, forces);
+      copy(own, u, 7, u);
+    };
+    stiffness.subtract_product(u, forces, before, after);
+    EXPECT_EQ(calls, std::vector(calls.size(), 1));
     EXPECT_EQ(relative_difference(download_single(copied), download_single(whole)), 0);
   }
 }

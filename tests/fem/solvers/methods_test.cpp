@@ -64,7 +64,7 @@ TEST(ConjugateGradients, TakeAnyPreconditioner) {
   const fem::Preconditioner identity{std::identity{}, [] { ADD_FAILURE(); }};
   fem::EigenvalueEstimate eigenvalue;
   fem::DoubleVector u = stiffness.zero_vector();
-  EXPECT_TRUE(fem::ConjugateGradients(*cpu, mesh)
+  EXPECT_TRUE(fem::ConjugateGradients(stiffness)
                   .solve(stiffness, identity, {residual_of, [](const auto&) {}, &eigenvalue}, u, {})
                   .converged);
   EXPECT_LT(
