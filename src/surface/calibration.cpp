@@ -144,19 +144,18 @@ class MomentEquations {
     return moments;
   }
 
-  /// The first block's mismatch, and its derivatives by finite differences.
-  std::pair<Moments, Matrix3d> linearise(const Vector3d& x) const {
+  /// The derivatives of the first block's mismatch, which is `here` at x, by finite differences.
+  Matrix3d linearise(const Vector3d& x, const Moments& here) const {
     const Vector3d steps(0.01, -0.04, 0.08);
-    std::array<Moments, 4> near;
-    kernels::in_parallel(4, [&](Index k) {
-      if (k == 3) near[k] = mismatch(0, x);
-      if (k < 3 && free_(k) > 0) near[k] = mismatch(0, x + steps(k) * Vector3d::Unit(k));
+    std::array<Moments, 3> near;
+    kernels::in_parallel(3, [&](Index k) {
+      if (free_(k) > 0) near[k] = mismatch(0, x + steps(k) * Vector3d::Unit(k));
     });
     Matrix3d jacobian;
-    for (Index k = 0; k < 3; ++k) jacobian.col(k) = (near[k].means() - near[3].means()) / steps(k);
+    for (Index k = 0; k < 3; ++k) jacobian.col(k) = (near[k].means() - here.means()) / steps(k);
     if (!(jacobian(width, width) < usual_width_rate / 4))
       jacobian.col(width) = usual_width_rate * Vector3d::Unit(width);
-    return {near[3], jacobian};
+    return jacobian;
   }
 
  private:
@@ -196,16 +195,25 @@ struct Root {
   Moments moments = {};  ///< of the first block, at x
 };
 
-/// On the first block. The derivatives are renewed only after long steps.
+/// The unknowns are relative, so scans of bone all have about these derivatives.
+Matrix3d usual_jacobian() {
+  return Matrix3d{{-0.8, 0.05, -0.04}, {0.6, -0.7, 0.15}, {-0.8, 0.15, -0.2}};
+}
+
+/// On the first block. The derivatives are renewed only after long steps, and a long first one does
+/// with the usual ones.
 Root solve_first_block(const MomentEquations& equations) {
-  Root root{equations.start()};
-  Vector3d linearised_at = root.x;
+  constexpr double long_stride = 0.6;
+  Root root{equations.start(), usual_jacobian()};
+  std::optional<Vector3d> linearised_at;
   for (int count = 0;; ++count) {
-    if (count == 0 || stride_of(root.x - linearised_at) > 0.6) {
-      std::tie(root.moments, root.jacobian) = equations.linearise(root.x);
+    root.moments = equations.mismatch(0, root.x);
+    const bool starts_far =
+        count == 0 && stride_of(newton_step(root.x, root.moments.means(), root.jacobian,
+                                            equations.free())) > long_stride;
+    if (linearised_at ? stride_of(root.x - *linearised_at) > long_stride : !starts_far) {
+      root.jacobian = equations.linearise(root.x, root.moments);
       linearised_at = root.x;
-    } else {
-      root.moments = equations.mismatch(0, root.x);
     }
     Vector3d step = newton_step(root.x, root.moments.means(), root.jacobian, equations.free());
     if (root.moments.means()(solid_grey) * equations.free()(solid_grey) > rough_grey_step) {
@@ -215,7 +223,8 @@ Root solve_first_block(const MomentEquations& equations) {
     const Vector3d next = root.x + step / std::max(stride_of(step), 1.0);
     const bool lost = !step.allFinite() || next(solid_grey) - next(void_grey) < 0.3 ||
                       next(width) > std::log(widest_edge);
-    if (lost || stride_of(step) < 0.06 || count == most_newton_steps) return root;
+    if (lost || (linearised_at && stride_of(step) < 0.06) || count == most_newton_steps)
+      return root;
     root.x = next;
   }
 }
