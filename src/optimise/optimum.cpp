@@ -8,7 +8,9 @@ namespace {
 // What a move must gain in chi2 to be worth a rough solve, and an exact one.
 constexpr double rough_gain = 10;
 constexpr double exact_gain = 0.01;
-/// The same for the first move that exact derivatives propose. It is a fiftieth of a standard
+/// A short move that gains less is likely the last, so the exact solve may as well follow at once.
+constexpr double short_rough_gain = 1000;
+/// What the first move that exact derivatives propose must gain. It is a fiftieth of a standard
 /// error.
 constexpr double refining_gain = 4e-4;
 /// Derivatives serve for error bars up to this far from where they were solved, in large changes.
@@ -79,8 +81,11 @@ Optimum find_optimum(Search& search, Enrichment& enrichment, const std::optional
     const bool confirmed =
         trial.exact && std::abs(deviance - enrichment.incumbent_deviance()) < chi2_tolerance;
     const double worthwhile = incumbent.predates_sensitivities() ? refining_gain : exact_gain;
+    const bool steers = incumbent.is_near(best, trial.genes)
+                            ? effort == Effort::exact && gain > short_rough_gain
+                            : gain > rough_gain;
 
-    if (gain > rough_gain && (effort == Effort::exact || !incumbent.is_near(best, trial.genes))) {
+    if (steers) {
       incumbent.move_to(best, Effort::rough);
     } else if (!scouted) {
       scout(surrogate, enrichment, trial.genes, incumbent.visited());
