@@ -217,6 +217,7 @@ void Hierarchy::update_fine_diagonal(SingleVector& springs) {
   for_each(*device_, held.size(),
            kernels::SupportSprings{held.data(), flat(diagonal), single_cycle.support_stiffening,
                                    support_springs_.data()});
+  // That vector is free until the end, and fresh memory is slow.
   SingleVector& squares = springs;
   squares.clear();
   stiffness_->add_squared_diagonals(squares);
