@@ -54,16 +54,10 @@ def write_table(file: Path, rows: list[Row]) -> Path:
     return file
 
 
-def timed(*words: object) -> tuple[float, float]:
-    """Seconds and MiB."""
+def timed(*words: object) -> float:
     start = time.monotonic()
-    child = subprocess.Popen(
-        [*map(str, words), "--quiet"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{words} failed")
-    return time.monotonic() - start, usage.ru_maxrss / 1024
+    subprocess.run([*map(str, words), "--quiet"], capture_output=True, check=True)
+    return time.monotonic() - start
 
 
 def report_answer(output: Path) -> list[Row]:
@@ -101,12 +95,12 @@ def main() -> None:
     runs = folder / "runs"
     shutil.rmtree(runs, ignore_errors=True)
 
-    seconds, _ = timed(*study, "-o", runs / "whole")
+    seconds = timed(*study, "-o", runs / "whole")
     found = report_answer(runs / "whole")
     one_by_one, equal = 0.0, 0
     for row, own in zip(rows, found, strict=True):
         sets = [f"--set={key}={value}" for key, value in row.items() if "." in key]
-        one_by_one += timed(program, "fit", case, *sets, "--threads", 1, "-o", runs / "alone")[0]
+        one_by_one += timed(program, "fit", case, *sets, "--threads", 1, "-o", runs / "alone")
         result = json.loads((runs / "alone/result.json").read_text())
         equal += result["parameters"]["bone.E"]["value"] == float(own["bone.E"])
     print(f"{equal} rows equal their own fit")
@@ -124,10 +118,12 @@ def main() -> None:
         table = write_table(folder / "many.csv", many)
         # Coarsened, since it is only the number of rows that is tried.
         small = ["--set=image.coarsen=2", "--no-fields", "--no-report"]
-        _, peak = timed(
-            program, "study", case, "--table", table, *small, "-o", runs / f"many{copies}"
-        )
-        print(f"{len(many)} rows: {peak:.0f} MiB")
+        output = runs / f"many{copies}"
+        timed(program, "study", case, "--table", table, *small, "-o", output)
+        # By the program's own count, since wait4's would include this script's memory.
+        results = (json.loads(file.read_text()) for file in output.glob("*/result.json"))
+        peak = max(result["work"]["peak_memory"] for result in results)
+        print(f"{len(many)} rows: {peak} MiB")
 
 
 if __name__ == "__main__":
