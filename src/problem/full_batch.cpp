@@ -52,7 +52,9 @@ FullBatch::FullBatch(const ReducedProblem& reduced, Index most)
 void FullBatch::start_near(const std::vector<LoadSolution>& solutions) {
   for (const Index l : reduced_->loads()) {
     if (solutions[l].held.size() > 0) full_->prescribe(l, solutions[l].held);
-    starts_[l] = solutions[l].displacements;
+    LoadSolution own = solutions[l];
+    full_->fetch(l, own);
+    starts_[l] = std::move(own.displacements);
     tolerances_[l] =
         std::min(full_->accuracy().tolerance,
                  std::max(chi_tolerance / solutions[l].misfit.signal, tightest_tolerance));

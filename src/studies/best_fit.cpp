@@ -15,8 +15,7 @@ Genes evolve_in_full(ReducedProblem& reduced, Search& search, Index population, 
   FullBatch batch(reduced, population);
   Genes best = search.evolve_in_full(batch.objective(), [&](const Genes& genes) {
     reduced.restart();
-    SolvedTrial trial = BasisEnrichment(reduced).solve(genes, Effort::checking);
-    for (const Index load : reduced.loads()) reduced.full().fetch(load, trial.loads[load]);
+    const SolvedTrial trial = BasisEnrichment(reduced).solve(genes, Effort::checking);
     batch.start_near(trial.loads);
     const double before = reduced.deviance(trial.loads);
     reduced.reweigh(genes);

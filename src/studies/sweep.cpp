@@ -175,7 +175,7 @@ SweepResult sweep(const Analysis& analysis, const Design& design, const RowSink&
   if (analysis.spec.search.in_full) {
     // The reduced model then only serves the indices.
     FullBatch batch(reduced, std::min(full_block, design.size()));
-    batch.start_near(training.enrichment().solve(basis.best, Effort::checking).loads);
+    batch.start_near(BasisEnrichment(reduced).solve(basis.best, Effort::checking).loads);
     write_rows(
         design, full_block, [&](const MatrixXd& genes) { return batch.responses(genes); }, reduced,
         sink, job, result);
