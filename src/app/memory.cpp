@@ -134,8 +134,10 @@ std::size_t memory_needed(const Analysis& analysis, Command command) {
 std::size_t gpu_memory_needed(const Analysis& analysis, Command command) {
   const Case& spec = analysis.spec;
   const fem::Mesh& mesh = analysis.problem.mesh();
-  const bool shares = spec.solver.options.method == fem::Method::multigrid && mesh.comm().alone() &&
-                      (command != Command::solve || spec.homogenised);
+  const bool has_sides = command != Command::solve || spec.homogenised ||
+                         std::ranges::any_of(spec.loads, &LoadSpec::has_platen);
+  const bool shares =
+      spec.solver.options.method == fem::Method::multigrid && mesh.comm().alone() && has_sides;
   const std::size_t sides = shares ? fem::Multigrid::sides_abreast(mesh) - 1 : 0;
   const std::size_t solvers = spec.has_map() ? 2 : 1;
   return memory_needed(analysis, command) + solvers * sides * per_side_node * mesh.node_count();

@@ -39,7 +39,9 @@ TEST(Memory, TheEstimateCoversWhatFurtherRightSidesTake) {
   EXPECT_GT(taken, for_sides(analysis, Command::fit) / 2);
 }
 
-TEST(Memory, NoneIsSetAsideWhereRightSidesGoInTurn) {
+TEST(Memory, SomeIsSetAsideOnlyWhereRightSidesShareAPass) {
+  const std::string platen = "load.push.boundary.top.displacement={z='platen'}";
+  EXPECT_GT(for_sides(block_analysis({platen}), Command::solve), 0);
   EXPECT_EQ(for_sides(lattice(), Command::solve), 0);
   EXPECT_EQ(for_sides(lattice({"solver.method='direct'"}), Command::fit), 0);
 }
