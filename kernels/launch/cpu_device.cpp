@@ -131,10 +131,6 @@ constexpr Index grain<CoarsenElements<Finer>> = 64;
 template <>
 constexpr Index grain<Mutate> = 32;
 template <>
-constexpr Index grain<ProjectStiffness> = 1024;
-template <>
-constexpr Index grain<ProjectTensor> = 1024;
-template <>
 constexpr Index grain<ReducedReactions> = 64;
 template <>
 constexpr Index grain<Breed> = 64;

@@ -44,7 +44,7 @@ class Device {
   /// True for many scalar threads, false for a few threads that work on packs.
   virtual bool is_gpu() const = 0;
   virtual std::size_t memory() const = 0;
-  /// How many threads of the host may give it work at once. Only one of them may `reduce`.
+  /// How many threads of the host may give it work at once.
   virtual int threads() const { return 1; }
 
   virtual void* allocate(std::size_t bytes) = 0;

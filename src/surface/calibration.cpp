@@ -201,16 +201,16 @@ Matrix3d usual_jacobian() {
 }
 
 /// On the first block. The derivatives are renewed only after long steps, and a long first one does
-/// with the usual ones.
+/// with the usual ones, unless a given blur may be unusual.
 Root solve_first_block(const MomentEquations& equations) {
   constexpr double long_stride = 0.6;
   Root root{equations.start(), usual_jacobian()};
   std::optional<Vector3d> linearised_at;
   for (int count = 0;; ++count) {
     root.moments = equations.mismatch(0, root.x);
-    const bool starts_far =
-        count == 0 && stride_of(newton_step(root.x, root.moments.means(), root.jacobian,
-                                            equations.free())) > long_stride;
+    const bool starts_far = count == 0 && equations.free()(width) > 0 &&
+                            stride_of(newton_step(root.x, root.moments.means(), root.jacobian,
+                                                  equations.free())) > long_stride;
     if (linearised_at ? stride_of(root.x - *linearised_at) > long_stride : !starts_far) {
       root.jacobian = equations.linearise(root.x, root.moments);
       linearised_at = root.x;

@@ -1,5 +1,7 @@
 #include "fem/solvers/multigrid/cycle.hpp"
 
+#include <utility>
+
 #include "fem/solvers/multigrid/tuning.hpp"
 #include "kernels/launch/launch.hpp"
 
