@@ -111,7 +111,7 @@ std::array<Cell, 2> extent(const std::vector<Cell>& cells, const Communicator& c
       high = high.max(Eight::Map(cells[begin].data()));
     }
     std::array<Cell, 2> own = nothing;
-    for (Index i = 0; i < 3 * 8; i += 3)
+    for (Eigen::Index i = 0; i < low.size(); i += 3)
       extend(own, {low(i), low(i + 1), low(i + 2)}, {high(i), high(i + 1), high(i + 2)});
     for (; begin < end; ++begin) extend(own, cells[begin], cells[begin]);
     return own;

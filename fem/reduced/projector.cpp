@@ -96,9 +96,8 @@ MatrixXd Projector::by_elements(const SingleVector& v, const Basis& basis) const
   kernels::in_parallel(pieces_.size(), sum_piece, device.is_gpu() ? 1 : device.threads());
 
   const std::vector<double> values = sums.download();
-  std::vector<VectorXd> by_material;
-  for (Index m = 0; m < stiffness_->mesh().material_count; ++m)
-    by_material.emplace_back(VectorXd::Zero(width(m)));
+  std::vector<VectorXd> by_material(stiffness_->mesh().material_count);
+  for (Index m = 0; m < by_material.size(); ++m) by_material[m].setZero(width(m));
   for (Index p = 0; p < pieces_.size(); ++p)
     by_material[pieces_[p].material] +=
         VectorXd::Map(&values[starts[p]], starts[p + 1] - starts[p]);

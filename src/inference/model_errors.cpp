@@ -243,15 +243,15 @@ ModelErrors find_model_errors(const ReducedProblem& reduced, const SupportFit& s
     if (!all && load.supports.empty()) continue;
     const MatrixXd influence = dense::times(linear.jacobian, root);
     std::optional<Geometry> geometry;
+    const fem::Field* known = nullptr;
     if (all) {
-      geometry.emplace(reduced.full().device(), load, problem.elasticity(genes),
-                       solution.loads[linear.load].displacements);
+      known = &solution.loads[linear.load].displacements;
+      geometry.emplace(reduced.full().device(), load, problem.elasticity(genes), *known);
       add_data_shifts(reduced.whitening(linear.load), load, solution.loads[linear.load].misfit,
                       influence / linear.noise_scale, shifts);
     }
 
     MatrixXd beyond = MatrixXd::Zero(load.supports.error_size(), count);
-    const fem::Field* known = all ? &solution.loads[linear.load].displacements : nullptr;
     for (const auto [first, size] : reduced.full().passes(count)) {
       if (reduced.job().interrupted()) {
         errors.converged = false;
